@@ -1,0 +1,246 @@
+package wire
+
+import (
+	"bytes"
+	"io"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Item is one text of a stream, with the place where it begins. It may be broken or, by one byte,
+// over the size limit: [Parse] says so.
+type Item struct {
+	Line, Column int // from 1; columns count characters
+	Text         []byte
+}
+
+// Position returns the line and column in the stream of an offset in the item's text.
+func (it Item) Position(offset int) (line, column int) {
+	before := it.Text[:min(offset, len(it.Text))]
+	line, column = it.Line+bytes.Count(before, []byte("\n")), it.Column
+	if newline := bytes.LastIndexByte(before, '\n'); newline >= 0 {
+		before, column = before[newline+1:], 1
+	}
+	return line, column + utf8.RuneCount(before)
+}
+
+// Reader cuts a stream into JSON texts, whether they are pretty-printed or one to a line. It only
+// follows brackets and quotes, so that parsing can happen elsewhere and in parallel. A broken text
+// becomes one item, and the texts around it are unharmed.
+type Reader struct {
+	// BeforeRead, if set, is called whenever the reader may have to wait for input.
+	BeforeRead func()
+
+	source       io.Reader
+	decoded      bool
+	err          error
+	pending      []byte // read and not yet returned; never overwritten, because items point into it
+	line, column int    // of pending[0]
+
+	inBrokenLine bool // the rest of the current line belongs to the last item
+	brokenIndent int  // if not 0, so do the lines that continue a value begun in this column
+}
+
+const readSize = 256 << 10
+
+// NewReader reads UTF-8, or UTF-16 that has a byte-order mark.
+func NewReader(source io.Reader) *Reader { return &Reader{source: source, line: 1, column: 1} }
+
+// Next returns the next text, which stays valid for good, or [io.EOF] at the end.
+func (r *Reader) Next() (Item, error) {
+	r.skipToValue()
+	if len(r.pending) == 0 {
+		return Item{}, r.err
+	}
+	size, broken := r.measure()
+	if broken && size == len(r.pending) && r.err != nil && r.err != io.EOF {
+		r.pending = nil
+		return Item{}, r.err
+	}
+	size = min(size, MaxBytes+1)
+	item := Item{Line: r.line, Column: r.column, Text: r.pending[:size:size]}
+	r.advance(size)
+	if broken {
+		r.inBrokenLine = item.Text[size-1] != '\n'
+		if first := bytes.TrimRight(item.Text, whiteSpace); r.line > item.Line+1 || item.Column > 1 || bytes.HasSuffix(first, []byte("{")) {
+			r.brokenIndent = item.Column
+		}
+	}
+	return item, nil
+}
+
+// fill reads more input, and reports whether there was any.
+func (r *Reader) fill() bool {
+	for r.err == nil {
+		if r.BeforeRead != nil {
+			r.BeforeRead()
+		}
+		if !r.decoded {
+			r.source, r.decoded = decode(r.source, new(surrogateCheck)), true
+		}
+		held := len(r.pending)
+		if held == cap(r.pending) {
+			r.pending = append(make([]byte, 0, min(2*held, MaxBytes)+readSize), r.pending...)
+		}
+		var n int
+		n, r.err = r.source.Read(r.pending[held:cap(r.pending)])
+		if r.pending = r.pending[:held+n]; n > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// has reports whether pending[offset] exists, waiting for it if need be.
+func (r *Reader) has(offset int) bool {
+	for offset >= len(r.pending) {
+		if !r.fill() {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Reader) advance(size int) {
+	r.line, r.column = Item{Line: r.line, Column: r.column, Text: r.pending}.Position(size)
+	r.pending = r.pending[size:]
+}
+
+// skipToValue passes over white space, the marks of joined files, and what is left of a broken text.
+func (r *Reader) skipToValue() {
+	for r.has(0) {
+		switch c := r.pending[0]; {
+		case r.inBrokenLine:
+			size := bytes.IndexByte(r.pending, '\n') + 1
+			if r.inBrokenLine = size == 0; r.inBrokenLine {
+				size = len(r.pending)
+			}
+			r.advance(size)
+		case c == ' ' || c == '\t' || c == '\r' || c == '\n':
+			r.advance(1)
+		case c == byteOrderMark[0] && r.has(2) && bytes.HasPrefix(r.pending, byteOrderMark):
+			r.pending = r.pending[len(byteOrderMark):]
+		case r.brokenIndent > 0 && (r.column > r.brokenIndent || c == '"' || c == '}' || c == ']'):
+			r.inBrokenLine = true
+		default:
+			r.brokenIndent = 0
+			return
+		}
+	}
+}
+
+// measure returns the size of the text that pending begins with, and whether it is surely broken.
+func (r *Reader) measure() (size int, broken bool) {
+	first := r.pending[0]
+	if first != '{' && first != '[' {
+		size = r.endOfLine(0)
+		return size, !jsontext.Value(r.pending[:size]).IsValid()
+	}
+	size, closed := r.matchBrackets()
+	switch {
+	case !closed:
+		return size, true
+	case r.endsCleanly(size) && (first == '{' || jsontext.Value(r.pending[:size]).IsValid()):
+		return size, false
+	}
+	// The brackets were those of a log prefix, or closed too early: no part of the line is a message.
+	return r.endOfLine(size), true
+}
+
+// endOfLine returns the offset after the next line break, looking no further than the size limit.
+func (r *Reader) endOfLine(from int) int {
+	for from <= MaxBytes && r.has(from) {
+		if newline := bytes.IndexByte(r.pending[from:], '\n'); newline >= 0 {
+			return from + newline + 1
+		}
+		from = len(r.pending)
+	}
+	return from
+}
+
+// endsCleanly reports whether a line break or another value follows. It does not wait for a writer
+// that has paused after its value.
+func (r *Reader) endsCleanly(offset int) bool {
+	for ; offset <= MaxBytes && (offset < len(r.pending) || offset == cap(r.pending) && r.fill()); offset++ {
+		if c := r.pending[offset]; c != ' ' && c != '\t' {
+			return c == '\n' || c == '\r' || c == '{' || c == '[' || c == byteOrderMark[0]
+		}
+	}
+	return true
+}
+
+// matchBrackets finds the bracket that closes the first one. If there is none, it returns the
+// place where the next text most likely begins.
+func (r *Reader) matchBrackets() (size int, closed bool) {
+	var (
+		open      [MaxDepth]byte
+		depth     int
+		last      byte // the last byte outside strings that is no white space
+		lineStart = -1 // of the current line, while it holds only white space
+		restart   int  // the first line that could be a text of its own
+	)
+	giveUp := func(offset int) (int, bool) {
+		if restart > 0 {
+			return restart, false
+		}
+		return r.endOfLine(offset), false
+	}
+	for i := 0; i < MaxBytes && r.has(i); i++ {
+		c := r.pending[i]
+		switch c {
+		case '\n':
+			lineStart = i + 1
+			continue
+		case ' ', '\t', '\r':
+			continue
+		case '"':
+			if i = r.endOfString(i); i == len(r.pending) || r.pending[i] != '"' {
+				return giveUp(i)
+			}
+		case '{', '[':
+			if lineStart >= 0 && i-lineStart < r.column {
+				if restart == 0 {
+					restart = lineStart
+				}
+				if valueFits := last == ':' || last == '[' || last == ',' && open[depth-1] == '['; !valueFits {
+					return giveUp(i)
+				}
+			}
+			if depth == MaxDepth {
+				return giveUp(i)
+			}
+			open[depth] = c
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return i + 1, true
+			}
+		}
+		last, lineStart = c, -1
+	}
+	return giveUp(min(len(r.pending), MaxBytes))
+}
+
+var stopsString = [256]bool{'"': true, '\\': true, '\n': true}
+
+// endOfString returns the offset of the quote that closes a string, or of whatever cuts it short.
+func (r *Reader) endOfString(quote int) int {
+	i := quote + 1
+	for i <= MaxBytes && r.has(i) {
+		text := r.pending
+		for i < len(text) && !stopsString[text[i]] {
+			i++
+		}
+		switch {
+		case i == len(text):
+		case text[i] != '\\':
+			return i
+		case r.has(i+1) && r.pending[i+1] != '\n':
+			i += 2
+		default:
+			i++
+		}
+	}
+	return i
+}
