@@ -1,0 +1,195 @@
+package sign
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dunglas/httpsfv"
+)
+
+// Label names the one signature that ANP carries (P1 A.2).
+const Label = "sig1"
+
+// maxField bounds a structured field before it is parsed, which costs 100 times a long list's size.
+const maxField = 8 << 10
+
+// Params are the parameters of a new signature.
+type Params struct {
+	KeyID   string    // the full DID URL of the key
+	Created time.Time // now, if zero
+	Expires time.Time // Created plus [Lifetime], if zero
+	Nonce   string    // random, if empty
+}
+
+// Component is one line of a signature base.
+type Component struct{ Name, Value string }
+
+// Base returns the signature base of RFC 9421 §2.5. params is the Signature-Input value after its label.
+func Base(components []Component, params string) []byte {
+	base := make([]byte, 0, 320+len(params))
+	for _, c := range components {
+		base = append(append(append(append(append(base, '"'), c.Name...), `": `...), c.Value...), '\n')
+	}
+	return append(append(base, `"@signature-params": `...), params...)
+}
+
+// signComponents returns the Signature-Input and Signature fields for a new signature. The
+// parameters stand in the one order that the official SDKs accept.
+func signComponents(components []Component, key Signer, p Params) (input, signature string, err error) {
+	if p.Created.IsZero() {
+		p.Created = time.Now()
+	}
+	if p.Expires.IsZero() {
+		p.Expires = p.Created.Add(Lifetime)
+	}
+	if p.Nonce == "" {
+		p.Nonce = rand.Text()
+	}
+	list := httpsfv.InnerList{Items: make([]httpsfv.Item, len(components)), Params: httpsfv.NewParams()}
+	for i, c := range components {
+		list.Items[i] = httpsfv.Item{Value: c.Name, Params: noParams}
+	}
+	list.Params.Add("created", p.Created.Unix())
+	list.Params.Add("expires", p.Expires.Unix())
+	list.Params.Add("nonce", p.Nonce)
+	list.Params.Add("keyid", p.KeyID)
+	params, err := httpsfv.Marshal(list)
+	if err != nil {
+		return "", "", fmt.Errorf("the nonce and key id must be printable ASCII, and times at most 15 digits: %w", err)
+	}
+	raw, err := key.Sign(Base(components, params))
+	if err != nil {
+		return "", "", err
+	}
+	return Label + "=" + params, bytesField(Label, raw), nil
+}
+
+var noParams = httpsfv.NewParams()
+
+func bytesField(label string, value []byte) string {
+	item, _ := httpsfv.Marshal(httpsfv.Item{Value: value, Params: noParams}) // a byte sequence always marshals
+	return label + "=" + item
+}
+
+// ContentDigest returns the RFC 9530 field value for content.
+func ContentDigest(content []byte) string {
+	sum := sha256.Sum256(content)
+	return bytesField("sha-256", sum[:])
+}
+
+// Input is a parsed Signature-Input field.
+type Input struct {
+	Label      string
+	Components []string
+	// Created and Expires are Unix seconds, and nil if absent.
+	Created, Expires *int64
+	Nonce, KeyID     string
+	// Params is the field after its label, as received: the value of @signature-params.
+	Params string
+}
+
+// ParseInput parses a Signature-Input field that holds one signature.
+func ParseInput(field string) (Input, error) {
+	label, member, err := parseSingle(field)
+	if err != nil {
+		return Input{}, err
+	}
+	list, ok := member.(httpsfv.InnerList)
+	if !ok {
+		return Input{}, errors.New("the label is not followed by a list of components in parentheses")
+	}
+	in := Input{Label: label, Components: make([]string, len(list.Items)), Params: strings.Trim(field, " ")[len(label)+1:]}
+	for i, item := range list.Items {
+		if in.Components[i], ok = item.Value.(string); !ok || len(item.Params.Names()) > 0 {
+			return Input{}, errors.New("a component is not a plain quoted name")
+		}
+	}
+	// The parser lets the last of two parameters win, and another verifier may read the first.
+	if countOutsideStrings(field, ';') != len(list.Params.Names()) {
+		return Input{}, errors.New("a parameter is given twice")
+	}
+	created, createdErr := param[int64](list.Params, "created", "an integer")
+	expires, expiresErr := param[int64](list.Params, "expires", "an integer")
+	nonce, nonceErr := param[string](list.Params, "nonce", "a quoted string")
+	keyID, keyErr := param[string](list.Params, "keyid", "a quoted string")
+	in.Created, in.Expires = created, expires
+	if nonce != nil {
+		in.Nonce = *nonce
+	}
+	if keyID != nil {
+		in.KeyID = *keyID
+	}
+	return in, cmp.Or(createdErr, expiresErr, nonceErr, keyErr)
+}
+
+// Window returns the span of time in which the signature holds, before clock skew is allowed for.
+// Without an expires parameter it lasts for [Lifetime]. Created must be present.
+func (in Input) Window() (from, until time.Time) {
+	from = time.Unix(*in.Created, 0)
+	if in.Expires == nil {
+		return from, from.Add(Lifetime)
+	}
+	return from, time.Unix(*in.Expires, 0)
+}
+
+func param[T any](params *httpsfv.Params, name, kind string) (*T, error) {
+	value, present := params.Get(name)
+	typed, ok := value.(T)
+	switch {
+	case ok:
+		return &typed, nil
+	case present:
+		return nil, fmt.Errorf("the parameter %s is not %s", name, kind)
+	}
+	return nil, nil
+}
+
+// ParseBytes parses a Signature or Content-Digest field that holds one byte sequence.
+func ParseBytes(field string) (label string, value []byte, err error) {
+	label, member, err := parseSingle(field)
+	if err != nil {
+		return "", nil, err
+	}
+	item, _ := member.(httpsfv.Item)
+	value, ok := item.Value.([]byte)
+	if !ok {
+		return label, nil, errors.New("the value is not base64 between colons")
+	}
+	return label, value, nil
+}
+
+func parseSingle(field string) (string, httpsfv.Member, error) {
+	if len(field) > maxField {
+		return "", nil, errors.New("the field is over the limit of 8 KiB")
+	}
+	dictionary, err := httpsfv.UnmarshalDictionary([]string{field})
+	if err != nil {
+		return "", nil, fmt.Errorf("not an RFC 9651 dictionary: %w", err)
+	}
+	labels := dictionary.Names()
+	if len(labels) != 1 || countOutsideStrings(field, ',') > 0 {
+		return "", nil, errors.New("the field must hold exactly one member")
+	}
+	member, _ := dictionary.Get(labels[0])
+	return labels[0], member, nil
+}
+
+func countOutsideStrings(field string, separator byte) (count int) {
+	quoted := false
+	for i := 0; i < len(field); i++ {
+		switch c := field[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == separator && !quoted:
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,161 @@
+package sign
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// Scheme is the value of auth.scheme beside an origin proof (P1 A.1).
+const Scheme = "anp-rfc9421-origin-proof-v1"
+
+// OriginComponentNames returns the components that an origin proof covers (P1 A.2).
+func OriginComponentNames() []string { return []string{"@method", "@target-uri", "content-digest"} }
+
+// OriginComponents returns the lines of an origin proof's signature base (P1 A.4).
+func OriginComponents(method, targetURI, contentDigest string) []Component {
+	return []Component{{"@method", method}, {"@target-uri", targetURI}, {"content-digest", contentDigest}}
+}
+
+// TargetURI returns the value of @target-uri for a meta.target (P1 A.4).
+func TargetURI(kind, did string) string {
+	return "anp://" + kind + "/" + strings.ReplaceAll(url.QueryEscape(did), "+", "%20")
+}
+
+// RequestObject returns the canonical Signed Request Object (P1 A.3) from the JSON text of its parts.
+func RequestObject(method, meta, body []byte) ([]byte, error) {
+	return wire.Canonical(wire.NewObject(wire.Set("body", body), wire.Set("meta", meta), wire.Set("method", method)))
+}
+
+// Request returns the envelope on one line with a new origin proof, in place of any that it had.
+// A missing meta.sender_did is filled in from the key id; another sender is an error.
+func Request(envelope []byte, key Signer, p Params) ([]byte, error) {
+	e, err := parseRequest(envelope)
+	if err != nil {
+		return nil, err
+	}
+	meta := e.Meta.Raw()
+	signer, _, _ := strings.Cut(p.KeyID, "#")
+	switch sender := e.Meta.Get("sender_did"); {
+	case !sender.Exists():
+		meta = e.Meta.Edit(wire.SetText("sender_did", signer))
+	case !sender.Is(signer):
+		return nil, refuse(sender, fmt.Sprintf("sender_did is %s, but the key belongs to %s", safetext.Clip(string(sender.Raw()), 200), signer),
+			"sign as that sender, or remove sender_did to have it filled in (P1 A.7)")
+	}
+	if err := errors.Join(refuseRounding(e.Meta), refuseRounding(e.Body)); err != nil {
+		return nil, err
+	}
+	object, err := RequestObject(e.Method.Raw(), meta, e.Body.Raw())
+	if err != nil {
+		return nil, err
+	}
+	digest := ContentDigest(object)
+	input, signature, err := signComponents(OriginComponents(e.Method.Text(), TargetURI(e.Target()), digest), key, p)
+	if err != nil {
+		return nil, err
+	}
+	proof := wire.NewObject(wire.SetText("contentDigest", digest), wire.SetText("signatureInput", input), wire.SetText("signature", signature))
+	auth := e.Auth.Edit(wire.SetText("scheme", Scheme), wire.Set("origin_proof", proof))
+	return finish(e.Root, e.WithParams(wire.Set("meta", meta), wire.Set("auth", auth)))
+}
+
+// VerifyRequest checks a request's digest, and that key made its signature. It does not look at the
+// time, the nonce or whose key it is. A mismatch is [ErrDigest] or [ErrSignature].
+func VerifyRequest(envelope []byte, key Verifier) error {
+	e, err := parseRequest(envelope)
+	if err != nil {
+		return err
+	}
+	proof := e.Auth.Get("origin_proof")
+	digestField := proof.Get("contentDigest").Text()
+	algorithm, digest, digestErr := ParseBytes(digestField)
+	input, inputErr := ParseInput(proof.Get("signatureInput").Text())
+	label, signature, signatureErr := ParseBytes(proof.Get("signature").Text())
+	object, objectErr := RequestObject(e.Method.Raw(), e.Meta.Raw(), e.Body.Raw())
+	if err := errors.Join(digestErr, inputErr, signatureErr, objectErr); err != nil {
+		return fmt.Errorf("malformed origin proof: %w", err)
+	}
+	sum := sha256.Sum256(object)
+	switch {
+	case algorithm != "sha-256" || label != Label || input.Label != Label || !slices.Equal(input.Components, OriginComponentNames()):
+		return errors.New("the origin proof departs from P1 A.2")
+	case !bytes.Equal(digest, sum[:]):
+		return ErrDigest
+	case !key.Verify(Base(OriginComponents(e.Method.Text(), TargetURI(e.Target()), digestField), input.Params), signature):
+		return ErrSignature
+	}
+	return nil
+}
+
+// parseRequest checks what a signature base needs of an envelope, and nothing more.
+func parseRequest(envelope []byte) (wire.Envelope, error) {
+	e, err := wire.ParseEnvelope(envelope)
+	if err != nil {
+		return e, err
+	}
+	if !e.IsCall() {
+		return e, refuse(e.Root, "this is not a JSON-RPC request, so it takes no origin proof", "an object takes an object proof instead")
+	}
+	target := e.Meta.Get("target")
+	for _, part := range []struct {
+		value wire.Value
+		kind  wire.Kind
+	}{
+		{e.Method, wire.String}, {e.Params, wire.Object}, {e.Meta, wire.Object}, {e.Body, wire.Object},
+		{target, wire.Object}, {target.Get("kind"), wire.String}, {target.Get("did"), wire.String},
+	} {
+		if part.value.Kind() != part.kind {
+			return e, refuse(part.value, fmt.Sprintf("%s is %s, and an origin proof needs %s there", part.value.Pointer(), part.value.Kind(), part.kind),
+				"a proof covers method, meta and body, and names meta.target (P1 A.3, A.4)")
+		}
+	}
+	switch kind, _ := e.Target(); {
+	case kind != "agent" && kind != "group" && kind != "service":
+		return e, refuse(target.Get("kind"), "the target's kind is "+safetext.Quote(kind), "use agent, group or service (P1 A.4)")
+	case strings.ContainsAny(e.Method.Text(), "\r\n"):
+		return e, refuse(e.Method, "the method holds a line break, which a signature base cannot", "remove it")
+	}
+	return e, nil
+}
+
+// refuse reports a value that stands in the way of signing, with its position.
+func refuse(v wire.Value, message, fix string) error {
+	at := v
+	if !at.Exists() {
+		at = v.Parent()
+	}
+	offset, _ := at.Span()
+	return &wire.SyntaxError{Offset: offset, Pointer: v.Pointer(), Message: message, Fix: fix}
+}
+
+// refuseRounding keeps a signature from covering another number than the one that is sent.
+func refuseRounding(v wire.Value) error {
+	for number := range v.RoundedIntegers() {
+		canonical, _ := wire.Canonical(number.Raw())
+		return refuse(number, fmt.Sprintf("the integer %s would be signed as %s", safetext.Clip(string(number.Raw()), 40), canonical),
+			"write it as a decimal string (P1 §7.3)")
+	}
+	return nil
+}
+
+// finish puts a signed text on one line, and refuses one that its proof took past a limit.
+func finish(original wire.Value, signed []byte) ([]byte, error) {
+	if original.Spaced() {
+		signed = wire.Compact(signed)
+	}
+	const valuesInProof = 16
+	if len(signed) > wire.MaxBytes || original.Count() > wire.MaxValues-valuesInProof {
+		if _, err := wire.Parse(signed); err != nil {
+			return nil, fmt.Errorf("with its proof, %w", err)
+		}
+	}
+	return signed, nil
+}
