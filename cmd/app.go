@@ -1,0 +1,94 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// app is what every command gets from its surroundings.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr *output
+	getenv         func(string) string
+
+	json         bool
+	identityName string // as given with -i
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer, getenv func(string) string) *app {
+	a := &app{stdin: stdin, stdout: newOutput(stdout, getenv), stderr: newOutput(stderr, getenv), getenv: getenv}
+	a.stdout.beside = a.stderr
+	return a
+}
+
+// home returns the folder that holds identities and the local endpoint's state. It may not exist yet.
+func (a *app) home() (string, error) {
+	if home := a.getenv("ANPCTL_HOME"); home != "" {
+		return filepath.Abs(home)
+	}
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("set ANPCTL_HOME to a folder for anpctl's state: %w", err)
+	}
+	return filepath.Join(config, "anpctl"), nil
+}
+
+// notef tells the user something on stderr. Control characters are escaped.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.stderr, safetext.Lines(fmt.Sprintf(format, args...)))
+}
+
+// printJSON writes a value to stdout as one line.
+func (a *app) printJSON(value any) error {
+	line, err := marshalLine(value)
+	if err != nil {
+		return err
+	}
+	if a.stdout.terminal {
+		line = safetext.JSON(line)
+	}
+	_, err = a.stdout.Write(line)
+	return err
+}
+
+func marshalLine(value any) ([]byte, error) {
+	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	return append(line, '\n'), err
+}
+
+// printMessage writes a JSON text to stdout, as formatMessage lays it out.
+func (a *app) printMessage(message []byte) error {
+	_, err := a.stdout.Write(a.formatMessage(wire.Compact(message)))
+	return err
+}
+
+// formatMessage leaves a compact message on its line for a pipe, and indents it for a person.
+// No string or number changes its value either way.
+func (a *app) formatMessage(compact []byte) []byte {
+	if a.stdout.terminal {
+		if !a.json {
+			compact = wire.Indent(compact)
+		}
+		compact = safetext.JSON(compact)
+	}
+	return append(compact[:len(compact):len(compact)], '\n')
+}
+
+// untilInterrupted gives a command that has something to finish the first Ctrl+C or SIGTERM as a
+// cancelled context. A second one ends the process.
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

@@ -1,0 +1,76 @@
+// Package cmd is anpctl's command line: flags in, text out, a file per command.
+package cmd
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// Main runs the process's command line and returns its exit code.
+func Main() int {
+	return run(context.Background(), os.Args[1:], newApp(os.Stdin, os.Stdout, os.Stderr, os.Getenv))
+}
+
+func run(ctx context.Context, args []string, a *app) int {
+	root := newRootCommand(a)
+	root.SetArgs(prepareArgs(root, args))
+	command, err := root.ExecuteContextC(ctx)
+	return a.exit(command, err)
+}
+
+// The sections of the top-level help.
+const (
+	groupMessages   = "messages"
+	groupNetwork    = "network"
+	groupIdentities = "identities"
+	groupOther      = ""
+)
+
+type registration struct {
+	group string
+	build func(*app) *cobra.Command
+}
+
+var commands []registration
+
+func register(group string, build func(*app) *cobra.Command) {
+	commands = append(commands, registration{group, build})
+}
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "anpctl",
+		Short: "Build, sign, verify, send and inspect Agent Network Protocol messages",
+		Long: `anpctl builds, signs, verifies, sends and inspects Agent Network Protocol (ANP)
+messages. When a proof fails, it names the signer's mistake.
+
+Exit codes: 0 nothing is wrong; 1 the input or endpoint is wrong; 2 bad usage,
+or a local file cannot be used; 3 the endpoint answered with an error; 4 no
+answer, or no DID document.`,
+		Example: `  anpctl demo
+  anpctl keys new alice && anpctl keys new bob
+  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, one value to a line")
+	root.PersistentFlags().StringVarP(&a.identityName, "identity", "i", "", "act as the identity `NAME` (default $ANPCTL_IDENTITY, or the one chosen by \"keys use\")")
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+
+	root.AddGroup(
+		&cobra.Group{ID: groupMessages, Title: "Messages:"},
+		&cobra.Group{ID: groupNetwork, Title: "Endpoints:"},
+		&cobra.Group{ID: groupIdentities, Title: "Identities:"},
+	)
+	for _, c := range commands {
+		command := c.build(a)
+		command.GroupID = c.group
+		root.AddCommand(command)
+	}
+	return root
+}

@@ -1,0 +1,93 @@
+// Package inspect judges ANP messages: bytes in, findings out.
+//
+// [Lint] applies the shape rules and needs no key or network. A [Verifier] checks every proof in a
+// message and, when one fails, redoes the signer's work with likely mistakes until the bytes match.
+// Both give a [Report]. Every command, the local endpoint and the bridge are judged by this package.
+package inspect
+
+import "slices"
+
+// Severity says how much a finding matters.
+type Severity string
+
+// A broken MUST is an error, and a broken SHOULD a warning.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Note    Severity = "note"
+)
+
+// Verdict says what a message's proofs vouch for.
+type Verdict string
+
+// The verdicts. With several proofs the worst one counts.
+const (
+	None        Verdict = "none"        // nothing here calls for a proof
+	Verified    Verdict = "verified"    // every proof holds
+	Unconfirmed Verdict = "unconfirmed" // a push whose signature holds, but whose digest cannot be rebuilt
+	Unproven    Verdict = "unproven"    // the signer's document cannot be had, or a message has no proof and needs none
+	Invalid     Verdict = "invalid"     // a proof fails, or a required one is missing
+)
+
+// Cause names a signer's mistake that was proven by reproducing its bytes. [Causes] lists them.
+type Cause string
+
+// Finding is one thing that is wrong with a message, or worth knowing. Message text that it quotes
+// is already escaped for a terminal; Pointer is not.
+type Finding struct {
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	// Pointer is a JSON Pointer. A missing member has the one that it would have.
+	Pointer string `json:"pointer"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+	Spec    string `json:"spec,omitempty"`
+	// Code and ANPCode are what a conforming server answers. Only errors have them.
+	Code    int     `json:"code,omitzero"`
+	ANPCode string  `json:"anp_code,omitempty"`
+	Causes  []Cause `json:"causes,omitempty"`
+	// Diagnosis tells in words what the signer did.
+	Diagnosis string `json:"diagnosis,omitempty"`
+	// Expected is the value that belongs at Pointer, where there is just one.
+	Expected string `json:"expected,omitempty"`
+	// Start and End are the offsets of the bytes to show: the value, or the parent of a missing one.
+	Start int `json:"-"`
+	End   int `json:"-"`
+}
+
+// Report is the judgement of one message.
+type Report struct {
+	// OK means that no finding is an error, and that the verdict, if any, is Verified or None.
+	OK      bool    `json:"ok"`
+	Verdict Verdict `json:"verdict,omitempty"`
+	// Signer is the DID whose key the message's main proof names. Only Verdict says whether it signed.
+	Signer   string    `json:"signer,omitempty"`
+	Findings []Finding `json:"findings"`
+	Summary  Summary   `json:"-"`
+	// Proofs lists the proofs that were checked, an origin proof first.
+	Proofs []Proof `json:"-"`
+}
+
+// FirstError returns the error that a server answers with, or nil.
+func (r *Report) FirstError() *Finding {
+	if i := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Severity == Error }); i >= 0 {
+		return &r.Findings[i]
+	}
+	return nil
+}
+
+// Count returns the number of findings of one severity.
+func (r *Report) Count(severity Severity) (count int) {
+	for i := range r.Findings {
+		if r.Findings[i].Severity == severity {
+			count++
+		}
+	}
+	return count
+}
+
+// Add appends findings from outside the message, such as a session's, and keeps OK true to them.
+func (r *Report) Add(findings ...Finding) {
+	r.Findings = append(r.Findings, findings...)
+	r.OK = r.FirstError() == nil && (r.Verdict == "" || r.Verdict == Verified || r.Verdict == None)
+}
