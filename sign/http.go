@@ -1,0 +1,182 @@
+package sign
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dunglas/httpsfv"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+)
+
+// ErrUnsigned means that an HTTP request carries no signature.
+var ErrUnsigned = errors.New("the request has no Signature-Input header")
+
+// HTTPRequest signs one hop of a request (RFC 9421), in the form that the official SDKs accept. It
+// sets Signature-Input, Signature and, with a body, Content-Digest. A WebSocket upgrade is signed
+// as a GET of its https URL, even if r names the wss one.
+func HTTPRequest(r *http.Request, body []byte, key Signer, p Params) error {
+	// The server rebuilds the URL from the Host header, so that must be spelt as it is signed.
+	r.Host = authority(r)
+	names := []string{"@method", "@target-uri", "@authority"}
+	if len(body) > 0 {
+		r.Header.Set("Content-Digest", ContentDigest(body))
+		names = append(names, "content-digest")
+	}
+	components, err := httpComponents(r, names)
+	if err != nil {
+		return err
+	}
+	input, signature, err := signComponents(components, key, p)
+	if err != nil {
+		return err
+	}
+	r.Header.Set("Signature-Input", input)
+	r.Header.Set("Signature", signature)
+	return nil
+}
+
+// HTTPSignature is the signature on one hop of a request.
+type HTTPSignature struct {
+	Input Input // Created and KeyID are present
+	// Covered holds the lines of the signature base, with the values that the request gives them.
+	Covered   []Component
+	Signature []byte
+}
+
+// ParseHTTPRequest reads the one signature on a request. It must have created and keyid, and cover
+// @method, @target-uri and, with a body, content-digest. A request without one is [ErrUnsigned],
+// and a body that Content-Digest does not describe is [ErrDigest].
+func ParseHTTPRequest(r *http.Request, body []byte) (*HTTPSignature, error) {
+	field, signed := headerValue(r, "Signature-Input")
+	if !signed {
+		return nil, ErrUnsigned
+	}
+	input, err := ParseInput(field)
+	if err != nil {
+		return nil, fmt.Errorf("in Signature-Input, %w", err)
+	}
+	field, _ = headerValue(r, "Signature")
+	label, signature, err := ParseBytes(field)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("in Signature, %w", err)
+	case label != input.Label:
+		return nil, fmt.Errorf("the label is %s in Signature-Input, but %s in Signature", input.Label, label)
+	case input.Created == nil || input.KeyID == "":
+		return nil, errors.New("in Signature-Input, the parameters created and keyid are required")
+	}
+	required := []string{"@method", "@target-uri"}
+	if len(body) > 0 {
+		required = append(required, "content-digest")
+	}
+	for _, name := range required {
+		if !slices.Contains(input.Components, name) {
+			return nil, fmt.Errorf("the signature does not cover %s", name)
+		}
+	}
+	covered, err := httpComponents(r, input.Components)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(input.Components, "content-digest") && !describes(r.Header.Values("Content-Digest"), body) {
+		return nil, ErrDigest
+	}
+	return &HTTPSignature{Input: input, Covered: covered, Signature: signature}, nil
+}
+
+// Base returns the bytes that were signed, if the signature is good.
+func (s *HTTPSignature) Base() []byte { return Base(s.Covered, s.Input.Params) }
+
+// Verify checks that key made the signature. It does not look at the time, the nonce or whose key
+// it is. A mismatch is [ErrSignature].
+func (s *HTTPSignature) Verify(key Verifier) error {
+	if !key.Verify(s.Base(), s.Signature) {
+		return ErrSignature
+	}
+	return nil
+}
+
+// describes reports whether a Content-Digest field holds the SHA-256 of body, among any others.
+func describes(field []string, body []byte) bool {
+	if len(field) != 1 || len(field[0]) > maxField {
+		return false
+	}
+	digests, err := httpsfv.UnmarshalDictionary(field)
+	if err != nil {
+		return false
+	}
+	member, _ := digests.Get("sha-256")
+	item, _ := member.(httpsfv.Item)
+	digest, _ := item.Value.([]byte)
+	sum := sha256.Sum256(body)
+	return bytes.Equal(digest, sum[:])
+}
+
+func httpComponents(r *http.Request, names []string) ([]Component, error) {
+	components := make([]Component, len(names))
+	for i, name := range names {
+		value, present := httpComponent(r, name)
+		switch {
+		case slices.Contains(names[:i], name):
+			return nil, fmt.Errorf("the signature covers %s twice", safetext.Quote(name))
+		case !present:
+			return nil, fmt.Errorf("the signature covers %s, which the request does not have", safetext.Quote(name))
+		}
+		components[i] = Component{name, value}
+	}
+	return components, nil
+}
+
+// httpComponent derives a component's value (RFC 9421 §2.1, §2.2), from a client's or a server's view of r.
+func httpComponent(r *http.Request, name string) (value string, present bool) {
+	switch name {
+	case "@method":
+		return cmp.Or(r.Method, http.MethodGet), true
+	case "@target-uri":
+		return scheme(r) + "://" + cmp.Or(r.Host, r.URL.Host) + r.URL.RequestURI(), true
+	case "@authority":
+		return authority(r), true
+	case "@scheme":
+		return scheme(r), true
+	case "@request-target":
+		return r.URL.RequestURI(), true
+	case "@path":
+		return cmp.Or(r.URL.EscapedPath(), "/"), true
+	case "@query":
+		return "?" + r.URL.RawQuery, true
+	case "host": // net/http keeps this header and the next outside r.Header
+		return cmp.Or(r.Host, r.URL.Host), true
+	case "content-length":
+		return strconv.FormatInt(r.ContentLength, 10), r.ContentLength >= 0
+	}
+	return headerValue(r, name)
+}
+
+func headerValue(r *http.Request, name string) (string, bool) {
+	values := r.Header.Values(name)
+	return strings.Join(values, ", "), len(values) > 0
+}
+
+func scheme(r *http.Request) string {
+	if r.TLS != nil || r.URL.Scheme == "https" || r.URL.Scheme == "wss" {
+		return "https"
+	}
+	return "http"
+}
+
+// authority returns the host in lower case and without a default port, on which the SDKs agree.
+func authority(r *http.Request) string {
+	defaultPort := ":80"
+	if scheme(r) == "https" {
+		defaultPort = ":443"
+	}
+	return strings.TrimSuffix(strings.ToLower(cmp.Or(r.Host, r.URL.Host)), defaultPort)
+}
