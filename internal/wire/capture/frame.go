@@ -1,0 +1,69 @@
+// Package capture writes traffic to a file and reads it back.
+//
+// A capture is JSON lines, one frame to a line. Every line carries the format's version, so any
+// selection of lines (from head, tail, grep or cat) is a capture too. docs/captures.md gives the format.
+package capture
+
+import (
+	"net/http"
+	"time"
+)
+
+// Kind says what a frame is. A reader passes on kinds that it does not know.
+type Kind string
+
+// The kinds of frame.
+const (
+	Message   Kind = "message"   // a WebSocket text frame, or the body of a POST or of its answer
+	Binary    Kind = "binary"    // a binary WebSocket frame
+	Handshake Kind = "handshake" // a WebSocket upgrade with its answer; Data is the body of a refusal
+	HTTP      Kind = "http"      // any other HTTP request or answer: not a POST, or without a body
+	Ping      Kind = "ping"
+	Pong      Kind = "pong"
+	Close     Kind = "close" // the end of a connection; Data is the reason
+	Gap       Kind = "gap"   // frames may be missing here; Note says why
+)
+
+// Direction says which way a frame went.
+type Direction string
+
+// The directions. That of a plain envelope is not known.
+const (
+	Unknown  Direction = ""
+	ToServer Direction = "to-server"
+	ToClient Direction = "to-client"
+)
+
+// Dropped is the CloseCode of a connection that ended without a close frame (RFC 6455 §7.1.5).
+const Dropped = 1006
+
+// Frame is one thing seen on a connection.
+type Frame struct {
+	Time       time.Time // zero for a plain envelope
+	Connection string    // names a socket, or one HTTP request together with its answer
+	Kind       Kind
+	Direction  Direction
+	Data       []byte    // exactly as it travelled
+	HTTP       *Exchange // for a handshake and for whatever travelled over HTTP
+	CloseCode  int
+	Note       string // a remark by the recorder or the reader, not by a peer
+
+	Line, Column int // where the frame begins in the file that it was read from
+}
+
+// Exchange is the HTTP around a frame. On a request, Status and ResponseHeader are not yet known.
+type Exchange struct {
+	Method         string      `json:"method,omitzero"`
+	URL            string      `json:"url,omitzero"`
+	RequestHeader  http.Header `json:"request_headers,omitempty"`
+	Status         int         `json:"status,omitzero"`
+	ResponseHeader http.Header `json:"response_headers,omitempty"`
+}
+
+// KindOfBody returns the kind of an HTTP request made with method, or of its answer.
+func KindOfBody(method string, body []byte) Kind {
+	if method == http.MethodPost && len(body) > 0 {
+		return Message
+	}
+	return HTTP
+}

@@ -1,0 +1,119 @@
+package capture
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// maxLine holds the largest message in base64, and the headers of its exchange.
+const maxLine = 2 * wire.MaxBytes
+
+// Reader reads frames from a capture, from plain envelopes, or from a recording in the form that
+// [readRecording] describes. It holds one line at a time.
+type Reader struct {
+	source  *bufio.Reader
+	next    func() (wire.Item, error)
+	line    int
+	pending []Frame
+}
+
+// NewReader reads nothing until the first call of Next.
+func NewReader(source io.Reader) *Reader {
+	return &Reader{source: bufio.NewReaderSize(source, 64<<10)}
+}
+
+// Next returns the next frame, or [io.EOF]. A capture's line that was cut short comes back as a [Gap].
+// Any other text that is no frame comes back as a [Message], for the caller to judge.
+func (r *Reader) Next() (Frame, error) {
+	if r.next == nil {
+		// A capture's lines can be longer than any message, which a wire.Reader would cut.
+		if r.next = r.nextLine; !r.startsWithRecord() {
+			r.next = wire.NewReader(r.source).Next
+		}
+	}
+	if len(r.pending) == 0 {
+		item, err := r.next()
+		if err != nil {
+			return Frame{}, err
+		}
+		if r.pending, err = framesOf(item.Text); err != nil {
+			return Frame{}, fmt.Errorf("line %d: %w", item.Line, err)
+		}
+		for i := range r.pending {
+			r.pending[i].Line, r.pending[i].Column = item.Line, item.Column
+		}
+	}
+	f := r.pending[0]
+	r.pending = r.pending[1:]
+	return f, nil
+}
+
+// startsWithRecord looks at one byte after another, so that a short first line in a pipe is not held up.
+func (r *Reader) startsWithRecord() bool {
+	for size := 1; size <= len(recordPrefix); size++ {
+		head, err := r.source.Peek(size)
+		if string(head) != recordPrefix[:len(head)] {
+			return false
+		}
+		if err != nil {
+			return err == io.EOF
+		}
+	}
+	return true
+}
+
+// nextLine returns the next line that is not blank. What lies past maxLine is dropped.
+func (r *Reader) nextLine() (wire.Item, error) {
+	var text []byte
+	for {
+		part, err := r.source.ReadSlice('\n')
+		text = append(text, part[:min(len(part), maxLine-len(text))]...)
+		if err == bufio.ErrBufferFull {
+			continue
+		}
+		r.line++
+		if text = bytes.TrimSpace(text); len(text) > 0 && (err == nil || err == io.EOF) {
+			return wire.Item{Line: r.line, Column: 1, Text: text}, nil
+		}
+		if err != nil {
+			return wire.Item{}, err
+		}
+	}
+}
+
+// framesOf returns the one or two frames that a text stands for.
+func framesOf(text []byte) ([]Frame, error) {
+	plain := Frame{Kind: Message, Data: text}
+	if !looksLikeRecord(text) {
+		if frames := readRecording(text); frames != nil {
+			return frames, nil
+		}
+		return []Frame{plain}, nil
+	}
+	f, err := decode(text)
+	switch {
+	case errors.Is(err, ErrNewer):
+		return nil, err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		f = Frame{Kind: Gap, Note: "this line of the capture is cut short: its recorder was stopped while writing"}
+	case err != nil:
+		f = plain
+		f.Note = "this line of the capture is damaged"
+	}
+	return []Frame{f}, nil
+}
+
+// looksLikeRecord also knows a line that was cut inside its first name, or laid out by a tool such as jq.
+func looksLikeRecord(text []byte) bool {
+	const name = `"anpctl_capture"`
+	if len(text) > 1 && len(text) < len(recordPrefix) {
+		return string(text) == recordPrefix[:len(text)]
+	}
+	rest, isObject := bytes.CutPrefix(text, []byte("{"))
+	return isObject && bytes.HasPrefix(bytes.TrimSpace(rest), []byte(name))
+}
