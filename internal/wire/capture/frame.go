@@ -7,6 +7,8 @@ package capture
 import (
 	"net/http"
 	"time"
+
+	"github.com/anpctl/anpctl/internal/secret"
 )
 
 // Kind says what a frame is. A reader passes on kinds that it does not know.
@@ -20,8 +22,9 @@ const (
 	HTTP      Kind = "http"      // any other HTTP request or answer: not a POST, or without a body
 	Ping      Kind = "ping"
 	Pong      Kind = "pong"
-	Close     Kind = "close" // the end of a connection; Data is the reason
-	Gap       Kind = "gap"   // frames may be missing here; Note says why
+	Close     Kind = "close"    // the end of a connection; Data is the reason
+	Gap       Kind = "gap"      // frames may be missing here; Note says why
+	Document  Kind = "document" // a DID document by which other frames were judged; it did not travel with them
 )
 
 // Direction says which way a frame went.
@@ -49,6 +52,20 @@ type Frame struct {
 	Note       string // a remark by the recorder or the reader, not by a peer
 
 	Line, Column int // where the frame begins in the file that it was read from
+}
+
+// Masked returns the frame without the tokens in its URL, headers and JSON. Signed bytes stay as
+// they are, and f's own data is not changed.
+func (f Frame) Masked() Frame {
+	if f.Kind != Document {
+		f.Data = secret.MaskJSON(f.Data)
+	}
+	if f.HTTP != nil {
+		x := *f.HTTP
+		x.URL, x.RequestHeader, x.ResponseHeader = secret.MaskURL(x.URL), secret.MaskHeader(x.RequestHeader), secret.MaskHeader(x.ResponseHeader)
+		f.HTTP = &x
+	}
+	return f
 }
 
 // Exchange is the HTTP around a frame. On a request, Status and ResponseHeader are not yet known.

@@ -31,10 +31,7 @@ func NewReader(source io.Reader) *Reader {
 // Any other text that is no frame comes back as a [Message], for the caller to judge.
 func (r *Reader) Next() (Frame, error) {
 	if r.next == nil {
-		// A capture's lines can be longer than any message, which a wire.Reader would cut.
-		if r.next = r.nextLine; !r.startsWithRecord() {
-			r.next = wire.NewReader(r.source).Next
-		}
+		r.chooseForm()
 	}
 	if len(r.pending) == 0 {
 		item, err := r.next()
@@ -51,6 +48,30 @@ func (r *Reader) Next() (Frame, error) {
 	f := r.pending[0]
 	r.pending = r.pending[1:]
 	return f, nil
+}
+
+// Documents returns the data of a capture's [Document] frames, without decoding the others. It stops
+// at whatever it cannot read, which a [Reader] will report.
+func Documents(source io.Reader) [][]byte {
+	var documents [][]byte
+	r := NewReader(source)
+	r.chooseForm()
+	for item, err := r.next(); err == nil; item, err = r.next() {
+		if !bytes.Contains(item.Text, []byte(`"`+Document+`"`)) {
+			continue
+		}
+		if f, err := decode(item.Text); err == nil && f.Kind == Document {
+			documents = append(documents, f.Data)
+		}
+	}
+	return documents
+}
+
+func (r *Reader) chooseForm() {
+	// A capture's lines can be longer than any message, which a wire.Reader would cut.
+	if r.next = r.nextLine; !r.startsWithRecord() {
+		r.next = wire.NewReader(r.source).Next
+	}
 }
 
 // startsWithRecord looks at one byte after another, so that a short first line in a pipe is not held up.

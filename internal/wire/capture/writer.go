@@ -30,7 +30,7 @@ func Create(path string) (*Writer, error) {
 // Write adds a frame, with its tokens masked. Nothing is buffered, so a killed process loses at
 // most the line that it was writing. Once the file has failed, every later Write fails too.
 func (w *Writer) Write(f Frame) error {
-	line, err := encode(f)
+	line, err := encode(f.Masked())
 	if err != nil {
 		return err
 	}

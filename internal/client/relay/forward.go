@@ -1,0 +1,204 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/anpctl/anpctl/internal/netguard"
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/capture"
+)
+
+// maxKept is one byte over a message's limit, so that whoever judges a longer one sees that it is.
+const maxKept = wire.MaxBytes + 1
+
+const cutNote = "only the first 16 MiB are kept here; all of it was passed on"
+
+// exchange is one request on its way through the relay.
+type exchange struct {
+	relay      *Relay
+	connection string
+	upgrade    bool
+	asked      capture.Exchange
+	connected  atomic.Bool // the server was reached, so a failure is its doing
+}
+
+func (r *Relay) serve(w http.ResponseWriter, in *http.Request) {
+	x := &exchange{relay: r, upgrade: strings.EqualFold(in.Header.Get("Upgrade"), "websocket")}
+	target := transport.WithScheme(r.target(in), x.upgrade)
+	x.asked = capture.Exchange{Method: in.Method, URL: target.String(), RequestHeader: in.Header}
+	x.connection = r.nameConnection(strings.TrimSuffix(target.Scheme, "s"))
+	if reason := refusal(in); reason != "" {
+		x.refuse(w, http.StatusForbidden, reason)
+		return
+	}
+	if !x.upgrade {
+		body, err := io.ReadAll(io.LimitReader(in.Body, maxKept))
+		if err != nil {
+			x.dropped(capture.ToServer, "the agent dropped the connection inside its request")
+			panic(http.ErrAbortHandler)
+		}
+		x.emitBody(capture.ToServer, &x.asked, body, "")
+		in.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), in.Body))
+	}
+	// Left alone, net/http would add these where the server sent none.
+	w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
+	proxy := httputil.ReverseProxy{
+		Rewrite: r.rewrite, Transport: r.transport, ModifyResponse: x.answered, ErrorHandler: x.failed,
+		BufferPool: copyBuffers{}, ErrorLog: log.New(io.Discard, "", 0),
+	}
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }}
+	proxy.ServeHTTP(w, in.WithContext(httptrace.WithClientTrace(in.Context(), trace)))
+}
+
+// refusal keeps web pages out. One could reach the relay through the user's browser, by its
+// address or by a name of its own that resolves to loopback.
+func refusal(in *http.Request) string {
+	origin := in.Header.Get("Origin")
+	page, err := url.Parse(origin)
+	switch {
+	case !netguard.IsLoopbackHost(in.Host):
+		return "the Host header does not name this machine"
+	case origin != "" && (err != nil || !netguard.IsLoopbackHost(page.Host)), origin == "" && in.Header.Get("Sec-Fetch-Site") == "cross-site":
+		return "the request comes from a web page of a foreign origin"
+	}
+	return ""
+}
+
+// target returns the caller's path and query at the server. A bare "/" stands for the server's URL.
+func (r *Relay) target(in *http.Request) *url.URL {
+	u := *r.upstream
+	if in.URL.Path != "/" {
+		u.Path, u.RawPath = in.URL.Path, in.URL.RawPath
+	}
+	u.RawQuery = in.URL.RawQuery
+	return &u
+}
+
+func (r *Relay) rewrite(p *httputil.ProxyRequest) {
+	p.Out.URL = r.target(p.In)
+	// A hop signature covers the Host that the agent called. A server on this machine is shown that
+	// Host, as through a forwarded port, and decides for itself. Any other needs its own name.
+	if signed := p.In.Header.Get("Signature-Input") != ""; !signed || !netguard.IsLoopbackHost(r.upstream.Hostname()) {
+		p.Out.Host = r.upstream.Host
+		if origin, err := url.Parse(p.In.Header.Get("Origin")); err == nil && origin.Host == p.In.Host {
+			p.Out.Header.Set("Origin", r.upstream.Scheme+"://"+r.upstream.Host)
+		}
+	}
+	// What is compressed could not be read along.
+	p.Out.Header.Del("Sec-WebSocket-Extensions")
+	p.Out.Header.Set("Accept-Encoding", "identity")
+}
+
+func (x *exchange) answered(answer *http.Response) error {
+	seen := x.asked
+	seen.Status, seen.ResponseHeader = answer.StatusCode, answer.Header.Clone()
+	if socket, switched := answer.Body.(io.ReadWriteCloser); switched && answer.StatusCode == http.StatusSwitchingProtocols {
+		x.emitBody(capture.ToClient, &seen, nil, "")
+		if x.upgrade {
+			answer.Body = newTunnel(socket, x)
+		}
+		return nil
+	}
+	answer.Body = &watchedBody{ReadCloser: answer.Body, ended: func(body []byte, whole bool) {
+		x.emitBody(capture.ToClient, &seen, body, "")
+		if !whole {
+			x.dropped(capture.Unknown, "the connection was dropped inside the answer")
+		}
+	}}
+	return nil
+}
+
+// failed tells the agent what it would have seen itself: a server that hung up hangs up on it too.
+func (x *exchange) failed(w http.ResponseWriter, in *http.Request, err error) {
+	switch {
+	case in.Context().Err() != nil:
+		x.dropped(capture.ToServer, "the agent left before the answer came")
+	case x.connected.Load():
+		x.dropped(capture.ToClient, "the server dropped the connection without an answer")
+	default:
+		x.refuse(w, http.StatusBadGateway, "the server cannot be reached: "+err.Error())
+		return
+	}
+	panic(http.ErrAbortHandler)
+}
+
+// refuse answers in the relay's own name.
+func (x *exchange) refuse(w http.ResponseWriter, status int, reason string) {
+	seen := x.asked
+	seen.Status = status
+	x.emitBody(capture.ToClient, &seen, nil, "answered by the relay: "+reason)
+	http.Error(w, "anpctl relay: "+reason, status)
+}
+
+func (x *exchange) emitBody(direction capture.Direction, seen *capture.Exchange, body []byte, note string) {
+	f := capture.Frame{Kind: capture.KindOfBody(seen.Method, body), Direction: direction, Data: body, HTTP: seen, Note: note}
+	if x.upgrade {
+		f.Kind, f.Direction = capture.Handshake, capture.ToServer
+	}
+	x.emit(f)
+}
+
+func (x *exchange) dropped(direction capture.Direction, note string) {
+	x.emit(capture.Frame{Kind: capture.Close, Direction: direction, CloseCode: capture.Dropped, Note: note})
+}
+
+func (x *exchange) emit(f capture.Frame) {
+	if len(f.Data) == maxKept {
+		f.Note = cmp.Or(f.Note, cutNote)
+	}
+	f.Connection = x.connection
+	x.relay.emit(f)
+}
+
+// watchedBody reports a body once, when it has been read or given up.
+type watchedBody struct {
+	io.ReadCloser
+	kept  []byte
+	ended func(body []byte, whole bool)
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.kept = keep(b.kept, p[:n]); err == io.EOF {
+		b.end(true)
+	}
+	return n, err
+}
+
+func (b *watchedBody) Close() error {
+	b.end(false)
+	return b.ReadCloser.Close()
+}
+
+func (b *watchedBody) end(whole bool) {
+	if ended := b.ended; ended != nil {
+		b.ended = nil
+		ended(b.kept, whole)
+	}
+}
+
+// keep appends as much as fits in maxKept.
+func keep(kept, more []byte) []byte {
+	return append(kept, more[:min(len(more), maxKept-len(kept))]...)
+}
+
+// copyBuffers saves the proxy a new 32 KiB buffer for each answer.
+type copyBuffers struct{}
+
+const copySize = 32 << 10
+
+var buffers = sync.Pool{New: func() any { return new([copySize]byte) }}
+
+func (copyBuffers) Get() []byte  { return buffers.Get().(*[copySize]byte)[:] }
+func (copyBuffers) Put(b []byte) { buffers.Put((*[copySize]byte)(b)) }
