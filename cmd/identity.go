@@ -1,0 +1,67 @@
+package cmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/keys"
+)
+
+// store opens the identities of this home.
+func (a *app) store() (*keys.Store, error) {
+	home, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	return keys.OpenStore(home), nil
+}
+
+// identity returns the identity that the command acts as: that of -i, of $ANPCTL_IDENTITY, or the
+// default. The error is keys.ErrNoIdentity only if none was asked for and the store is empty, so
+// that a command which can go without one does not overlook a mistyped name.
+func (a *app) identity() (*keys.Identity, error) { return a.identityNamed("") }
+
+// identityNamed is identity for a command that may have a name among its arguments.
+func (a *app) identityNamed(name string) (*keys.Identity, error) {
+	store, err := a.store()
+	if err != nil {
+		return nil, err
+	}
+	if name = strings.TrimSpace(cmp.Or(name, a.identityName, a.getenv("ANPCTL_IDENTITY"))); name != "" {
+		identity, err := store.Get(name)
+		return identity, explainUnknownName(store, err)
+	}
+	identity, err := store.Default()
+	if errors.Is(err, keys.ErrNoIdentity) {
+		err = fmt.Errorf(`%w yet; make one with "anpctl keys new NAME"`, err)
+	}
+	return identity, err
+}
+
+// explainUnknownName adds the names that there are to the error for one that is not there.
+func explainUnknownName(store *keys.Store, err error) error {
+	if !errors.Is(err, keys.ErrNoIdentity) {
+		return err
+	}
+	const most = 8
+	hint := `make one with "anpctl keys new NAME"`
+	if names := store.Names(); len(names) > most {
+		hint = `"anpctl keys list" shows them all`
+	} else if len(names) > 0 {
+		hint = "this home has " + strings.Join(names, ", ")
+	}
+	return errors.New(err.Error() + "; " + hint)
+}
+
+// completeIdentities completes the name of a local identity.
+func (a *app) completeIdentities(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	store, err := a.store()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return store.Names(), cobra.ShellCompDirectiveNoFileComp
+}

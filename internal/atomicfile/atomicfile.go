@@ -1,0 +1,106 @@
+// Package atomicfile writes files and folders that appear whole or not at all, whatever crashes
+// and whoever else is writing. Work in progress lies beside its target, under a name that begins
+// with a dot.
+package atomicfile
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Create writes a new file. If the name is taken, the error is [fs.ErrExist] and nothing changes.
+func Create(path string, content []byte, mode fs.FileMode) error {
+	return place(path, content, mode, func(draft, path string) error {
+		err := os.Link(draft, path)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return write(path, content, mode) // FAT and some network file systems have no links
+		}
+		return err
+	})
+}
+
+// Replace writes a file in place of any that has that name.
+func Replace(path string, content []byte, mode fs.FileMode) error {
+	return place(path, content, mode, os.Rename)
+}
+
+func place(path string, content []byte, mode fs.FileMode, move func(draft, path string) error) error {
+	draft := draftName(path)
+	defer discard(draft)
+	if err := write(draft, content, mode); err != nil {
+		return blame(path, err)
+	}
+	if err := move(draft, path); err != nil {
+		return blame(path, err)
+	}
+	syncFolder(filepath.Dir(path))
+	return nil
+}
+
+// CreateFolder makes a new folder of at least one file, all for the owner alone. If the name is
+// taken, the error is [fs.ErrExist] and nothing changes.
+func CreateFolder(path string, files map[string][]byte) error {
+	draft := draftName(path)
+	if err := os.Mkdir(draft, 0o700); err != nil {
+		return blame(path, err)
+	}
+	defer discard(draft)
+	for name, content := range files {
+		if err := write(filepath.Join(draft, name), content, 0o600); err != nil {
+			return blame(path, err)
+		}
+	}
+	syncFolder(draft)
+	// No system renames a folder over one that holds files, but each has its own error for that.
+	if err := os.Rename(draft, path); err != nil {
+		if _, statErr := os.Lstat(path); statErr == nil {
+			err = fs.ErrExist
+		}
+		return blame(path, err)
+	}
+	syncFolder(filepath.Dir(path))
+	return nil
+}
+
+// RemoveFolder removes a folder so that nobody finds a part of it under its name.
+func RemoveFolder(path string) error {
+	aside := draftName(path)
+	if err := os.Rename(path, aside); err != nil {
+		return err
+	}
+	syncFolder(filepath.Dir(path))
+	return os.RemoveAll(aside)
+}
+
+func draftName(path string) string { return filepath.Join(filepath.Dir(path), ".tmp-"+rand.Text()) }
+
+func discard(draft string) { _ = os.RemoveAll(draft) }
+
+func write(path string, content []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
+		discard(path)
+	}
+	return err
+}
+
+// syncFolder makes a change of names outlast a power cut, where the system can: Windows cannot.
+func syncFolder(path string) {
+	if folder, err := os.Open(path); err == nil {
+		_ = folder.Sync()
+		folder.Close()
+	}
+}
+
+// blame names the target in an error, since the draft's name means nothing to the user.
+func blame(path string, err error) error {
+	return &fs.PathError{Op: "write", Path: path, Err: cmp.Or(errors.Unwrap(err), err)}
+}

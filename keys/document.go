@@ -1,0 +1,231 @@
+package keys
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// MaxDocumentBytes is the limit on a DID document.
+const MaxDocumentBytes = 1 << 20
+
+// The service types of ANP.
+const (
+	MessageService = "ANPMessageService"
+	HandleService  = "ANPHandleService"
+)
+
+// Document is a DID document, as [ParseDocument] read it. It is safe for concurrent use, and must not be changed.
+type Document struct {
+	ID          string
+	Raw         []byte
+	Methods     []VerificationMethod
+	Services    []Service
+	Devices     []Device
+	Deactivated bool
+	Successor   string // successorDid: a hint until [Succession] has checked it
+
+	did     DID
+	methods map[string]int // by id, less the document's own DID
+	proof   func() checkedProof
+	check   func() error
+}
+
+// VerificationMethod is a key of a document, with the relationships that list it.
+type VerificationMethod struct {
+	ID     string // absolute, also where the document has it relative
+	Type   string
+	Key    *PublicKey // nil if it cannot be used
+	KeyErr error      // why Key is nil
+
+	Authentication bool // may sign origin proofs and HTTP requests
+	Assertion      bool // may sign object proofs
+	KeyAgreement   bool
+}
+
+// Service is an entry of a document's service list. Its profiles are only hints.
+type Service struct {
+	ID               string   `json:"id"`
+	Type             string   `json:"type"`
+	Endpoint         string   `json:"serviceEndpoint"`
+	ServiceDID       string   `json:"serviceDid,omitempty"`
+	Profiles         []string `json:"profiles,omitempty"`
+	SecurityProfiles []string `json:"securityProfiles,omitempty"`
+}
+
+// Device is an entry of a document's deviceManifest.
+type Device struct {
+	ID, SigningKeyID, E2EEKeyID string
+	Profiles                    []string
+}
+
+// ParseDocument reads a DID document and keeps text, which the caller must not change afterwards.
+// It judges nothing beyond the JSON and the id: that is for [Document.Check].
+func ParseDocument(text []byte) (*Document, error) {
+	if len(text) > MaxDocumentBytes {
+		return nil, fmt.Errorf("the DID document is over the limit of %s", wire.Size(MaxDocumentBytes))
+	}
+	root, err := wire.ParseObject(text)
+	if err != nil {
+		return nil, err
+	}
+	did, err := documentID(root)
+	if err != nil {
+		return nil, err
+	}
+	d := &Document{
+		ID: did.text, Raw: text, did: did, methods: map[string]int{},
+		Deactivated: root.Get("deactivated").True(), Successor: root.Get("successorDid").Text(),
+	}
+	d.proof, d.check = sync.OnceValue(d.verifyProof), sync.OnceValue(d.verifyBinding)
+	d.readMethods(root)
+	for service := range root.Get("service").Children() {
+		if service.Kind() == wire.Object {
+			d.Services = append(d.Services, d.readService(service))
+		}
+	}
+	for device := range root.Get("deviceManifest").Get("devices").Children() {
+		if id := device.Get("device_id").Text(); id != "" {
+			d.Devices = append(d.Devices, Device{
+				ID: id, Profiles: texts(device.Get("profiles")),
+				SigningKeyID: d.absolute(device.Get("signing_key_id").Text()), E2EEKeyID: d.absolute(device.Get("e2ee_key_id").Text()),
+			})
+		}
+	}
+	return d, nil
+}
+
+// errNotDocument is for JSON that is something else altogether.
+var errNotDocument = errors.New("this is not a DID document")
+
+func documentID(root wire.Value) (DID, error) {
+	id := root.Get("id").Text()
+	switch {
+	case root.Get("jsonrpc").Exists():
+		return DID{}, fmt.Errorf("%w, but a JSON-RPC message", errNotDocument)
+	case root.Get("kty").Exists():
+		return DID{}, fmt.Errorf("%w, but a key (a JWK)", errNotDocument)
+	case !strings.HasPrefix(id, "did:"):
+		return DID{}, fmt.Errorf(`%w: it has no "id" that is a DID`, errNotDocument)
+	}
+	did, err := ParseDID(id)
+	if err != nil {
+		return DID{}, fmt.Errorf("the document's id %w", err)
+	}
+	return did, nil
+}
+
+func (d *Document) readMethods(root wire.Value) {
+	for method := range root.Get("verificationMethod").Children() {
+		d.addMethod(method)
+	}
+	relationships := []struct {
+		entries wire.Value
+		grant   func(*VerificationMethod)
+	}{
+		{root.Get("authentication"), func(m *VerificationMethod) { m.Authentication = true }},
+		{root.Get("assertionMethod"), func(m *VerificationMethod) { m.Assertion = true }},
+		{root.Get("keyAgreement"), func(m *VerificationMethod) { m.KeyAgreement = true }},
+	}
+	// One relationship may refer to a method that is embedded in another, so those come first.
+	for _, r := range relationships {
+		for entry := range r.entries.Children() {
+			d.addMethod(entry)
+		}
+	}
+	for _, r := range relationships {
+		for entry := range r.entries.Children() {
+			if entry.Kind() == wire.Object {
+				entry = entry.Get("id")
+			}
+			if method := d.Method(entry.Text()); method != nil {
+				r.grant(method)
+			}
+		}
+	}
+}
+
+var errAmbiguousKey = errors.New("the document gives this id to two different keys")
+
+func (d *Document) addMethod(value wire.Value) {
+	if value.Kind() != wire.Object {
+		return
+	}
+	id := value.Get("id").Text()
+	if id == "" {
+		return
+	}
+	key, err := methodKey(value)
+	if earlier := d.Method(id); earlier == nil {
+		d.methods[d.relative(id)] = len(d.Methods)
+		d.Methods = append(d.Methods, VerificationMethod{ID: d.absolute(id), Type: value.Get("type").Text(), Key: key, KeyErr: err})
+	} else if !earlier.Key.Equal(key) {
+		earlier.Key, earlier.KeyErr = nil, errAmbiguousKey
+	}
+}
+
+func (d *Document) readService(value wire.Value) Service {
+	service := Service{
+		ID: d.absolute(value.Get("id").Text()), Type: value.Get("type").Text(),
+		Endpoint: value.Get("serviceEndpoint").Text(), ServiceDID: value.Get("serviceDid").Text(),
+		Profiles: texts(value.Get("profiles")), SecurityProfiles: texts(value.Get("securityProfiles")),
+	}
+	// DID Core allows a set of types.
+	for _, name := range texts(value.Get("type")) {
+		if service.Type == "" || name == MessageService {
+			service.Type = name
+		}
+	}
+	return service
+}
+
+func texts(array wire.Value) []string {
+	var all []string
+	for element := range array.Children() {
+		if text := element.Text(); text != "" {
+			all = append(all, text)
+		}
+	}
+	return all
+}
+
+func (d *Document) absolute(id string) string {
+	if strings.HasPrefix(id, "#") {
+		return d.ID + id
+	}
+	return id
+}
+
+func (d *Document) relative(id string) string {
+	if fragment, own := strings.CutPrefix(id, d.ID); own && strings.HasPrefix(fragment, "#") {
+		return fragment
+	}
+	return id
+}
+
+// DID returns the document's id, parsed.
+func (d *Document) DID() DID { return d.did }
+
+// Method returns the verification method with an id, which may be relative ("#key-1"), or nil.
+func (d *Document) Method(keyID string) *VerificationMethod {
+	if at, ok := d.methods[d.relative(keyID)]; ok {
+		return &d.Methods[at]
+	}
+	return nil
+}
+
+// MessageServices returns the entries of type [MessageService], in the document's order.
+func (d *Document) MessageServices() []Service { return d.servicesOfType(MessageService) }
+
+func (d *Document) servicesOfType(name string) []Service {
+	var found []Service
+	for _, service := range d.Services {
+		if service.Type == name {
+			found = append(found, service)
+		}
+	}
+	return found
+}

@@ -1,0 +1,119 @@
+package keys
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// Documents is a fixed set of documents, and a [Resolver] for those and for any did:key.
+type Documents struct {
+	byID    map[string]*Document
+	didKeys cache
+}
+
+// NewDocuments makes a set. Of two documents with one id, the later counts.
+func NewDocuments(documents ...*Document) *Documents {
+	set := &Documents{byID: make(map[string]*Document, len(documents))}
+	for _, document := range documents {
+		set.byID[document.ID] = document
+	}
+	return set
+}
+
+// LoadDocuments reads documents from files, and from the *.json files in and below folders. JSON
+// of another kind is passed over in a folder. Two different documents for one DID are an error.
+func LoadDocuments(paths ...string) (*Documents, error) {
+	set, origins := NewDocuments(), map[string]string{}
+	add := func(path string) error {
+		document, err := ReadDocument(path)
+		if err != nil {
+			return err
+		}
+		if earlier := set.byID[document.ID]; earlier != nil && !earlier.sameAs(document) {
+			return fmt.Errorf("%s and %s are different documents for %s", origins[document.ID], path, document.ID)
+		}
+		set.byID[document.ID], origins[document.ID] = document, path
+		return nil
+	}
+	for _, path := range paths {
+		load := add
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			load = func(folder string) error { return loadFolder(folder, add) }
+		}
+		if err := load(path); err != nil {
+			return nil, err
+		}
+	}
+	return set, nil
+}
+
+func loadFolder(folder string, add func(path string) error) error {
+	found := false
+	// The separator makes the walk enter a folder that is given by a symbolic link.
+	err := filepath.WalkDir(folder+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !strings.EqualFold(filepath.Ext(path), ".json") {
+			return err
+		}
+		if err = add(path); errors.Is(err, errNotDocument) {
+			return nil
+		}
+		found = true
+		return err
+	})
+	if err == nil && !found {
+		return fmt.Errorf("%s holds no DID document in a *.json file", folder)
+	}
+	return err
+}
+
+// ReadDocument reads a document from a file, in UTF-8 or UTF-16. Its errors name the file.
+func ReadDocument(path string) (*Document, error) {
+	text, err := wire.ReadTextFile(path, MaxDocumentBytes)
+	if err != nil {
+		return nil, err
+	}
+	document, err := ParseDocument(text)
+	if err != nil {
+		return nil, wire.Locate(err, path, text)
+	}
+	return document, nil
+}
+
+func (d *Document) sameAs(other *Document) bool {
+	mine, _ := wire.Canonical(d.Raw)
+	theirs, _ := wire.Canonical(other.Raw)
+	return bytes.Equal(mine, theirs)
+}
+
+// Resolve implements [Resolver]. A DID that is not in the set is [ErrNotFound].
+func (s *Documents) Resolve(ctx context.Context, did string) (*Document, error) {
+	if document := s.byID[did]; document != nil {
+		return document, nil
+	}
+	if !strings.HasPrefix(did, didKeyPrefix) {
+		return nil, errorOf(ErrNotFound, "no document was given for %s", safetext.Clip(did, maxDID))
+	}
+	return s.didKeys.get(ctx, did, time.Now(), expandDIDKey)
+}
+
+func expandDIDKey(_ context.Context, text string) (*Document, time.Duration, error) {
+	did, err := ParseDID(text)
+	if err != nil {
+		return nil, 0, kindError{ErrNotFound, err}
+	}
+	document, err := keyDocument(did.key())
+	if err != nil {
+		return nil, 0, errorOf(ErrNotFound, "%s: %w", did, err)
+	}
+	return document, time.Hour, nil
+}

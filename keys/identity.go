@@ -1,0 +1,145 @@
+package keys
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+)
+
+// Identity is a DID with its document and the private keys that speak for it.
+type Identity struct {
+	Name     string
+	DID      string
+	Document *Document
+	Settings Settings
+
+	// KeyID and Key sign origin proofs and HTTP requests: the key is listed under authentication.
+	// For object proofs, see [Identity.AssertionKey].
+	KeyID string
+	Key   *PrivateKey
+
+	held []HeldKey
+}
+
+// HeldKey is a private key with its verification method.
+type HeldKey struct {
+	Method *VerificationMethod
+	Key    *PrivateKey
+}
+
+// Settings say how to reach a home server whose paths cannot be discovered.
+type Settings struct {
+	SendURL    string `json:"send_url,omitempty"`
+	ListenURL  string `json:"listen_url,omitempty"`
+	BearerFile string `json:"bearer_file,omitempty"`
+}
+
+// ImportIdentity joins a document with its private keys, once they are seen to match. The document
+// must be active and pass [Document.Check], and one of the keys must be listed under authentication.
+func ImportIdentity(name string, document *Document, keys ...*PrivateKey) (*Identity, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	identity, err := assemble(name, document, keys)
+	if err != nil {
+		return nil, err
+	}
+	if document.Deactivated {
+		return nil, document.deactivation()
+	}
+	if err := document.Check(); err != nil {
+		return nil, err
+	}
+	return identity, nil
+}
+
+func assemble(name string, document *Document, keys []*PrivateKey) (*Identity, error) {
+	identity := &Identity{Name: name, DID: document.ID, Document: document}
+	for i := range document.Methods {
+		method := &document.Methods[i]
+		at := slices.IndexFunc(keys, func(key *PrivateKey) bool { return key.public.Equal(method.Key) })
+		if did, _ := SplitKeyID(method.ID); at >= 0 && did == document.ID {
+			identity.held = append(identity.held, HeldKey{method, keys[at]})
+		}
+	}
+	for _, key := range keys {
+		if !slices.ContainsFunc(identity.held, func(held HeldKey) bool { return held.Key.public.Equal(key.public) }) {
+			return nil, fmt.Errorf("the key does not match the document: its public half is the %s key %s, which %s does not list", key.public.kind, key.public, document.ID)
+		}
+	}
+	held, err := identity.choose("authentication", func(m *VerificationMethod) bool { return m.Authentication })
+	if err != nil {
+		return nil, err
+	}
+	identity.KeyID, identity.Key = held.Method.ID, held.Key
+	return identity, nil
+}
+
+// Keys returns the identity's private keys, in the document's order.
+func (i *Identity) Keys() []HeldKey { return slices.Clone(i.held) }
+
+// AssertionKey returns the key that signs object proofs, which is listed under assertionMethod.
+func (i *Identity) AssertionKey() (keyID string, key *PrivateKey, err error) {
+	held, err := i.choose("assertionMethod", func(m *VerificationMethod) bool { return m.Assertion })
+	if err != nil {
+		return "", nil, err
+	}
+	return held.Method.ID, held.Key, nil
+}
+
+// choose picks a key in a relationship: the one to which the DID is bound, or else the first.
+func (i *Identity) choose(relationship string, listed func(*VerificationMethod) bool) (HeldKey, error) {
+	var chosen HeldKey
+	for _, held := range i.held {
+		if listed(held.Method) && held.Key.public.kind != X25519 && (chosen.Key == nil || i.Document.did.binds(held.Key.public)) {
+			chosen = held
+		}
+	}
+	if chosen.Key != nil {
+		return chosen, nil
+	}
+	wanted := slices.IndexFunc(i.Document.Methods, func(m VerificationMethod) bool { return listed(&m) })
+	if wanted < 0 {
+		return HeldKey{}, fmt.Errorf("the document of %s lists no key under %s", i.Name, relationship)
+	}
+	return HeldKey{}, fmt.Errorf("no private key of %s is listed under %s; import it with the key of %s", i.Name, relationship, i.Document.label(&i.Document.Methods[wanted]))
+}
+
+// CheckName accepts a name that is safe as a file name on every system and as a segment of a DID.
+// Names that differ only in letter case are one name.
+func CheckName(name string) error {
+	const maxName = 64
+	stem, _, _ := strings.Cut(strings.ToLower(name), ".")
+	err := checkCharacters(name, "-_.")
+	switch {
+	case err != nil:
+		err = fmt.Errorf(`%w; use letters, digits, "-", "_" and "."`, err)
+	case name == "" || len(name) > maxName:
+		err = fmt.Errorf("it must have 1 to %d characters", maxName)
+	case name[0] == '.' || name[0] == '-' || name[len(name)-1] == '.':
+		err = errors.New(`it must not begin with "." or "-", or end with "."`)
+	case slices.Contains([]string{"con", "prn", "aux", "nul"}, stem),
+		len(stem) == 4 && (stem[:3] == "com" || stem[:3] == "lpt") && '0' <= stem[3] && stem[3] <= '9':
+		err = errors.New("it is the name of a device on Windows")
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s cannot name an identity: %w", safetext.Quote(name), err)
+}
+
+func (s Settings) check() error {
+	if !utf8.ValidString(s.SendURL + " " + s.ListenURL + " " + s.BearerFile) {
+		return errors.New("a setting is not valid UTF-8")
+	}
+	if err := checkURL(s.SendURL); s.SendURL != "" && err != nil {
+		return fmt.Errorf("the send URL %w", err)
+	}
+	if err := checkURL(s.ListenURL); s.ListenURL != "" && err != nil {
+		return fmt.Errorf("the listen URL %w", err)
+	}
+	return nil
+}

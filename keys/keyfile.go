@@ -1,0 +1,134 @@
+package keys
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+var (
+	errPublicKey = errors.New(`this is a public key, where a private key belongs; look for the file that says "PRIVATE KEY", such as key-1_private.pem`)
+	errEncrypted = errors.New(`the private key is encrypted; decrypt it with "openssl pkey -in FILE"`)
+)
+
+// ParsePrivateKeys reads the keys in a key file: a private JWK, or PEM blocks in PKCS#8, SEC 1 or
+// the TypeScript SDK's "ANP ... PRIVATE KEY" form. It returns at least one. Errors say what the
+// text is instead, and never quote it.
+func ParsePrivateKeys(text []byte) ([]*PrivateKey, error) {
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		key, err := parsePrivateJWK(text)
+		if err != nil {
+			return nil, err
+		}
+		return []*PrivateKey{key}, nil
+	}
+	var keys []*PrivateKey
+	instead := describeNonPEM(text)
+	// A pasted key may be indented, and one from a .env file has its line ends as escapes.
+	blocks := strings.Split(strings.NewReplacer(`\r`, "", `\n`, "\n").Replace(string(text)), "-----BEGIN ")
+	for _, block := range blocks[1:] {
+		label, content, err := decodeBlock(block)
+		var key *PrivateKey
+		switch {
+		case strings.HasSuffix(label, "PUBLIC KEY"):
+			instead = errPublicKey
+			continue
+		case !strings.HasSuffix(label, "PRIVATE KEY"):
+			instead = fmt.Errorf("this is a PEM block of type %s, not a private key", safetext.Quote(label))
+			continue
+		case err == nil:
+			key, err = parseBlock(label, content)
+		}
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	if len(keys) == 0 {
+		return nil, instead
+	}
+	return keys, nil
+}
+
+// decodeBlock reads what follows "-----BEGIN ". encoding/pem would pass over a damaged or
+// re-wrapped block in silence, and not say why.
+func decodeBlock(block string) (label string, content []byte, err error) {
+	label, rest, _ := strings.Cut(block, "-----")
+	label, _, _ = strings.Cut(label, "\n")
+	body, _, ended := strings.Cut(rest, "-----END ")
+	switch {
+	case strings.HasPrefix(label, "ENCRYPTED"), strings.Contains(body, "Proc-Type:"):
+		return label, nil, errEncrypted
+	case !ended:
+		return label, nil, errors.New(`the private key is cut off: it has no "-----END" line`)
+	}
+	if content, err = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(body), "")); err != nil {
+		return label, nil, errors.New("the private key is damaged: what stands between BEGIN and END is not base64")
+	}
+	return label, content, nil
+}
+
+func parseBlock(label string, content []byte) (*PrivateKey, error) {
+	switch label {
+	case "PRIVATE KEY":
+		return parsePKCS8(content)
+	case "EC PRIVATE KEY":
+		return parseSEC1(content, nil)
+	}
+	for _, kind := range keyTypes {
+		if label == kind.rawLabel() {
+			return NewPrivateKey(kind, content)
+		}
+	}
+	return nil, fmt.Errorf("a key of type %s cannot be used; ANP takes Ed25519, secp256k1 and P-256 keys, in PKCS#8", safetext.Quote(label))
+}
+
+func describeNonPEM(text []byte) error {
+	word := string(bytes.TrimSpace(text))
+	_, notPublic := ParsePublicKey(word)
+	switch {
+	case word == "":
+		return errors.New("the key file is empty")
+	case notPublic == nil, strings.HasPrefix(word, "ssh-"):
+		return errPublicKey
+	case strings.HasPrefix(word, "did:"):
+		return errors.New("this is a DID, where a private key belongs")
+	case text[0] == 0x30 && bytes.IndexByte(text, 0x06) > 0: // a SEQUENCE with an OID in it
+		return errors.New(`this is binary DER; convert it with "openssl pkey -inform DER -in FILE"`)
+	case strings.Contains(word, "\x00"):
+		return errors.New("this is binary, or UTF-16 without a byte-order mark; save the key as UTF-8 text")
+	}
+	return errors.New(`this is not a private key: it has no "-----BEGIN" line, and is not a JWK`)
+}
+
+func parsePrivateJWK(text []byte) (*PrivateKey, error) {
+	jwk, err := wire.ParseObject(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.HasPrefix(jwk.Get("id").Text(), "did:"):
+		return nil, errors.New("this is a DID document, where a private key belongs; it holds only public keys, so look for a file such as key-1_private.pem")
+	case !jwk.Get("kty").Exists():
+		return nil, errors.New(`this JSON is not a private key: a JWK has a "kty"`)
+	case !jwk.Get("d").Exists():
+		return nil, errPublicKey
+	}
+	public, err := decodeJWK(jwk)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := jwkBytes(jwk, "d")
+	if err != nil {
+		return nil, err
+	}
+	key, err := NewPrivateKey(public.kind, secret)
+	if err == nil && !key.public.Equal(public) {
+		return nil, errors.New("the JWK's private part does not belong to its public part")
+	}
+	return key, err
+}

@@ -1,0 +1,82 @@
+package keys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+)
+
+// Resolver finds the document of a DID.
+//
+// The document's id is that DID, but [Document.Check] has yet to be called. [ErrNotFound] means
+// that there is no such DID, and [ErrBadDocument] that its host answered with something else; any
+// other error means that nobody could be asked.
+type Resolver interface {
+	Resolve(ctx context.Context, did string) (*Document, error)
+}
+
+var (
+	// ErrNotFound means that a DID has no document, or that a handle has no DID.
+	ErrNotFound = errors.New("not found")
+	// ErrBadDocument means that what a DID's host serves is not that DID's document.
+	ErrBadDocument = errors.New("not the document of this DID")
+	// ErrDeactivated means that a DID can authenticate nothing new.
+	ErrDeactivated = errors.New("the DID is deactivated")
+)
+
+// kindError is an error of a known kind in words of its own.
+type kindError struct{ kind, error error }
+
+func errorOf(kind error, format string, args ...any) error {
+	return kindError{kind, fmt.Errorf(format, args...)}
+}
+
+func (e kindError) Error() string   { return e.error.Error() }
+func (e kindError) Unwrap() []error { return []error{e.kind, e.error} }
+
+// deactivation is the error for a deactivated document. It names the successor, which is never followed silently.
+func (d *Document) deactivation() error {
+	if d.Successor == "" {
+		return errorOf(ErrDeactivated, "%s is deactivated", d.ID)
+	}
+	return errorOf(ErrDeactivated, "%s is deactivated, and names %s as its successor", d.ID, safetext.Clip(d.Successor, maxDID))
+}
+
+// ActiveDocument returns the document of a DID, resolved, checked and not deactivated.
+func ActiveDocument(ctx context.Context, r Resolver, did string) (*Document, error) {
+	document, err := r.Resolve(ctx, did)
+	if err != nil {
+		return nil, err
+	}
+	if document.Deactivated {
+		return nil, document.deactivation()
+	}
+	if err := document.Check(); err != nil {
+		return nil, fmt.Errorf("%s: %w", did, err)
+	}
+	return document, nil
+}
+
+// AuthenticationKey returns the key with a full id, such as did:wba:example.com#key-1, if the
+// [ActiveDocument] of that DID lists it under authentication. A k1_ DID has only its binding key for this.
+func AuthenticationKey(ctx context.Context, r Resolver, keyID string) (*PublicKey, error) {
+	did, _ := SplitKeyID(keyID)
+	document, err := ActiveDocument(ctx, r, did)
+	if err != nil {
+		return nil, err
+	}
+	method := document.Method(keyID)
+	switch kind, _ := document.did.Binding(); {
+	case method == nil:
+		return nil, fmt.Errorf("the document has no key %s", safetext.Quote(keyID))
+	case !method.Authentication:
+		return nil, fmt.Errorf("%s is not listed under authentication", document.label(method))
+	case method.Key == nil:
+		return nil, fmt.Errorf("%s cannot be used: %w", document.label(method), method.KeyErr)
+	case kind == Secp256k1 && !document.did.binds(method.Key):
+		return nil, fmt.Errorf("a k1_ DID authenticates with the key of its fingerprint, and %s is another", document.label(method))
+	}
+	return method.Key, nil
+}
