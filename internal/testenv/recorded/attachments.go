@@ -1,0 +1,101 @@
+package recorded
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+type slot struct {
+	id, object, contentType          string
+	uploadToken, commitToken, ticket string
+	content                          []byte
+}
+
+func (s *Server) findSlot(match func(*slot) bool) *slot {
+	if i := slices.IndexFunc(s.slots, match); i >= 0 {
+		return s.slots[i]
+	}
+	return nil
+}
+
+func (s *Server) objectURL(t *slot) string { return s.config.PublicURL + "/objects/" + t.object }
+
+// createSlot wants digests in hex, and answers with sizes as JSON numbers.
+func (s *Server) createSlot(c *call) (jsontext.Value, refusal) {
+	if refused := c.checkMeta("anp.attachment.v1", "service"); refused != nil {
+		return nil, refused
+	}
+	digest := c.Body.Get("expected_digest")
+	if digest.Exists() && !digest.Get("value_hex").Exists() {
+		return nil, refuse(invalidParams, "attachment_expected_digest_invalid")
+	}
+	t := &slot{
+		id: newID("slot"), object: newID("obj"), contentType: c.Body.Get("mime_type").Text(),
+		uploadToken: newID("upload"), commitToken: newID("commit"), ticket: newID("ticket"),
+	}
+	s.slots = append(s.slots, t)
+	s.changes++
+	size, _ := strconv.Atoi(c.Body.Get("expected_size").Text())
+	upload := s.config.PublicURL + "/objects/upload/" + t.id
+	return object("attachment_id", c.Body.Get("attachment_id"), "slot_id", t.id, "object_id", t.object, "upload_token", t.uploadToken,
+		"upload_headers", object("X-ANP-Upload-Token", t.uploadToken), "commit_token", t.commitToken, "upload_url", upload, "upload_uri", upload,
+		"object_uri", s.objectURL(t), "expires_at", s.timestamp(30*time.Minute), "expected_size", size, "expected_digest", digest,
+		"content_type", t.contentType), nil
+}
+
+func (s *Server) upload(r *http.Request, body []byte) (int, []byte) {
+	t := s.findSlot(func(t *slot) bool {
+		return t.id == r.PathValue("slot") && t.uploadToken == r.Header.Get("X-ANP-Upload-Token")
+	})
+	if t == nil {
+		return http.StatusNotFound, object("detail", "slot_not_found")
+	}
+	t.content = body
+	s.changes++
+	return http.StatusOK, object("uploaded", true, "slot_id", t.id)
+}
+
+func (s *Server) commitObject(c *call) (jsontext.Value, refusal) {
+	t := s.findSlot(func(t *slot) bool {
+		return c.Body.Get("slot_id").Is(t.id) && c.Body.Get("commit_token").Is(t.commitToken)
+	})
+	if t == nil {
+		return nil, refuse(notFound, "slot_not_found")
+	}
+	s.changes++
+	sum := sha256.Sum256(t.content)
+	digest := hex.EncodeToString(sum[:])
+	return object("committed", true, "attachment_id", c.Body.Get("attachment_id"), "slot_id", t.id, "object_id", t.object, "object_uri", s.objectURL(t),
+		"committed_at", s.timestamp(0), "size", len(t.content), "sha256", digest, "digest", object("alg", "sha-256", "value_hex", digest),
+		"content_type", t.contentType), nil
+}
+
+func (s *Server) downloadTicket(c *call) (jsontext.Value, refusal) {
+	t := s.findSlot(func(t *slot) bool { return c.Body.Get("object_uri").Is(s.objectURL(t)) })
+	if t == nil {
+		return nil, refuse(notFound, "object_not_found")
+	}
+	url := s.objectURL(t) + "?ticket=" + t.ticket
+	return object("ticket", t.ticket, "download_ticket_b64u", t.ticket, "object_id", t.object, "attachment_id", c.Body.Get("attachment_id"),
+		"download_url", url, "download_uri", url, "download_headers", object("Authorization", "Bearer "+t.ticket),
+		"ticket_binding", c.Body, "expires_at", s.timestamp(15*time.Minute)), nil
+}
+
+func (s *Server) download(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.findSlot(func(t *slot) bool {
+		return t.object == r.PathValue("object") && (r.Header.Get("Authorization") == "Bearer "+t.ticket || r.URL.Query().Get("ticket") == t.ticket)
+	})
+	if t == nil {
+		reply(w, http.StatusNotFound, object("detail", "object_not_found"))
+		return
+	}
+	reply(w, http.StatusOK, t.content)
+}

@@ -1,0 +1,112 @@
+package recorded
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+const directProfile = "anp.direct.base.v1"
+
+// message is an accepted direct.send.
+type message struct {
+	sent   []byte     // the canonical body as it came
+	result wire.Value // its body may have gained a member
+}
+
+// directFromUser checks no proof and no content type, unless the recipient is in another domain.
+func (s *Server) directFromUser(c *call) (jsontext.Value, refusal) {
+	if refused := c.checkMeta(directProfile, "agent"); refused != nil {
+		return nil, refused
+	}
+	if c.Sender() != c.user.did {
+		return nil, refuse(unauthorized, "sender_did_mismatch")
+	}
+	_, recipient := c.Target()
+	peer := s.peers[domainOf(recipient)]
+	if peer == nil {
+		body := c.Body.Raw()
+		if contentType := c.Meta.Get("content_type"); contentType.Is("text/plain") {
+			body = extend(object("content_type", contentType), "text", c.Body.Get("text"))
+		}
+		return s.deliver(c, body)
+	}
+	if refused := s.checkProof(c); refused != nil {
+		return nil, refused
+	}
+	params := extend(c.Params.Raw(), "client", object("response_mode", "wait-final"))
+	answer := s.forward(peer, object("jsonrpc", "2.0", "method", "direct.send", "params", params, "id", c.Meta.Get("operation_id")))
+	return answer.Get("result").Raw(), answer.Get("error").Raw()
+}
+
+func (s *Server) directFromPeer(c *call) (jsontext.Value, refusal) {
+	refused := c.checkMeta(directProfile, "agent")
+	if refused == nil {
+		refused = s.checkProof(c)
+	}
+	if refused == nil {
+		refused = s.checkPeer(c)
+	}
+	if refused != nil {
+		return nil, refused
+	}
+	return s.deliver(c, c.Body.Raw())
+}
+
+// deliver knows a retry by its message_id alone.
+func (s *Server) deliver(c *call, body jsontext.Value) (jsontext.Value, refusal) {
+	_, to := c.Target()
+	recipient := s.users[to]
+	if recipient == nil {
+		return nil, refuse(notFound, "recipient_not_found", "recipient_did", to)
+	}
+	id, contentType := c.Meta.Get("message_id").Text(), c.Meta.Get("content_type").Text()
+	if id == "" {
+		id = newID("msg")
+	}
+	sent, _ := wire.Canonical(c.Body.Raw())
+	if i := slices.IndexFunc(s.messages, func(m message) bool { return m.result.Get("message_id").Is(id) }); i >= 0 {
+		if !bytes.Equal(s.messages[i].sent, sent) {
+			return nil, refuse(conflict, "message_id_conflict", "message_id", id, "fields", []string{"body"})
+		}
+		return extend(s.messages[i].result.Raw(), "idempotent_replay", true), nil
+	}
+	sequence, now := len(s.messages)+1, s.timestamp(0)
+	common := object("message_id", id, "sender_did", c.Sender(), "recipient_did", to, "content_type", contentType)
+	result := extend(common, "accepted", true, "operation_id", c.Meta.Get("operation_id"), "server_seq", sequence, "target_did", to,
+		"delivery_state", "accepted", "final_acceptance", true, "accepted_at", now, "body", body)
+	s.messages = append(s.messages, message{sent, parse(result)})
+	s.changes++
+	s.addEvent(recipient, "direct.message.created", id, object(
+		"message", extend(common, "id", id, "receiver_did", to, "server_seq", strconv.Itoa(sequence)),
+		"thread", object("kind", "direct", "peer_did", c.Sender()), "thread_kind", "direct"))
+	recipient.push("direct.incoming", "direct.message.created", object("message", extend(common, "body", body, "server_seq", sequence, "created_at", now)))
+	return result, nil
+}
+
+func (s *Server) inbox(c *call) (jsontext.Value, refusal) {
+	var rows []jsontext.Value
+	for _, m := range slices.Backward(s.messages) {
+		if r, at := m.result, m.result.Get("accepted_at"); r.Get("recipient_did").Is(c.user.did) {
+			rows = append(rows, extend(listed(r, at), "recipient_did", c.user.did, "receiver_did", c.user.did, "body_json", string(r.Get("body").Raw()),
+				"read_at", nil, "sent_at", at, "received_at", at, "is_read", false, "direction", "incoming"))
+		}
+	}
+	return object("messages", rows, "total", len(rows), "has_more", false, "source", "remote_http"), nil
+}
+
+// listed is what every list of messages says of one, given the result of sending it.
+func listed(result, at wire.Value) jsontext.Value {
+	body := result.Get("body")
+	kind, content := "text", body.Get("text")
+	if !content.Exists() {
+		kind, content = "json", body.Get("payload")
+	}
+	return object("id", result.Get("message_id"), "message_id", result.Get("message_id"), "sender_did", result.Get("sender_did"),
+		"operation_id", result.Get("operation_id"), "body", body, "type", kind, "content", content,
+		"content_type", result.Get("content_type"), "server_seq", result.Get("server_seq"), "created_at", at)
+}
