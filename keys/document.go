@@ -27,6 +27,7 @@ type Document struct {
 	Devices     []Device
 	Deactivated bool
 	Successor   string // successorDid: a hint until [Succession] has checked it
+	Source      string // the URL or file that it was read from, if any
 
 	did     DID
 	methods map[string]int // by id, less the document's own DID

@@ -86,6 +86,7 @@ func ReadDocument(path string) (*Document, error) {
 	if err != nil {
 		return nil, wire.Locate(err, path, text)
 	}
+	document.Source = path
 	return document, nil
 }
 
@@ -104,6 +105,10 @@ func (s *Documents) Resolve(ctx context.Context, did string) (*Document, error) 
 		return nil, errorOf(ErrNotFound, "no document was given for %s", safetext.Clip(did, maxDID))
 	}
 	return s.didKeys.get(ctx, did, time.Now(), expandDIDKey)
+}
+
+func (s *Documents) covers(did string) bool {
+	return s.byID[did] != nil || strings.HasPrefix(did, didKeyPrefix)
 }
 
 func expandDIDKey(_ context.Context, text string) (*Document, time.Duration, error) {

@@ -1,0 +1,178 @@
+package keys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// ErrHandleBinding means that a handle and a DID do not vouch for each other.
+var ErrHandleBinding = errors.New("the handle is not bound to the DID")
+
+// Handle is a name such as alice.example.com, which its domain maps to a DID.
+type Handle struct{ local, domain string }
+
+// ParseHandle reads a handle in any letter case, with or without "wba://".
+func ParseHandle(text string) (Handle, error) {
+	local, domain, dotted := strings.Cut(strings.TrimPrefix(strings.ToLower(text), "wba://"), ".")
+	err := checkCharacters(local, "-")
+	switch {
+	case !dotted:
+		err = errors.New("it must have the form NAME.DOMAIN, such as alice.example.com")
+	case err != nil:
+	case local == "" || len(local) > 63 || strings.Contains("-"+local+"-", "--"):
+		err = errors.New("its first part must have 1 to 63 characters, with no hyphen at either end or beside another")
+	case strings.Contains(domain, ":"):
+		err = errors.New("a handle has no port")
+	default:
+		err = checkHost(domain)
+	}
+	if err != nil {
+		return Handle{}, fmt.Errorf("%s is not a handle: %w", safetext.Quote(text), err)
+	}
+	return Handle{local, domain}, nil
+}
+
+// String returns the handle in lower case.
+func (h Handle) String() string { return h.local + "." + h.domain }
+
+// Domain returns the host that answers for the handle.
+func (h Handle) Domain() string { return h.domain }
+
+// URL returns where the handle is looked up.
+func (h Handle) URL() string { return "https://" + h.domain + "/.well-known/handle/" + h.local }
+
+// HandleBinding is how far a DID's document confirms a handle.
+type HandleBinding string
+
+// The outcomes of the reverse check. Only the first two vouch for the handle.
+const (
+	ExactHandle       HandleBinding = "exact-handle"       // the document names the handle's own URL
+	SameDomain        HandleBinding = "same-domain"        // all that is asked of a did:web
+	ProviderConfirmed HandleBinding = "provider-confirmed" // the domain knows the DID, under whichever handle
+	HandleUnverified  HandleBinding = "unverified"
+)
+
+// HandleRecord is a domain's word that an active handle stands for a DID.
+type HandleRecord struct {
+	Handle     Handle
+	DID        DID
+	Generation string // binding_generation; "" from a provider that gives none
+}
+
+// ResolveHandle returns the [ActiveDocument] that a handle stands for, once the reverse check has passed.
+func (r *WebResolver) ResolveHandle(ctx context.Context, handle string) (*Document, error) {
+	parsed, err := ParseHandle(handle)
+	if err != nil {
+		return nil, err
+	}
+	record, err := r.LookUpHandle(ctx, parsed)
+	if err != nil {
+		return nil, err
+	}
+	document, err := ActiveDocument(ctx, r, record.DID.text)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.ConfirmHandle(ctx, record, document); err != nil {
+		return nil, err
+	}
+	return document, nil
+}
+
+// LookUpHandle asks a handle's domain for its DID. The answer must not be relied on before [WebResolver.ConfirmHandle].
+func (r *WebResolver) LookUpHandle(ctx context.Context, handle Handle) (HandleRecord, error) {
+	if r.options.Offline {
+		return HandleRecord{}, errorOf(ErrOffline, "the handle %s cannot be looked up when offline; give its DID", handle)
+	}
+	reply, err := r.getObject(ctx, handle.URL())
+	if status, ok := errors.AsType[statusError](err); ok {
+		return HandleRecord{}, explainHandleStatus(handle, status)
+	} else if err != nil {
+		return HandleRecord{}, err
+	}
+	did, err := ParseDID(reply.Get("did").Text())
+	host, _, _ := strings.Cut(did.host, ":")
+	switch named, status := reply.Get("handle").Text(), reply.Get("status").Text(); {
+	case !strings.EqualFold(named, handle.String()):
+		err = fmt.Errorf("the answer is for the handle %s", safetext.Quote(named))
+	case status != "active":
+		err = fmt.Errorf(`its status is %s, not "active"`, safetext.Quote(status))
+	case err == nil && !strings.EqualFold(host, handle.domain):
+		err = fmt.Errorf("it stands for %s, which is not on %s", did, handle.domain)
+	}
+	if err != nil {
+		return HandleRecord{}, errorOf(ErrHandleBinding, "the handle %s cannot be used: %w", handle, err)
+	}
+	return HandleRecord{handle, did, reply.Get("binding_generation").Text()}, nil
+}
+
+func explainHandleStatus(handle Handle, err statusError) error {
+	switch err.status {
+	case http.StatusNotFound:
+		return fmt.Errorf("there is no handle %s: %w", handle, err)
+	case http.StatusGone:
+		return fmt.Errorf("the handle %s is revoked: %w", handle, err)
+	case http.StatusMovedPermanently, http.StatusPermanentRedirect:
+		return fmt.Errorf("the handle %s has moved, and must be verified again where it is now: %w", handle, err)
+	}
+	return err
+}
+
+// ConfirmHandle is the reverse check: whether the document of a handle's DID, which the caller has
+// checked, points back at that handle. Unless it does, the error is [ErrHandleBinding], or says
+// why the handle service could not be asked.
+func (r *WebResolver) ConfirmHandle(ctx context.Context, record HandleRecord, document *Document) (HandleBinding, error) {
+	refuse := func(binding HandleBinding, reason string) (HandleBinding, error) {
+		return binding, errorOf(ErrHandleBinding, "the handle %s fails the reverse check: %s; if you trust it all the same, use the DID %s", record.Handle, reason, record.DID)
+	}
+	services := document.servicesOfType(HandleService)
+	if document.ID != record.DID.text || len(services) == 0 {
+		return refuse(HandleUnverified, "the DID's document has no "+HandleService)
+	}
+	var other *url.URL // the first service on the handle's domain that is not the handle's own URL
+	for _, service := range services {
+		address, err := url.Parse(service.Endpoint)
+		switch {
+		case err != nil || address.Scheme != "https" || address.User != nil || !strings.EqualFold(address.Hostname(), record.Handle.domain):
+		case "https://"+strings.TrimSuffix(strings.ToLower(address.Host), ":443")+address.RequestURI() == record.Handle.URL():
+			return ExactHandle, nil // the record is what that URL has just answered
+		case other == nil:
+			other = address
+		}
+	}
+	switch {
+	case other == nil:
+		return refuse(HandleUnverified, fmt.Sprintf("the document's %s is not an https URL on %s", HandleService, record.Handle.domain))
+	case document.did.method == MethodWeb:
+		return SameDomain, nil
+	}
+	reply, err := r.getObject(ctx, other.String())
+	switch {
+	case errors.Is(err, ErrNotFound), errors.Is(err, ErrBadDocument):
+		return refuse(HandleUnverified, safetext.Clip(err.Error(), 400))
+	case err != nil:
+		return HandleUnverified, fmt.Errorf("the reverse check of the handle %s got no answer: %w", record.Handle, err)
+	case reply.Get("confirmed").True() && reply.Get("did").Is(document.ID) && !reply.Get("handle").Exists():
+		return refuse(ProviderConfirmed, "the provider confirms the DID, but not that this handle is the DID's")
+	}
+	return refuse(HandleUnverified, fmt.Sprintf("the document's %s is %s, not %s", HandleService, safetext.Clip(other.String(), 200), record.Handle.URL()))
+}
+
+func (r *WebResolver) getObject(ctx context.Context, address string) (wire.Value, error) {
+	answer, err := r.get(ctx, address)
+	if err != nil {
+		return wire.Value{}, err
+	}
+	object, err := wire.ParseObject(answer.body)
+	if err != nil {
+		return wire.Value{}, kindError{ErrBadDocument, answer.notJSON(err)}
+	}
+	return object, nil
+}

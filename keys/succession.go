@@ -1,0 +1,101 @@
+package keys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// ErrTransition means that a chain of successors is bad: P1's anp.did_transition_invalid or, for
+// a cycle or an endless chain, anp.did_transition_conflict.
+var ErrTransition = errors.New("the chain of successors does not hold")
+
+// Assurance is how well a step from a DID to its successor is shown.
+type Assurance string
+
+// The assurances. The specification's recovery_verified is not among them, as it takes a trusted
+// copy of the document from before its deactivation.
+const (
+	Verified         Assurance = "verified"          // the old DID's own key signed the deactivation
+	ProviderAsserted Assurance = "provider_asserted" // unsigned, but the host served a whole chain that ends well
+	Unverified       Assurance = "unverified"        // only a hint
+)
+
+// Transition is a step from a deactivated DID to its direct successor.
+type Transition struct {
+	From      string    `json:"from"`
+	To        string    `json:"to"`
+	Assurance Assurance `json:"assurance"`
+}
+
+const maxTransitions = 8
+
+// Succession walks from a deactivated document to the active one that replaces it, and returns the
+// steps. It returns none for an active document, and [ErrDeactivated] where the chain just ends.
+// With an error, the steps are those that were taken before it.
+func Succession(ctx context.Context, r Resolver, document *Document) ([]Transition, error) {
+	var (
+		steps    []Transition
+		unsigned []int
+		served   = true
+	)
+	for {
+		if err := document.Check(); err != nil {
+			return steps, errorOf(ErrTransition, "%s: %w", document.ID, err)
+		}
+		served = served && document.Source == document.did.DocumentURL()
+		if !document.Deactivated {
+			break
+		}
+		if err := checkSuccessor(document, steps); err != nil {
+			return steps, err
+		}
+		step := Transition{document.ID, document.Successor, Unverified}
+		if signer, _ := document.Proof(); signer == nil {
+			unsigned = append(unsigned, len(steps))
+		} else if document.did.binds(signer.Key) {
+			step.Assurance = Verified
+		}
+		steps = append(steps, step)
+		var err error
+		if document, err = r.Resolve(ctx, step.To); err != nil {
+			return steps, fmt.Errorf("the successor's document cannot be had: %w", err)
+		}
+	}
+	for _, at := range unsigned {
+		if served {
+			steps[at].Assurance = ProviderAsserted
+		}
+	}
+	return steps, nil
+}
+
+func checkSuccessor(document *Document, steps []Transition) error {
+	if document.Successor == "" {
+		return errorOf(ErrDeactivated, "%s is deactivated, and has no successor", document.ID)
+	}
+	next, err := ParseDID(document.Successor)
+	switch subject := document.did.subject(); {
+	case err != nil:
+		return errorOf(ErrTransition, "the successor %w", err)
+	case subject == "":
+		return errorOf(ErrTransition, "only an e1_ DID can have a successor, and %s is not one", document.ID)
+	case next.subject() != subject:
+		return errorOf(ErrTransition, "the successor %s is not an e1_ DID under %s", next, subject)
+	case next.text == document.ID || slices.ContainsFunc(steps, func(step Transition) bool { return step.From == next.text }):
+		return errorOf(ErrTransition, "the successors run in a cycle, back to %s", next)
+	case len(steps) == maxTransitions:
+		return errorOf(ErrTransition, "the chain of successors is over the limit of %d", maxTransitions)
+	}
+	return nil
+}
+
+// subject returns what an e1_ DID shares with its successors, and "" for any other DID.
+func (d DID) subject() string {
+	if kind, _ := d.Binding(); kind != Ed25519 {
+		return ""
+	}
+	return d.text[:strings.LastIndexByte(d.text, ':')]
+}
