@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -135,6 +136,20 @@ func (in Input) Window() (from, until time.Time) {
 		return from, from.Add(Lifetime)
 	}
 	return from, time.Unix(*in.Expires, 0)
+}
+
+// Select returns the components that the signature covers, in its order, and whether all of them
+// are among those given.
+func (in Input) Select(known []Component) ([]Component, bool) {
+	selected := make([]Component, 0, len(in.Components)+1)
+	for _, name := range in.Components {
+		i := slices.IndexFunc(known, func(c Component) bool { return c.Name == name })
+		if i < 0 {
+			return nil, false
+		}
+		selected = append(selected, known[i])
+	}
+	return selected, true
 }
 
 func param[T any](params *httpsfv.Params, name, kind string) (*T, error) {

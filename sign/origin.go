@@ -2,6 +2,7 @@ package sign
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
 // Scheme is the value of auth.scheme beside an origin proof (P1 A.1).
@@ -31,7 +33,12 @@ func TargetURI(kind, did string) string {
 
 // RequestObject returns the canonical Signed Request Object (P1 A.3) from the JSON text of its parts.
 func RequestObject(method, meta, body []byte) ([]byte, error) {
-	return wire.Canonical(wire.NewObject(wire.Set("body", body), wire.Set("meta", meta), wire.Set("method", method)))
+	return wire.Canonical(CanonicalRequestObject(method, meta, body))
+}
+
+// CanonicalRequestObject is [RequestObject] for parts that are canonical already.
+func CanonicalRequestObject(method, meta, body []byte) []byte {
+	return wire.NewObject(wire.Set("body", body), wire.Set("meta", meta), wire.Set("method", method))
 }
 
 // Request returns the envelope on one line with a new origin proof, in place of any that it had.
@@ -47,10 +54,10 @@ func Request(envelope []byte, key Signer, p Params) ([]byte, error) {
 	case !sender.Exists():
 		meta = e.Meta.Edit(wire.SetText("sender_did", signer))
 	case !sender.Is(signer):
-		return nil, refuse(sender, fmt.Sprintf("sender_did is %s, but the key belongs to %s", safetext.Clip(string(sender.Raw()), 200), signer),
+		return nil, sender.Refuse(fmt.Sprintf("sender_did is %s, but the key belongs to %s", safetext.Clip(string(sender.Raw()), 200), signer),
 			"sign as that sender, or remove sender_did to have it filled in (P1 A.7)")
 	}
-	if err := errors.Join(refuseRounding(e.Meta), refuseRounding(e.Body)); err != nil {
+	if err := cmp.Or(refuseRounding(e.Meta), refuseRounding(e.Body)); err != nil {
 		return nil, err
 	}
 	object, err := RequestObject(e.Method.Raw(), meta, e.Body.Raw())
@@ -102,7 +109,10 @@ func parseRequest(envelope []byte) (wire.Envelope, error) {
 		return e, err
 	}
 	if !e.IsCall() {
-		return e, refuse(e.Root, "this is not a JSON-RPC request, so it takes no origin proof", "an object takes an object proof instead")
+		return e, e.Root.Refuse("this is not a JSON-RPC request, so it takes no origin proof", "an object takes an object proof, which `anpctl sign --object` makes")
+	}
+	if catalog.IsPush(e.Method.Text()) {
+		return e, e.Method.Refuse("a push has no proof of its own: it carries that of the request which it delivers", "sign that request, and copy its auth (P1 A.9)")
 	}
 	target := e.Meta.Get("target")
 	for _, part := range []struct {
@@ -113,34 +123,24 @@ func parseRequest(envelope []byte) (wire.Envelope, error) {
 		{target, wire.Object}, {target.Get("kind"), wire.String}, {target.Get("did"), wire.String},
 	} {
 		if part.value.Kind() != part.kind {
-			return e, refuse(part.value, fmt.Sprintf("%s is %s, and an origin proof needs %s there", part.value.Pointer(), part.value.Kind(), part.kind),
+			return e, part.value.Refuse(fmt.Sprintf("%s is %s, and an origin proof needs %s there", part.value.Pointer(), part.value.Kind(), part.kind),
 				"a proof covers method, meta and body, and names meta.target (P1 A.3, A.4)")
 		}
 	}
 	switch kind, _ := e.Target(); {
 	case kind != "agent" && kind != "group" && kind != "service":
-		return e, refuse(target.Get("kind"), "the target's kind is "+safetext.Quote(kind), "use agent, group or service (P1 A.4)")
+		return e, target.Get("kind").Refuse("the target's kind is "+safetext.Quote(kind), "use agent, group or service (P1 A.4)")
 	case strings.ContainsAny(e.Method.Text(), "\r\n"):
-		return e, refuse(e.Method, "the method holds a line break, which a signature base cannot", "remove it")
+		return e, e.Method.Refuse("the method holds a line break, which a signature base cannot", "remove it")
 	}
 	return e, nil
-}
-
-// refuse reports a value that stands in the way of signing, with its position.
-func refuse(v wire.Value, message, fix string) error {
-	at := v
-	if !at.Exists() {
-		at = v.Parent()
-	}
-	offset, _ := at.Span()
-	return &wire.SyntaxError{Offset: offset, Pointer: v.Pointer(), Message: message, Fix: fix}
 }
 
 // refuseRounding keeps a signature from covering another number than the one that is sent.
 func refuseRounding(v wire.Value) error {
 	for number := range v.RoundedIntegers() {
 		canonical, _ := wire.Canonical(number.Raw())
-		return refuse(number, fmt.Sprintf("the integer %s would be signed as %s", safetext.Clip(string(number.Raw()), 40), canonical),
+		return number.Refuse(fmt.Sprintf("the integer %s would be signed as %s", safetext.Clip(string(number.Raw()), 40), canonical),
 			"write it as a decimal string (P1 §7.3)")
 	}
 	return nil

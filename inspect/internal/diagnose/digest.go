@@ -1,0 +1,182 @@
+package diagnose
+
+import (
+	"crypto/sha256"
+	"hash"
+	"slices"
+	"sync"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// What the common JSON libraries do when left to themselves. On a message so large that the budget
+// allows few guesses, these come first.
+var libraryHabits = []mistakes{
+	unsorted | spaces | asciiEscapes | numberSpelling,       // Python's json.dumps
+	codePointOrder | spaces | asciiEscapes | numberSpelling, // with sort_keys
+	codePointOrder | asciiEscapes | numberSpelling,          // and with tight separators
+	codePointOrder | htmlEscapes,                            // Go's json.Marshal
+	unsorted | slashEscapes | asciiEscapes,                  // PHP's json_encode
+}
+
+var digestGuesses = sync.OnceValue(func() []mistakes {
+	choices := append(slices.Clone(encoderChoices), anyScope)
+	return slices.Concat([]mistakes{0}, libraryHabits, combine(len(choices), choices...))
+})
+
+// digestSearch looks for the bytes that a request's digest was taken over.
+type digestSearch struct {
+	writer
+	request            *wire.Envelope
+	method, meta, body *node
+	envelope           *node // built on first use
+	want               [sha256.Size]byte
+}
+
+// Digest finds out what the signer of a request hashed, given that JCS does not give its digest.
+func (m *Memory) Digest(signer string, request *wire.Envelope, digest [sha256.Size]byte) Result {
+	s := &digestSearch{request: request, want: digest}
+	prepare := sync.OnceFunc(func() {
+		s.method, s.meta, s.body = newNode(request.Method), newNode(request.Meta), newNode(request.Body)
+	})
+	return m.search(subject{"digest", signer},
+		func(r recipe) (Result, bool) { prepare(); return s.try(r) },
+		func(b *budget) (recipe, bool) { prepare(); return s.all(b) })
+}
+
+// scope returns the object that a signer with these mistakes hashed.
+func (s *digestSearch) scope(m mistakes) *node {
+	first, second := s.meta, s.body
+	if m.has(unsortedAsSent) {
+		first, second = second, first
+	}
+	switch {
+	case m.has(scopeBodyOnly):
+		return s.body
+	case m.has(scopeNoMethod):
+		return newObject(nil, first, second)
+	case !m.has(scopeEnvelope):
+		return newObject(nil, s.method, first, second)
+	case s.envelope == nil:
+		s.envelope = rebuilt(s.request.Root, s.withoutAuth)
+	}
+	return s.envelope
+}
+
+func (s *digestSearch) withoutAuth(member wire.Value) *node {
+	switch member {
+	case s.request.Params:
+		return rebuilt(member, s.withoutAuth)
+	case s.request.Auth:
+		return nil
+	case s.request.Meta:
+		return s.meta
+	case s.request.Body:
+		return s.body
+	}
+	return newNode(member)
+}
+
+func (s *digestSearch) try(r recipe) (Result, bool) {
+	matches := func(m mistakes) bool {
+		s.leaveOut(s.scope(m), s.request.Root, recipe{mistakes: m, added: r.added})
+		return sha256.Sum256(s.write(s.scope(m), m)) == s.want
+	}
+	if !matches(r.mistakes) {
+		return Result{}, false
+	}
+	hashed := slices.Clone(s.out)
+	r.mistakes = r.mistakes.simplify(matches)
+	return Result{Found: true, Causes: r.mistakes.causes(), Bytes: hashed, Added: s.leaveOut(s.scope(r.mistakes), s.request.Root, r)}, true
+}
+
+// guesses returns the sets of mistakes that can give different bytes for this request.
+func (s *digestSearch) guesses() []mistakes {
+	worthTrying := possible(s.method.affected | s.meta.affected | s.body.affected)
+	bodyStart, _ := s.request.Body.Span()
+	if metaStart, _ := s.request.Meta.Span(); metaStart < bodyStart {
+		worthTrying &^= unsortedAsSent
+	}
+	var guesses []mistakes
+	seen := map[mistakes]bool{}
+	for _, m := range digestGuesses() {
+		if m &= worthTrying; !seen[m] {
+			seen[m], guesses = true, append(guesses, m)
+		}
+	}
+	return guesses
+}
+
+func (s *digestSearch) all(b *budget) (recipe, bool) {
+	s.omit = nil
+	guesses := s.guesses()
+	whole := func(m mistakes) (recipe, bool) {
+		h := sha256.New()
+		h.Write(s.write(s.scope(m), m))
+		b.spend(s.cost())
+		newline, ok := s.finishes(h)
+		return recipe{mistakes: m | newline}, ok
+	}
+	// The likeliest added members are worth more than the least likely combinations.
+	const likely, shallow = 16, 8
+	for i, m := range guesses {
+		if i == likely {
+			if r, ok := s.withoutMember(0, shallow, b); ok {
+				return r, true
+			}
+		}
+		if r, ok := whole(m); ok || b.exhausted() {
+			return r, ok
+		}
+	}
+	slices.SortStableFunc(guesses, func(a, b mistakes) int { return a.count() - b.count() })
+	for _, m := range guesses {
+		if m.count() > 2 || m.has(rare) {
+			continue
+		}
+		if r, ok := s.withoutMember(m, wire.MaxValues, b); ok || b.exhausted() {
+			return r, ok
+		}
+	}
+	return recipe{}, false
+}
+
+// finishes reports whether the bytes hashed so far give the digest, alone or with a final newline.
+func (s *digestSearch) finishes(h hash.Hash) (mistakes, bool) {
+	var sum [sha256.Size]byte
+	if h.Sum(sum[:0]); sum == s.want {
+		return 0, true
+	}
+	h.Write([]byte{'\n'})
+	h.Sum(sum[:0])
+	return jsonNewline, sum == s.want
+}
+
+// withoutMember tries the text of one guess less each of its shallowest members in turn.
+func (s *digestSearch) withoutMember(m mistakes, most int, b *budget) (recipe, bool) {
+	text, members := s.membersOf(s.scope(m), m)
+	members = slices.DeleteFunc(members, func(member span) bool {
+		return member.node == s.method || member.node == s.meta || member.node == s.body
+	})
+	b.spend(s.cost())
+	// Members of one depth stand in the order written, so each needs only the bytes after it hashed anew.
+	prefix, hashed := sha256.New().(hash.Cloner), 0
+	for _, member := range members[:min(most, len(members))] {
+		if member.start < hashed {
+			prefix.Reset()
+			hashed = 0
+		}
+		const finishCost = 300
+		if !b.spend(member.start - hashed + len(text) - member.end + finishCost) {
+			break
+		}
+		prefix.Write(text[hashed:member.start])
+		hashed = member.start
+		h, _ := prefix.Clone() // SHA-256 can always be cloned
+		h.Write(text[member.end:])
+		if newline, ok := s.finishes(h); ok {
+			return recipe{mistakes: m | newline | memberAdded, added: member.node.source.Pointer()}, true
+		}
+	}
+	return recipe{}, false
+}

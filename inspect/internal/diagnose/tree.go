@@ -1,0 +1,208 @@
+package diagnose
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gowebpki/jcs"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// node is a JSON value made ready to be written many times, in many spellings.
+type node struct {
+	source wire.Value // missing for the objects that a signer builds around meta and body
+	name   []byte     // canonical, with its quotes; nil outside an object
+	text   []byte     // a scalar's canonical form
+	// affected holds the mistakes that can change this node's bytes or its descendants'.
+	affected mistakes
+	inner    *container
+}
+
+type container struct {
+	object   bool
+	children []*node // as sent
+	sorted   []ordering
+}
+
+type ordering struct {
+	order   mistakes
+	members []*node
+}
+
+func newNode(v wire.Value) *node {
+	n := &node{source: v}
+	if raw := v.RawName(); raw != nil {
+		n.name = canonicalString(raw, v.Name)
+		n.affected = escapable(n.name) | reorderable(n.name)
+	}
+	switch v.Kind() {
+	case wire.Object, wire.Array:
+		n.inner = &container{object: v.Kind() == wire.Object}
+		for child := range v.Children() {
+			n.adopt(newNode(child))
+		}
+	case wire.String:
+		n.text = canonicalString(v.Raw(), v.Text)
+		n.affected |= escapable(n.text)
+	case wire.Number:
+		if n.text = canonicalNumber(v.Raw()); !bytes.Equal(n.text, v.Raw()) {
+			n.affected |= numberSpelling
+		}
+	default:
+		n.text = v.Raw()
+	}
+	return n
+}
+
+// newObject builds an object around members.
+func newObject(name []byte, members ...*node) *node {
+	n := &node{name: name, inner: &container{object: true}}
+	for _, member := range members {
+		n.adopt(member)
+	}
+	return n
+}
+
+func (n *node) adopt(child *node) {
+	n.inner.children = append(n.inner.children, child)
+	n.affected |= child.affected
+}
+
+// rebuilt returns the object v, with each member replaced by what pick returns, or left out for nil.
+func rebuilt(v wire.Value, pick func(member wire.Value) *node) *node {
+	n := newObject(v.RawName())
+	for member := range v.Children() {
+		if picked := pick(member); picked != nil {
+			n.adopt(picked)
+		}
+	}
+	return n
+}
+
+// without returns the object v less one member.
+func without(v wire.Value, name string) *node {
+	return rebuilt(v, func(member wire.Value) *node {
+		if member.Name() == name {
+			return nil
+		}
+		return newNode(member)
+	})
+}
+
+func canonicalString(raw []byte, decoded func() string) []byte {
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw
+	}
+	return wire.Quote(decoded())
+}
+
+func canonicalNumber(raw []byte) []byte {
+	const alwaysExactDigits = 15
+	if len(raw) <= alwaysExactDigits && !bytes.ContainsAny(raw, ".eE-") {
+		return raw
+	}
+	number, _ := strconv.ParseFloat(string(raw), 64) // Parse has refused what overflows
+	text, _ := jcs.NumberToJSON(number)
+	return []byte(text)
+}
+
+// escapable returns the mistakes that can change how a canonical string is written.
+func escapable(text []byte) (m mistakes) {
+	for _, c := range text {
+		m |= escapedBy[c]
+	}
+	return m
+}
+
+// escapedBy gives, for the first byte of a character, the mistakes that may escape it.
+var escapedBy = func() (table [256]mistakes) {
+	for c := utf8.RuneSelf; c < len(table); c++ {
+		table[c] = asciiEscapes
+	}
+	table[0xE2] |= htmlEscapes // U+2028 and U+2029
+	table['<'], table['>'], table['&'], table['/'], table[0x7F] = htmlEscapes, htmlEscapes, htmlEscapes, slashEscapes, asciiEscapesWithDelete
+	return table
+}()
+
+// reorderable returns the rarer orders in which a name may stand elsewhere than in JCS.
+func reorderable(name []byte) (m mistakes) {
+	if _, ok := arrayIndex(name); ok {
+		m |= integersFirst
+	}
+	for _, c := range name {
+		switch {
+		case c >= 0xF0:
+			m |= codePointOrder
+		case 'A' <= c && c <= 'Z':
+			m |= caselessOrder
+		}
+	}
+	return m
+}
+
+// arrayIndex reads a name that JavaScript keeps in numeric order, ahead of all others.
+func arrayIndex(name []byte) (uint64, bool) {
+	if name[1] < '0' || name[1] > '9' || name[1] == '0' && len(name) > len(`"0"`) {
+		return 0, false
+	}
+	index, err := strconv.ParseUint(string(name[1:len(name)-1]), 10, 32)
+	return index, err == nil
+}
+
+// inOrder returns an object's members in the order that a signer gave them.
+func (c *container) inOrder(order mistakes) []*node {
+	if !c.object || len(c.children) < 2 || order.has(unsorted|unsortedAsSent) {
+		return c.children
+	}
+	for _, known := range c.sorted {
+		if known.order == order {
+			return known.members
+		}
+	}
+	type keyed struct {
+		key  string
+		node *node
+	}
+	entries := make([]keyed, len(c.children))
+	for i, child := range c.children {
+		entries[i] = keyed{sortKey(child, order), child}
+	}
+	slices.SortFunc(entries, func(a, b keyed) int {
+		return cmp.Or(strings.Compare(a.key, b.key), bytes.Compare(a.node.name, b.node.name))
+	})
+	members := make([]*node, len(entries))
+	for i, entry := range entries {
+		members[i] = entry.node
+	}
+	c.sorted = append(c.sorted, ordering{order, members})
+	return members
+}
+
+// sortKey returns a string that sorts bytewise as a member does in the given order.
+func sortKey(member *node, order mistakes) string {
+	name := string(member.name[1 : len(member.name)-1])
+	if member.source.Exists() {
+		name = member.source.Name()
+	}
+	switch index, isIndex := arrayIndex(member.name); {
+	case order == codePointOrder:
+		return name
+	case order == caselessOrder:
+		return strings.ToLower(name)
+	case order == integersFirst && isIndex:
+		return "\x00" + strconv.FormatUint(1<<40+index, 10)
+	}
+	// UTF-16 puts U+E000 to U+FFFF after all other characters. Their first bytes occur nowhere else.
+	key := []byte(name)
+	for i, c := range key {
+		if c == 0xEE || c == 0xEF {
+			key[i] += 0x10
+		}
+	}
+	return string(key)
+}

@@ -1,0 +1,197 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// The independent choices that a JSON encoder makes, apart from a final newline.
+var encoderChoices = []mistakes{anyOrder, spaces | anyIndent, anyASCII, htmlEscapes, slashEscapes, numberSpelling}
+
+// possible returns the mistakes that are worth trying on a text, given those that affect its nodes.
+func possible(affected mistakes) mistakes {
+	const dependOnContent = codePointOrder | integersFirst | caselessOrder | anyASCII | htmlEscapes | slashEscapes | numberSpelling
+	return ^dependOnContent | affected
+}
+
+// writer writes nodes as JCS does, but for its mistakes.
+type writer struct {
+	mistakes mistakes
+	omit     *node // a member to leave out
+	out      []byte
+	values   int
+	// members, if not nil, collects where each member stands.
+	members *[]span
+}
+
+// span is the part of a written text that goes when a member is left out.
+type span struct {
+	node       *node
+	depth      int
+	start, end int
+}
+
+// write returns the text of n, which is valid until the next call.
+func (w *writer) write(n *node, m mistakes) []byte {
+	w.mistakes, w.out, w.values = m, w.out[:0], 0
+	w.value(n, 0)
+	if m.has(jsonNewline) {
+		w.out = append(w.out, '\n')
+	}
+	return w.out
+}
+
+// cost returns the work of writing and hashing the last text.
+func (w *writer) cost() int { return len(w.out) + valueCost*w.values }
+
+func (w *writer) value(n *node, depth int) {
+	w.values++
+	switch {
+	case n.inner != nil:
+		w.container(n.inner, depth)
+	case n.text[0] == '"':
+		w.string(n.text, n.affected)
+	case w.mistakes&n.affected&numberSpelling != 0:
+		w.out = append(w.out, n.source.Raw()...)
+	default:
+		w.out = append(w.out, n.text...)
+	}
+}
+
+func (w *writer) container(c *container, depth int) {
+	order := w.mistakes & anyOrder
+	if order == sortedTopOnly {
+		if order = 0; depth > 0 {
+			order = unsorted
+		}
+	}
+	brackets, comma, colon := "[]", ",", ":"
+	if c.object {
+		brackets = "{}"
+	}
+	if w.mistakes.has(spaces) {
+		comma = ", "
+	}
+	if w.mistakes.has(spaces | anyIndent) {
+		colon = ": "
+	}
+
+	children := c.inOrder(order)
+	if w.omit != nil {
+		if i := slices.Index(children, w.omit); i >= 0 {
+			children = slices.Concat(children[:i], children[i+1:])
+		}
+	}
+	w.out = append(w.out, brackets[0])
+	for i, child := range children {
+		start := len(w.out)
+		if i > 0 {
+			w.out = append(w.out, comma...)
+		}
+		w.indent(depth + 1)
+		if c.object {
+			w.string(child.name, child.affected)
+			w.out = append(w.out, colon...)
+		}
+		w.value(child, depth+1)
+		if w.members != nil && c.object && child.source.Exists() {
+			end := len(w.out)
+			if i == 0 && len(children) > 1 {
+				end += len(comma)
+			}
+			*w.members = append(*w.members, span{child, depth, start, end})
+		}
+	}
+	if len(children) > 0 {
+		w.indent(depth)
+	}
+	w.out = append(w.out, brackets[1])
+}
+
+func (w *writer) indent(depth int) {
+	if !w.mistakes.has(anyIndent) || len(w.out) > maxIndented {
+		return
+	}
+	if w.mistakes.has(indentedByFour) {
+		depth *= 2
+	}
+	w.out = append(append(w.out, '\n'), strings.Repeat("  ", depth)...)
+}
+
+// maxIndented keeps deep nesting from multiplying a text's size. Nobody hashes one so large.
+const maxIndented = 64 << 20
+
+func (w *writer) string(text []byte, affected mistakes) {
+	escapes := w.mistakes & (anyASCII | htmlEscapes | slashEscapes)
+	if escapes.has(asciiEscapesWithDelete) {
+		escapes |= asciiEscapes
+	}
+	if !escapes.has(affected) {
+		w.out = append(w.out, text...)
+		return
+	}
+	plain := 0
+	for i := 0; i < len(text); {
+		if !escapes.has(escapedBy[text[i]]) {
+			i++
+			continue
+		}
+		char, size := utf8.DecodeRune(text[i:])
+		if char < utf8.RuneSelf || escapes.has(asciiEscapes) || char == '\u2028' || char == '\u2029' {
+			w.out, plain = appendEscape(append(w.out, text[plain:i]...), char), i+size
+		}
+		i += size
+	}
+	w.out = append(w.out, text[plain:]...)
+}
+
+func appendEscape(out []byte, char rune) []byte {
+	const hex = "0123456789abcdef"
+	if char == '/' {
+		return append(out, `\/`...)
+	}
+	if high, low := utf16.EncodeRune(char); high != utf8.RuneError {
+		return appendEscape(appendEscape(out, high), low)
+	}
+	return append(out, '\\', 'u', hex[char>>12&15], hex[char>>8&15], hex[char>>4&15], hex[char&15])
+}
+
+// membersOf writes n and returns its text with the spans of its members, the shallow ones first.
+func (w *writer) membersOf(n *node, m mistakes) ([]byte, []span) {
+	var members []span
+	w.members = &members
+	text := w.write(n, m)
+	w.members = nil
+	slices.SortStableFunc(members, func(a, b span) int { return a.depth - b.depth })
+	return text, members
+}
+
+// leaveOut makes the writer omit the member of n that a recipe names, and returns it.
+func (w *writer) leaveOut(n *node, root wire.Value, r recipe) (member wire.Value) {
+	w.omit = nil
+	if r.mistakes.has(memberAdded) {
+		if member = root.Find(r.added); member.Exists() {
+			w.omit = n.find(member)
+		}
+	}
+	return member
+}
+
+func (n *node) find(member wire.Value) *node {
+	if n.source == member {
+		return n
+	}
+	if n.inner == nil || n.source.Exists() && !n.source.Contains(member) {
+		return nil
+	}
+	for _, child := range n.inner.children {
+		if found := child.find(member); found != nil {
+			return found
+		}
+	}
+	return nil
+}
