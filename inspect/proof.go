@@ -31,6 +31,9 @@ type Proof struct {
 	Authentic bool `json:"-"`
 	// Steps are the steps of P1 A.6 or B.7. They are recorded only under [Options.Explain].
 	Steps []Step `json:"steps,omitempty"`
+
+	delivered            bool // it came with a push
+	inputStart, inputEnd int  // where signatureInput stands
 }
 
 // Status is the outcome of a step.

@@ -1,6 +1,9 @@
 package inspect
 
-import "github.com/anpctl/anpctl/internal/wire"
+import (
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
 
 // Kind says what sort of text was judged.
 type Kind string
@@ -34,10 +37,14 @@ type Summary struct {
 
 func summarize(e *wire.Envelope) Summary {
 	s := Summary{Kind: Object, ID: string(e.ID.Raw()), Method: e.Method.Text()}
-	switch {
+	switch isEnvelope := e.Root.Get("jsonrpc").Exists() || e.Params.Exists(); {
+	case !isEnvelope && e.Root.Get("verificationMethod").Kind() == wire.Array && e.ID.Exists():
+		return Summary{Kind: Document}
+	case !isEnvelope && e.Root.Get("proof").Exists():
+		return Summary{Kind: Object}
 	case e.IsCall():
 		s.Kind = Request
-		if !e.ID.Exists() {
+		if !e.ID.Exists() || catalog.IsPush(s.Method) {
 			s.Kind = Notification
 		}
 		s.Profile, s.SecurityProfile = e.Profile(), e.Meta.Get("security_profile").Text()
@@ -50,8 +57,6 @@ func summarize(e *wire.Envelope) Summary {
 		s.Kind, s.ErrorCode = ErrorResponse, int(code)
 	case e.Result.Exists():
 		s.Kind = Result
-	case e.Root.Get("verificationMethod").Kind() == wire.Array && e.ID.Exists():
-		s.Kind, s.ID = Document, ""
 	}
 	return s
 }

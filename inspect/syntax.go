@@ -49,6 +49,11 @@ var (
 		Explanation: "JCS reads every number as a double. 9007199254740993 is signed as 9007199254740992, so the proof holds for both.",
 		Fix:         "write it as a decimal string, and sign again",
 	})
+	ruleUnsignable = define(Rule{
+		ID: "proof.unsignable", Severity: Error, Spec: "P1 A.3, B.3",
+		Summary:     "Only what can be verified is signed.",
+		Explanation: "anpctl refuses to sign for another sender or issuer, without a target, or over an integer that JCS would change.",
+	})
 	ruleTooMany = define(Rule{
 		ID: "report.shortened", Severity: Note, Spec: "anpctl",
 		Summary:     "A report shows at most 50 findings of one rule.",
@@ -65,10 +70,19 @@ func SyntaxFinding(err error) (Finding, bool) {
 	return Finding{}, false
 }
 
+// RefusalFinding returns the finding for any error of [sign.Request] or [sign.Object].
+func RefusalFinding(err error) Finding {
+	if f, ok := SyntaxFinding(err); ok {
+		return f
+	}
+	return ruleUnsignable.finding("", safetext.Escape(err.Error()))
+}
+
 func syntaxFinding(e *wire.SyntaxError) Finding {
 	rule := map[wire.Fault]*Rule{
 		wire.Malformed: ruleSyntax, wire.DuplicateName: ruleDuplicateName, wire.BadUnicode: ruleUnicode,
 		wire.NumberOverflow: ruleOverflow, wire.OverLimit: ruleLimit, wire.Batch: ruleBatch, wire.NotObject: ruleNotObject,
+		wire.Unfit: ruleUnsignable,
 	}[e.Fault]
 	f := rule.finding(e.Pointer, e.Message)
 	f.Fix, f.Start, f.End = e.Fix, e.Offset, e.Offset+1

@@ -27,6 +27,7 @@ const (
 	OverLimit
 	Batch     // an array where one object belongs
 	NotObject // any other value where an object belongs
+	Unfit     // good JSON that cannot serve the caller's purpose
 )
 
 // SyntaxError says why a text was refused, in terms of what its author probably did.
@@ -53,6 +54,15 @@ func Locate(err error, file string, text []byte) error {
 		return fmt.Errorf("%s:%d:%d: %w", file, line, column, err)
 	}
 	return fmt.Errorf("%s: %w", file, err)
+}
+
+// Refuse returns an [Unfit] error at the position of v, or of its parent if v is missing.
+func (v Value) Refuse(message, fix string) error {
+	offset, _ := v.Span()
+	if !v.Exists() {
+		offset, _ = v.Parent().Span()
+	}
+	return &SyntaxError{Fault: Unfit, Offset: offset, Pointer: v.Pointer(), Message: message, Fix: fix}
 }
 
 func tooLarge() *SyntaxError {

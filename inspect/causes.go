@@ -1,0 +1,93 @@
+package inspect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/inspect/internal/diagnose"
+)
+
+// CauseInfo describes a [Cause].
+type CauseInfo struct {
+	ID Cause `json:"id"`
+	// Summary completes the sentence "The signer ...".
+	Summary string `json:"summary"`
+	// Explanation says which libraries or habits lead to it.
+	Explanation string `json:"explanation"`
+	Fix         string `json:"fix"`
+}
+
+// Causes returns every cause that a finding can name.
+func Causes() []CauseInfo { return slices.Clone(causeTable) }
+
+// name gives a finding its causes, tells them in words, and replaces its fix with theirs.
+func (f *Finding) name(causes ...Cause) *Finding {
+	var deeds, reasons, fixes []string
+	for _, cause := range causes {
+		info := &causeTable[slices.IndexFunc(causeTable, func(c CauseInfo) bool { return c.ID == cause })]
+		deeds = append(deeds, info.Summary)
+		if !strings.HasPrefix(string(cause), "json-") || library(causes) == "" {
+			reasons = append(reasons, info.Explanation)
+		}
+		if !slices.Contains(fixes, info.Fix) {
+			fixes = append(fixes, info.Fix)
+		}
+	}
+	sentence := "the signer " + deeds[len(deeds)-1]
+	if len(deeds) > 1 {
+		sentence = "the signer " + strings.Join(deeds[:len(deeds)-1], ", ") + " and " + deeds[len(deeds)-1]
+	}
+	if name := library(causes); name != "" {
+		reasons = slices.Insert(reasons, 0, "That is how "+name+" writes JSON.")
+	}
+	f.Causes, f.Fix = causes, strings.Join(fixes, "; ")
+	f.Diagnosis = strings.TrimSuffix(sentence+". "+strings.Join(reasons, " "), ".")
+	return f
+}
+
+// explain gives a finding the outcome of a search for its causes.
+func (f *Finding) explain(result diagnose.Result) *Finding {
+	if result.CutShort {
+		f.Diagnosis = "none is named, because the search was cut short by its budget; verify this message alone, or make it smaller"
+	}
+	if len(result.Causes) == 0 {
+		return f
+	}
+	causes := make([]Cause, len(result.Causes))
+	for i, cause := range result.Causes {
+		causes[i] = Cause(cause)
+	}
+	return f.name(causes...)
+}
+
+// library names the call that makes just this combination of JSON mistakes, where that is telling.
+func library(causes []Cause) string {
+	var found []Cause
+	for _, cause := range causes {
+		if strings.HasPrefix(string(cause), "json-") {
+			found = append(found, cause)
+		}
+	}
+	if len(found) < 2 {
+		return ""
+	}
+	for _, habit := range libraryHabits {
+		if !slices.ContainsFunc(found, func(c Cause) bool { return !slices.Contains(habit.causes, c) }) && slices.Contains(found, habit.causes[0]) {
+			return habit.call
+		}
+	}
+	return ""
+}
+
+// libraryHabits lists what a call can get wrong. The first cause shows on every message.
+var libraryHabits = []struct {
+	call   string
+	causes []Cause
+}{
+	{"Python's json.dumps(sort_keys=True)", []Cause{"json-spaces", "json-ascii-escapes", "json-number-spelling", "json-code-point-order"}},
+	{"Python's json.dumps", []Cause{"json-spaces", "json-unsorted", "json-ascii-escapes", "json-number-spelling"}},
+	{`Python's json.dumps(sort_keys=True, separators=(",", ":"))`, []Cause{"json-ascii-escapes", "json-number-spelling", "json-code-point-order"}},
+	{"Go's json.Encoder", []Cause{"json-trailing-newline", "json-html-escapes", "json-code-point-order", "json-unsorted"}},
+	{"Go's json.Marshal", []Cause{"json-html-escapes", "json-code-point-order", "json-unsorted"}},
+	{"PHP's json_encode", []Cause{"json-slash-escapes", "json-unsorted", "json-ascii-escapes", "json-number-spelling"}},
+}

@@ -1,0 +1,98 @@
+package inspect
+
+import (
+	"strings"
+	"time"
+
+	"github.com/mr-tron/base58"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// objectFields are the members of an object proof. Like [originFields], they are read as far as
+// their meaning is plain.
+type objectFields struct {
+	proof, keyAt, valueAt wire.Value
+	created               time.Time
+	signature             []byte // nil if unreadable
+	malformed             bool
+}
+
+// lintObjectProof checks the form of an object's proof (P1 B.2), once.
+func (p *pass) lintObjectProof(object wire.Value) *objectFields {
+	if o := p.objectFields[object]; o != nil {
+		return o
+	}
+	proof := object.Get("proof")
+	o := &objectFields{proof: proof, keyAt: proof.Get("verificationMethod"), valueAt: proof.Get("proofValue")}
+	if p.objectFields == nil {
+		p.objectFields = map[wire.Value]*objectFields{}
+	}
+	p.objectFields[object] = o
+	fail := func(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+		o.malformed = true
+		f := p.report(rule, at, format, args...)
+		f.Code = kindOfObject(object).code
+		return f
+	}
+
+	if proof.Kind() != wire.Object {
+		fail(ruleObjectShape, proof, "proof is %s, where an object belongs", proof.Kind())
+		return o
+	}
+	for _, fixed := range [...]struct{ name, value string }{{"type", sign.ProofType}, {"cryptosuite", sign.Cryptosuite}, {"proofPurpose", sign.ProofPurpose}} {
+		if member := proof.Get(fixed.name); !member.Is(fixed.value) {
+			fail(ruleObjectShape, member, "%s is %s", fixed.name, describeValue(member)).Expected = fixed.value
+		}
+	}
+	if did, fragment, _ := strings.Cut(o.keyAt.Text(), "#"); !strings.HasPrefix(did, "did:") || fragment == "" {
+		fail(ruleObjectShape, o.keyAt, "verificationMethod is %s, where a full DID URL belongs", describeValue(o.keyAt))
+	}
+	created := proof.Get("created")
+	var ok bool
+	if o.created, ok = readTime(created); !ok {
+		fail(ruleObjectShape, created, "created is %s, where an RFC 3339 time belongs", describeValue(created))
+	}
+
+	var cause Cause
+	switch o.signature, cause = readProofValue(o.valueAt.Text()); {
+	case o.signature == nil:
+		fail(ruleObjectValue, o.valueAt, `proofValue is not "z" and the base58 of a 64-byte signature`)
+	case cause != "":
+		fail(ruleObjectValue, o.valueAt, `proofValue is not "z" and base58`).name(cause)
+	}
+	return o
+}
+
+// readProofValue returns a signature, and the mistake in its encoding if there is one. A leading z
+// decides nothing: one base64url value in 64 has it too.
+func readProofValue(text string) ([]byte, Cause) {
+	const longest = 4 * signatureSize
+	if len(text) > longest {
+		return nil, ""
+	}
+	if raw, err := sign.DecodeMultibase(text); err == nil && len(raw) == signatureSize {
+		return raw, ""
+	}
+	for _, candidate := range []string{text, strings.TrimPrefix(text, "z"), strings.TrimPrefix(text, "u")} {
+		switch raw, encoding := decodeLoosely(candidate, signatureSize); {
+		case len(raw) != signatureSize:
+		case encoding == hexEncoding:
+			return raw, "signature-hex"
+		case strings.ContainsAny(candidate, "+/"):
+			return raw, "object-base64"
+		default:
+			return raw, "base64url"
+		}
+	}
+	if raw, err := base58.Decode(text); err == nil && len(raw) == signatureSize {
+		return raw, "object-no-multibase-prefix"
+	}
+	return nil, ""
+}
+
+func readTime(v wire.Value) (time.Time, bool) {
+	t, err := time.Parse(time.RFC3339, strings.ToUpper(v.Text()))
+	return t, err == nil
+}

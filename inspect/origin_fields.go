@@ -1,0 +1,225 @@
+package inspect
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// originFields are the three fields of an origin proof. A field in the wrong form is reported, and
+// still read if its meaning is plain, so that the mistakes behind it are named in the same run.
+type originFields struct {
+	proof, digestAt, inputAt, signatureAt wire.Value
+
+	digestField, inputField string
+	digest                  []byte      // nil if unreadable, like the next two
+	input                   *sign.Input // its Created may be nil
+	signature               []byte
+
+	malformed bool
+	named     []Cause // a mistake in two fields is one fault
+}
+
+// originCodes are the codes with which a method's profile refuses an origin proof.
+type originCodes struct{ invalid, mismatch, replayed int }
+
+func codesFor(method string) originCodes {
+	switch {
+	case strings.HasPrefix(method, "direct."):
+		return originCodes{2005, 2006, 2007}
+	case strings.HasPrefix(method, "group."):
+		return originCodes{3008, 3009, 3008}
+	}
+	return originCodes{1005, 1005, 1005}
+}
+
+func (p *pass) originCodes() originCodes { return codesFor(p.summary.Method) }
+
+// lintOriginProof checks the form of auth.scheme and auth.origin_proof (P1 A.1, A.2), once.
+func (p *pass) lintOriginProof() {
+	if p.originFields != nil {
+		return
+	}
+	proof := p.Auth.Get("origin_proof")
+	o := &originFields{proof: proof, digestAt: proof.Get("contentDigest"), inputAt: proof.Get("signatureInput"), signatureAt: proof.Get("signature")}
+	p.originFields = o
+
+	if scheme := p.Auth.Get("scheme"); !scheme.Is(sign.Scheme) {
+		p.malformed(ruleProofScheme, scheme, "the scheme is %s", describeValue(scheme)).Expected = sign.Scheme
+	}
+	if proof.Kind() != wire.Object {
+		p.malformed(ruleProofShape, proof, "origin_proof is %s, where an object belongs", proof.Kind())
+		return
+	}
+	if p.isProofField(o.digestAt, "contentDigest") {
+		p.readDigest(o)
+	}
+	if p.isProofField(o.inputAt, "signatureInput") {
+		p.readInput(o)
+	}
+	if p.isProofField(o.signatureAt, "signature") {
+		p.readSignature(o)
+	}
+}
+
+func (p *pass) malformed(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+	p.originFields.malformed = true
+	f := p.report(rule, at, format, args...)
+	f.Code = p.originCodes().invalid
+	return f
+}
+
+// mistaken reports a field whose form shows the signer's mistake, unless another field has shown it.
+func (p *pass) mistaken(rule *Rule, at wire.Value, cause Cause, format string, args ...any) *Finding {
+	if slices.Contains(p.originFields.named, cause) {
+		return new(Finding)
+	}
+	p.originFields.named = append(p.originFields.named, cause)
+	return p.malformed(rule, at, format, args...).name(cause)
+}
+
+func (p *pass) isProofField(field wire.Value, name string) bool {
+	if field.Kind() == wire.String {
+		return true
+	}
+	f := p.malformed(ruleProofShape, field, "%s is %s, where a string belongs", name, field.Kind())
+	for other := range p.originFields.proof.Children() {
+		if !field.Exists() && strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(other.Name()), name) {
+			f.Fix = "did you mean " + safetext.Quote(name) + " for " + safetext.Quote(other.Name()) + "?"
+		}
+	}
+	return false
+}
+
+func (p *pass) readDigest(o *originFields) {
+	const algorithm = "sha-256"
+	o.digestField = o.digestAt.Text()
+	label, digest, err := sign.ParseBytes(o.digestField)
+	if err == nil && label == algorithm && len(digest) == sha256.Size {
+		o.digest = digest
+		return
+	}
+	loose := readLoosely(o.digestField, sha256.Size)
+	spelt := strings.EqualFold(strings.ReplaceAll(loose.label, "-", ""), "sha256")
+	if loose.label != "" && !spelt {
+		p.malformed(ruleProofDigestForm, o.digestAt, "the digest's algorithm is %s, and only sha-256 is allowed", safetext.Quote(loose.label))
+		return
+	}
+	if len(loose.bytes) != sha256.Size {
+		p.malformed(ruleProofDigestForm, o.digestAt, "contentDigest does not hold 32 bytes as sha-256=:BASE64:%s", because(err))
+		return
+	}
+	o.digest = loose.bytes
+	before := len(o.named)
+	if loose.label != algorithm {
+		p.mistaken(ruleProofDigestForm, o.digestAt, "digest-label", "contentDigest does not begin with sha-256=")
+	}
+	p.reportEncoding(ruleProofDigestForm, o.digestAt, loose, "digest-hex")
+	if len(o.named) == before {
+		p.malformed(ruleProofDigestForm, o.digestAt, "contentDigest is not an RFC 9530 field%s", because(err))
+	}
+}
+
+func (p *pass) readInput(o *originFields) {
+	o.inputField = o.inputAt.Text()
+	input, err := sign.ParseInput(o.inputField)
+	if label, list, found := strings.Cut(o.inputField, "("); err != nil && found && label != sign.Label+"=" {
+		if relabelled, relabelErr := sign.ParseInput(sign.Label + "=(" + list); relabelErr == nil {
+			input, err = relabelled, nil
+			input.Label = strings.TrimSuffix(label, "=")
+		}
+	}
+	if err != nil {
+		p.malformed(ruleProofInput, o.inputAt, "signatureInput is not an RFC 9421 field%s", because(err))
+		return
+	}
+	o.input = &input
+	p.checkLabel(o.inputAt, input.Label)
+	if !slices.Equal(input.Components, sign.OriginComponentNames()) {
+		p.mistaken(ruleProofComponents, o.inputAt, "wrong-components", "the signature covers (%s)", safetext.Clip(strings.Join(input.Components, " "), 200)).
+			Expected = `("@method" "@target-uri" "content-digest")`
+	}
+	switch {
+	case input.Created == nil:
+		p.malformed(ruleProofInput, o.inputAt, "signatureInput has no created parameter, so its age cannot be judged")
+	case input.Expires != nil && *input.Expires < *input.Created && !inMilliseconds(*input.Created):
+		p.malformed(ruleProofInput, o.inputAt, "the proof expires (%d) before it was created (%d); expires is a Unix time, not a duration", *input.Expires, *input.Created)
+	}
+	if input.KeyID == "" {
+		p.malformed(ruleProofInput, o.inputAt, "signatureInput has no keyid parameter, so there is no key to check it with")
+	}
+}
+
+func (p *pass) checkLabel(field wire.Value, label string) {
+	if label != sign.Label {
+		p.mistaken(ruleProofLabel, field, "wrong-label", "the signature's label is %s", safetext.Quote(label)).Expected = sign.Label
+	}
+}
+
+func (p *pass) readSignature(o *originFields) {
+	field := o.signatureAt.Text()
+	label, raw, err := sign.ParseBytes(field)
+	if err != nil || len(raw) != signatureSize {
+		loose := readLoosely(field, signatureSize)
+		if loose.bytes == nil || err != nil && loose.label == sign.Label && loose.colons && loose.encoding == "" {
+			p.malformed(ruleProofSignatureForm, o.signatureAt, "signature is not an RFC 9421 field, sig1=:BASE64:%s", because(err))
+			return
+		}
+		label, raw = loose.label, loose.bytes
+		p.reportEncoding(ruleProofSignatureForm, o.signatureAt, loose, "signature-hex")
+	}
+	p.checkLabel(o.signatureAt, label)
+	if len(raw) != signatureSize {
+		size := len(raw)
+		var cause Cause
+		if raw, cause = reshapeSignature(raw); raw == nil {
+			p.malformed(ruleProofSignatureForm, o.signatureAt, "the signature has %d bytes, where every key type gives 64", size)
+			return
+		}
+		p.mistaken(ruleProofSignatureForm, o.signatureAt, cause, "the signature has %d bytes, where every key type gives 64", size)
+	}
+	// Whatever kept the field from parsing has been named above. If not, it must still not pass.
+	if err != nil && !o.malformed {
+		p.malformed(ruleProofSignatureForm, o.signatureAt, "signature is not an RFC 9421 field%s", because(err))
+	}
+	o.signature = raw
+}
+
+func (p *pass) reportEncoding(rule *Rule, field wire.Value, loose looseField, hexCause Cause) {
+	if !loose.colons {
+		p.mistaken(rule, field, "missing-colons", "the value of %s does not stand between colons", field.Name())
+	}
+	cause := loose.encoding
+	switch {
+	case cause == "":
+		return
+	case cause == hexEncoding:
+		cause = hexCause
+	case cause == unpaddedOrURL:
+		// Only a character that the two alphabets do not share tells them apart, in either field.
+		o := p.originFields
+		if cause = "base64url"; strings.ContainsAny(o.digestField+o.signatureAt.Text(), "+/") {
+			cause = "base64-unpadded"
+		}
+	}
+	p.mistaken(rule, field, cause, "%s is not in padded, standard base64", field.Name())
+}
+
+func because(err error) string {
+	if err == nil {
+		return ""
+	}
+	return " (" + safetext.Clip(err.Error(), 200) + ")"
+}
+
+// describeValue shows a scalar as written, and anything else by its kind.
+func describeValue(v wire.Value) string {
+	if kind := v.Kind(); kind == wire.Missing || kind >= wire.Array {
+		return kind.String()
+	}
+	return safetext.Clip(string(v.Raw()[:min(len(v.Raw()), 1024)]), 160)
+}

@@ -1,0 +1,213 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/anpctl/anpctl/inspect/internal/diagnose"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// signature is what origin and object proofs have in common: a named key, bytes that it should have
+// signed, and what became of looking it up and checking it.
+type signature struct {
+	keyID   string
+	message []byte // nil if it cannot be rebuilt
+	bytes   []byte // nil if they cannot be read
+
+	*resolution
+	method *keys.VerificationMethod
+	key    *keys.PublicKey
+	holds  bool
+}
+
+// resolution is the outcome of looking a DID up.
+type resolution struct {
+	document *keys.Document
+	err      error // why there is no document
+	flaw     error // why the document cannot be trusted
+}
+
+// signer returns the DID of the key, or "" if the key id names none.
+func (s *signature) signer() string {
+	if did, _, _ := strings.Cut(s.keyID, "#"); strings.HasPrefix(did, "did:") {
+		return did
+	}
+	return ""
+}
+
+// findKeys looks each signer up once. Slow hosts are waited for side by side.
+func findKeys(ctx context.Context, resolver keys.Resolver, signatures []*signature) {
+	const atOnce = 16
+	var lookups errgroup.Group
+	lookups.SetLimit(atOnce)
+	found := map[string]*resolution{"": {}}
+	for _, s := range signatures {
+		did := s.signer()
+		if s.resolution = found[did]; s.resolution != nil {
+			continue
+		}
+		r := new(resolution)
+		s.resolution, found[did] = r, r
+		lookups.Go(func() error {
+			if r.document, r.err = resolver.Resolve(ctx, did); r.err == nil {
+				r.flaw = r.document.Check()
+			} else {
+				r.document = nil
+			}
+			return nil
+		})
+	}
+	_ = lookups.Wait() // each outcome is in its resolution
+	for _, s := range signatures {
+		if s.document != nil {
+			if s.method = s.document.Method(s.keyID); s.method != nil {
+				s.key = s.method.Key
+			}
+		}
+	}
+}
+
+// keyRole is what a proof asks of its key.
+type keyRole struct {
+	relationship string
+	spec         string
+	code         int
+	// delivered marks a proof that was made for an earlier moment, since when its key may have been
+	// retired. That leaves it unproven, not forged (P6 §13.6).
+	delivered bool
+}
+
+// judgeKey reports why the named key cannot speak for its DID, and returns the verdict that follows.
+func (j *job) judgeKey(s *signature, at wire.Value, role keyRole) Verdict {
+	verdict := Verified
+	fail := func(v Verdict, rule *Rule, cause Cause, format string, args ...any) *Finding {
+		verdict.worsen(v)
+		f := j.report(rule, at, format, args...)
+		f.Code, f.Spec = role.code, role.spec
+		if cause != "" {
+			f.name(cause)
+		}
+		return f
+	}
+	retired := Invalid
+	if role.delivered {
+		retired = Unproven
+	}
+
+	did := s.signer()
+	if s.document == nil {
+		switch _, err := keys.ParseDID(did); {
+		case did == "":
+			fail(Invalid, ruleProofKey, "key-not-found", "the key id %s is not a full DID URL", safetext.Quote(s.keyID))
+		case err != nil:
+			fail(Invalid, ruleProofKey, "", "the key id cannot be resolved: %s", safetext.Clip(err.Error(), 600))
+		default:
+			fail(Unproven, ruleProofUnresolved, "", "the signer's DID document cannot be had: %s", safetext.Clip(s.err.Error(), 600))
+		}
+		return verdict
+	}
+	switch {
+	case errors.Is(s.flaw, keys.ErrFingerprint):
+		fail(Invalid, ruleProofDocument, "fingerprint-mismatch", "the signer's DID document is not bound to its DID: %s", safetext.Clip(s.flaw.Error(), 600))
+	case s.flaw != nil:
+		fail(Invalid, ruleProofDocument, "", "the signer's DID document fails its own checks: %s", safetext.Clip(s.flaw.Error(), 600))
+	}
+	if s.document.Deactivated {
+		f := fail(retired, ruleProofDeactivated, "", "%s is deactivated", clipDID(did))
+		if successor := s.document.Successor; successor != "" {
+			f.Message += "; its document names the successor " + clipDID(successor)
+			if !role.delivered {
+				f.Code = 1019
+			}
+		}
+	}
+	switch {
+	case s.method == nil:
+		if role.relationship == assertionMethod {
+			retired = Invalid
+		}
+		fail(retired, ruleProofKey, "key-not-found", "the signer's document has no key %s; under %s it lists %s",
+			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
+	case !authorises(s.method, role.relationship):
+		fail(Invalid, ruleProofKey, "key-not-authorized", "the key %s is not listed under %s; there the signer's document lists %s",
+			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
+	case s.key == nil:
+		fail(Invalid, ruleProofKey, "", "the key %s cannot be used: %s", safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
+	}
+	return verdict
+}
+
+// The verification relationships that proofs need.
+const (
+	authentication  = "authentication"
+	assertionMethod = "assertionMethod"
+)
+
+func authorises(method *keys.VerificationMethod, relationship string) bool {
+	if relationship == authentication {
+		return method.Authentication
+	}
+	return method.Assertion
+}
+
+func listKeys(document *keys.Document, relationship string) string {
+	const most = 5
+	var names []string
+	for i := range document.Methods {
+		if method := &document.Methods[i]; authorises(method, relationship) {
+			if len(names) == most {
+				return strings.Join(names, ", ") + " and more"
+			}
+			names = append(names, safetext.Clip(strings.TrimPrefix(method.ID, document.ID), 80))
+		}
+	}
+	if names == nil {
+		return "none"
+	}
+	return strings.Join(names, ", ")
+}
+
+// checkable reports whether there is enough to say anything about the signature itself.
+func (s *signature) checkable() bool { return s.document != nil && s.message != nil && s.bytes != nil }
+
+// suspects returns the signature with the keys that may have made it, the named one first.
+func (s *signature) suspects() diagnose.Signed {
+	const most = 16
+	signed := diagnose.Signed{Signer: s.signer(), Signature: s.bytes, KeyID: s.keyID}
+	if s.key != nil {
+		signed.Keys = append(signed.Keys, diagnose.Key{ID: s.keyID, Verifier: s.key})
+	}
+	for i := range s.document.Methods[:min(len(s.document.Methods), most)] {
+		if method := &s.document.Methods[i]; method != s.method && method.Key != nil && method.Key.Type() != keys.X25519 {
+			signed.Keys = append(signed.Keys, diagnose.Key{ID: method.ID, Verifier: method.Key})
+		}
+	}
+	return signed
+}
+
+// reportSignature reports a signature that does not hold, with what the search for its cause found.
+// Without the named key there is nothing to add to that fault, unless a further mistake was found.
+func (j *job) reportSignature(rule *Rule, s *signature, at wire.Value, result diagnose.Result) *Finding {
+	if s.key == nil && len(result.Causes) == 0 {
+		return new(Finding)
+	}
+	if result.Added.Exists() {
+		at = result.Added
+	}
+	f := j.report(rule, at, "the signature does not verify under %s", safetext.Clip(strings.TrimPrefix(s.keyID, s.signer()), 80))
+	if !result.Found && !result.CutShort {
+		result.Causes = []string{"unexplained"}
+	}
+	f.explain(result)
+	if result.Found && result.KeyID != s.keyID {
+		f.Message += ", but does under " + safetext.Clip(strings.TrimPrefix(result.KeyID, s.signer()), 80)
+	}
+	return f
+}

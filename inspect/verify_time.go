@@ -1,0 +1,100 @@
+package inspect
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// inMilliseconds tells a time in milliseconds since 1973 from one in seconds before the year 5138.
+func inMilliseconds(unix int64) bool { return unix > 1e11 }
+
+// timeFor returns the moment at which a proof is judged.
+func (j *job) timeFor(created time.Time) time.Time {
+	if j.options.AtCreated {
+		return created
+	}
+	return j.at
+}
+
+// judgeTime judges an origin proof's window. A delivered proof was judged when it was submitted, so
+// there the window is only worth a note.
+func (j *job) judgeTime(input *sign.Input, at wire.Value, delivered bool) Verdict {
+	created, until := input.Window()
+	now, grace := j.timeFor(created), sign.ClockSkew
+	if input.Expires == nil {
+		grace = 0
+	}
+	var cause Cause
+	var message string
+	switch {
+	case inMilliseconds(*input.Created):
+		cause, message = "time-in-milliseconds", fmt.Sprintf("created is %d, which is %s in milliseconds", *input.Created, formatTime(time.UnixMilli(*input.Created)))
+	case created.Sub(now) > sign.ClockSkew:
+		cause, message = "not-yet-valid", fmt.Sprintf("the proof is dated %s, which is %s ahead of %s", formatTime(created), formatDuration(created.Sub(now)), formatTime(now))
+	case now.Sub(until) > grace:
+		cause, message = "expired", fmt.Sprintf("the proof expired at %s, %s before %s", formatTime(until), formatDuration(now.Sub(until)), formatTime(now))
+		if input.Expires == nil {
+			message += "; without expires it lasts 5 minutes"
+		}
+	default:
+		if !delivered {
+			j.checkReplayGuards(input, at)
+		}
+		return Verified
+	}
+	if delivered {
+		j.report(ruleProofDeliveredLate, at, "%s; that does not fail a push", message)
+		return Verified
+	}
+	f := j.report(ruleProofTime, at, "%s", message).name(cause)
+	f.Code = j.originCodes().invalid
+	if zone, ok := likeTimeZone(created.Sub(now)); ok {
+		f.Diagnosis += fmt.Sprintf("; the gap looks like a time zone, as if local time at UTC%s had been taken for UTC", zone)
+	}
+	return Invalid
+}
+
+func (j *job) checkReplayGuards(input *sign.Input, at wire.Value) {
+	const longest = 24 * time.Hour
+	if input.Nonce == "" {
+		j.report(ruleProofReplayable, at, "the proof has no nonce, and many servers require one")
+	}
+	if from, until := input.Window(); until.Sub(from) > longest {
+		f := j.report(ruleProofReplayable, at, "the proof lasts until %s", formatTime(until))
+		if inMilliseconds(*input.Expires) {
+			f.Message += "; expires seems to be in milliseconds"
+		}
+	}
+}
+
+// likeTimeZone reports whether a gap is within a few minutes of a zone's offset from UTC.
+func likeTimeZone(gap time.Duration) (offset string, ok bool) {
+	const tolerance = 3 * time.Minute
+	zone := gap.Round(30 * time.Minute)
+	if zone.Abs() < time.Hour || zone < -12*time.Hour || zone > 14*time.Hour || (gap-zone).Abs() > tolerance {
+		return "", false
+	}
+	return time.Time{}.In(time.FixedZone("", int(zone.Seconds()))).Format("-07:00"), true
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// formatDuration gives the two largest units of a span of time.
+func formatDuration(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch d = d.Round(time.Second); {
+	case d >= 100*365*day:
+		return "over a century"
+	case d >= 2*day:
+		return fmt.Sprintf("%d days", d/day)
+	case d >= time.Hour:
+		d = d.Round(time.Minute)
+		return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
+	case d >= time.Minute:
+		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
+	}
+	return fmt.Sprintf("%d s", d/time.Second)
+}
