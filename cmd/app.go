@@ -50,7 +50,9 @@ func (a *app) notef(format string, args ...any) {
 }
 
 // printJSON writes a value to stdout as one line.
-func (a *app) printJSON(value any) error {
+func (a *app) printJSON(value any) error { return a.encodeLine(a.stdout, value) }
+
+func (a *app) encodeLine(w io.Writer, value any) error {
 	line, err := marshalLine(value)
 	if err != nil {
 		return err
@@ -58,7 +60,7 @@ func (a *app) printJSON(value any) error {
 	if a.stdout.terminal {
 		line = safetext.JSON(line)
 	}
-	_, err = a.stdout.Write(line)
+	_, err = w.Write(line)
 	return err
 }
 

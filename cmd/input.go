@@ -76,6 +76,9 @@ func (a *app) newStream() *stream { return &stream{app: a, out: bufio.NewWriterS
 // fail records an outcome for the exit code.
 func (s *stream) fail(code int) { s.code = worseExit(s.code, code) }
 
+// writeJSON is printJSON through the stream's buffer.
+func (s *stream) writeJSON(value any) error { return s.encodeLine(s.out, value) }
+
 // complain shows findings on stderr, after whatever stdout is owed.
 func (s *stream) complain(item wire.Item, findings ...inspect.Finding) {
 	_ = s.out.Flush() // the output remembers a failure

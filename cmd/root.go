@@ -52,9 +52,11 @@ answer, or no DID document.`,
 		Example: `  anpctl demo
   anpctl keys new alice && anpctl keys new bob
   anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("anpctl {{.Version}}\n")
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -1,0 +1,65 @@
+package cmd
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/inspect"
+)
+
+// timeFlag is a moment given as Unix seconds or in RFC 3339.
+type timeFlag struct{ time.Time }
+
+func (f *timeFlag) Type() string { return "TIME" }
+
+func (f *timeFlag) String() string {
+	if f.IsZero() {
+		return ""
+	}
+	return f.Format(time.RFC3339)
+}
+
+func (f *timeFlag) Set(text string) (err error) {
+	text = strings.TrimSpace(text)
+	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil {
+		const year5000 = 1e11
+		if seconds < 0 || seconds > year5000 {
+			return errors.New("give Unix time in seconds, not milliseconds")
+		}
+		f.Time = time.Unix(seconds, 0)
+		return nil
+	}
+	if f.Time, err = time.Parse(time.RFC3339, text); err != nil {
+		return errors.New("give Unix seconds, or an RFC 3339 time such as 2026-03-29T12:00:00Z")
+	}
+	return nil
+}
+
+// atFlag is --at: the time at which proofs are judged.
+type atFlag struct {
+	timeFlag
+	created bool
+}
+
+func (f *atFlag) Set(text string) error {
+	if f.created = text == "created"; f.created {
+		return nil
+	}
+	return f.timeFlag.Set(text)
+}
+
+func (f *atFlag) bind(command *cobra.Command) {
+	command.Flags().Var(f, "at", `judge proofs at this time: Unix seconds, RFC 3339, or "created" for each proof's own`)
+	_ = command.RegisterFlagCompletionFunc("at", cobra.FixedCompletions([]string{"created"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// apply makes a verifier follow the flag, if it was given.
+func (f *atFlag) apply(options *inspect.Options) {
+	if options.AtCreated = f.created; !f.IsZero() {
+		options.Now = func() time.Time { return f.Time }
+	}
+}

@@ -1,0 +1,175 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+func init() { register(groupMessages, newVerifyCommand) }
+
+type verifyOptions struct {
+	documents       documentFlags
+	transport       transportFlags
+	at              atFlag
+	explain         bool
+	signer, against string
+}
+
+func newVerifyCommand(a *app) *cobra.Command {
+	var o verifyOptions
+	command := &cobra.Command{
+		Use:   "verify [FILE...]",
+		Short: "Check every proof, and name the signer's mistake",
+		Long: `Check every proof in each message, signed object or DID document.
+
+An origin proof is verified when all of this holds:
+  - the digest is that of the canonical method, meta and body;
+  - the named key signed the signature base;
+  - that key is the sender's, and listed under authentication;
+  - the sender's document is active, and bound to its DID's fingerprint;
+  - the proof is inside its time window, and its nonce is on no other request.
+A push is checked as the request that it delivers. An object proof needs a key
+of the object's issuer, listed under assertionMethod.
+
+When a proof fails, anpctl redoes the signer's work with likely mistakes until
+the bytes match, and names those that did it. Anybody can make a DID: use
+--signer when it matters who signed.
+
+Exits 1 if a proof fails or the input holds none, and 4 if the only trouble is
+a DID document that cannot be had.`,
+		Example: `  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify
+  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify --explain --signer alice`,
+		RunE: func(command *cobra.Command, files []string) error { return a.runVerify(command.Context(), &o, files) },
+	}
+	flags := command.Flags()
+	flags.BoolVar(&o.explain, "explain", false, "show each step of the check, with its bytes")
+	flags.StringVar(&o.signer, "signer", "", "accept no signer but this `DID`, handle or local identity")
+	flags.StringVar(&o.against, "against", "", "compare the peer's own canonical JSON or signature base in `FILE` with ours")
+	_ = command.RegisterFlagCompletionFunc("signer", a.completeIdentities)
+	o.at.bind(command)
+	o.documents.bind(command)
+	o.transport.bind(command)
+	return command
+}
+
+func (a *app) verifierOptions(ctx context.Context, o *verifyOptions) (inspect.Options, error) {
+	resolver, err := a.resolver(&o.documents, &o.transport)
+	if err != nil {
+		return inspect.Options{}, err
+	}
+	options := inspect.Options{Resolver: resolver, Explain: o.explain}
+	o.at.apply(&options)
+	if o.signer != "" {
+		if options.Signer, err = a.recipientDID(ctx, resolver, o.signer); err != nil {
+			return options, fmt.Errorf("--signer: %w", err)
+		}
+	}
+	if o.against != "" {
+		_, options.Against, err = a.readText(o.against)
+	}
+	return options, err
+}
+
+func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) error {
+	options, err := a.verifierOptions(ctx, o)
+	if err != nil {
+		return err
+	}
+	verifier := inspect.NewVerifier(options)
+	var replays inspect.ReplaySet
+	verdicts := map[inspect.Verdict]int{}
+	s := a.newStream()
+	err = eachMessage(ctx, s, files, func(items []wire.Item) []inspect.Report {
+		inputs := make([]inspect.Input, len(items))
+		for i, item := range items {
+			inputs[i].Message = item.Text
+		}
+		return verifier.VerifyBatch(ctx, inputs)
+	}, func(item wire.Item, report inspect.Report) error {
+		replays.Check(&report)
+		verdicts[report.Verdict]++
+		s.fail(reportExit(&report))
+		return s.printVerdict(item, &report, o.explain)
+	})
+	if s.count > 1 && !a.json {
+		a.notef("%s", tallyVerdicts(s.count, verdicts))
+	}
+	if err == nil && s.code == exitOK && verdicts[inspect.None] == s.count {
+		return exitError{exitWrong, errors.New("the input holds no proof to verify")}
+	}
+	return cmp.Or(err, exitWith(s.code))
+}
+
+// reportExit returns the exit code that a report calls for.
+func reportExit(report *inspect.Report) int {
+	switch {
+	case report.OK:
+		return exitOK
+	case report.Unreachable():
+		return exitNoAnswer
+	}
+	return exitWrong
+}
+
+func (s *stream) printVerdict(item wire.Item, report *inspect.Report, explain bool) error {
+	if s.json {
+		line := struct {
+			reportLine `json:",inline"`
+			Proofs     []inspect.Proof `json:"proofs,omitempty"`
+		}{reportLine: reportLine{Source: s.source, Line: item.Line, Report: *report}}
+		if explain {
+			line.Proofs = report.Proofs
+		}
+		return s.writeJSON(&line)
+	}
+	style := s.stdout.Style
+	if explain {
+		for _, proof := range report.Proofs {
+			fmt.Fprintln(s.out, style.Steps(proof))
+		}
+	}
+	for _, f := range report.Findings {
+		fmt.Fprintln(s.out, style.Finding(s.source, item, f))
+	}
+	_, err := s.out.WriteString(safetext.Escape(s.source) + ":" + strconv.Itoa(item.Line) + ": " + style.Verdict(report.Verdict) + ": " + describeVerdict(report) + "\n")
+	return err
+}
+
+// describeVerdict says what was judged and who signed it, claiming no more than was proven.
+func describeVerdict(report *inspect.Report) string {
+	subject := safetext.Clip(cmp.Or(report.Summary.Method, string(report.Summary.Kind)), 80)
+	signer := safetext.Clip(report.Signer, 600)
+	switch {
+	case report.Summary.Kind == inspect.Unreadable:
+		return "not a JSON object"
+	case report.Verdict == inspect.None:
+		return subject + " has no proof"
+	case signer == "":
+		return subject + " with no known signer"
+	case report.Verdict != inspect.Verified:
+		return subject + " claims to be signed by " + signer
+	case report.Proofs[0].Kind == inspect.ObjectProof && report.Proofs[0].Pointer != "/proof":
+		return subject + " holds an object signed by " + signer
+	}
+	return subject + " signed by " + signer
+}
+
+func tallyVerdicts(total int, verdicts map[inspect.Verdict]int) string {
+	var parts []string
+	for _, verdict := range []inspect.Verdict{inspect.Verified, inspect.Invalid, inspect.Unconfirmed, inspect.Unproven, inspect.None} {
+		if count := verdicts[verdict]; count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, strings.Replace(string(verdict), "none", "with no proof", 1)))
+		}
+	}
+	return fmt.Sprintf("%d messages: %s", total, strings.Join(parts, ", "))
+}
