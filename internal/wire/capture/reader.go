@@ -18,7 +18,7 @@ const maxLine = 2 * wire.MaxBytes
 type Reader struct {
 	source  *bufio.Reader
 	next    func() (wire.Item, error)
-	line    int
+	line    int // counted only in a capture
 	pending []Frame
 }
 
@@ -38,7 +38,7 @@ func (r *Reader) Next() (Frame, error) {
 		if err != nil {
 			return Frame{}, err
 		}
-		if r.pending, err = framesOf(item.Text); err != nil {
+		if r.pending, err = r.framesOf(item.Text); err != nil {
 			return Frame{}, fmt.Errorf("line %d: %w", item.Line, err)
 		}
 		for i := range r.pending {
@@ -108,9 +108,9 @@ func (r *Reader) nextLine() (wire.Item, error) {
 }
 
 // framesOf returns the one or two frames that a text stands for.
-func framesOf(text []byte) ([]Frame, error) {
+func (r *Reader) framesOf(text []byte) ([]Frame, error) {
 	plain := Frame{Kind: Message, Data: text}
-	if !looksLikeRecord(text) {
+	if !r.looksLikeRecord(text) {
 		if frames := readRecording(text); frames != nil {
 			return frames, nil
 		}
@@ -130,9 +130,9 @@ func framesOf(text []byte) ([]Frame, error) {
 }
 
 // looksLikeRecord also knows a line that was cut inside its first name, or laid out by a tool such as jq.
-func looksLikeRecord(text []byte) bool {
+func (r *Reader) looksLikeRecord(text []byte) bool {
 	const name = `"anpctl_capture"`
-	if len(text) > 1 && len(text) < len(recordPrefix) {
+	if (len(text) > 1 || r.line > 1) && len(text) < len(recordPrefix) {
 		return string(text) == recordPrefix[:len(text)]
 	}
 	rest, isObject := bytes.CutPrefix(text, []byte("{"))
