@@ -1,0 +1,102 @@
+package store
+
+import (
+	bolt "go.etcd.io/bbolt"
+)
+
+// A change works inside a transaction that it shares with others, and reports whether it wrote.
+// It may be run again. An error undoes the whole transaction, so a refusal must not be one.
+type change func(*bolt.Tx) (wrote bool, err error)
+
+type write struct {
+	change change
+	done   chan error
+}
+
+// maxGroup bounds the changes in one transaction, and so the wait of the first of them.
+const maxGroup = 256
+
+// update returns once the change is on disk.
+func (s *Store) update(c change) error {
+	w := &write{c, make(chan error, 1)}
+	select {
+	case s.writes <- w:
+		return <-w.done
+	case <-s.closing:
+		return ErrClosed
+	}
+}
+
+// writeLoop commits together whatever queued up during the last commit. Unlike bbolt's Batch it
+// never waits for company, so a lone sender pays for one sync and many senders share one.
+func (s *Store) writeLoop() {
+	defer close(s.closed)
+	for {
+		var group []*write
+		select {
+		case w := <-s.writes:
+			group = append(group, w)
+		case <-s.tidy:
+		case <-s.closing:
+			s.commitGroup(nil)
+			return
+		}
+		s.commitGroup(s.appendWaiting(group))
+	}
+}
+
+func (s *Store) appendWaiting(group []*write) []*write {
+	for len(group) < maxGroup {
+		select {
+		case w := <-s.writes:
+			group = append(group, w)
+		default:
+			return group
+		}
+	}
+	return group
+}
+
+func (s *Store) commitGroup(group []*write) {
+	// Clearing up comes first, so that a mailbox that was just read is not found full.
+	changes := []change{s.removeConsumed, s.forgetOld}
+	chores := len(changes)
+	for _, w := range group {
+		changes = append(changes, w.change)
+	}
+	if s.commit(changes...) == nil {
+		for _, w := range group {
+			w.done <- nil
+		}
+		return
+	}
+	// On a full disk, what needs no room must not fail with what does. Failed chores come up again.
+	for _, chore := range changes[:chores] {
+		_ = s.commit(chore)
+	}
+	for _, w := range group {
+		w.done <- s.commit(w.change)
+	}
+}
+
+func (s *Store) commit(changes ...change) error {
+	return survive(func() error {
+		tx, err := s.db.Begin(true)
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback() //nolint:errcheck // it fails only after a commit
+		dirty := false
+		for _, c := range changes {
+			wrote, err := c(tx)
+			if err != nil {
+				return err
+			}
+			dirty = dirty || wrote
+		}
+		if !dirty {
+			return nil
+		}
+		return tx.Commit()
+	})
+}

@@ -1,0 +1,175 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+var (
+	mailBucket  = []byte("mail")  // the mailbox's key and a sequence number, to a push
+	usageBucket = []byte("usage") // the mailbox's key, to its count of messages and of bytes
+)
+
+// Mailbox holds one recipient's messages, oldest first. Each is claimed by one listener at a time,
+// so a listener that stalls holds up its own message and no other.
+type Mailbox struct {
+	store *Store
+	key   []byte
+
+	mu       sync.Mutex
+	next     uint64   // the messages before this one have been claimed
+	released []uint64 // except these, in order
+	changed  chan struct{}
+	watches  []*Watch
+}
+
+// Message is a push in a mailbox.
+type Message struct {
+	Push []byte
+
+	mailbox  *Mailbox
+	sequence uint64
+}
+
+// Mailbox returns a recipient's mailbox.
+func (s *Store) Mailbox(did string) *Mailbox {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := s.mailboxes[did]
+	if m == nil {
+		m = &Mailbox{store: s, key: hashKey(did), changed: make(chan struct{})}
+		s.mailboxes[did] = m
+	}
+	return m
+}
+
+func (m *Mailbox) messageKey(sequence uint64) []byte { return slices.Concat(m.key, number(sequence)) }
+
+func (m *Mailbox) usage(tx *bolt.Tx) (messages, size int) {
+	value := tx.Bucket(usageBucket).Get(m.key)
+	if value == nil {
+		return 0, 0
+	}
+	return int(binary.BigEndian.Uint64(value)), int(binary.BigEndian.Uint64(value[numberSize:]))
+}
+
+func (m *Mailbox) addUsage(tx *bolt.Tx, moreMessages, moreBytes int) error {
+	messages, size := m.usage(tx)
+	return tx.Bucket(usageBucket).Put(m.key, append(number(uint64(messages+moreMessages)), number(uint64(size+moreBytes))...))
+}
+
+func (m *Mailbox) fits(tx *bolt.Tx, push []byte) bool {
+	messages, size := m.usage(tx)
+	return messages < m.store.options.MailboxMessages && size+len(push) <= m.store.options.MailboxBytes
+}
+
+func (m *Mailbox) put(tx *bolt.Tx, push []byte) error {
+	mail := tx.Bucket(mailBucket)
+	mail.FillPercent = 0.9 // a mailbox grows only at its end
+	sequence, err := mail.NextSequence()
+	if err != nil {
+		return err
+	}
+	tx.OnCommit(func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		for _, w := range m.watches {
+			w.offer(Message{push, m, sequence})
+		}
+		m.wake()
+	})
+	return errors.Join(mail.Put(m.messageKey(sequence), push), m.addUsage(tx, 1, len(push)))
+}
+
+func (m *Mailbox) wake() {
+	close(m.changed)
+	m.changed = make(chan struct{})
+}
+
+// first returns the oldest stored message from a sequence number on. Without one, its Push is nil.
+func (m *Mailbox) first(from uint64) (message Message, err error) {
+	err = m.store.view(func(tx *bolt.Tx) error {
+		if key, push := tx.Bucket(mailBucket).Cursor().Seek(m.messageKey(from)); bytes.HasPrefix(key, m.key) {
+			message = Message{bytes.Clone(push), m, binary.BigEndian.Uint64(key[len(m.key):])}
+		}
+		return nil
+	})
+	return message, err
+}
+
+// Claim waits for the oldest message that nobody holds. The caller must consume or release it.
+func (m *Mailbox) Claim(ctx context.Context) (Message, error) {
+	for ctx.Err() == nil {
+		message, changed, err := m.tryClaim()
+		if err != nil || message.Push != nil {
+			return message, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return Message{}, ctx.Err()
+}
+
+func (m *Mailbox) tryClaim() (message Message, changed <-chan struct{}, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.released) > 0 {
+		if message, err = m.first(m.released[0]); err == nil {
+			m.released = m.released[1:]
+		}
+	} else if message, err = m.first(m.next); message.Push != nil {
+		m.next = message.sequence + 1
+	}
+	return message, m.changed, err
+}
+
+// Release gives a claimed message back, for the next listener.
+func (message Message) Release() {
+	m := message.mailbox
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	at, _ := slices.BinarySearch(m.released, message.sequence)
+	m.released = slices.Insert(m.released, at, message.sequence)
+	m.wake()
+}
+
+// Consume takes a claimed message out of its mailbox. It leaves the file with the next commit,
+// which starts at once but is not waited for: a listener is not held to the speed of the disk.
+func (message Message) Consume() {
+	s := message.mailbox.store
+	message.Push = nil
+	s.mu.Lock()
+	s.consumed = append(s.consumed, message)
+	s.mu.Unlock()
+	select {
+	case s.tidy <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Store) removeConsumed(tx *bolt.Tx) (bool, error) {
+	s.mu.Lock()
+	consumed := s.consumed
+	s.mu.Unlock()
+	mail := tx.Bucket(mailBucket)
+	for _, message := range consumed {
+		key := message.mailbox.messageKey(message.sequence)
+		if err := errors.Join(message.mailbox.addUsage(tx, -1, -len(mail.Get(key))), mail.Delete(key)); err != nil {
+			return false, err
+		}
+	}
+	tx.OnCommit(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.consumed = s.consumed[len(consumed):]
+	})
+	return len(consumed) > 0, nil
+}

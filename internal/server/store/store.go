@@ -1,0 +1,204 @@
+// Package store is the local endpoint's memory: what it accepted, which nonces are spent, and the
+// messages that wait for their recipients. A call that writes returns once the data is on disk.
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strconv"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// formatVersion is the layout of the buckets and their values. testdata holds a store of each version.
+const formatVersion = 1
+
+var (
+	// ErrLocked means that another process has the store open.
+	ErrLocked = errors.New("the store is in use")
+	// ErrDamaged means that the file is cut short, overwritten, or no store at all.
+	ErrDamaged = errors.New("the store is damaged")
+	// ErrClosed means that [Store.Close] was called.
+	ErrClosed = errors.New("the store is closed")
+)
+
+// The defaults of [Options].
+const (
+	DefaultMailboxMessages = 100_000
+	DefaultMailboxBytes    = 256 << 20
+	DefaultOperations      = 500_000
+	DefaultFileBytes       = min(4<<30, math.MaxInt)
+)
+
+// Retention is how long an accepted operation is remembered, unless newer ones crowd it out.
+const Retention = 7 * 24 * time.Hour
+
+// Options bound a store. What is zero takes its default.
+type Options struct {
+	MailboxMessages, MailboxBytes int // of each mailbox
+	Operations                    int // the most that are remembered
+	FileBytes                     int
+	Now                           func() time.Time
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	db      *bolt.DB
+	options Options
+
+	writes  chan *write
+	tidy    chan struct{} // tells the writer that messages were consumed
+	closing chan struct{}
+	closed  chan struct{}
+
+	mu        sync.Mutex
+	mailboxes map[string]*Mailbox
+	consumed  []Message // not yet removed from the file
+}
+
+// Open opens the store at path, or makes it. It fails at once if another process holds it.
+func Open(path string, o Options) (*Store, error) {
+	o.MailboxMessages = cmp.Or(o.MailboxMessages, DefaultMailboxMessages)
+	o.MailboxBytes = cmp.Or(o.MailboxBytes, DefaultMailboxBytes)
+	o.Operations = cmp.Or(o.Operations, DefaultOperations)
+	o.FileBytes = cmp.Or(o.FileBytes, DefaultFileBytes)
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	db, err := openFile(path, o.FileBytes)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		db: db, options: o, mailboxes: map[string]*Mailbox{},
+		writes: make(chan *write), tidy: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	go s.writeLoop()
+	return s, nil
+}
+
+func openFile(path string, maxSize int) (db *bolt.DB, err error) {
+	var file *os.File
+	options := &bolt.Options{
+		Timeout: 500 * time.Millisecond, FreelistType: bolt.FreelistMapType, MaxSize: maxSize, NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		},
+	}
+	err = survive(func() (err error) {
+		if db, err = bolt.Open(path, 0o600, options); err != nil {
+			return err
+		}
+		return prepare(db, file)
+	})
+	switch {
+	case err == nil:
+		return db, nil
+	case db != nil:
+		db.Close()
+	case file != nil:
+		file.Close() // bbolt leaves it open when it panics
+	}
+	_, systemPath := errors.AsType[*os.PathError](err)
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, ErrLocked
+	case db == nil && !systemPath && !errors.Is(err, ErrDamaged):
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return nil, err
+}
+
+var (
+	formatBucket = []byte("format")
+	versionKey   = []byte("version")
+)
+
+func dataBuckets() [][]byte {
+	return [][]byte{operations.entries, operations.byExpiry, nonces.entries, nonces.byExpiry, mailBucket, usageBucket}
+}
+
+// prepare checks a store that has content, and lays out one that has none.
+func prepare(db *bolt.DB, file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	empty := false
+	err = db.View(func(tx *bolt.Tx) error {
+		if info.Size() < tx.Size() {
+			return fmt.Errorf("%w: it is cut short", ErrDamaged)
+		}
+		first, _ := tx.Cursor().First()
+		if empty = first == nil; empty {
+			return nil
+		}
+		return check(tx)
+	})
+	if err != nil || !empty {
+		return err
+	}
+	return db.Update(func(tx *bolt.Tx) error {
+		for _, name := range append(dataBuckets(), formatBucket) {
+			if _, err := tx.CreateBucket(name); err != nil {
+				return err
+			}
+		}
+		return tx.Bucket(formatBucket).Put(versionKey, []byte(strconv.Itoa(formatVersion)))
+	})
+}
+
+func check(tx *bolt.Tx) error {
+	version := 0
+	if format := tx.Bucket(formatBucket); format != nil {
+		version, _ = strconv.Atoi(string(format.Get(versionKey)))
+	}
+	switch {
+	case version > formatVersion:
+		return fmt.Errorf("the store has format version %d, and this anpctl reads up to %d: use a newer anpctl", version, formatVersion)
+	case version < 1:
+		return fmt.Errorf("%w: it states no format version", ErrDamaged)
+	}
+	for _, name := range dataBuckets() {
+		bucket := tx.Bucket(name)
+		if bucket == nil {
+			return fmt.Errorf("%w: it lacks its %s", ErrDamaged, name)
+		}
+		bucket.Stats() // visits every page, so that a bad one shows now and not under a request
+	}
+	return nil
+}
+
+// survive turns bbolt's ways of meeting a bad page, a panic or a memory fault, into an error.
+func survive(work func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil {
+			err = fmt.Errorf("%w: a page of it cannot be read", ErrDamaged)
+		}
+	}()
+	return work()
+}
+
+func (s *Store) view(read func(*bolt.Tx) error) error {
+	return survive(func() error { return s.db.View(read) })
+}
+
+// Close removes what was consumed and releases the file. Call it once.
+func (s *Store) Close() error {
+	close(s.closing)
+	<-s.closed
+	return s.db.Close()
+}
