@@ -3,13 +3,10 @@
 package secret
 
 import (
-	"bytes"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/anpctl/anpctl/internal/wire"
 )
 
 // Mask stands where a secret was.
@@ -76,60 +73,26 @@ func maskHeaderValue(name, value string) string {
 	return Mask
 }
 
-// isSecretMember judges the name of a JSON member, in snake case or camel case.
-func isSecretMember(name string) bool {
-	name = strings.TrimSuffix(strings.ToLower(name), "_b64u")
-	return slices.ContainsFunc([]string{"token", "ticket", "secret", "password", "authorization", "api_key", "apikey"},
-		func(word string) bool { return strings.HasSuffix(name, word) })
-}
-
-// MaskJSON hides the strings of well-known members, such as access_token, and the tokens in URLs.
-// What a proof covers is left alone, so that the result still verifies. If there is nothing to
-// hide, or text is not JSON, text itself comes back.
-func MaskJSON(text []byte) []byte {
-	root, err := wire.Parse(text)
-	if err != nil {
-		return text
-	}
-	m := masker{text: text}
-	m.walk(root)
-	if m.out == nil {
-		return text
-	}
-	return append(m.out, text[m.copied:]...)
-}
-
-type masker struct {
-	text, out []byte
-	copied    int // how much of text is in out
-}
-
-func (m *masker) walk(parent wire.Value) {
-	if parent.Get("proof").Get("proofValue").Exists() {
-		return
-	}
-	signed := parent.Get("auth").Get("origin_proof").Exists()
-	for v := range parent.Children() {
-		switch kind := v.Kind(); {
-		case signed && (v.Name() == "meta" || v.Name() == "body"):
-		case kind == wire.Object || kind == wire.Array:
-			m.walk(v)
-		case kind != wire.String:
-		case isSecretMember(v.Name()):
-			m.replace(v, Mask)
-		case bytes.HasPrefix(v.Raw(), []byte(`"http`)) || bytes.HasPrefix(v.Raw(), []byte(`"ws`)):
-			if address := v.Text(); !strings.ContainsAny(address, " \n") {
-				m.replace(v, MaskURL(address))
+// Values returns the tokens in a request's URL and headers.
+func Values(u *url.URL, header http.Header) (tokens []string) {
+	for _, fields := range []map[string][]string{u.Query(), header} {
+		for name, values := range fields {
+			for _, value := range values {
+				if isSecretName(name) && value != "" {
+					tokens = append(tokens, value[strings.LastIndexByte(value, ' ')+1:])
+				}
 			}
 		}
 	}
+	return tokens
 }
 
-func (m *masker) replace(v wire.Value, with string) {
-	if v.Is(with) || v.Is("") {
-		return
+// MaskText hides known tokens wherever they stand in a text, such as a server's echo of a request.
+func MaskText(text string, tokens []string) string {
+	for _, token := range tokens {
+		if len(token) >= 4 { // anything shorter is no secret, and would be found inside words
+			text = strings.ReplaceAll(strings.ReplaceAll(text, token, Mask), url.QueryEscape(token), Mask)
+		}
 	}
-	start, end := v.Span()
-	m.out = append(append(m.out, m.text[m.copied:start]...), wire.Quote(with)...)
-	m.copied = end
+	return text
 }

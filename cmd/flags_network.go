@@ -1,0 +1,195 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// networkFlags are the flags of every command that calls an endpoint. The zero value has the defaults.
+type networkFlags struct {
+	transportFlags
+	documentFlags
+	endpoint, bearerFile string
+	headers              []string
+	noHopSignature       bool
+	retries              int
+
+	command *cobra.Command
+	// onEvent, if set, gets the client's events in place of showEvent.
+	onEvent func(client.Event)
+	// documents is the resolver of the client, once that has been made.
+	documents *keys.WebResolver
+}
+
+func (f *networkFlags) bind(command *cobra.Command) {
+	f.command = command
+	f.transportFlags.bind(command)
+	f.documentFlags.bind(command)
+	flags := command.Flags()
+	flags.StringVar(&f.endpoint, "endpoint", "", "use this https or wss `URL`, and resolve no recipient to find one")
+	flags.StringArrayVarP(&f.headers, "header", "H", nil, "add a `HEADER`, as \"Name: value\" (repeatable)")
+	flags.StringVar(&f.bearerFile, "bearer-file", "", "authenticate with the token in this `FILE` (default: the token in $ANPCTL_BEARER)")
+	flags.BoolVar(&f.noHopSignature, "no-hop-signature", false, "do not sign the HTTP request; origin proofs are made as usual")
+	flags.IntVar(&f.retries, "retries", 0, "try again at most `N` times (default 10 after a lost answer, 5 for a busy server, 3 to connect, 2 after a timeout)")
+	for _, name := range []string{"endpoint", "header", "retries"} {
+		_ = command.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
+	}
+}
+
+// client returns a client that acts as the chosen identity, or as nobody if the home has none.
+func (a *app) client(f *networkFlags) (*client.Client, error) {
+	config := client.Config{BearerFile: f.bearerFile, NoHopSignature: f.noHopSignature, OnEvent: f.onEvent}
+	if config.OnEvent == nil {
+		config.OnEvent = func(event client.Event) { a.showEvent(f, event) }
+	}
+	if f.command != nil && f.command.Flags().Changed("retries") {
+		if config.Retries = &f.retries; f.retries < 0 {
+			return nil, usagef("--retries cannot be negative")
+		}
+	}
+	var err error
+	if config.Header, err = parseHeaders(f.headers); err != nil {
+		return nil, err
+	}
+	if token := a.getenv("ANPCTL_BEARER"); token != "" && f.bearerFile == "" {
+		if config.Bearer, err = client.ParseToken(token); err != nil {
+			return nil, fmt.Errorf("ANPCTL_BEARER %w", err)
+		}
+	}
+	if config.Transport, err = a.transport(&f.transportFlags); err != nil {
+		return nil, err
+	}
+	if f.documents, err = a.resolver(&f.documentFlags, &f.transportFlags); err != nil {
+		return nil, err
+	}
+	config.Resolver = f.documents
+	if config.Identity, err = a.identity(); errors.Is(err, keys.ErrNoIdentity) {
+		config.Identity = nil
+	} else if err != nil {
+		return nil, err
+	} else {
+		f.documents.Trust(config.Identity.Document.DID().Host())
+	}
+	home, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	config.Local, config.CacheFile = keys.OpenStore(home), filepath.Join(home, "cache", "capabilities.json")
+	return client.New(config), nil
+}
+
+func parseHeaders(lines []string) (http.Header, error) {
+	header := http.Header{}
+	for i, line := range lines {
+		name, value, ok := strings.Cut(line, ":")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		// The text is not quoted, since it may be a token.
+		if !ok || !httpguts.ValidHeaderFieldName(name) {
+			return nil, usagef(`-H takes "Name: value", and header %d has no valid name before a colon`, i+1)
+		} else if !httpguts.ValidHeaderFieldValue(value) {
+			return nil, usagef("the value of the header %s has a line break or another control character", name)
+		}
+		header.Add(name, value)
+	}
+	return header, nil
+}
+
+// endpointOf returns the endpoint that an argument names: a URL, or the service of a DID, a handle
+// or a local identity. --endpoint comes first, and "" means the identity's own.
+func (a *app) endpointOf(ctx context.Context, f *networkFlags, c *client.Client, text string) (client.Endpoint, error) {
+	switch text = strings.TrimSpace(text); {
+	case f.endpoint != "":
+		return c.Endpoint(f.endpoint)
+	case text == "":
+		return c.Home()
+	case strings.Contains(text, "://") && !strings.HasPrefix(text, "wba://"):
+		return c.Endpoint(text)
+	}
+	did, err := a.recipientDID(ctx, f.documents, text)
+	if err != nil {
+		return client.Endpoint{}, err
+	}
+	return c.Discover(ctx, did)
+}
+
+// clientFailure gives an error of the client its exit code.
+func clientFailure(err error) error {
+	if _, coded := errors.AsType[exitError](err); coded || err == nil {
+		return err
+	}
+	switch {
+	case isA[*client.LookupError](err):
+		return exitError{lookupExit(err), err}
+	case isA[*client.StatusError](err):
+		return exitError{exitRefused, err}
+	case isA[*transport.Error](err):
+		return exitError{exitNoAnswer, err}
+	case isA[*client.RefusedError](err), isA[*client.AnswerError](err), isA[*client.LintError](err), errors.Is(err, wire.ErrTooLong):
+		return exitError{exitWrong, err}
+	}
+	return err
+}
+
+func isA[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+// showEvent tells on stderr what the client is doing.
+func (a *app) showEvent(f *networkFlags, event client.Event) {
+	switch event.Kind {
+	case client.Sent:
+		if f.verbose {
+			a.traceBody("> ", event.Data)
+		}
+	case client.Received:
+		if f.verbose {
+			a.traceBody(fmt.Sprintf("< (%.1f ms) ", event.Duration.Seconds()*1000), event.Data)
+		}
+	case client.Unasked:
+		a.notef("note: %s sent a frame that answers no call:", event.Endpoint)
+		a.traceBody("", event.Data)
+	case client.Retrying:
+		a.notef("note: trying again in %v: %v", event.Duration.Round(time.Millisecond), problemOf(event.Err))
+	case client.Notice:
+		a.notef("note: %s", event.Text)
+	case client.Disconnected:
+		a.notef("gap: disconnected at %s: %v", time.Now().Format(time.TimeOnly), problemOf(event.Err))
+	case client.Connected:
+		if event.Duration == 0 {
+			a.notef("Listening on %s", event.Endpoint)
+		} else {
+			a.notef("gap: reconnected after %v; a server that keeps no mailbox does not repeat what it pushed meanwhile", event.Duration.Round(time.Millisecond))
+		}
+	}
+}
+
+// problemOf leaves out the advice, which is for when anpctl has given up.
+func problemOf(err error) string {
+	if failure, ok := errors.AsType[*transport.Error](err); ok {
+		return failure.Problem
+	} else if status, ok := errors.AsType[*client.StatusError](err); ok {
+		return status.Problem
+	}
+	return err.Error()
+}
+
+// traceBody shows a frame or body on one line of stderr, whole, with its tokens masked.
+func (a *app) traceBody(lead string, data []byte) {
+	fmt.Fprintln(a.stderr, lead+safetext.Escape(string(safetext.JSON(wire.Compact(secret.MaskJSON(data))))))
+}

@@ -1,0 +1,238 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// Result is how a call ended. It is valid beside an error too.
+type Result struct {
+	// Request is what was sent last.
+	Request []byte
+	// Response is the JSON-RPC response as received. A notification has none.
+	Response []byte
+	// Failed means that Response is an error.
+	Failed   bool
+	Attempts int
+	// Unknown means that the call changes state, and that an attempt may have taken effect unseen.
+	Unknown bool
+	// Repeatable means that sending Request again cannot make it take effect twice.
+	Repeatable bool
+}
+
+// Call sends an envelope, byte for byte the same on every attempt, and returns the response to it.
+// A JSON-RPC error is a response, not a Go error.
+func (c *Client) Call(ctx context.Context, e Endpoint, envelope []byte) (Result, error) {
+	return c.call(ctx, e, readRequest(envelope))
+}
+
+// request is what the client needs to know about an envelope, which need not be valid.
+type request struct {
+	envelope                           []byte
+	id                                 string // as idKey gives it
+	notification, readOnly, repeatable bool
+
+	renew func() ([]byte, error) // if not nil, gives the envelope for each retry
+	// aside marks a call that the user did not ask for, and for which only a lost answer is worth a retry.
+	aside bool
+}
+
+func readRequest(envelope []byte) request {
+	e, _ := wire.ParseEnvelope(envelope)
+	method := catalog.Lookup(e.Method.Text(), e.Profile())
+	r := request{envelope: envelope, id: idKey(e.ID), notification: e.IsCall() && !e.ID.Exists()}
+	r.readOnly = method != nil && !method.ChangesState && !method.WantsOperationID && !method.Notification
+	r.repeatable = r.readOnly || e.Meta.Get("operation_id").Text() != ""
+	return r
+}
+
+const nullID = "null"
+
+// idKey is the same for two spellings of one id. A missing id counts as null, which is what answers it.
+func idKey(id wire.Value) string {
+	switch id.Kind() {
+	case wire.Missing:
+		return nullID
+	case wire.String:
+		return `"` + id.Text() + `"`
+	default:
+		return string(id.Raw())
+	}
+}
+
+// outcome is the end of one attempt: a response, an error, or neither for a notification.
+type outcome struct {
+	response   wire.Envelope
+	body       []byte
+	err        error
+	status     int
+	retryAfter time.Duration
+}
+
+func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error) {
+	result := Result{Request: r.envelope, Repeatable: r.repeatable}
+	origin, retries := transport.Origin(e.URL), backoff{limit: c.config.Retries}
+	for {
+		result.Attempts++
+		o := c.attempt(ctx, e, r, result.Request)
+		result.Response, result.Failed = o.body, o.response.Error.Exists()
+		setback := o.setback()
+		if settled := o.err == nil && setback == nil; settled || r.readOnly {
+			result.Unknown = false
+		} else {
+			result.Unknown = result.Unknown || o.mayHaveWorked()
+		}
+		wait, again := time.Duration(0), false
+		if setback != nil && r.repeatable && (!r.aside || setback == lostAnswer) && !c.isKnownDown(origin, setback) && ctx.Err() == nil {
+			wait, again = retries.next(setback, o.retryAfter)
+		}
+		if again && !r.aside {
+			c.emit(Event{Kind: Retrying, Endpoint: e, Err: o.reason(), Duration: wait})
+		} else if wait > maxRetryAfter {
+			c.noticef(e, "%s asks for a pause of %v (Retry-After), which is too long to wait here", e, wait.Round(time.Second))
+		}
+		if !again || !sleep(ctx, wait) {
+			c.learn(e, o, setback == noConnection && result.Attempts > 1)
+			return result, o.err
+		}
+		if r.renew != nil {
+			renewed, err := r.renew()
+			if err != nil {
+				return result, err
+			}
+			result.Request = renewed
+		}
+	}
+}
+
+// isKnownDown spares each message of a stream the retries that the one before it made in vain.
+func (c *Client) isKnownDown(origin string, s *setback) bool {
+	_, down := c.unreachable.Load(origin)
+	return down && s == noConnection && c.config.Retries == nil
+}
+
+// learn draws the conclusions from a call's last attempt.
+func (c *Client) learn(e Endpoint, o outcome, down bool) {
+	if down {
+		c.unreachable.Store(transport.Origin(e.URL), true)
+	} else if o.setback() != noConnection {
+		c.unreachable.Delete(transport.Origin(e.URL))
+	}
+	_, badStatus := errors.AsType[*StatusError](o.err)
+	if down || badStatus || saysOutOfDate(o.response.Error) {
+		c.refresh(e)
+	}
+}
+
+// saysOutOfDate reports whether an error suggests that a document or capabilities have changed.
+func saysOutOfDate(failure wire.Value) bool {
+	switch code, _ := failure.Get("code").Int(); code {
+	case 1001, 1002, 1007, 1009, 1014, 1019, -32601, -32602: // servers in the wild use the last for the first two
+		return true
+	}
+	return false
+}
+
+func (c *Client) attempt(ctx context.Context, e Endpoint, r request, envelope []byte) (o outcome) {
+	c.emit(Event{Kind: Sent, Endpoint: e, Data: envelope})
+	if transport.IsSocket(e.URL) {
+		return c.attemptOnSocket(ctx, e, r, envelope)
+	}
+	h, err := c.newHop(e, envelope, false)
+	if err != nil {
+		return outcome{err: err}
+	}
+	o = h.attempt(ctx, r)
+	if code, _ := o.response.Error.Get("code").Int(); h.issued != "" && (code == 1005 || code == -32001) {
+		// Some servers refuse a stale token with HTTP 200.
+		c.credentials.drop(transport.Origin(h.url))
+		h.issued = ""
+		o = h.attempt(ctx, r)
+	}
+	return o
+}
+
+func (h *hop) attempt(ctx context.Context, r request) outcome {
+	start := time.Now()
+	answer, err := h.post(ctx)
+	if err != nil {
+		return outcome{err: err}
+	}
+	h.emit(Event{Kind: Received, Endpoint: h.endpoint, Data: answer.Body, Duration: time.Since(start)})
+	o, succeeded := judge(h.endpoint, r, answer.Body), answer.Status/100 == 2
+	switch {
+	case o.response.Error.Exists():
+	case !succeeded:
+		o = outcome{err: h.statusError(answer, false)}
+	case o.err != nil && r.notification:
+		o = outcome{}
+	case errors.Is(o.err, errNotJSON):
+		o.err = &AnswerError{fmt.Errorf("%s answered HTTP %d and %s, which is no JSON-RPC response; check that this is the URL of its JSON-RPC endpoint",
+			h.endpoint, answer.Status, h.describeBody(answer))}
+	}
+	o.status, o.retryAfter = answer.Status, retryAfter(answer.Header, time.Now())
+	return o
+}
+
+var errNotJSON = errors.New("no JSON-RPC response")
+
+// judge accepts body only if it is the response to r.
+func judge(e Endpoint, r request, body []byte) outcome {
+	wrong := func(format string, args ...any) outcome {
+		return outcome{err: &AnswerError{fmt.Errorf("%s answered with %w", e, fmt.Errorf(format, args...))}}
+	}
+	response, err := wire.ParseEnvelope(body)
+	if response.Error.Kind() == wire.Null {
+		response.Error = wire.Value{} // as JSON-RPC 1.0 servers write it beside a result
+	}
+	switch id := idKey(response.ID); {
+	case err != nil && bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
+		return wrong("JSON that cannot be read: %w", err)
+	case !response.Result.Exists() && response.Error.Kind() != wire.Object:
+		return wrong("%w", errNotJSON)
+	case id != r.id && (id != nullID || !response.Error.Exists()): // a server that cannot read the id answers null
+		return wrong("the id %s to a request with the id %s, so that is not its response (P1 §5.6)", safetext.Clip(id, 80), safetext.Clip(r.id, 80))
+	}
+	return outcome{response: response, body: body}
+}
+
+func (o *outcome) setback() *setback {
+	if !o.response.Error.Exists() {
+		return setbackOf(o.err)
+	}
+	retryable := o.response.Error.Get("data").Get("retryable")
+	if retryable.True() || retryable.Kind() != wire.Bool && isBusy(o.status) {
+		return busyServer
+	}
+	return nil
+}
+
+// mayHaveWorked reports whether the endpoint may have acted on an attempt that did not succeed.
+func (o *outcome) mayHaveWorked() bool {
+	if failure, ok := errors.AsType[*transport.Error](o.err); ok {
+		return !failure.Unsent
+	}
+	_, garbled := errors.AsType[*AnswerError](o.err)
+	return garbled || o.err != nil && o.status >= 500 && o.status != http.StatusServiceUnavailable
+}
+
+func (o *outcome) reason() error {
+	if o.err != nil {
+		return o.err
+	}
+	return fmt.Errorf("the endpoint answered with the error %s %s",
+		safetext.Clip(string(o.response.Error.Get("code").Raw()), 20), safetext.Quote(o.response.Error.Get("message").Text()))
+}
+
+func (c *Client) noticef(e Endpoint, format string, args ...any) {
+	c.emit(Event{Kind: Notice, Endpoint: e, Text: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,106 @@
+// Package client calls ANP endpoints over HTTPS and WSS: discovery and negotiation (P1 §8), hop
+// authentication, retries (P1 §9) and listening for pushes. It reports events and prints nothing.
+//
+// The layers, from the bottom: [Client.Post] and [Client.Dial] make one authenticated exchange;
+// [Client.Call] retries an envelope and matches its answer; [Client.Prepare] negotiates, builds and
+// signs a draft for [Client.Send].
+package client
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// Config is what a Client works with. Only Transport is required.
+type Config struct {
+	Transport *transport.Transport
+	// Resolver finds the documents of recipients. If it has a method Forget(did string), that is
+	// called for a document that seems out of date.
+	Resolver keys.Resolver
+	// Identity signs proofs and hops. Without one the client is anonymous.
+	Identity *keys.Identity
+	// Local has the user's own documents, whose endpoints they chose themselves.
+	Local keys.Resolver
+
+	// Bearer and Header go only to a URL that the user typed or saved, and to the identity's own
+	// service. BearerFile replaces Bearer, and is read again for each new socket. Without either,
+	// the token that is saved with the identity goes to that identity's home server.
+	Bearer, BearerFile string
+	Header             http.Header
+	NoHopSignature     bool
+
+	// Retries is how often a call is repeated. If nil, that depends on how it failed.
+	Retries *int
+	// CacheFile keeps capabilities between runs.
+	CacheFile string
+	// OnEvent may be called from several goroutines at once.
+	OnEvent func(Event)
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	config       Config
+	transport    *transport.Transport
+	credentials  credentials
+	capabilities capabilityCache
+
+	sockets     sync.Map // by URL, of *socketSlot
+	unreachable sync.Map // of the origins that the last call could not connect to
+}
+
+// New returns a client. It touches neither the network nor the disk.
+func New(config Config) *Client {
+	c := &Client{config: config, transport: config.Transport}
+	c.credentials.init(config)
+	c.capabilities.file = config.CacheFile
+	return c
+}
+
+// Identity returns the identity that the client acts as, or nil.
+func (c *Client) Identity() *keys.Identity { return c.config.Identity }
+
+// Transport returns the transport that the client uses.
+func (c *Client) Transport() *transport.Transport { return c.transport }
+
+// Close ends the client's sockets and idle connections.
+func (c *Client) Close() {
+	c.sockets.Range(func(_, slot any) bool {
+		slot.(*socketSlot).close()
+		return true
+	})
+	c.transport.CloseIdleConnections()
+}
+
+// EventKind says which fields of an Event are set.
+type EventKind int
+
+// The kinds of event.
+const (
+	Sent         EventKind = iota // Data is about to be sent
+	Received                      // Data answered a call, after Duration
+	Unasked                       // Data arrived on a socket for calls, and answers none of them
+	Retrying                      // an attempt failed with Err, and the next comes after Duration
+	Notice                        // Text is worth telling the user
+	Connected                     // a listener's socket is open, after a gap of Duration if it is not the first
+	Disconnected                  // a listener's socket was lost with Err
+)
+
+// Event is something that happened on the way. Data is as on the wire: mask it before showing it.
+type Event struct {
+	Kind     EventKind
+	Endpoint Endpoint
+	Data     []byte
+	Text     string
+	Err      error
+	Duration time.Duration
+}
+
+func (c *Client) emit(event Event) {
+	if c.config.OnEvent != nil {
+		c.config.OnEvent(event)
+	}
+}

@@ -1,0 +1,194 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
+)
+
+const (
+	maxTokenBytes = 64 << 10
+	// maxIssuedTokens bounds memory in a stream that reaches ever more hosts.
+	maxIssuedTokens = 1024
+)
+
+// credentials holds the user's bearer token and the tokens that servers issued.
+type credentials struct {
+	file string
+	home map[string]bool // if not nil, the only origins that get the user's token
+
+	mu     sync.Mutex
+	bearer string
+	issued map[string]issuedToken // by origin
+}
+
+type issuedToken struct {
+	token   string
+	expires time.Time
+}
+
+func (c *credentials) init(config Config) {
+	c.file, c.issued = config.BearerFile, map[string]issuedToken{}
+	if c.file == "" {
+		c.bearer = config.Bearer
+	}
+	if self := config.Identity; self != nil && c.file == "" && c.bearer == "" {
+		c.file, c.home = self.Settings.BearerFile, homeOrigins(self, config.Transport)
+	}
+}
+
+func homeOrigins(self *keys.Identity, t *transport.Transport) map[string]bool {
+	urls := []string{self.Settings.SendURL, self.Settings.ListenURL, self.Document.DID().DocumentURL()}
+	for _, service := range self.Document.MessageServices() {
+		urls = append(urls, service.Endpoint)
+	}
+	origins := map[string]bool{}
+	for _, text := range urls {
+		if u, err := transport.ParseURL(text); err == nil {
+			origins[transport.Origin(t.Map(u))] = true
+		}
+	}
+	return origins
+}
+
+// ParseToken returns the bearer token in text, which may have spaces around it or "Bearer" before it.
+// Its errors do not quote the text.
+func ParseToken(text string) (string, error) {
+	words := strings.Fields(text)
+	if len(words) == 2 && strings.EqualFold(words[0], "Bearer") {
+		words = words[1:]
+	}
+	switch {
+	case len(words) == 0:
+		return "", errors.New("holds no token")
+	case strings.ContainsAny(words[0][:1], `{["'`):
+		return "", errors.New("holds JSON or quoted text; it should hold the bare token, as jq -r prints it")
+	case len(words) > 1:
+		return "", errors.New("holds several words or lines; it should hold the token alone")
+	case strings.ContainsFunc(words[0], func(r rune) bool { return r < '!' || r > '~' }):
+		return "", errors.New("holds a character that no token has; a token is printable ASCII")
+	}
+	return words[0], nil
+}
+
+// userToken returns the token for an origin that the user chose, or "". With reread it looks at the
+// file again, which may have been refreshed; one that has been used up, such as a pipe, is no fault.
+func (c *credentials) userToken(origin string, reread bool) (string, error) {
+	if c.home != nil && !c.home[origin] {
+		return "", nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.file != "" && (c.bearer == "" || reread) {
+		token, err := readToken(c.file)
+		if c.bearer = cmp.Or(token, c.bearer); c.bearer == "" {
+			return "", err
+		}
+	}
+	return c.bearer, nil
+}
+
+func readToken(file string) (string, error) {
+	text, err := wire.ReadTextFile(file, maxTokenBytes)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the bearer file: %w", err)
+	}
+	token, err := ParseToken(string(text))
+	if err != nil {
+		return "", fmt.Errorf("the bearer file %s %w", file, err)
+	}
+	return token, nil
+}
+
+// TokenPlaceholder stands for the user's bearer token in the query of a URL that they typed or saved.
+const TokenPlaceholder = "{token}"
+
+func withQueryToken(u *url.URL, token string) (*url.URL, error) {
+	if token == "" {
+		return nil, fmt.Errorf("the URL has %s, but there is no token for it; give one with --bearer-file or ANPCTL_BEARER", TokenPlaceholder)
+	}
+	filled := *u
+	filled.RawQuery = strings.ReplaceAll(u.RawQuery, TokenPlaceholder, url.QueryEscape(token))
+	return &filled, nil
+}
+
+func (c *credentials) issuedBy(origin string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if issued := c.issued[origin]; time.Now().Before(issued.expires) {
+		return issued.token
+	}
+	return ""
+}
+
+// keep remembers the token in an Authentication-Info header, if there is one.
+func (c *credentials) keep(origin, info string) {
+	params := authParams(info)
+	token, err := ParseToken(params["access_token"])
+	if err != nil || !strings.EqualFold(cmp.Or(params["token_type"], "Bearer"), "Bearer") {
+		return
+	}
+	seconds, err := strconv.ParseInt(params["expires_in"], 10, 32)
+	if err != nil {
+		seconds = 3600
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.issued) >= maxIssuedTokens {
+		clear(c.issued)
+	}
+	// Given up a little early, so that it does not expire on the way.
+	c.issued[origin] = issuedToken{token, time.Now().Add(time.Duration(seconds) * time.Second / 10 * 9)}
+}
+
+func (c *credentials) drop(origin string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.issued, origin)
+}
+
+// authParams reads the name=value pairs of WWW-Authenticate or Authentication-Info (RFC 9110 §11.2),
+// passing over scheme names. The first of a name counts.
+func authParams(field string) map[string]string {
+	params := map[string]string{}
+	for {
+		before, after, found := strings.Cut(field, "=")
+		if !found {
+			return params
+		}
+		before = strings.TrimRight(before, " \t")
+		name := strings.ToLower(before[strings.LastIndexAny(before, " \t,")+1:])
+		var value string
+		value, field = cutAuthValue(strings.TrimLeft(after, " \t"))
+		if _, seen := params[name]; !seen {
+			params[name] = value
+		}
+	}
+}
+
+func cutAuthValue(text string) (value, rest string) {
+	if !strings.HasPrefix(text, `"`) {
+		value, rest, _ = strings.Cut(text, ",")
+		return strings.TrimSpace(value), rest
+	}
+	var unquoted []byte
+	for i := 1; i < len(text); i++ {
+		switch {
+		case text[i] == '"':
+			return string(unquoted), text[i+1:]
+		case text[i] == '\\' && i+1 < len(text):
+			i++
+		}
+		unquoted = append(unquoted, text[i])
+	}
+	return "", ""
+}

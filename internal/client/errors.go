@@ -1,0 +1,131 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"mime"
+	"net/http"
+	"strings"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// RefusedError is a call that the client would not make, given what the recipient's document or
+// the endpoint's capabilities say.
+type RefusedError struct{ error }
+
+func (e *RefusedError) Unwrap() error { return e.error }
+
+// LookupError is a recipient whose document cannot be had or used. It wraps an error of package keys.
+type LookupError struct{ error }
+
+func (e *LookupError) Unwrap() error { return e.error }
+
+// AnswerError is an answer that is not the JSON-RPC response to the call.
+type AnswerError struct{ error }
+
+func (e *AnswerError) Unwrap() error { return e.error }
+
+// LintError is an envelope that was not sent because it has lint errors.
+type LintError struct {
+	Envelope []byte
+	Report   inspect.Report
+}
+
+func (e *LintError) Error() string { return e.Report.FirstError().Message }
+
+// StatusError is an HTTP error that is no JSON-RPC response, or a refused upgrade.
+type StatusError struct {
+	Answer
+	Problem, Advice string
+}
+
+func (e *StatusError) Error() string { return e.Problem + "; " + e.Advice }
+
+func (h *hop) statusError(answer Answer, upgrade bool) *StatusError {
+	verb := "answered"
+	if upgrade {
+		verb = "refused the WebSocket upgrade with"
+	}
+	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", answer.Status, http.StatusText(answer.Status)))
+	return &StatusError{answer, fmt.Sprintf("%s %s %s and %s", h.endpoint, verb, status, h.describeBody(answer)), h.advise(answer, upgrade)}
+}
+
+// describeBody says in a few words what an answer holds, in place of a page of markup.
+func (h *hop) describeBody(answer Answer) string {
+	// Servers echo what they were sent.
+	body := secret.MaskText(string(bytes.TrimSpace(secret.MaskJSON(answer.Body))), h.secrets())
+	mediaType, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
+	switch {
+	case body == "":
+		return "an empty body"
+	case mediaType != "text/html" && body[0] != '<':
+		return "the body " + excerpt(body)
+	}
+	for _, tag := range []string{"<title>", "<TITLE>", "<h1>"} {
+		if _, rest, found := strings.Cut(body, tag); found {
+			title, _, _ := strings.Cut(rest, "<")
+			return "an HTML page (" + excerpt(title) + ")"
+		}
+	}
+	return "an HTML page"
+}
+
+func excerpt(text string) string {
+	return safetext.Clip(strings.Join(strings.Fields(text[:min(len(text), 4096)]), " "), 200)
+}
+
+// secrets returns the tokens that the request carried.
+func (h *hop) secrets() []string {
+	return append(secret.Values(h.url, h.header), h.issued)
+}
+
+func (h *hop) advise(answer Answer, upgrade bool) string {
+	switch status := answer.Status; {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return h.adviseOnCredentials(answer, upgrade)
+	case status == http.StatusConflict && successorIn(answer.Body) != "":
+		return fmt.Sprintf(`the DID is said to be superseded by %s; that is only a hint, so check it with "anpctl resolve" on the old DID`, safetext.Clip(successorIn(answer.Body), 300))
+	case status >= 300 && status < 400:
+		return fmt.Sprintf("anpctl follows no redirect, so if you trust %s, name it with --endpoint", safetext.Clip(secret.MaskURL(answer.Header.Get("Location")), 200))
+	case status == http.StatusRequestEntityTooLarge:
+		return `send less; "anpctl caps" shows the endpoint's limits`
+	case status == http.StatusTooManyRequests:
+		return "try again later, or more slowly"
+	case status >= 500:
+		return "the server, or a gateway before it, has a fault; try again later"
+	case upgrade:
+		return `the server may keep its socket at another path, which "anpctl keys set --listen-url" saves, or have none`
+	}
+	return "check that this is the URL of the server's JSON-RPC endpoint; -v shows the exchange"
+}
+
+func successorIn(body []byte) string {
+	root, _ := wire.Parse(body)
+	return root.Get("currentDid").Text()
+}
+
+func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
+	said := ""
+	if challenge := challengeOf(answer.Header); challenge["error"] != "" {
+		reason := strings.TrimSuffix(challenge["error"]+": "+challenge["error_description"], ": ")
+		said = "its challenge says " + excerpt(secret.MaskText(reason, h.secrets())) + "; "
+	}
+	inQuery := ""
+	if upgrade && h.url.RawQuery == "" {
+		inQuery = fmt.Sprintf("; some servers want it in the query, as in '%s?token=%s'", h.endpoint, TokenPlaceholder)
+	}
+	switch {
+	case len(secret.Values(h.url, h.header)) > 0:
+		return said + "check that your token is current and is this server's" + inQuery
+	case cmp.Or(h.credentials.file, h.config.Bearer) != "" || len(h.config.Header) > 0 && !h.endpoint.chosen:
+		return said + "your token and headers were held back, since you did not choose this URL for them; to send them, give --endpoint and --bearer-file"
+	case h.signs():
+		return said + fmt.Sprintf("the server must be able to resolve %s to check its signature, or may want a token (--bearer-file)%s", h.config.Identity.DID, inQuery)
+	}
+	return said + "authenticate as an identity (-i), or with a token (--bearer-file)" + inQuery
+}

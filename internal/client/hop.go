@@ -1,0 +1,219 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/coder/websocket"
+
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// hop is an http.RoundTripper that authenticates one request to an endpoint.
+type hop struct {
+	*Client
+	endpoint Endpoint
+	url      *url.URL // mapped, and with its token
+	body     []byte
+	header   http.Header // the user's
+	issued   string      // the token that the server gave, in place of a signature
+}
+
+func (c *Client) newHop(e Endpoint, body []byte, upgrade bool) (*hop, error) {
+	h := &hop{Client: c, endpoint: e, url: transport.WithScheme(c.transport.Map(e.URL), false), body: body, header: http.Header{}}
+	if !e.chosen {
+		h.url.User = nil
+	} else if err := h.addUserCredentials(upgrade); err != nil {
+		return nil, err
+	}
+	// A socket outlives any token, so it proves its identity afresh.
+	if !upgrade && h.header.Get("Authorization") == "" {
+		h.issued = c.credentials.issuedBy(transport.Origin(h.url))
+	}
+	return h, nil
+}
+
+func (h *hop) addUserCredentials(reread bool) error {
+	token, err := h.credentials.userToken(transport.Origin(h.url), reread)
+	if err != nil {
+		return err
+	}
+	if strings.Contains(h.url.RawQuery, TokenPlaceholder) {
+		if h.url, err = withQueryToken(h.url, token); err != nil {
+			return err
+		}
+	}
+	if user := h.url.User; user != nil {
+		password, _ := user.Password()
+		(&http.Request{Header: h.header}).SetBasicAuth(user.Username(), password)
+		h.url.User = nil
+	} else if token != "" {
+		h.header.Set("Authorization", "Bearer "+token)
+	}
+	maps.Copy(h.header, h.config.Header)
+	return nil
+}
+
+func (h *hop) signs() bool {
+	return h.config.Identity != nil && !h.config.NoHopSignature && h.header.Get("Signature-Input") == ""
+}
+
+// RoundTrip sends r. After a 401 it gives up an issued token for a signature, and answers one challenge.
+func (h *hop) RoundTrip(r *http.Request) (*http.Response, error) {
+	origin, nonce := transport.Origin(h.url), ""
+	for {
+		attempt, err := h.authenticate(r, nonce)
+		if err != nil {
+			return nil, err
+		}
+		response, err := h.transport.Send(attempt)
+		if err != nil {
+			return nil, err
+		}
+		if response.StatusCode != http.StatusUnauthorized {
+			if info := response.Header.Values("Authentication-Info"); len(info) > 0 {
+				h.credentials.keep(origin, strings.Join(info, ","))
+			}
+			return response, nil
+		}
+		challenge := challengeOf(response.Header)["nonce"]
+		answerable := h.signs() && nonce == "" && isNonce(challenge)
+		if !answerable && h.issued == "" {
+			return response, nil
+		}
+		if answerable {
+			nonce = challenge
+		}
+		h.issued = ""
+		h.credentials.drop(origin)
+		_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // only so that the connection is kept
+		response.Body.Close()
+	}
+}
+
+func challengeOf(header http.Header) map[string]string {
+	return authParams(strings.Join(header.Values("WWW-Authenticate"), ","))
+}
+
+func isNonce(text string) bool {
+	return text != "" && len(text) <= 512 && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
+func (h *hop) authenticate(base *http.Request, nonce string) (*http.Request, error) {
+	r := base.Clone(base.Context())
+	maps.Copy(r.Header, h.header)
+	if host := r.Header.Get("Host"); host != "" {
+		r.Host = host
+	}
+	if len(h.body) > 0 {
+		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(h.body)), nil }
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(h.body)), int64(len(h.body))
+	}
+	switch self := h.config.Identity; {
+	case h.issued != "":
+		r.Header.Set("Authorization", "Bearer "+h.issued)
+	case h.signs():
+		if err := sign.HTTPRequest(r, h.body, self.Key, sign.Params{KeyID: self.KeyID, Nonce: nonce}); err != nil {
+			return nil, &transport.Error{Problem: "cannot sign the request: " + err.Error(), Unsent: true, Lasting: true, Err: err}
+		}
+	}
+	return r, nil
+}
+
+// Answer is an HTTP response, read whole.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Post makes one authenticated exchange with an endpoint's HTTP URL, and does not judge the answer.
+// If none comes, the error is a *transport.Error.
+func (c *Client) Post(ctx context.Context, e Endpoint, body []byte) (Answer, error) {
+	h, err := c.newHop(e, body, false)
+	if err != nil {
+		return Answer{}, err
+	}
+	return h.post(ctx)
+}
+
+func (h *hop) post(ctx context.Context) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, h.transport.Timeout())
+	defer cancel()
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
+	response, err := h.RoundTrip((&http.Request{Method: http.MethodPost, URL: h.url, Header: header}).WithContext(ctx))
+	if err != nil {
+		return Answer{}, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxBytes+1))
+	if err != nil {
+		return Answer{}, h.transport.Explain(h.url, err)
+	}
+	if len(body) > wire.MaxBytes {
+		return Answer{}, &AnswerError{fmt.Errorf("the answer of %s is over the limit of %s", h.endpoint, wire.Size(wire.MaxBytes))}
+	}
+	return Answer{response.StatusCode, response.Header, body}, nil
+}
+
+// Mailbox says what a socket takes from the identity's mailbox on anpctl's local endpoint.
+type Mailbox string
+
+// Other servers pay no heed to these.
+const (
+	Consume     Mailbox = ""     // pushes, which then leave the mailbox
+	NoMailbox   Mailbox = "none" // no pushes
+	PeekMailbox Mailbox = "peek" // copies of pushes, which stay
+)
+
+// maxFrameBytes leaves room for what a server adds to the largest message when it pushes it.
+const maxFrameBytes = wire.MaxBytes + 64<<10
+
+// Socket is an open WebSocket with its handshake, whose tokens are not masked.
+type Socket struct {
+	*websocket.Conn
+	Request  *http.Request
+	Response *http.Response
+}
+
+// Dial opens an authenticated WebSocket, in one attempt. options may be nil; its HTTPClient and
+// HTTPHeader are replaced. A refused upgrade is a *StatusError, and no answer a *transport.Error.
+func (c *Client) Dial(ctx context.Context, e Endpoint, mailbox Mailbox, options *websocket.DialOptions) (*Socket, error) {
+	e = e.WithSocket(true)
+	h, err := c.newHop(e, nil, true)
+	if err != nil {
+		return nil, err
+	}
+	var o websocket.DialOptions
+	if options != nil {
+		o = *options
+	}
+	o.HTTPClient, o.HTTPHeader = c.transport.Client(), http.Header{}
+	o.HTTPClient.Transport = h
+	if mailbox != Consume {
+		o.HTTPHeader.Set("Anpctl-Mailbox", string(mailbox))
+	}
+	conn, response, err := websocket.Dial(ctx, h.url.String(), &o) //nolint:bodyclose // the library has closed it
+	switch {
+	case errors.Is(err, websocket.ErrBadStatus):
+		body, _ := io.ReadAll(response.Body) // from memory
+		return nil, h.statusError(Answer{response.StatusCode, response.Header, body}, true)
+	case err != nil && response != nil:
+		return nil, &AnswerError{fmt.Errorf("%s made a faulty WebSocket handshake: %w", e, err)}
+	case err != nil:
+		failure := *c.transport.Explain(h.url, err)
+		failure.Unsent = true
+		return nil, &failure
+	}
+	conn.SetReadLimit(maxFrameBytes)
+	return &Socket{conn, response.Request, response}, nil
+}

@@ -1,0 +1,246 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// strayGrace is how long a call still waits for its own response after one that matches no call.
+const strayGrace = 2 * time.Second
+
+// socketSlot holds the one socket that the calls to an endpoint share.
+type socketSlot struct {
+	mu      sync.Mutex
+	current *callSocket
+}
+
+// callSocket matches the responses on a socket to the calls that wait for them.
+type callSocket struct {
+	conn *Socket
+	dead chan struct{}
+	err  error // why it is dead
+
+	mu      sync.Mutex
+	waiting map[string]*waiter // by id
+	// retired means that the socket takes no more calls, because one gave up on it: a late
+	// response could be taken for that of a later call with the same id.
+	retired bool
+}
+
+type waiter struct {
+	response, stray chan []byte
+	gone            chan struct{}
+}
+
+func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r request, envelope []byte) outcome {
+	s, w, err := c.enlist(ctx, e, r.id)
+	if err != nil {
+		o := outcome{err: err}
+		if status, ok := errors.AsType[*StatusError](err); ok {
+			o.retryAfter = retryAfter(status.Header, time.Now())
+		}
+		return o
+	}
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, c.transport.Timeout())
+	defer cancel()
+	var body []byte
+	if err = s.conn.Write(ctx, websocket.MessageText, envelope); err == nil && !r.notification {
+		body, err = s.await(ctx, w)
+	}
+	if err != nil || r.notification {
+		s.leave(r.id, w, err != nil)
+		return outcome{err: c.explainSocket(e, err)}
+	}
+	c.emit(Event{Kind: Received, Endpoint: e, Data: body, Duration: time.Since(start)})
+	o := judge(e, r, body)
+	s.leave(r.id, w, o.err != nil || idKey(o.response.ID) != r.id)
+	return o
+}
+
+// enlist reserves an id on the endpoint's socket. Calls that have the same id take turns.
+func (c *Client) enlist(ctx context.Context, e Endpoint, id string) (*callSocket, *waiter, error) {
+	slot, _ := c.sockets.LoadOrStore(fmt.Sprint(e.chosen, e.URL), new(socketSlot))
+	w := &waiter{response: make(chan []byte, 1), stray: make(chan []byte, 1), gone: make(chan struct{})}
+	for {
+		s, ahead, err := slot.(*socketSlot).enlist(ctx, c, e, id, w)
+		if ahead == nil {
+			return s, w, err
+		}
+		<-ahead.gone // it has a timeout
+	}
+}
+
+func (slot *socketSlot) enlist(ctx context.Context, c *Client, e Endpoint, id string, w *waiter) (s *callSocket, ahead *waiter, err error) {
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if slot.current != nil {
+		if ahead, usable := slot.current.add(id, w); usable {
+			return slot.current, ahead, nil
+		}
+	}
+	conn, err := c.Dial(ctx, e, NoMailbox, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	s = &callSocket{conn: conn, dead: make(chan struct{}), waiting: map[string]*waiter{id: w}}
+	slot.current = s
+	go s.read(func(frame []byte) { c.emit(Event{Kind: Unasked, Endpoint: e, Data: frame}) })
+	return s, nil, nil
+}
+
+func (slot *socketSlot) close() {
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if slot.current != nil {
+		closeSocket(slot.current.conn, "")
+	}
+}
+
+// closeSocket says goodbye, but does not wait the library's five seconds for a silent peer.
+func closeSocket(conn *Socket, reason string) {
+	closed := make(chan struct{})
+	go func() {
+		conn.Close(websocket.StatusNormalClosure, reason)
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(time.Second):
+	}
+}
+
+func (s *callSocket) add(id string, w *waiter) (ahead *waiter, usable bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ahead = s.waiting[id]; ahead == nil && !s.retired {
+		s.waiting[id] = w
+	}
+	return ahead, !s.retired
+}
+
+func (s *callSocket) leave(id string, w *waiter, retire bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.waiting, id)
+	close(w.gone)
+	if s.retired = s.retired || retire; s.retired && len(s.waiting) == 0 {
+		go s.conn.CloseNow() //nolint:errcheck // nothing is owed on it
+	}
+}
+
+func (s *callSocket) read(unasked func(frame []byte)) {
+	defer close(s.dead)
+	for {
+		_, frame, err := s.conn.Read(context.Background())
+		if err != nil {
+			s.mu.Lock()
+			s.err, s.retired = err, true
+			s.mu.Unlock()
+			s.conn.CloseNow()
+			return
+		}
+		if !s.deliver(frame) {
+			unasked(frame)
+		}
+	}
+}
+
+// deliver hands a frame to the call that it answers. A response that answers none is shown to all
+// that are waiting, since it may be all that one of them will get.
+func (s *callSocket) deliver(frame []byte) bool {
+	e, _ := wire.ParseEnvelope(frame)
+	if e.IsCall() {
+		return false
+	}
+	id := idKey(e.ID)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w := s.waiting[id]; w != nil && e.IsResponse() {
+		return offer(w.response, frame)
+	}
+	for _, w := range s.waiting {
+		if id == nullID && e.Error.Exists() && len(s.waiting) == 1 {
+			return offer(w.response, frame)
+		}
+		if e.IsResponse() {
+			offer(w.stray, frame)
+		}
+	}
+	return false
+}
+
+func offer(to chan<- []byte, frame []byte) bool {
+	select {
+	case to <- frame:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *callSocket) await(ctx context.Context, w *waiter) ([]byte, error) {
+	var stray []byte
+	var graceOver <-chan time.Time
+	var err error
+	for strays := w.stray; err == nil; {
+		select {
+		case response := <-w.response:
+			return response, nil
+		case stray = <-strays:
+			strays, graceOver = nil, time.After(strayGrace)
+		case <-graceOver:
+			return stray, nil
+		case <-s.dead:
+			err = s.err
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	// What came before the end still counts.
+	select {
+	case response := <-w.response:
+		return response, nil
+	default:
+	}
+	if len(w.stray) > 0 {
+		stray = <-w.stray
+	}
+	if stray != nil {
+		return stray, nil
+	}
+	return nil, err
+}
+
+// explainSocket puts into words why an open socket gave no frame. It passes nil through.
+func (c *Client) explainSocket(e Endpoint, err error) error {
+	closed, isClosed := errors.AsType[websocket.CloseError](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, websocket.ErrMessageTooBig):
+		return &AnswerError{fmt.Errorf("%s sent a frame over the limit of %s", e, wire.Size(wire.MaxBytes))}
+	case errors.Is(err, context.DeadlineExceeded):
+		return &transport.Error{
+			Problem: fmt.Sprintf("%s accepted the socket but gave no answer within %v", e, c.transport.Timeout()),
+			Advice:  "some servers use their socket only for pushes, so try the https URL, or wait longer with --timeout",
+			Err:     err,
+		}
+	case isClosed:
+		problem := fmt.Sprintf("%s closed the socket with the code %d", e, closed.Code)
+		if closed.Reason != "" {
+			problem += " " + safetext.Quote(closed.Reason)
+		}
+		return &transport.Error{Problem: problem, Lasting: closed.Code == websocket.StatusMessageTooBig, Err: err}
+	}
+	return c.transport.Explain(e.URL, err)
+}
