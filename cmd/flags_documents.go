@@ -15,8 +15,9 @@ import (
 
 // documentFlags say where DID documents come from.
 type documentFlags struct {
-	paths   []string
-	offline bool
+	paths     []string
+	offline   bool
+	skipLocal bool // leave out the local identities
 }
 
 func (f *documentFlags) bind(command *cobra.Command) {
@@ -41,8 +42,11 @@ func (a *app) resolver(d *documentFlags, t *transportFlags, namedHosts ...string
 			transport.Trust(own.Document.DID().Host())
 		}
 	})}
-	store, _ := a.store() // without a home there are no local identities
-	resolver := keys.NewWebResolver(keys.ResolverOptions{Given: given, Store: store, Offline: d.offline, Client: client, Trust: transport.Trust})
+	options := keys.ResolverOptions{Given: given, Offline: d.offline, Client: client, Trust: transport.Trust}
+	if !d.skipLocal {
+		options.Store, _ = a.store() // without a home there are no local identities
+	}
+	resolver := keys.NewWebResolver(options)
 	for _, host := range namedHosts {
 		resolver.Trust(host)
 	}
@@ -65,7 +69,7 @@ func (p prepared) RoundTrip(request *http.Request) (*http.Response, error) {
 func (a *app) recipientDID(ctx context.Context, r *keys.WebResolver, text string) (string, error) {
 	did, handle, err := a.parseRecipient(r, text)
 	if err != nil || handle == nil {
-		return did, err
+		return did.String(), err
 	}
 	document, err := r.ResolveHandle(ctx, handle.String())
 	if err != nil {
@@ -75,32 +79,32 @@ func (a *app) recipientDID(ctx context.Context, r *keys.WebResolver, text string
 }
 
 // parseRecipient returns either a DID or a handle, and trusts its host.
-func (a *app) parseRecipient(r *keys.WebResolver, text string) (string, *keys.Handle, error) {
+func (a *app) parseRecipient(r *keys.WebResolver, text string) (keys.DID, *keys.Handle, error) {
 	text = strings.TrimSpace(text)
 	if strings.HasPrefix(strings.ToLower(text), "did:") {
 		did, err := keys.ParseDID(text)
 		r.Trust(did.Host())
-		return did.String(), nil, err
+		return did, nil, err
 	}
 	store, err := a.store()
 	if err != nil {
-		return "", nil, err
+		return keys.DID{}, nil, err
 	}
 	local, err := store.Get(text)
 	switch {
 	case err == nil:
 		r.Trust(local.Document.DID().Host())
-		return local.DID, nil, nil
+		return local.Document.DID(), nil, nil
 	case !errors.Is(err, keys.ErrNoIdentity):
-		return "", nil, err
+		return keys.DID{}, nil, err
 	case strings.HasPrefix(text, "https://"), strings.HasPrefix(text, "http://"):
-		return "", nil, errors.New("a URL stands where a DID, a handle or the name of a local identity belongs")
+		return keys.DID{}, nil, errors.New("a URL stands where a DID, a handle or the name of a local identity belongs")
 	case !strings.Contains(text, "."):
-		return "", nil, explainUnknownName(store, fmt.Errorf("%w, and that is not a DID or a handle such as alice.example.com", err))
+		return keys.DID{}, nil, explainUnknownName(store, fmt.Errorf("%w, and that is not a DID or a handle such as alice.example.com", err))
 	}
 	handle, err := keys.ParseHandle(text)
 	r.Trust(handle.Domain())
-	return "", &handle, err
+	return keys.DID{}, &handle, err
 }
 
 // lookupExit returns the exit code for an error about somebody's DID or handle.

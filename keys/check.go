@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -20,6 +19,8 @@ var (
 	ErrDocumentProof = errors.New("the document's proof does not hold")
 	// ErrNoProof means that a document has no proof of its own.
 	ErrNoProof = errors.New("the document has no proof")
+
+	errUnknownSuite = errors.New("a kind of proof that cannot be checked")
 )
 
 // ProofForm is one of the incompatible ways in which documents write their own proof.
@@ -74,13 +75,13 @@ func (d *Document) verifyBinding() error {
 	if proof.method != nil && proof.method.Authentication && d.did.binds(proof.method.Key) {
 		return proof.err
 	}
-	bound := slices.IndexFunc(d.Methods, func(m VerificationMethod) bool { return d.did.binds(m.Key) })
+	bound := d.boundMethod()
 	unsigned, retired := errors.Is(proof.err, ErrNoProof), d.Deactivated && kind == Ed25519
 	switch {
-	case bound < 0:
+	case bound == nil:
 		return fmt.Errorf("%w: none of its %s keys has the fingerprint %q", ErrFingerprint, kind, fingerprint)
-	case !d.Methods[bound].Authentication && !retired:
-		return fmt.Errorf("%w: the key with that fingerprint, %s, is not listed under authentication", ErrFingerprint, d.label(&d.Methods[bound]))
+	case !bound.Authentication && !retired:
+		return fmt.Errorf("%w: the key with that fingerprint, %s, is not listed under authentication", ErrFingerprint, d.label(bound))
 	case unsigned && (retired || kind == Secp256k1):
 		return nil
 	case unsigned:
@@ -88,7 +89,19 @@ func (d *Document) verifyBinding() error {
 	case proof.method == nil || retired:
 		return proof.err
 	}
-	return fmt.Errorf("%w: its proof names %s, but the key with the DID's fingerprint is %s", ErrFingerprint, d.label(proof.method), d.label(&d.Methods[bound]))
+	return fmt.Errorf("%w: its proof names %s, but the key with the DID's fingerprint is %s", ErrFingerprint, d.label(proof.method), d.label(bound))
+}
+
+// boundMethod returns the method with the DID's fingerprint, or nil. Of several, it prefers one under authentication.
+func (d *Document) boundMethod() (bound *VerificationMethod) {
+	for i := range d.Methods {
+		if method := &d.Methods[i]; d.did.binds(method.Key) {
+			if bound = method; method.Authentication {
+				break
+			}
+		}
+	}
+	return bound
 }
 
 func (d *Document) verifyDIDKey() error {
@@ -110,6 +123,7 @@ type checkedProof struct {
 	method *VerificationMethod // the one that the proof names, even if the proof fails
 	form   ProofForm
 	err    error
+	reason error // err without its opening words
 }
 
 func (d *Document) verifyProof() checkedProof {
@@ -125,7 +139,7 @@ func (d *Document) verifyProof() checkedProof {
 		checked.form, err = verifyProofValue(root, checked.method.Key)
 	}
 	if err != nil {
-		checked.err = fmt.Errorf("%w: %w", ErrDocumentProof, err)
+		checked.err, checked.reason = fmt.Errorf("%w: %w", ErrDocumentProof, err), err
 	}
 	return checked
 }
@@ -141,7 +155,7 @@ func (d *Document) checkProofOptions(proof wire.Value, method *VerificationMetho
 	case legacy:
 		kind = Secp256k1
 	case !proof.Get("type").Is(sign.ProofType):
-		return fmt.Errorf("its type is %s, not %s", safetext.Quote(proof.Get("type").Text()), sign.ProofType)
+		return errorOf(errUnknownSuite, "its type is %s, not %s", safetext.Quote(proof.Get("type").Text()), sign.ProofType)
 	case suite.Is(sign.Cryptosuite):
 		kind = Ed25519
 	case suite.Is(suiteSecp256k1):
@@ -149,7 +163,7 @@ func (d *Document) checkProofOptions(proof wire.Value, method *VerificationMetho
 	case suite.Is("ecdsa-jcs-2019"):
 		kind = P256
 	default:
-		return fmt.Errorf("its cryptosuite %s is not known", safetext.Quote(suite.Text()))
+		return errorOf(errUnknownSuite, "its cryptosuite %s is not known", safetext.Quote(suite.Text()))
 	}
 	switch {
 	case !purpose.Is(sign.ProofPurpose) && (!legacy || !purpose.Is("authentication")):

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/sign"
 )
 
@@ -177,22 +177,12 @@ func (s Spec) services(did string) ([]Service, error) {
 	if _, err := ParseDID(service.ServiceDID); err != nil {
 		return nil, fmt.Errorf("the service DID %w", err)
 	}
-	if err := checkURL(service.Endpoint); err != nil {
+	if address, err := transport.ParseURL(service.Endpoint); err != nil {
 		return nil, fmt.Errorf("the endpoint %w", err)
+	} else if address.User != nil {
+		return nil, errors.New("the endpoint must not hold a user name or password, since the document is public")
 	}
 	return []Service{service}, nil
-}
-
-// checkURL accepts the URL of an ANP endpoint. Its error does not repeat the URL, which may hold a token.
-func checkURL(text string) error {
-	address, err := url.Parse(text)
-	switch {
-	case err != nil || address.Hostname() == "" || !strings.Contains(" https wss http ws ", " "+address.Scheme+" "):
-		return errors.New("must be a whole URL, such as https://example.com/anp")
-	case address.User != nil:
-		return errors.New("must not hold a user name or password")
-	}
-	return nil
 }
 
 // signedDocument lays the document out as the official SDKs do.

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -47,6 +48,21 @@ type VerificationMethod struct {
 	KeyAgreement   bool
 }
 
+// Relationships names the relationships that list the method.
+func (m *VerificationMethod) Relationships() []string {
+	var names []string
+	if m.Authentication {
+		names = append(names, "authentication")
+	}
+	if m.Assertion {
+		names = append(names, "assertionMethod")
+	}
+	if m.KeyAgreement {
+		names = append(names, "keyAgreement")
+	}
+	return names
+}
+
 // Service is an entry of a document's service list. Its profiles are only hints.
 type Service struct {
 	ID               string   `json:"id"`
@@ -68,6 +84,9 @@ type Device struct {
 func ParseDocument(text []byte) (*Document, error) {
 	if len(text) > MaxDocumentBytes {
 		return nil, fmt.Errorf("the DID document is over the limit of %s", wire.Size(MaxDocumentBytes))
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("-----BEGIN ")) {
+		return nil, fmt.Errorf("%w, but a key or certificate in PEM", errNotDocument)
 	}
 	root, err := wire.ParseObject(text)
 	if err != nil {

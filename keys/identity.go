@@ -7,7 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/anpctl/anpctl/internal/netguard"
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/transport"
 )
 
 // Identity is a DID with its document and the private keys that speak for it.
@@ -135,11 +137,17 @@ func (s Settings) check() error {
 	if !utf8.ValidString(s.SendURL + " " + s.ListenURL + " " + s.BearerFile) {
 		return errors.New("a setting is not valid UTF-8")
 	}
-	if err := checkURL(s.SendURL); s.SendURL != "" && err != nil {
-		return fmt.Errorf("the send URL %w", err)
-	}
-	if err := checkURL(s.ListenURL); s.ListenURL != "" && err != nil {
-		return fmt.Errorf("the listen URL %w", err)
+	for _, text := range []string{s.SendURL, s.ListenURL} {
+		if text == "" {
+			continue
+		}
+		address, err := transport.ParseURL(text)
+		if err != nil {
+			return err
+		}
+		if transport.IsPlain(address) && !netguard.IsLoopbackHost(address.Host) {
+			return fmt.Errorf("%s: %w; use %ss", transport.Origin(address), transport.ErrPlain, address.Scheme)
+		}
 	}
 	return nil
 }

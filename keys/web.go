@@ -89,12 +89,6 @@ func (r *WebResolver) Resolve(ctx context.Context, did string) (*Document, error
 // Forget makes the next look-up of a DID ask its host again.
 func (r *WebResolver) Forget(did string) { r.fetched.forget(did) }
 
-// Fetch asks a DID's host for its document now, whatever is given, stored or cached.
-func (r *WebResolver) Fetch(ctx context.Context, did string) (*Document, error) {
-	document, _, err := r.lookUp(ctx, did)
-	return document, err
-}
-
 func (r *WebResolver) lookUp(ctx context.Context, text string) (*Document, time.Duration, error) {
 	did, err := ParseDID(text)
 	switch {

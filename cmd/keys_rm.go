@@ -1,0 +1,80 @@
+package cmd
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/keys"
+)
+
+func newKeysRemoveCommand(a *app) *cobra.Command {
+	var yes bool
+	command := &cobra.Command{
+		Use:     "rm NAME",
+		Aliases: []string{"remove"},
+		Short:   "Delete an identity and its private key",
+		Long: `Delete an identity and its private key, for good. On a terminal it asks first;
+anywhere else it needs --yes. "anpctl keys export NAME DIR" makes a backup.`,
+		Example:           "  anpctl keys new throwaway && anpctl keys rm throwaway --yes",
+		Args:              needArgs(1, 1),
+		ValidArgsFunction: a.completeName,
+		RunE:              func(_ *cobra.Command, args []string) error { return a.removeIdentity(strings.TrimSpace(args[0]), yes) },
+	}
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return command
+}
+
+func (a *app) removeIdentity(name string, yes bool) error {
+	store, err := a.store()
+	if err != nil {
+		return err
+	}
+	did := ""
+	if identity, err := store.Get(name); err == nil { // a damaged identity can be removed too
+		name, did = identity.Name, identity.DID
+	} else if errors.Is(err, keys.ErrNoIdentity) {
+		return explainUnknownName(store, err)
+	}
+	if !yes {
+		if err := a.confirmRemoval(name, did); err != nil {
+			return err
+		}
+	}
+	before, _ := store.DefaultName()
+	if err := store.Remove(name); err != nil {
+		return err
+	}
+	after, _ := store.DefaultName()
+	if a.json {
+		return a.printJSON(struct {
+			Removed string `json:"removed"`
+			DID     string `json:"did,omitempty"`
+			Default string `json:"default,omitempty"`
+		}{name, did, after})
+	}
+	a.notef("Removed %s.", name)
+	if after != before && after != "" {
+		a.notef("%s is now the default identity.", after)
+	}
+	return nil
+}
+
+func (a *app) confirmRemoval(name, did string) error {
+	if !isTerminal(a.stdin) || !a.stderr.terminal {
+		return usagef("this deletes the private key of %s for good, and there is no terminal to ask on; add --yes", name)
+	}
+	if did != "" {
+		a.notef("%s is %s", name, did)
+	}
+	fmt.Fprintf(a.stderr, "Delete %s and its private key for good? [y/N] ", name)
+	reply, _ := bufio.NewReader(a.stdin).ReadString('\n')
+	if reply = strings.ToLower(strings.TrimSpace(reply)); reply == "y" || reply == "yes" {
+		return nil
+	}
+	a.notef("Kept %s.", name)
+	return exitWith(exitUsage)
+}

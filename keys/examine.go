@@ -1,0 +1,215 @@
+package keys
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+)
+
+// Outcome is how one step of an [Examination] went.
+type Outcome string
+
+// The outcomes. A warning does not keep a DID from being used.
+const (
+	Passed  Outcome = "ok"
+	Warning Outcome = "warning"
+	Failed  Outcome = "failed"
+)
+
+// Step is one thing that was looked up or checked. Its detail is safe to show on a terminal.
+type Step struct {
+	Name    string  `json:"name"`
+	Outcome Outcome `json:"outcome"`
+	Detail  string  `json:"detail"`
+}
+
+// Examination is the account of resolving a DID or handle and checking all that there is to check.
+type Examination struct {
+	DID        string
+	Document   *Document // nil if none could be had
+	Binding    HandleBinding
+	Successors []Transition
+	Steps      []Step
+	Err        error // that of the first step that failed
+}
+
+func (e *Examination) add(name string, outcome Outcome, format string, args ...any) {
+	const longest = 2 * maxDID
+	e.Steps = append(e.Steps, Step{name, outcome, safetext.Clip(fmt.Sprintf(format, args...), longest)})
+}
+
+func (e *Examination) fail(name string, err error) {
+	e.add(name, Failed, "%v", err)
+	e.Err = cmp.Or(e.Err, err)
+}
+
+// Examine resolves a DID and checks its document, step by step.
+func (r *WebResolver) Examine(ctx context.Context, did DID) Examination {
+	var e Examination
+	e.examine(ctx, r, did)
+	return e
+}
+
+// ExamineHandle is [WebResolver.Examine] between a handle's look-up and its reverse check.
+func (r *WebResolver) ExamineHandle(ctx context.Context, handle Handle) Examination {
+	var e Examination
+	record, err := r.LookUpHandle(ctx, handle)
+	switch {
+	case err != nil:
+		e.fail("handle", err)
+		return e
+	case record.Generation == "" || record.Generation[0] == '0' || strings.Trim(record.Generation, "0123456789") != "":
+		e.add("handle", Warning, "active at %s, but its binding_generation is not a positive decimal string", handle.URL())
+	default:
+		e.add("handle", Passed, "active at %s, generation %s", handle.URL(), record.Generation)
+	}
+	if e.examine(ctx, r, record.DID); e.Err != nil {
+		return e
+	}
+	switch e.Binding, err = r.ConfirmHandle(ctx, record, e.Document); {
+	case err != nil:
+		e.fail("reverse", err)
+	case e.Binding == SameDomain:
+		e.add("reverse", Passed, "%s: the document has a handle service on %s, which is all that a did:web shows", e.Binding, handle.domain)
+	default:
+		e.add("reverse", Passed, "%s: the document points back at %s", e.Binding, handle)
+	}
+	return e
+}
+
+func (e *Examination) examine(ctx context.Context, r Resolver, did DID) {
+	e.DID = did.text
+	e.add("did", Passed, "%s", did)
+	document, err := r.Resolve(ctx, did.text)
+	if err != nil {
+		e.fail("document", err)
+		return
+	}
+	e.Document = document
+	switch source := document.Source; {
+	case source == "":
+		e.add("document", Passed, "made without a fetch")
+	case source == did.DocumentURL():
+		e.add("document", Passed, "fetched from %s; its id matches", source)
+	default:
+		e.add("document", Passed, "read from %s, not fetched", source)
+	}
+	e.examineBinding()
+	e.examineProof()
+	if document.Deactivated {
+		e.examineSuccessors(ctx, r)
+		return
+	}
+	e.examineKeys()
+	e.examineServices()
+}
+
+func (e *Examination) examineBinding() {
+	d := e.Document
+	switch kind, _ := d.did.Binding(); {
+	case errors.Is(d.Check(), ErrFingerprint):
+		e.fail("binding", d.Check())
+	case d.did.method == MethodKey:
+		e.add("binding", Passed, "the DID is the key itself")
+	case kind == "":
+		e.add("binding", Passed, "none in this form of DID: whoever controls the document's host speaks for it")
+	default:
+		e.add("binding", Passed, "the DID ends with the fingerprint of %s", d.label(d.boundMethod()))
+	}
+}
+
+func (e *Examination) examineProof() {
+	d := e.Document
+	err := d.CheckProof()
+	switch signer, form := d.Proof(); {
+	case errors.Is(d.Check(), ErrDocumentProof):
+		e.fail("proof", d.Check())
+	case errors.Is(err, ErrNoProof) && d.Check() != nil:
+		e.add("proof", Warning, "none")
+	case errors.Is(err, ErrNoProof):
+		e.add("proof", Passed, "none, and none is required")
+	case errors.Is(err, errUnknownSuite):
+		e.add("proof", Warning, "not checked: %v", d.proof().reason)
+	case err != nil:
+		e.fail("proof", err)
+	case form == FormSDK:
+		e.add("proof", Passed, "signed by %s, in the SDKs' form (base64url)", d.label(signer))
+	default:
+		e.add("proof", Passed, "signed by %s, in the %s form (base58), which the official SDKs 0.9.2 refuse", d.label(signer), form)
+	}
+}
+
+func (e *Examination) examineSuccessors(ctx context.Context, r Resolver) {
+	e.fail("status", e.Document.deactivation())
+	if e.Document.Successor == "" {
+		return
+	}
+	var err error
+	e.Successors, err = Succession(ctx, r, e.Document)
+	for _, step := range e.Successors {
+		outcome := Passed
+		if step.Assurance != Verified {
+			outcome = Warning
+		}
+		e.add("successor", outcome, "%s: %s", step.Assurance, step.To)
+	}
+	if err != nil {
+		e.fail("successor", err)
+	}
+}
+
+// listed bounds the keys and the services that get a step each.
+const listed = 20
+
+func (e *Examination) examineKeys() {
+	authenticates := false
+	for i := range e.Document.Methods {
+		method := &e.Document.Methods[i]
+		authenticates = authenticates || method.Authentication && method.Key != nil && method.Key.kind != X25519
+		if i < listed {
+			e.examineKey(method)
+		}
+	}
+	if more := len(e.Document.Methods) - listed; more > 0 {
+		e.add("key", Passed, "and %d more, not examined", more)
+	}
+	if !authenticates {
+		e.add("key", Warning, "no usable key is listed under authentication, so this DID cannot sign a message")
+	}
+}
+
+func (e *Examination) examineKey(method *VerificationMethod) {
+	label, err := e.Document.label(method), method.KeyErr
+	if err == nil {
+		err = method.Key.Check()
+	}
+	if err != nil {
+		e.add("key", Warning, "%s cannot be used: %v", label, err)
+		return
+	}
+	e.add("key", Passed, "%s %s, for %s", label, method.Key.kind, cmp.Or(strings.Join(method.Relationships(), " and "), "no stated purpose"))
+}
+
+func (e *Examination) examineServices() {
+	services := e.Document.MessageServices()
+	for _, service := range services[:min(len(services), listed)] {
+		switch {
+		case !strings.HasPrefix(service.Endpoint, "https://") && !strings.HasPrefix(service.Endpoint, "wss://"):
+			e.add("service", Warning, "%q is not an https or wss URL", service.Endpoint)
+		case service.ServiceDID == "":
+			e.add("service", Warning, "%s has no serviceDid, which other domains need", service.Endpoint)
+		default:
+			e.add("service", Passed, "%s, run by %s", service.Endpoint, service.ServiceDID)
+		}
+	}
+	switch {
+	case len(services) > 1:
+		e.add("service", Warning, "%d entries of type %s; the Go SDK and some servers need exactly one", len(services), MessageService)
+	case len(services) == 0 && e.Document.did.method != MethodKey:
+		e.add("service", Warning, "no %s, so nobody can find where to send to this DID", MessageService)
+	}
+}
