@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"slices"
 	"strings"
@@ -207,6 +208,20 @@ func (p *pass) reportEncoding(rule *Rule, field wire.Value, loose looseField, he
 		}
 	}
 	p.mistaken(rule, field, cause, "%s is not in padded, standard base64", field.Name())
+}
+
+// narrow points a finding at one parameter of a signatureInput, if it is there.
+func (f *Finding) narrow(field wire.Value, parameter string) *Finding {
+	raw := field.Raw()
+	if start := bytes.Index(raw, []byte(";"+parameter+"=")) + 1; start > 0 {
+		length := bytes.IndexByte(raw[start:], ';')
+		if length < 0 {
+			length = len(raw) - start - len(`"`)
+		}
+		offset, _ := field.Span()
+		f.Start, f.End = offset+start, offset+start+length
+	}
+	return f
 }
 
 func because(err error) string {

@@ -89,7 +89,7 @@ func (j *job) judgeKey(s *signature, at wire.Value, role keyRole) Verdict {
 	verdict := Verified
 	fail := func(v Verdict, rule *Rule, cause Cause, format string, args ...any) *Finding {
 		verdict.worsen(v)
-		f := j.report(rule, at, format, args...)
+		f := j.report(rule, at, format, args...).narrow(at, "keyid")
 		f.Code, f.Spec = role.code, role.spec
 		if cause != "" {
 			f.name(cause)
@@ -115,9 +115,9 @@ func (j *job) judgeKey(s *signature, at wire.Value, role keyRole) Verdict {
 	}
 	switch {
 	case errors.Is(s.flaw, keys.ErrFingerprint):
-		fail(Invalid, ruleProofDocument, "fingerprint-mismatch", "the signer's DID document is not bound to its DID: %s", safetext.Clip(s.flaw.Error(), 600))
+		fail(Invalid, ruleProofDocument, "fingerprint-mismatch", "the signer cannot be trusted: %s", safetext.Clip(s.flaw.Error(), 600))
 	case s.flaw != nil:
-		fail(Invalid, ruleProofDocument, "", "the signer's DID document fails its own checks: %s", safetext.Clip(s.flaw.Error(), 600))
+		fail(Invalid, ruleProofDocument, "", "the signer cannot be trusted: %s", safetext.Clip(s.flaw.Error(), 600))
 	}
 	if s.document.Deactivated {
 		f := fail(retired, ruleProofDeactivated, "", "%s is deactivated", clipDID(did))

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/anpctl/anpctl/internal/wire"
@@ -29,6 +30,7 @@ func (j *job) judgeTime(input *sign.Input, at wire.Value, delivered bool) Verdic
 	}
 	var cause Cause
 	var message string
+	parameter := "created"
 	switch {
 	case inMilliseconds(*input.Created):
 		cause, message = "time-in-milliseconds", fmt.Sprintf("created is %d, which is %s in milliseconds", *input.Created, formatTime(time.UnixMilli(*input.Created)))
@@ -38,6 +40,8 @@ func (j *job) judgeTime(input *sign.Input, at wire.Value, delivered bool) Verdic
 		cause, message = "expired", fmt.Sprintf("the proof expired at %s, %s before %s", formatTime(until), formatDuration(now.Sub(until)), formatTime(now))
 		if input.Expires == nil {
 			message += "; without expires it lasts 5 minutes"
+		} else {
+			parameter = "expires"
 		}
 	default:
 		if !delivered {
@@ -46,10 +50,10 @@ func (j *job) judgeTime(input *sign.Input, at wire.Value, delivered bool) Verdic
 		return Verified
 	}
 	if delivered {
-		j.report(ruleProofDeliveredLate, at, "%s; that does not fail a push", message)
+		j.report(ruleProofDeliveredLate, at, "%s; that does not fail a push", message).narrow(at, parameter)
 		return Verified
 	}
-	f := j.report(ruleProofTime, at, "%s", message).name(cause)
+	f := j.report(ruleProofTime, at, "%s", message).name(cause).narrow(at, parameter)
 	f.Code = j.originCodes().invalid
 	if zone, ok := likeTimeZone(created.Sub(now)); ok {
 		f.Diagnosis += fmt.Sprintf("; the gap looks like a time zone, as if local time at UTC%s had been taken for UTC", zone)
@@ -92,9 +96,9 @@ func formatDuration(d time.Duration) string {
 		return fmt.Sprintf("%d days", d/day)
 	case d >= time.Hour:
 		d = d.Round(time.Minute)
-		return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
+		return strings.TrimSuffix(fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute), " 0 min")
 	case d >= time.Minute:
-		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
+		return strings.TrimSuffix(fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second), " 0 s")
 	}
 	return fmt.Sprintf("%d s", d/time.Second)
 }

@@ -159,12 +159,12 @@ func (r *Reader) endOfLine(from int) int {
 	return from
 }
 
-// endsCleanly reports whether a line break or another value follows. It does not wait for a writer
-// that has paused after its value.
+// endsCleanly reports whether a line break or another value follows; an object after [1] is taken
+// for a log line. It does not wait for a writer that has paused after its value.
 func (r *Reader) endsCleanly(offset int) bool {
 	for ; offset <= MaxBytes && (offset < len(r.pending) || offset == cap(r.pending) && r.fill()); offset++ {
 		if c := r.pending[offset]; c != ' ' && c != '\t' {
-			return c == '\n' || c == '\r' || c == '{' || c == '[' || c == byteOrderMark[0]
+			return c == '\n' || c == '\r' || c == r.pending[0] || c == '[' || c == byteOrderMark[0]
 		}
 	}
 	return true

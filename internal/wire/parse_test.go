@@ -1,0 +1,199 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gowebpki/jcs"
+	"pgregory.net/rapid"
+
+	"github.com/anpctl/anpctl/internal/testenv"
+)
+
+func TestParseObjectNamesTheCause(t *testing.T) {
+	// ¦ marks the position that must be reported.
+	for _, tc := range []struct {
+		text, want string
+		fault      Fault
+	}{
+		{`¦`, "empty", Malformed},
+		{"¦ \n", "empty", Malformed},
+		{`{"a":1¦,}`, "trailing comma", Malformed},
+		{"{\"a\":[1¦,\n ]}", "trailing comma", Malformed},
+		{`{"a":1}¦,`, "trailing comma", Malformed},
+		{"{\n  ¦// note\n  \"a\":1}", "no comments", Malformed},
+		{`{"a":1, ¦/* note */ "b":2}`, "no comments", Malformed},
+		{`{"a":1 ¦# note`, "no comments", Malformed},
+		{`{"a":1} ¦// note`, "no comments", Malformed},
+		{`{¦'a': 1}`, "Python dict", Malformed},
+		{`{"a":1, ¦'b': 1}`, "single quotes", Malformed},
+		{`¦'{"a":1}'`, "single quotes", Malformed},
+		{`{"a": ¦True}`, "True is Python", Malformed},
+		{`{"a": [1, ¦None]}`, "None is Python", Malformed},
+		{`{"a": ¦NaN}`, "no NaN", Malformed},
+		{`{¦“a”: 1}`, "curly quotes", Malformed},
+		{`{¦a: 1}`, "no quotes", Malformed},
+		{`{¦\"a\":1}`, "quotes are escaped", Malformed},
+		{"{¦\u00a0\"a\":1}", "no-break space", Malformed},
+		{`¦2026-03-29 12:00:00 INFO sent {"a":1}`, "log prefix", Malformed},
+		{`¦[INFO] {"a":1}`, "log prefix", Malformed},
+		{`¦[12:00:00] {"a":1}`, "log prefix", Malformed},
+		{"¦request: {\n", "log prefix", Malformed},
+		{`{"a":{"b":1¦`, "cut off", Malformed},
+		{"{\"a\":¦\n", "cut off", Malformed},
+		{"{\"a\":\"hel¦\n", "cut off", Malformed},
+		{`{"a":1}¦}`, "follows the end", Malformed},
+		{`¦hello`, "not JSON", Malformed},
+		{`¦"{\"a\":1}"`, "quoted inside a string", NotObject},
+		{`¦7`, "a number", NotObject},
+		{`¦[{"a":1}]`, "array of messages", Batch},
+		{`{"a":1,¦"a":2}`, `"a" appears twice`, DuplicateName},
+		{`{"a":1,¦"\u0061":2}`, `"a" appears twice`, DuplicateName},
+		{`{"a":"x¦\ud800"}`, "lone surrogate", BadUnicode},
+		{`{"a":"¦\ud83dx and more text"}`, "lone surrogate", BadUnicode},
+		{`{"a":"¦\udc00\ud800"}`, "lone surrogate", BadUnicode},
+		{"{\"a\":\"caf¦\xe9 au lait\"}", "invalid UTF-8", BadUnicode},
+		{"{¦\x00\"\x00a\x00", "UTF-16 without", BadUnicode},
+		{`{"a":[¦1e400]}`, "overflows a double", NumberOverflow},
+		{`{"a":¦-1` + strings.Repeat("0", 400) + `}`, "overflows a double", NumberOverflow},
+		{`{"a":` + strings.Repeat("[", MaxDepth-1) + "¦[", "256 levels", OverLimit},
+		{`{"a":[` + strings.Repeat("0,", MaxValues-2) + "¦0]}", "1,000,000 values", OverLimit},
+		{`¦{"a":"` + strings.Repeat("x", MaxBytes) + `"}`, "16 MiB", OverLimit},
+	} {
+		before, after, _ := strings.Cut(tc.text, "¦")
+		_, err := ParseObject([]byte(before + after))
+		got, ok := errors.AsType[*SyntaxError](err)
+		if !ok || got.Fault != tc.fault || got.Offset != len(before) || !strings.Contains(got.Message, tc.want) {
+			t.Errorf("%.60q: got %+v, want fault %d at %d with %q", tc.text, got, tc.fault, len(before), tc.want)
+		}
+	}
+}
+
+func TestParseAcceptsWhatIsJustWithinTheLimits(t *testing.T) {
+	for name, text := range map[string]string{
+		"depth":  strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth),
+		"values": "[" + strings.Repeat("0,", MaxValues-2) + "0]",
+		"bytes":  `"` + strings.Repeat("x", MaxBytes-2) + `"`,
+	} {
+		if _, err := Parse([]byte(text)); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestPointers(t *testing.T) {
+	root := mustParse(t, `{"a/b": [10, {"\u007e": null}], "c": {}}`)
+	for pointer, raw := range map[string]string{
+		"/a~1b/0": "10", "/a~1b/1/~0": "null", "/c": "{}",
+		"/c/d": "", "/c/d/e~1f": "", "/a~1b/7": "", "/": "",
+	} {
+		if v := root.Find(pointer); v.Pointer() != pointer || string(v.Raw()) != raw {
+			t.Errorf("Find(%q) is %q at %q, want %q", pointer, v.Raw(), v.Pointer(), raw)
+		}
+	}
+}
+
+func TestRoundedIntegers(t *testing.T) {
+	root := mustParse(t, `[9007199254740992, 9007199254740993, -9007199254740993, 1152921504606846976, 1000000000000000000000, 0.1, -0]`)
+	var got []string
+	for number := range root.RoundedIntegers() {
+		got = append(got, number.Pointer())
+	}
+	if want := []string{"/1", "/2", "/3"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestEditKeepsOtherBytes(t *testing.T) {
+	root := mustParse(t, `{"\u0061":1.0, "b":"\u00e9", "c":[ 1 ], "d":0}`)
+	got := root.Edit(Drop("d"), SetText("b", "<\n>"), Set("e", []byte("true")), Drop("absent"))
+	if want := `{"\u0061":1.0,"b":"<\n>","c":[ 1 ],"e":true}`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if got, want := Compact([]byte("{ \"a\" : [ 1.0, \"\\u00e9 <\" ]\n}")), `{"a":[1.0,"\u00e9 <"]}`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestCanonicalVectors(t *testing.T) {
+	inputs, _ := filepath.Glob(filepath.Join(testenv.Vectors(t, "jcs/input"), "*.json"))
+	if len(inputs) == 0 {
+		t.Fatal("no vectors")
+	}
+	for _, input := range inputs {
+		want := testenv.Read(t, testenv.Vectors(t, "jcs/output/"+filepath.Base(input)))
+		if got, err := Canonical(testenv.Read(t, input)); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s: got %s, %v; want %s", filepath.Base(input), got, err, want)
+		}
+	}
+}
+
+// Large texts take another canonicaliser, and must get the same bytes from it.
+func TestLargeTextsAreCanonicalisedAlike(t *testing.T) {
+	var values []string
+	for seed := range 400 {
+		values = append(values, testenv.JSONValue().Example(seed))
+	}
+	text := []byte("[" + strings.Join(values, ",") + strings.Repeat(",1.0", maxValuesForJCS) + "]")
+	want, err := jcs.Transform(text)
+	if got, _ := Canonical(text); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("the two canonical forms differ (%v)", err)
+	}
+}
+
+func TestSpansCoverEachValue(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) { checkTree(t, []byte(testenv.JSONValue().Draw(t, "text"))) })
+}
+
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{`{"a":[1,2.5e3,{"b":null}],"\u00e9":"x"}`, `{'a': True,}`, `[INFO] {"a":"\ud800"}`, "1e400", `"a" "b"`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		_, err := Parse(text)
+		if err == nil {
+			checkTree(t, text)
+			return
+		}
+		syntax, ok := errors.AsType[*SyntaxError](err)
+		if !ok || syntax.Offset > len(text) || strings.ContainsAny(syntax.Message, "\x1b\n") {
+			t.Fatalf("bad error %#v", err)
+		}
+		if jsontext.Value(text).IsValid() && syntax.Fault != NumberOverflow && syntax.Fault != OverLimit {
+			t.Fatalf("good JSON was refused: %v", err)
+		}
+	})
+}
+
+func checkTree(t rapid.TB, text []byte) {
+	root, err := Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for v := range root.Descendants() {
+		if !jsontext.Value(v.Raw()).IsValid() || root.Find(v.Pointer()) != v {
+			t.Fatalf("%q has the bytes %q", v.Pointer(), v.Raw())
+		}
+	}
+	other := jsontext.Value(bytes.Clone(text))
+	if err := other.Canonicalize(); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Canonical(text); err != nil || !bytes.Equal(got, other) {
+		t.Fatalf("jcs gives %q, %v; jsontext gives %q", got, err, other)
+	}
+}
+
+func mustParse(t *testing.T, text string) Value {
+	t.Helper()
+	v, err := Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
