@@ -149,6 +149,7 @@ func (p *pass) readInput(o *originFields) {
 		p.malformed(ruleProofInput, o.inputAt, "signatureInput has no created parameter, so its age cannot be judged")
 	case input.Expires != nil && *input.Expires < *input.Created && !inMilliseconds(*input.Created):
 		p.malformed(ruleProofInput, o.inputAt, "the proof expires (%d) before it was created (%d); expires is a Unix time, not a duration", *input.Expires, *input.Created)
+		input.Expires = nil // or the one fault would be reported as an expiry too
 	}
 	if input.KeyID == "" {
 		p.malformed(ruleProofInput, o.inputAt, "signatureInput has no keyid parameter, so there is no key to check it with")

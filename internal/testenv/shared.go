@@ -4,6 +4,7 @@ package testenv
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -27,12 +28,28 @@ func Vectors(t testing.TB, path string) string {
 	t.Helper()
 	folder := filepath.Join(Root(), "..", "shared", "vectors")
 	if _, err := os.Stat(folder); err != nil {
-		if os.Getenv("ANPCTL_REQUIRE_VECTORS") != "" {
-			t.Fatal(err)
-		}
-		t.Skip("outside test vectors are not beside this checkout")
+		missing(t, err)
 	}
 	return filepath.Join(folder, filepath.FromSlash(path))
+}
+
+// Program returns the path of an outside program that a test compares against. If it is not
+// installed, the test is skipped or fails, as with [Vectors].
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		missing(t, err)
+	}
+	return path
+}
+
+func missing(t testing.TB, err error) {
+	t.Helper()
+	if os.Getenv("ANPCTL_REQUIRE_VECTORS") != "" {
+		t.Fatal(err)
+	}
+	t.Skip(err)
 }
 
 // Read returns a file's content.
