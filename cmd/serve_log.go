@@ -1,0 +1,208 @@
+package cmd
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/render"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/server"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// serveLog writes the endpoint's events: for people on stderr and, under --json, as data on stdout.
+type serveLog struct{ queues []*logQueue }
+
+func newServeLog(a *app, home string) *serveLog {
+	l := new(serveLog)
+	if a.json {
+		l.queues = append(l.queues, newLogQueue(a.stdout, formatEventJSON))
+	}
+	if doubled := a.json && a.stdout.terminal; !doubled {
+		format := eventFormat{a.stderr.Style, keys.OpenStore(home)}
+		l.queues = append(l.queues, newLogQueue(a.stderr, format.text))
+	}
+	return l
+}
+
+func (l *serveLog) add(event server.Event) {
+	for _, q := range l.queues {
+		q.add(&event)
+	}
+}
+
+// start begins to write, so that no event comes before the first line.
+func (l *serveLog) start() {
+	for _, q := range l.queues {
+		q.started = true
+		go q.write()
+	}
+}
+
+func (l *serveLog) close() {
+	for _, q := range l.queues {
+		q.close()
+	}
+}
+
+// logQueue keeps a paused terminal, or a pipe that nobody reads, from stopping the endpoint.
+// What does not fit is counted and left out.
+type logQueue struct {
+	out     *bufio.Writer
+	format  func(*server.Event) string
+	lines   chan string
+	skipped atomic.Int64
+
+	started    bool
+	stop, done chan struct{}
+}
+
+func newLogQueue(w io.Writer, format func(*server.Event) string) *logQueue {
+	const capacity = 8192
+	return &logQueue{out: bufio.NewWriter(w), format: format, lines: make(chan string, capacity), stop: make(chan struct{}), done: make(chan struct{})}
+}
+
+func (q *logQueue) add(event *server.Event) {
+	select {
+	case q.lines <- q.format(event):
+	default:
+		q.skipped.Add(1)
+	}
+}
+
+// write leaves errors to the output, which remembers them.
+func (q *logQueue) write() {
+	defer close(q.done)
+	for stopping := false; !stopping; {
+		select {
+		case line := <-q.lines:
+			fmt.Fprint(q.out, line)
+		case <-q.stop:
+			stopping = true
+		}
+		for len(q.lines) > 0 {
+			fmt.Fprint(q.out, <-q.lines)
+		}
+		if count := q.skipped.Swap(0); count > 0 {
+			detail := fmt.Sprintf("%d entries were left out while this output was not being read", count)
+			fmt.Fprint(q.out, q.format(&server.Event{Time: time.Now(), Transport: "log", Outcome: server.Failed, Detail: detail}))
+		}
+		_ = q.out.Flush()
+	}
+}
+
+func (q *logQueue) close() {
+	close(q.stop)
+	if q.started {
+		select {
+		case <-q.done:
+		case <-time.After(2 * time.Second):
+		}
+	}
+}
+
+func formatEventJSON(event *server.Event) string {
+	line, _ := marshalLine(event) // strings, numbers and the present time always marshal
+	return string(safetext.JSON(line))
+}
+
+// eventFormat writes events for people, with the names of local identities for their DIDs.
+type eventFormat struct {
+	render.Style
+	identities *keys.Store
+}
+
+// text returns one line, and below it the findings, if there are any.
+func (f eventFormat) text(e *server.Event) string {
+	parts := []string{f.Faint(e.Time.Format(time.TimeOnly)) + " " + fmt.Sprintf("%-4s", safetext.Clip(e.Transport, 8))}
+	add := func(text string) {
+		if text != "" {
+			parts = append(parts, text)
+		}
+	}
+	add(f.subject(e))
+	add(f.outcome(e))
+	add(safetext.Clip(e.Detail, 300))
+	if e.Fault != "" {
+		add(f.Warn("fault: " + e.Fault))
+	}
+	if e.Outcome == server.Accepted || e.Outcome == server.Repeated || e.Outcome == server.Delivered || e.Outcome == server.Waiting {
+		add(f.Faint(safetext.Clip(e.MessageID, 64)))
+	}
+	text := strings.Join(parts, "  ") + "\n"
+	const most = 5
+	for i := range e.Findings[:min(len(e.Findings), most)] {
+		text += f.finding(&e.Findings[i])
+	}
+	if more := len(e.Findings) - most; more > 0 {
+		text += f.Faint(fmt.Sprintf("%sand %d more\n", logIndent, more))
+	}
+	return text
+}
+
+func (f eventFormat) subject(e *server.Event) string {
+	if e.Method == "" {
+		return cmp.Or(f.name(e.Caller), safetext.Clip(e.Path, 120), e.Peer)
+	}
+	subject := safetext.Clip(e.Method, 64)
+	if sender := cmp.Or(e.Sender, e.Caller); sender != "" {
+		subject += " " + f.name(sender)
+	}
+	if e.Target != "" {
+		subject += " → " + f.name(e.Target)
+	}
+	return subject
+}
+
+// name shortens a DID to a local identity's name, or else by most of its fingerprint.
+func (f eventFormat) name(did string) string {
+	if identity, err := f.identities.ByDID(did); err == nil {
+		return f.Accent(identity.Name)
+	}
+	const shown = len(":e1_") + 6
+	if last := strings.LastIndexByte(did, ':'); last >= 0 && len(did)-last > 40 {
+		did = did[:last+shown] + "…"
+	}
+	return safetext.Clip(did, 100)
+}
+
+func (f eventFormat) outcome(e *server.Event) string {
+	text := string(e.Outcome)
+	switch {
+	case e.Code != 0:
+		text = strings.TrimSpace(text + " " + strconv.Itoa(e.Code) + " " + e.ANPCode)
+	case e.Outcome == server.Refused && e.Status != 0:
+		text += " HTTP " + strconv.Itoa(e.Status)
+	}
+	switch e.Outcome {
+	case server.Accepted, server.Answered, server.Delivered:
+		return f.Good(text)
+	case server.Refused, server.Failed, server.Ignored:
+		return f.Bad(text)
+	case server.Repeated, server.Waiting:
+		return f.Warn(text)
+	}
+	return text
+}
+
+const logIndent = "    "
+
+func (f eventFormat) finding(finding *inspect.Finding) string {
+	head := f.Severity(finding.Severity, fmt.Sprintf("%s[%s]:", finding.Severity, finding.Rule))
+	text := f.Hang(logIndent, head+" "+finding.Message) + "\n"
+	for _, note := range [][2]string{
+		{"at", safetext.Clip(finding.Pointer, 200)}, {"expected", finding.Expected}, {"cause", render.Diagnosis(*finding)}, {"fix", finding.Fix},
+	} {
+		if note[1] != "" {
+			text += f.Hang(logIndent+"  "+f.Bold(note[0]+":")+" ", note[1]) + "\n"
+		}
+	}
+	return text
+}

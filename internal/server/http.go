@@ -1,0 +1,142 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// exchange is one HTTP request, and what the log will say of it.
+type exchange struct {
+	*Server
+	w     http.ResponseWriter
+	r     *http.Request
+	event Event
+	start time.Time
+}
+
+func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	if !s.handlers.TryRLock() {
+		panic(http.ErrAbortHandler) // closing
+	}
+	defer s.handlers.RUnlock()
+	x := &exchange{s, w, r, Event{Transport: r.Method, Peer: r.RemoteAddr, Path: r.URL.Path}, time.Now()}
+	switch err := s.site.admit(r); {
+	case err != nil:
+		x.reply(http.StatusForbidden, refuseUnread(nil, problem(codeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)))
+	case r.URL.Path == Path && r.Method == http.MethodPost:
+		x.post()
+	case r.URL.Path == Path && strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
+		x.upgrade()
+	case r.URL.Path == Path:
+		w.Header().Set("Allow", http.MethodPost)
+		x.decline(http.StatusMethodNotAllowed, "POST a JSON-RPC request here, or open a WebSocket")
+	case strings.HasSuffix(r.URL.Path, "/did.json") && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		x.document()
+	default:
+		x.decline(http.StatusNotFound, "nothing is here; the ANP endpoint is "+s.URL)
+	}
+}
+
+func (x *exchange) post() {
+	message, err := x.readBody()
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		x.reply(http.StatusRequestEntityTooLarge, tooLarge())
+		return
+	} else if err != nil {
+		x.decline(http.StatusRequestTimeout, "the request's body did not arrive whole")
+		return
+	}
+	if x.config.RequireHopAuth && !x.authenticate(message) {
+		return
+	}
+	switch r := x.answer(x.r.Context(), message, false); {
+	case r.dropped:
+		x.logReply(x.event, r, x.start)
+		panic(http.ErrAbortHandler) // net/http's way to cut the connection
+	case r.status != 0:
+		if r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable {
+			x.w.Header().Set("Retry-After", "1")
+		}
+		x.event.Status = r.status
+		x.logReply(x.event, r, x.start)
+		x.write(r.status, plainText, []byte(r.findings[0].Message+"\n"))
+	case r.outcome == Ignored:
+		x.reply(http.StatusNoContent, r)
+	default:
+		x.reply(http.StatusOK, r)
+	}
+}
+
+func (x *exchange) readBody() ([]byte, error) {
+	// A client that waits for leave to send is told at once. Any other may not read until it has written.
+	if x.r.ContentLength > wire.MaxBytes && x.r.Header.Get("Expect") != "" {
+		return nil, &http.MaxBytesError{Limit: wire.MaxBytes}
+	}
+	// Beyond a small start, memory is given for the bytes that come, not for those that are promised.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(x.r.ContentLength, 0), largeMessage)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(x.w, x.r.Body, wire.MaxBytes))
+	return body.Bytes(), err
+}
+
+// authenticate finds out who makes this hop. If that fails, it has answered with a challenge.
+func (x *exchange) authenticate(body []byte) bool {
+	caller, signed, failure := x.hops.identify(x.r, body)
+	if failure != nil {
+		x.hops.challenge(x.w.Header(), x.site.authority, failure, len(body) > 0)
+		x.reply(http.StatusUnauthorized, refuseUnread(body, failure.finding()))
+		return false
+	}
+	if signed && x.config.RequireHopAuth {
+		x.hops.grantToken(x.w.Header(), caller)
+	}
+	x.event.Caller = caller
+	return true
+}
+
+func (x *exchange) document() {
+	document := x.directory.published(x.r.Host, x.r.URL.EscapedPath())
+	if document == nil {
+		x.decline(http.StatusNotFound, "no identity here has its document at this path")
+		return
+	}
+	x.event.Outcome, x.event.Status = Answered, http.StatusOK
+	x.log(x.event)
+	x.write(http.StatusOK, "application/json", document.Raw)
+}
+
+const plainText = "text/plain; charset=utf-8"
+
+// decline answers a request that is no JSON-RPC call.
+func (x *exchange) decline(status int, reason string) {
+	x.event.Outcome, x.event.Status, x.event.Detail = Refused, status, reason
+	x.log(x.event)
+	x.write(status, plainText, []byte(reason+"\n"))
+}
+
+func (x *exchange) reply(status int, r *reply) {
+	x.event.Status = status
+	x.logReply(x.event, r, x.start)
+	x.write(status, "application/json", r.response())
+}
+
+func (x *exchange) write(status int, contentType string, body []byte) {
+	header := x.w.Header()
+	header.Set("Cache-Control", "no-store")
+	if body != nil {
+		header.Set("Content-Type", contentType)
+		header.Set("Content-Length", strconv.Itoa(len(body)))
+		header.Set("X-Content-Type-Options", "nosniff")
+	}
+	// A peer that has gone is owed nothing more, so errors end here. Close waits for the flush.
+	control := http.NewResponseController(x.w)
+	_ = control.SetWriteDeadline(time.Now().Add(x.config.Patience))
+	x.w.WriteHeader(status)
+	_, _ = x.w.Write(body)
+	_ = control.Flush()
+}

@@ -1,0 +1,196 @@
+// Package server is the local endpoint: a strict implementation of P1 and of P3's direct messages,
+// over POST and WSS. Messages are judged by package inspect; this package adds what needs state.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/server/store"
+	"github.com/anpctl/anpctl/keys"
+)
+
+const (
+	// DefaultListen is where the DIDs of new identities point.
+	DefaultListen = "127.0.0.1:7443"
+	// Path takes both POST and WSS.
+	Path = "/anp"
+
+	defaultPatience = 30 * time.Second
+	// shutdownGrace is how long requests under way get to finish.
+	shutdownGrace = 2 * time.Second
+)
+
+// Config describes an endpoint. Only Home is required.
+type Config struct {
+	Home   string // holds the identities, the local CA and the store
+	Listen string
+	// Documents are of agents that have their keys elsewhere. They get mailboxes like the home's own.
+	Documents []*keys.Document
+	// Resolver finds senders that are not hosted here. Without it, only did:key is known.
+	Resolver keys.Resolver
+	// Certificate replaces the local CA's, and is needed to listen beyond loopback.
+	Certificate *tls.Certificate
+
+	RequireHopAuth bool
+	Faults         []Fault
+	FaultSeed      uint64 // 0 for a random one
+	Store          store.Options
+	// Patience is how long a peer may take to send one request, or to take one answer or push.
+	Patience time.Duration
+	Now      func() time.Time
+	// Log is called from many goroutines, and holds up the request until it returns.
+	Log func(Event)
+}
+
+// Server is a running endpoint.
+type Server struct {
+	URL, WSURL, ServiceDID string
+	CAFile                 string // "" with a certificate of the user's
+
+	config       Config
+	site         *site
+	directory    *directory
+	verifier     *inspect.Verifier
+	store        *store.Store
+	hops         *hopAuth
+	faults       *faults
+	capabilities []byte
+	large        *semaphore.Weighted // the bytes of large messages that are being judged
+	http         *http.Server
+
+	// stopping ends when Close is called, and stopped when its grace is over.
+	stopping, stopped context.Context
+	stop, abort       context.CancelFunc
+	handlers          sync.RWMutex // read-locked by each request and socket
+	close             func() error
+}
+
+// Start returns once the endpoint listens.
+func Start(config Config) (_ *Server, err error) {
+	config.Listen = cmp.Or(config.Listen, DefaultListen)
+	config.Patience = cmp.Or(config.Patience, defaultPatience)
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	if config.Log == nil {
+		config.Log = func(Event) {}
+	}
+	config.Store.Now = config.Now
+	address, err := listenAddress(config.Listen, config.Certificate != nil)
+	if err != nil {
+		return nil, err
+	}
+	// The store comes before the port: a second serve usually clashes on both, and this names the cause.
+	s := &Server{config: config, faults: newFaults(config.Faults, config.FaultSeed), large: semaphore.NewWeighted(maxLargeBytes)}
+	if s.store, err = openStore(config); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.store.Close()
+		}
+	}()
+	if s.site, err = openSite(address, config); err != nil {
+		return nil, err
+	}
+	if s.directory, err = newDirectory(config, s.site); err != nil {
+		s.site.listener.Close()
+		return nil, err
+	}
+	s.URL, s.WSURL = "https://"+s.site.authority+Path, "wss://"+s.site.authority+Path
+	s.ServiceDID, s.CAFile = s.directory.service.ID, s.site.caFile
+	s.capabilities = capabilities(s.ServiceDID)
+	s.verifier = inspect.NewVerifier(inspect.Options{Resolver: s.directory, Now: config.Now, Lint: true})
+	s.hops = newHopAuth(s.directory, s.store, config.Now)
+	s.serve()
+	return s, nil
+}
+
+// StoreFile returns where a home keeps the endpoint's mailboxes and records.
+func StoreFile(home string) string { return filepath.Join(home, "endpoint.db") }
+
+func openStore(config Config) (*store.Store, error) {
+	path := StoreFile(config.Home)
+	opened, err := store.Open(path, config.Store)
+	switch {
+	case errors.Is(err, store.ErrLocked):
+		return nil, fmt.Errorf("another \"anpctl serve\" is running on the home %s\nStop it, or set ANPCTL_HOME to another folder for this one", config.Home)
+	case errors.Is(err, store.ErrDamaged):
+		return nil, fmt.Errorf("%s: %w\nIt was left as it is. Move it away to start with empty mailboxes; identities are kept elsewhere", path, err)
+	case err != nil:
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	}
+	return opened, nil
+}
+
+func (s *Server) serve() {
+	s.stopped, s.abort = context.WithCancel(context.Background())
+	s.stopping, s.stop = context.WithCancel(s.stopped)
+	s.close = sync.OnceValue(s.shutDown)
+	s.http = &http.Server{
+		Handler:     http.HandlerFunc(s.serveHTTP),
+		BaseContext: func(net.Listener) context.Context { return s.stopped },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, tcpKey{}, conn.(*tls.Conn).NetConn())
+		},
+		ErrorLog: log.New(connectionLog{s}, "", 0),
+		// WriteTimeout would also count the time taken here, so each answer sets its own deadline.
+		ReadTimeout:    s.config.Patience,
+		IdleTimeout:    4 * s.config.Patience,
+		MaxHeaderBytes: 64 << 10,
+	}
+	go s.http.Serve(s.site.listener) //nolint:errcheck // it outlasts failures to accept, and so ends only with Close
+}
+
+// tcpKey finds the connection beneath TLS in a request's context.
+type tcpKey struct{}
+
+// Close lets requests under way finish, says goodbye on each socket and releases port and store.
+func (s *Server) Close() error { return s.close() }
+
+func (s *Server) shutDown() error {
+	s.stop()
+	s.site.listener.Close()
+	giveUp := func() {
+		s.abort()
+		s.http.Close()
+	}
+	timer := time.AfterFunc(shutdownGrace, giveUp)
+	defer timer.Stop()
+	// http.Server.Shutdown would not wait for sockets, and would for connections that never spoke.
+	s.handlers.Lock()
+	giveUp()
+	return s.store.Close()
+}
+
+// connectionLog takes what net/http has to say, which is mostly about failed TLS handshakes.
+type connectionLog struct{ server *Server }
+
+func (l connectionLog) Write(line []byte) (int, error) {
+	event := Event{Transport: "TLS", Outcome: Failed, Detail: strings.TrimSpace(string(line))}
+	if rest, handshake := strings.CutPrefix(event.Detail, "http: TLS handshake error from "); handshake {
+		event.Peer, event.Detail, _ = strings.Cut(rest, ": ")
+		switch {
+		case event.Detail == "EOF" || l.server.stopping.Err() != nil:
+			return len(line), nil // somebody looked whether the port is open
+		case l.server.CAFile != "" && (strings.Contains(event.Detail, "certificate") || strings.Contains(event.Detail, "bad record MAC")):
+			event.Detail += "; have the client trust " + l.server.CAFile
+		}
+	}
+	l.server.log(event)
+	return len(line), nil
+}

@@ -1,0 +1,174 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// MailboxHeader on an upgrade says what the socket does with its caller's mailbox: "none" gets no
+// pushes, and "peek" gets copies. Without the header, it consumes them.
+const MailboxHeader = "Anpctl-Mailbox"
+
+// maxCalls is how many requests of one socket are worked on at once, fewer if they are large.
+const maxCalls = 64
+
+// socket is one WSS connection. Answers and pushes are written independently.
+type socket struct {
+	*Server
+	conn  *websocket.Conn
+	tcp   net.Conn
+	event Event // what each of its log entries starts from
+
+	// ctx ends once nothing more will be read. Only then may readErr be looked at.
+	ctx     context.Context
+	readErr error
+
+	lastPong atomic.Pointer[string]
+	calls    atomic.Int32
+	doomed   atomic.Bool // an answer was dropped, and the connection goes once the others are out
+}
+
+func (x *exchange) upgrade() {
+	x.event.Transport = "WSS"
+	mode := x.r.Header.Get(MailboxHeader)
+	if mode != "" && mode != "none" && mode != "peek" {
+		x.decline(http.StatusBadRequest, MailboxHeader+" is none or peek, not "+safetext.Quote(mode))
+		return
+	}
+	if (x.config.RequireHopAuth || hasCredentials(x.r)) && !x.authenticate(nil) {
+		return
+	}
+	c := &socket{Server: x.Server, tcp: x.r.Context().Value(tcpKey{}).(net.Conn), event: x.event}
+	feed, err := c.chooseFeed(x.r.Context(), mode)
+	if err != nil {
+		x.reply(http.StatusServiceUnavailable, unavailable(new(inspect.Report), err))
+		return
+	}
+	defer feed.stop()
+	c.conn, err = websocket.Accept(x.w, x.r, &websocket.AcceptOptions{
+		OnPongReceived: func(_ context.Context, payload []byte) { c.lastPong.Store(new(string(payload))) },
+	})
+	if err != nil { // it has answered
+		c.note(Refused, err.Error())
+		return
+	}
+	c.note(Opened, feed.description)
+	c.run(feed.push)
+	c.note(Closed, describeEnd(c.readErr))
+}
+
+func (c *socket) note(outcome Outcome, detail string) {
+	event := c.event
+	event.Outcome, event.Detail = outcome, detail
+	c.log(event)
+}
+
+// run serves the socket until it has ended, and whatever it held is settled.
+func (c *socket) run(push func() error) {
+	c.conn.SetReadLimit(-1) // read has its own, and answers before it hangs up
+	defer context.AfterFunc(c.stopping, func() { c.conn.Close(websocket.StatusGoingAway, "the endpoint is stopping") })()
+	defer context.AfterFunc(c.stopped, c.cut)()
+
+	ctx, cancel := context.WithCancel(c.stopped)
+	c.ctx = ctx
+	var work sync.WaitGroup
+	work.Go(func() {
+		if err := push(); err != nil && ctx.Err() == nil {
+			c.note(Failed, err.Error())
+			c.conn.Close(websocket.StatusTryAgainLater, "pushes cannot go on")
+		}
+	})
+	c.readErr = c.serveCalls(&work)
+	cancel()
+	c.conn.CloseNow()
+	work.Wait()
+}
+
+// cut ends the connection at once. The library's CloseNow would wait for a close that is under way.
+func (c *socket) cut() { c.tcp.Close() }
+
+func (c *socket) serveCalls(work *sync.WaitGroup) error {
+	room := semaphore.NewWeighted(wire.MaxBytes)
+	for {
+		message, err := c.read()
+		if err != nil {
+			return err
+		}
+		share := int64(max(len(message), wire.MaxBytes/maxCalls))
+		c.calls.Add(1)
+		if err := room.Acquire(c.stopped, share); err != nil {
+			return err
+		}
+		work.Go(func() {
+			defer room.Release(share)
+			start := time.Now()
+			// A request that arrived whole is carried out even if its sender has gone.
+			c.respond(c.answer(c.stopped, message, true), start)
+			if c.calls.Add(-1) == 0 && c.doomed.Load() {
+				c.cut()
+			}
+		})
+	}
+}
+
+var errTooLarge = errors.New("a message was over the limit")
+
+// read waits for a message as long as it takes, but not for the rest of one that has begun.
+func (c *socket) read() ([]byte, error) {
+	_, reader, err := c.conn.Reader(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	stalled := time.AfterFunc(c.config.Patience, c.cut)
+	defer stalled.Stop()
+	message, err := io.ReadAll(io.LimitReader(reader, wire.MaxBytes+1))
+	if len(message) > wire.MaxBytes {
+		c.respond(tooLarge(), time.Now())
+		c.conn.Close(websocket.StatusMessageTooBig, "over max_request_bytes")
+		return nil, errTooLarge
+	}
+	return message, err
+}
+
+func (c *socket) respond(r *reply, start time.Time) {
+	c.logReply(c.event, r, start)
+	if r.dropped {
+		c.doomed.Store(true)
+	} else if response := r.response(); response != nil {
+		_ = c.write(response) // the reader learns of a broken connection too
+	}
+}
+
+// write cuts the connection of a peer that does not take the message in time.
+func (c *socket) write(message []byte) error {
+	ctx, cancel := context.WithTimeout(c.stopped, c.config.Patience)
+	defer cancel()
+	return c.conn.Write(ctx, websocket.MessageText, message)
+}
+
+func describeEnd(err error) string {
+	closing, clean := errors.AsType[websocket.CloseError](err)
+	switch {
+	case clean && closing.Code == websocket.StatusNormalClosure:
+		return closing.Reason
+	case clean:
+		return fmt.Sprintf("code %d %s", closing.Code, closing.Reason)
+	case errors.Is(err, errTooLarge):
+		return err.Error()
+	}
+	return "without a close frame"
+}
