@@ -13,10 +13,11 @@ import (
 
 const (
 	// maxBatch is the size past which batch verification gains nothing.
-	maxBatch      = 64
-	maxBatchBytes = 128 << 10
+	maxBatch      = 256
+	maxBatchBytes = 256 << 10
 	// maxBytesInFlight lets the largest messages through one at a time, which bounds memory.
 	maxBytesInFlight = wire.MaxBytes
+	garbageAllowance = 16 << 20
 )
 
 // Stages are the steps that each batch of texts goes through.
@@ -41,9 +42,13 @@ func Run[R any](ctx context.Context, source io.Reader, stages Stages[R]) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	// With so little alive, the collector would run hundreds of times a second. These bytes are
+	// never touched, so they take no memory: they only make it wait for as much garbage.
+	defer runtime.KeepAlive(make([]byte, garbageAllowance))
+
 	workers := runtime.GOMAXPROCS(0)
 	room := semaphore.NewWeighted(maxBytesInFlight)
-	ordered, work := make(chan batch[R], 4*workers), make(chan batch[R], 4*workers)
+	ordered, work := make(chan batch[R], 2*workers), make(chan batch[R], 2*workers)
 	for range workers {
 		go func() {
 			for b := range work {

@@ -89,12 +89,13 @@ func Indent(text []byte) []byte {
 	return out
 }
 
-// Above this many values jcs needs seconds and gigabytes, and jsontext takes over.
-const maxValuesForJCS = 100_000
+// jcs builds a tree of up to 80 times a text's size, which for the largest takes seconds and over a
+// gigabyte. Above this size jsontext takes over; tests hold the two to the same bytes.
+const maxBytesForJCS = 64 << 10
 
 // Canonical returns the RFC 8785 form of a text that [Parse] accepts.
 func Canonical(text []byte) ([]byte, error) {
-	if len(text) > maxValuesForJCS && bytes.Count(text, []byte(","))+bytes.Count(text, []byte("[")) > maxValuesForJCS {
+	if len(text) > maxBytesForJCS {
 		out := jsontext.Value(bytes.Clone(text))
 		err := out.Canonicalize()
 		return out, err

@@ -139,7 +139,7 @@ func TestLargeTextsAreCanonicalisedAlike(t *testing.T) {
 	for seed := range 400 {
 		values = append(values, testenv.JSONValue().Example(seed))
 	}
-	text := []byte("[" + strings.Join(values, ",") + strings.Repeat(",1.0", maxValuesForJCS) + "]")
+	text := []byte("[" + strings.Join(values, ",") + strings.Repeat(",1.0", maxBytesForJCS/4) + "]")
 	want, err := jcs.Transform(text)
 	if got, _ := Canonical(text); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("the two canonical forms differ (%v)", err)

@@ -222,25 +222,41 @@ func (r *Reader) matchBrackets() (size int, closed bool) {
 	return giveUp(min(len(r.pending), MaxBytes))
 }
 
-var stopsString = [256]bool{'"': true, '\\': true, '\n': true}
+var stopsString = [256]bool{'"': true, '\n': true}
 
 // endOfString returns the offset of the quote that closes a string, or of whatever cuts it short.
 func (r *Reader) endOfString(quote int) int {
 	i := quote + 1
 	for i <= MaxBytes && r.has(i) {
+		// Most strings are too short to repay a search, and a search is far faster on the others.
 		text := r.pending
-		for i < len(text) && !stopsString[text[i]] {
+		for short := min(i+16, len(text)); i < short && !stopsString[text[i]]; {
 			i++
+		}
+		if i < len(text) && !stopsString[text[i]] {
+			i += indexOfStop(text[i:])
 		}
 		switch {
 		case i == len(text):
-		case text[i] != '\\':
+		case text[i] == '\n' || text[i-1] != '\\' || backslashesBefore(text, i)%2 == 0:
 			return i
-		case r.has(i+1) && r.pending[i+1] != '\n':
-			i += 2
 		default:
 			i++
 		}
 	}
 	return i
+}
+
+func indexOfStop(text []byte) int {
+	if quote := bytes.IndexByte(text, '"'); quote >= 0 {
+		text = text[:quote]
+	}
+	if newline := bytes.IndexByte(text, '\n'); newline >= 0 {
+		return newline
+	}
+	return len(text)
+}
+
+func backslashesBefore(text []byte, offset int) int {
+	return offset - len(bytes.TrimRight(text[:offset], `\`))
 }
