@@ -3,6 +3,7 @@ package cmd
 
 import (
 	"context"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,9 @@ import (
 func Main() int {
 	return run(context.Background(), os.Args[1:], newApp(os.Stdin, os.Stdout, os.Stderr, os.Getenv))
 }
+
+// Tree returns the commands, for making manuals and completions from them.
+func Tree() *cobra.Command { return newRootCommand(newApp(nil, io.Discard, io.Discard, os.Getenv)) }
 
 func run(ctx context.Context, args []string, a *app) int {
 	root := newRootCommand(a)
