@@ -5,6 +5,7 @@ package catalog
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The profiles that have methods. The two versions of one are separate contracts.
@@ -151,6 +152,25 @@ func Profiles() []string {
 		GroupE2EE, GroupE2EEV2, Attachment, "anp.federation.relay.v1",
 	}
 }
+
+// ResultMember returns the shape that a member has in the standard results, or nil if none has it.
+func ResultMember(name string) *Shape { return resultMembers()[name] }
+
+var resultMembers = sync.OnceValue(func() map[string]*Shape {
+	shapes := map[string]*Shape{}
+	for _, m := range methods {
+		if m.Result == nil {
+			continue
+		}
+		for _, field := range m.Result.Fields {
+			// A set of values belongs to one method, and only the type to the name.
+			if shapes[field.Name] = field.Shape; field.Shape.Values != nil {
+				shapes[field.Name] = anyText
+			}
+		}
+	}
+	return shapes
+})
 
 // Version is a profile's major version.
 type Version uint8

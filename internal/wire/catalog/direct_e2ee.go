@@ -40,6 +40,12 @@ var (
 		may("suite", directSuite),
 	).named("cipher message", "P5 §10.2")
 
+	// Plaintext is what an encrypted message holds inside, direct or to a group.
+	Plaintext = content.with(
+		must("application_content_type", identifier),
+		may("conversation_id", identifier), may("thread_id", identifier), may("logical_message_id", identifier),
+	).named("inner plaintext", "P5 §10.4, P6 §7.5")
+
 	// The control type belongs to a negotiated extension, which defines its body.
 	directEnvelopes = []Envelope{{DirectCipher, directCipher}, {DirectInit, directInit}, {DirectControl, anyObject}}
 

@@ -48,7 +48,7 @@ var (
 
 	// GroupReceipt is a group's signed word that it accepted an operation.
 	GroupReceipt = object(Allowed,
-		must("receipt_type", suggested("group-operation-accepted", "group-message-accepted")),
+		must("receipt_type", identifier), // an open set, in which the SDKs have values of their own
 		must("group_did", did),
 		must("group_state_version", identifier),
 		must("group_event_seq", decimal),

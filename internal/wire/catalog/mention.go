@@ -12,7 +12,7 @@ var (
 			may("did", did),
 			may("display_name", anyText),
 			may("selector", enum("all", "agents", "humans")),
-		).with(notInMention...)),
+		).with(notInMention...).named("mention target", "P9 §5.6")),
 		may("mention_role", enum("addressee", "cc")),
 	).with(notInMention...).named("mention", "P9 §5.4")
 

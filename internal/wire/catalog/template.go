@@ -10,9 +10,12 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// Template is [Build] with placeholders for the body and whatever else the method needs. The
-// result has no lint finding but for its missing origin proof. Object proofs in it are not real.
-func Template(d Draft) ([]byte, error) {
+// Template builds a draft [WithPlaceholders].
+func Template(d Draft) ([]byte, error) { return Build(WithPlaceholders(d)) }
+
+// WithPlaceholders fills in the body and whatever else a draft's method needs, so that its envelope
+// has no lint finding but for the missing origin proof. Object proofs in it are not real.
+func WithPlaceholders(d Draft) Draft {
 	m := d.Row()
 	d.Sender = cmp.Or(d.Sender, "did:example:alice")
 	if m.Target != "" {
@@ -28,7 +31,7 @@ func Template(d Draft) ([]byte, error) {
 	if len(d.Body) == 0 {
 		d.Body = newFiller(&d, m).value("body", cmp.Or(m.BodyFor(d.ContentType), m.Body))
 	}
-	return Build(d)
+	return d
 }
 
 // ResultTemplate returns a result with placeholders that answers the [Template] of the same draft,
@@ -89,7 +92,7 @@ func newFiller(d *Draft, m *Method) *filler {
 		"expires_at":     d.CreatedAt.UTC().AddDate(0, 1, 0).Format(time.RFC3339),
 		"payload_digest": "sha-256=:" + base64.StdEncoding.EncodeToString(make([]byte, 32)) + ":",
 		"text":           "hello", "display_name": "My group", "mime_type": "application/pdf", "member_handle": "alice.example.com",
-		"group_state_version": "1", "service_did": "did:example:service", "supported_profiles": CoreBinding, "supported_content_types": TextPlain,
+		"receipt_type": "group-operation-accepted", "group_state_version": "1", "service_did": "did:example:service", "supported_profiles": CoreBinding, "supported_content_types": TextPlain,
 		"add": "admin", "remove": "admin", "update_profile": "admin", "update_policy": "owner",
 	}}
 	switch d.ContentType {

@@ -1,0 +1,91 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/pipeline"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+func init() { register(groupMessages, newLintCommand) }
+
+type lintOptions struct{ strict, unsigned bool }
+
+func newLintCommand(a *app) *cobra.Command {
+	var o lintOptions
+	command := &cobra.Command{
+		Use:   "lint [FILE...]",
+		Short: "Check the shape of messages, field by field",
+		Long: `Check requests, notifications, results and errors against the Core Binding and
+the profile of their method. Receipts, prekey bundles, key packages, bindings
+and attachment manifests may also stand alone. No key or network is needed, and
+no signature is checked: that is for "anpctl verify".
+
+A broken MUST is an error, with the code that a conforming server answers. A
+broken SHOULD is a warning. A result is held to its method's shape when its
+request comes earlier in the input. "anpctl explain RULE" tells more of a rule.
+
+Exits 1 if there is an error.`,
+		Example: `  anpctl build direct.send --to bob text=hello | anpctl lint --unsigned
+  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl lint --strict --json`,
+		RunE: func(command *cobra.Command, files []string) error { return a.runLint(command.Context(), o, files) },
+	}
+	command.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
+	command.Flags().BoolVar(&o.unsigned, "unsigned", false, "accept requests that have no origin proof yet")
+	return command
+}
+
+func (a *app) runLint(ctx context.Context, o lintOptions, files []string) error {
+	options := inspect.LintOptions{Unsigned: o.unsigned}
+	var (
+		open             inspect.OpenRequests
+		errors, warnings int
+	)
+	s := a.newStream()
+	err := eachMessage(ctx, s, files, pipeline.Each(func(item wire.Item) inspect.Report {
+		return inspect.Lint(item.Text, options)
+	}), func(item wire.Item, report inspect.Report) error {
+		// Only here are the messages in order, so a response whose request is known is judged again.
+		if request, found := open.Match(&report.Summary); found {
+			report = inspect.Lint(item.Text, inspect.LintOptions{Answering: request, PairedByID: true})
+		}
+		errors, warnings = errors+report.Count(inspect.Error), warnings+report.Count(inspect.Warning)
+		if report.OK = report.OK && (!o.strict || report.Count(inspect.Warning) == 0); !report.OK {
+			s.fail(exitWrong)
+		}
+		if a.json {
+			return s.writeJSON(&reportLine{Source: s.source, Line: item.Line, Report: report})
+		}
+		for _, f := range report.Findings {
+			fmt.Fprintln(s.out, a.stdout.Finding(s.source, item, f))
+		}
+		return nil
+	})
+	if s.count > 0 && !a.json {
+		a.notef("%s", tallyFindings(s.count, errors, warnings))
+	}
+	return cmp.Or(err, exitWith(s.code))
+}
+
+func tallyFindings(messages, errors, warnings int) string {
+	counted := func(count int, noun string) string {
+		if count == 1 {
+			return "1 " + noun
+		}
+		return fmt.Sprintf("%d %ss", count, noun)
+	}
+	var parts []string
+	if errors > 0 {
+		parts = append(parts, counted(errors, "error"))
+	}
+	if warnings > 0 {
+		parts = append(parts, counted(warnings, "warning"))
+	}
+	return counted(messages, "message") + ": " + cmp.Or(strings.Join(parts, ", "), "no errors or warnings")
+}

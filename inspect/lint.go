@@ -1,0 +1,179 @@
+package inspect
+
+import (
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// LintOptions say what is known about a message beyond its bytes.
+type LintOptions struct {
+	// Unsigned accepts a request that has no origin proof yet.
+	Unsigned bool
+	// Answering is the summary of the request that a response answers. With it, a result is held to
+	// that method's shape. Without it, only what is wrong under any method is reported.
+	Answering Summary
+	// PairedByID says that only an equal id ties the response to Answering, as in a file. Ids such as
+	// "1" recur, so a result that is plainly another method's is then a warning.
+	PairedByID bool
+}
+
+// Lint applies the shape rules to a request, notification or response, or to an object that stands
+// alone, such as a group receipt. It needs no key or network, and checks no signature. Findings come
+// in the order in which a server checks, so [Report.FirstError] is what a server answers.
+func Lint(message []byte, o LintOptions) Report {
+	p := begin(message)
+	if p.summary.Kind != Unreadable {
+		p.lint(o)
+	}
+	return p.finish("")
+}
+
+// linter is what the rules have learned about a message so far.
+type linter struct {
+	*pass
+	LintOptions
+
+	// The parts of a call. Where one is misspelt, that member stands in for it.
+	params, meta, body wire.Value
+	// row is the method that the message is held to. Unlike pass.method, it is also found when
+	// meta.profile is broken, so that the other faults show in the same run.
+	row     *catalog.Method
+	version catalog.Version
+
+	place    place
+	inResult bool
+	// faulted holds the values that have an error. No second finding is drawn from one of them.
+	faulted map[wire.Value]bool
+}
+
+// place is the profile's object that is being checked.
+type place struct {
+	spec string
+	code int
+}
+
+func (p *pass) lint(o LintOptions) {
+	l := linter{pass: p, LintOptions: o}
+	switch p.summary.Kind {
+	case Request, Notification:
+		l.call()
+	case Result, ErrorResponse:
+		l.response()
+	default:
+		l.bareObject()
+	}
+	p.checkIntegers(p.Root)
+}
+
+// fault reports a finding, with the section and error code of the profile's object that it is in.
+func (l *linter) fault(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+	if rule.Severity == Error {
+		l.blame(at)
+	}
+	f := l.report(rule, at, format, args...)
+	if l.place.spec != "" {
+		if rule.Spec == specOfProfile {
+			f.Spec = l.place.spec
+		}
+		if rule.Code == codeBadParams {
+			f.Code = l.place.code
+		}
+	}
+	return f
+}
+
+func (l *linter) blame(v wire.Value) {
+	if l.faulted == nil {
+		l.faulted = map[wire.Value]bool{}
+	}
+	l.faulted[v] = true
+}
+
+// sound reports whether v is a string in which no error has been found.
+func (l *linter) sound(v wire.Value) bool { return v.Kind() == wire.String && !l.faulted[v] }
+
+// differ reports whether two sound strings are not the same.
+func (l *linter) differ(a, b wire.Value) bool {
+	return l.sound(a) && l.sound(b) && string(a.Raw()) != string(b.Raw()) && !a.Is(b.Text())
+}
+
+// agree requires a value to repeat another.
+func (l *linter) agree(rule *Rule, v, other wire.Value) *Finding {
+	if !l.differ(v, other) {
+		return new(Finding)
+	}
+	f := l.fault(rule, v, "%s differs from %s", path(v), path(other))
+	f.Expected = describeValue(other)
+	return f
+}
+
+// path names a value in a sentence, such as meta.target.did.
+func path(v wire.Value) string {
+	pointer := strings.TrimPrefix(strings.TrimPrefix(v.Pointer(), "/params/"), "/")
+	if pointer == "" {
+		return "the message"
+	}
+	return safetext.Clip(strings.ReplaceAll(pointer, "/", "."), 120)
+}
+
+// listed writes values as alternatives: a, b or c.
+func listed(values []string) string {
+	if last := len(values) - 1; last > 0 {
+		return strings.Join(values[:last], ", ") + " or " + values[last]
+	}
+	return strings.Join(values, "")
+}
+
+// bareObject judges what is no JSON-RPC message.
+func (l *linter) bareObject() {
+	root := l.Root
+	has := func(name string) bool { return root.Get(name).Exists() }
+	if has("jsonrpc") {
+		l.neitherCallNorResponse()
+		return
+	}
+	if l.summary.Kind == Document || strings.HasPrefix(l.ID.Text(), "did:") {
+		l.fault(ruleNoMessage, root, "this is a DID document, to which no shape rule applies").Fix = "check it with `anpctl verify`"
+		return
+	}
+	shape := signedShapes[kindOfObject(root)]
+	switch {
+	case has("key_package_id"), has("mls_key_package_b64u"):
+		shape = catalog.KeyPackage
+	case shape != nil:
+	case has("attachments"):
+		shape = catalog.AttachmentMessage
+	case has("application_content_type"):
+		l.plaintext(root)
+		return
+	case has("proof"):
+		l.fault(ruleNoMessage, root, "no profile defines this object, so only the form of its proof is checked")
+		l.lintObjectProof(root)
+		return
+	default:
+		l.neitherCallNorResponse()
+		return
+	}
+	l.place = place{shape.Spec, codeBadParams}
+	l.walk(root, shape)
+}
+
+var signedShapes = map[*objectKind]*catalog.Shape{
+	groupReceipt: catalog.GroupReceipt, prekeyBundle: catalog.PrekeyBundle, didBinding: catalog.Binding,
+}
+
+func (l *linter) neitherCallNorResponse() {
+	for _, name := range []string{"method", "result", "error"} {
+		if member, _ := l.standIn(l.Root, anyEnvelope, name); member.Exists() {
+			l.misspelt(ruleMessageKind, member, name)
+			return
+		}
+	}
+	f := l.fault(ruleMessageKind, l.Root.Get("method"), "the message has no method, result or error")
+	if l.Root.Get("meta").Exists() && l.Root.Get("body").Exists() {
+		f.Fix = `these look like a request's params: wrap them as {"jsonrpc":"2.0","id":…,"method":…,"params":…}`
+	}
+}

@@ -1,0 +1,118 @@
+package inspect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+var carriers = []string{"text", "payload", "payload_b64u"}
+
+// carrier returns the first member of a body that holds content.
+func carrier(body wire.Value) (member wire.Value) {
+	for _, name := range carriers {
+		if member = body.Get(name); member.Exists() {
+			break
+		}
+	}
+	return member
+}
+
+func (l *linter) callBody() {
+	l.place = place{l.row.Spec, cmp.Or(l.row.Body.Code, codeBadParams)}
+	contentType := l.meta.Get("content_type")
+	switch {
+	case l.row.Envelopes != nil:
+		l.place.code = codeBadParams
+		l.encryptedBody(contentType)
+	case l.row.BearsMessage && isCipherType(mediaType(contentType.Text())):
+		l.fault(ruleContentSecurity, contentType, "%s is for ciphertext, and this profile carries none", describeValue(contentType))
+		if carrier(l.body).Exists() {
+			l.walk(l.body, l.row.Body)
+		}
+	default:
+		l.walk(l.body, l.row.Body)
+		if l.row.BearsMessage {
+			l.content(l.body, contentType, strings.HasPrefix(l.row.Name, "group."))
+		}
+	}
+	l.place = place{}
+}
+
+func (l *linter) encryptedBody(contentType wire.Value) {
+	isCipher := func(e catalog.Envelope) bool {
+		return slices.ContainsFunc(e.Body.Fields, func(f catalog.Field) bool {
+			return strings.HasSuffix(f.Name, "_b64u") && l.body.Get(f.Name).Exists()
+		})
+	}
+	shape := l.row.BodyFor(mediaType(contentType.Text()))
+	if plain := carrier(l.body); plain.Exists() && !slices.ContainsFunc(l.row.Envelopes, isCipher) {
+		if shape == nil && l.sound(contentType) {
+			plain = contentType
+		}
+		l.fault(ruleContentSecurity, plain, "the message is in the clear, under the security profile %s", l.row.Security).
+			Fix = "encrypt the content, and send it as " + l.row.Envelopes[0].ContentType + "; or use the base profile"
+		return
+	}
+	// The body says which envelope it is more surely than one string does.
+	likely := l.row.Envelopes[0]
+	if init := l.row.BodyFor(catalog.DirectInit); init != nil && l.body.Get("sender_ephemeral_pub_b64u").Exists() && !l.body.Get("ratchet_header").Exists() {
+		likely = catalog.Envelope{ContentType: catalog.DirectInit, Body: init}
+	}
+	swapped := shape != likely.Body && shape != nil && shape.Fields != nil &&
+		l.body.Get("sender_ephemeral_pub_b64u").Exists() != l.body.Get("ratchet_header").Exists()
+	switch {
+	case shape != nil && !swapped:
+		if shape.Fields == nil {
+			l.fault(ruleContentUnusual, contentType, "%s needs a negotiated extension, so its body is not checked", catalog.DirectControl).Fix = ""
+		}
+	case l.sound(contentType):
+		f := l.fault(ruleContentEnvelope, contentType, "meta.content_type is %s, where the type of this encrypted envelope belongs", describeValue(contentType))
+		f.Expected = `"` + likely.ContentType + `"`
+		fallthrough
+	default:
+		shape = likely.Body
+	}
+	l.walk(l.body, shape)
+}
+
+// plaintext judges what an E2EE message holds inside, for somebody who has it before encryption.
+func (l *linter) plaintext(root wire.Value) {
+	l.place = place{catalog.Plaintext.Spec, 0}
+	l.walk(root, catalog.Plaintext)
+	l.content(root, root.Get("application_content_type"), !root.Get("conversation_id").Exists())
+}
+
+// content holds a message's carrier to its type, and looks into the two payloads that ANP defines.
+// Any other payload is the application's.
+func (l *linter) content(body, contentType wire.Value, inGroup bool) {
+	member := carrier(body)
+	if !l.sound(contentType) || !member.Exists() || l.faulted[member] {
+		return
+	}
+	name, media := member.Name(), mediaType(contentType.Text())
+	wanted := "payload"
+	switch media {
+	case catalog.JSON, catalog.Manifest:
+	case catalog.TextPlain:
+		wanted = "text"
+	default:
+		if name == "payload" || name == "text" && !strings.HasPrefix(media, "text/") {
+			l.fault(ruleContentUnusual, contentType, "content of the type %s normally travels in payload_b64u, not in %s", describeValue(contentType), member.Name())
+		}
+		return
+	}
+	switch {
+	case name != wanted:
+		atName(l.fault(ruleContentCarrier, member, "content of the type %s travels in %s, not in %s", media, wanted, member.Name()), member)
+	case media == catalog.Manifest:
+		l.walk(member, catalog.AttachmentMessage)
+	case inGroup && member.Get("mentions").Kind() == wire.Array:
+		// Mentions are for the receiver to judge: no server refuses a message over one (P9 §9.1).
+		l.place.code = 0
+		l.walk(member, catalog.MentionPayload)
+	}
+}

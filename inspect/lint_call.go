@@ -1,0 +1,242 @@
+package inspect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/spelling"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/sign"
+)
+
+var (
+	callShape    = membersNamed("jsonrpc", "id", "method", "params")
+	authShape    = membersNamed("scheme", "origin_proof")
+	contextShape = membersNamed("created_at", "extra_meta")
+)
+
+// call judges a request or notification: envelope, profile, target, body, and the proof last.
+func (l *linter) call() {
+	l.jsonrpc(callShape)
+	method := l.required(ruleMethodName, l.Root, callShape, "method")
+	usual := catalog.Default(method.Text())
+	l.callID(usual)
+	if usual == nil && l.fits(ruleMethodName, method, anID) {
+		l.otherMethod(method)
+	}
+	if l.params = l.required(ruleParams, l.Root, callShape, "params"); l.fits(ruleParams, l.params, anObject) {
+		l.callParams(usual)
+	}
+	l.envelopeMembers(callShape)
+}
+
+func (l *linter) jsonrpc(shape *catalog.Shape) {
+	if version := l.required(ruleJSONRPC, l.Root, shape, "jsonrpc"); version.Exists() && !version.Is("2.0") {
+		l.flawed(ruleJSONRPC, version, flaw{what: "is " + describeValue(version), expected: `"2.0"`})
+	}
+}
+
+func (l *linter) envelopeMembers(shape *catalog.Shape) {
+	for member := range l.Root.Children() {
+		name := member.Name()
+		switch {
+		case shape.Field(name) != nil, l.faulted[member]:
+		case anyEnvelope.Field(name) != nil:
+			atName(l.fault(ruleMessageKind, member, "a message is a call or a response, and this %s has %s too", l.summary.Kind, name), member)
+		default:
+			l.unknownBeside(ruleEnvelopeMember, member, shape)
+		}
+	}
+}
+
+// unknownBeside is unknown for a member that no proof covers, where a mere change of case is a danger.
+func (l *linter) unknownBeside(rule *Rule, member wire.Value, shape *catalog.Shape) {
+	name := member.Name()
+	if i := slices.IndexFunc(shape.Fields, func(f catalog.Field) bool { return strings.EqualFold(f.Name, name) }); i >= 0 {
+		l.misspelt(ruleEnvelopeCase, member, shape.Fields[i].Name).Fix = "remove it: a decoder that ignores case would read it as " + shape.Fields[i].Name
+		return
+	}
+	l.unknown(rule, member, shape)
+}
+
+func (l *linter) callID(usual *catalog.Method) {
+	switch id := l.ID; {
+	case usual != nil && usual.Notification:
+		if id.Exists() {
+			atName(l.fault(rulePushID, id, "%s is a notification, and this one has an id", usual.Name), id)
+		}
+	case id.Exists():
+		l.fits(ruleRequestID, id, anID)
+	case usual != nil:
+		if id, f := l.need(ruleNotification, l.Root, callShape, "id"); !id.Exists() {
+			f.Message = usual.Name + " has no id, which makes it a notification that nobody answers"
+		}
+	}
+}
+
+// otherMethod judges the name of a method that the catalog does not have.
+func (l *linter) otherMethod(method wire.Value) {
+	name := method.Text()
+	quoted := safetext.Quote(name)
+	namespace, _, dotted := strings.Cut(name, ".")
+	wellFormed := isLower(name[0]) && !strings.Contains(name, "..") && !strings.HasSuffix(name, ".") &&
+		span([]byte(name), func(c byte) bool { return isWordByte(c) || c == '.' }) == len(name)
+	hint := ""
+	if near := spelling.Closest(name, catalog.Names()); near != "" {
+		hint = `; did you mean "` + near + `"?`
+	}
+	switch {
+	case !wellFormed:
+		l.fault(ruleMethodName, method, "the method %s is not a dotted name that begins with a small letter%s", quoted, hint)
+		return
+	case namespace == "rpc" && dotted:
+		l.fault(ruleMethodReserved, method, "the method %s is in the namespace that JSON-RPC reserves", quoted)
+		return
+	case name == "group.member_did_update":
+		l.fault(ruleMethodLabel, method, "group.member_did_update labels events and receipts, and cannot be called")
+		return
+	case !dotted:
+		l.fault(ruleMethodStyle, method, "the method %s has no namespace%s", quoted, hint)
+	case slices.Contains([]string{"anp", "direct", "group", "attachment", "federation"}, namespace) || hint != "":
+		l.fault(ruleMethodPrefix, method, "%s looks like a standard method, and is none%s", quoted, hint)
+	}
+	if hint == "" {
+		l.fault(ruleMethodPrivate, method, "%s is a private method, so only its envelope is checked", quoted)
+	}
+}
+
+func (l *linter) callParams(usual *catalog.Method) {
+	l.meta, l.body = l.params.Get("meta"), l.params.Get("body")
+	if l.isFlat() {
+		l.fault(ruleParamsParts, l.meta, "params has neither meta nor body, so this is plain JSON-RPC and no ANP envelope").
+			Fix = "put the arguments in params.body, and describe them in params.meta"
+		return
+	}
+	l.meta = l.required(ruleParamsParts, l.params, paramsShape, "meta")
+	hasMeta := l.fits(ruleParamsParts, l.meta, anObject)
+	l.body = l.required(ruleParamsParts, l.params, paramsShape, "body")
+	hasBody := l.fits(ruleParamsParts, l.body, anObject)
+
+	l.chooseRow(usual, hasMeta)
+	if hasMeta {
+		l.metaMembers()
+	}
+	// The proof is judged after the body, but a misspelt or misplaced auth is no unknown member.
+	auth := l.params.Get("auth")
+	if other, _ := l.standIn(l.params, paramsShape, "auth"); !auth.Exists() && l.needsProof() && (other.Exists() || l.stray(l.params, "auth").Exists()) {
+		l.authMissing()
+	}
+	if hasMeta {
+		l.noOthers(ruleMetaUnknown, l.meta, metaShape)
+	}
+	for member := range l.params.Children() {
+		if name := member.Name(); paramsShape.Field(name) == nil && !l.faulted[member] && !l.explainedByMissing(name) {
+			l.unknownBeside(ruleParamsMember, member, paramsShape)
+		}
+	}
+	if hasBody && l.row != nil {
+		l.callBody()
+	}
+	if auth.Exists() {
+		l.auth(auth)
+	} else if l.needsProof() && !l.faulted[auth] {
+		l.authMissing()
+	}
+}
+
+// isFlat reports whether params has members, but nothing like meta or body.
+func (l *linter) isFlat() bool {
+	if l.meta.Exists() || l.body.Exists() {
+		return false
+	}
+	meta, _ := l.standIn(l.params, paramsShape, "meta")
+	body, _ := l.standIn(l.params, paramsShape, "body")
+	return !meta.Exists() && !body.Exists()
+}
+
+// explainedByMissing reports whether a member of params is there only because the part of params
+// that should hold it is not.
+func (l *linter) explainedByMissing(name string) bool {
+	return !l.meta.Exists() && metaShape.Field(name) != nil || !l.body.Exists() && l.row != nil && l.row.Body.Field(name) != nil
+}
+
+func (l *linter) needsProof() bool {
+	return l.row != nil && !l.Unsigned && (l.row.Proof == catalog.ProofRequired || l.row.Proof == catalog.ProofCopiedRequired)
+}
+
+func (l *linter) authMissing() {
+	auth, f := l.need(ruleProofMissing, l.params, paramsShape, "auth")
+	if f.Code = l.originCodes().invalid; !auth.Exists() {
+		f.Message = l.row.Name + " needs an origin proof, and has none"
+		f.Fix = "sign it with `anpctl sign`, or lint it with --unsigned"
+	}
+	l.blame(l.params.Get("auth"))
+}
+
+func (l *linter) auth(auth wire.Value) {
+	// Only the second version of P6 rules out a proof on its notice.
+	if l.row != nil && l.row.Proof == catalog.ProofForbidden && (l.row.Name != "group.e2ee.notice" || l.version == catalog.V2) {
+		atName(l.fault(ruleAuthForbidden, auth, "%s has no auth under this profile", l.row.Name), auth).Spec = l.row.Spec
+		return
+	}
+	if !l.fits(ruleAuthObject, auth, anObject) {
+		return
+	}
+	// A private profile may have a scheme of its own.
+	if l.row == nil && !auth.Get("origin_proof").Exists() && !auth.Get("scheme").Is(sign.Scheme) {
+		return
+	}
+	if l.row != nil && (l.row.Proof == catalog.ProofNone || l.row.Proof == catalog.ProofForbidden) {
+		atName(l.fault(ruleAuthUnneeded, auth, "%s defines no auth, so a server need not check this one", l.row.Name), auth)
+	}
+	hasContext := l.row != nil && l.row.Proof == catalog.ProofCopiedRequired
+	if hasContext {
+		l.originContext(auth.Get("origin_context"))
+	}
+	misspelt := false
+	for member := range auth.Children() {
+		if name := member.Name(); authShape.Field(name) == nil && (name != "origin_context" || !hasContext) {
+			l.unknown(ruleAuthUnknown, member, authShape)
+			misspelt = misspelt || l.meant(name, auth, authShape) != ""
+		}
+	}
+	if auth == l.Auth && !misspelt {
+		l.lintOriginProof()
+		l.signerIsSender()
+	}
+}
+
+func (l *linter) signerIsSender() {
+	sender := l.meta.Get("sender_did")
+	if input := l.originFields.input; input != nil && input.KeyID != "" && l.sound(sender) {
+		signer, _, _ := strings.Cut(input.KeyID, "#")
+		switch {
+		case !strings.HasPrefix(signer, "did:") || signer == input.KeyID:
+			l.fault(ruleAuthKeyID, l.originFields.inputAt, "keyid is %s, where a full DID URL belongs", safetext.Quote(input.KeyID)).Code = l.originCodes().invalid
+		case !sender.Is(signer):
+			l.fault(ruleProofSigner, sender, "sender_did is %s, but the key belongs to %s", describeValue(sender), clipDID(signer)).
+				name("signer-mismatch").Code = l.originCodes().mismatch
+		}
+	}
+}
+
+// originContext judges what a P6 v2 host adds to auth, so that the signed meta can be rebuilt.
+func (l *linter) originContext(context wire.Value) {
+	if !context.Exists() {
+		l.fault(ruleAuthContext, context, "auth.origin_context is missing, so the signed request cannot be rebuilt for certain")
+	}
+	if !l.fits(ruleAuthContext, context, anObject) {
+		return
+	}
+	l.fits(ruleAuthContext, context.Get("created_at"), aTime)
+	l.noOthers(ruleAuthContext, context, contextShape)
+	if extra := context.Get("extra_meta"); l.fits(ruleAuthContext, extra, anObject) {
+		for member := range extra.Children() {
+			if name := member.Name(); metaShape.Field(name) != nil && name != "anp_version" && name != "trace_id" {
+				atName(l.fault(ruleAuthContext, member, "extra_meta may not set %s, which is rebuilt from the frame", name), member)
+			}
+		}
+	}
+}

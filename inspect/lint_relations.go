@@ -1,0 +1,215 @@
+package inspect
+
+import (
+	"slices"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// relations applies the rules that tie an object's members to each other and to the envelope.
+func (l *linter) relations(v wire.Value, shape *catalog.Shape) {
+	switch shape.Name {
+	case "group_receipt":
+		l.signedObject(v, groupReceipt, shape)
+		l.receiptInPlace(v)
+	case "prekey_bundle":
+		l.signedObject(v, prekeyBundle, shape)
+		l.keyOfDID(v.Get("static_key_agreement_id"), v.Get("owner_did"))
+	case "did_wba_binding":
+		l.signedObject(v, didBinding, shape)
+		l.binding(v)
+	case "group_key_package":
+		l.ownedBy(v, v.Get("did_wba_binding").Get("agent_did"), v.Get("did_wba_binding").Get("device_id"))
+	case "group_member":
+		l.handlePair(v, shape)
+	case "group event":
+		l.groupEvent(v, shape)
+	case "notice":
+		l.notice(v, shape)
+	case "init message":
+		l.keyOfDID(v.Get("sender_static_key_agreement_id"), l.meta.Get("sender_did"))
+	case "attachment message":
+		l.attachments(v)
+	case "attachment":
+		l.encryptedSize(v.Get("size"), v.Get("encryption_info").Get("plaintext_size"))
+	case "encryption_info":
+		l.encryptionInfo(v, shape)
+	case "mention payload":
+		l.mentions(v)
+	case "mention target":
+		l.mentionTarget(v, shape)
+	case "capabilities":
+		l.capabilities(v)
+	}
+	if shape.Field("group_state_ref") != nil {
+		l.agree(ruleGroupDID, v.Get("group_state_ref").Get("group_did"), l.addressedGroup())
+	}
+	if v == l.body {
+		l.bodyRelations(shape)
+	}
+}
+
+// addressedGroup returns the member that says which group a message is about.
+func (l *linter) addressedGroup() wire.Value {
+	switch {
+	case l.inResult:
+		return l.Result.Get("group_did")
+	case l.row != nil && l.row.Target == catalog.Group:
+		return l.meta.Get("target").Get("did")
+	}
+	return l.body.Get("group_did")
+}
+
+func (l *linter) bodyRelations(shape *catalog.Shape) {
+	body := l.body
+	owned := func(name string) { l.ownedBy(body.Get(name), l.meta.Get("sender_did"), l.meta.Get("sender_device_id")) }
+	switch l.row.Name {
+	case "group.rebind_member":
+		l.agree(ruleIsSender, body.Get("new_member_did"), l.meta.Get("sender_did"))
+	case "direct.e2ee.publish_prekey_bundle":
+		owned("prekey_bundle")
+	case "group.e2ee.publish_key_package":
+		owned("group_key_package")
+	case "group.e2ee.create":
+		owned("creator_key_package")
+	case "group.e2ee.add":
+		l.ownedBy(body.Get("group_key_package"), body.Get("member_did"), body.Get("member_device_id"))
+	case "attachment.create_slot":
+		if mode := body.Get("object_encryption_mode"); mode.Is("object-e2ee") && body.Get("intended_message_security_profile").Is(catalog.TransportProtected) {
+			l.fault(ruleAttachmentMode, mode, "an encrypted object is meant for a transport-protected message, which cannot carry its key")
+		}
+	case "attachment.commit_object":
+		if mode := body.Get("object_encryption_mode"); mode.Is("object-e2ee") {
+			l.needAll(ruleFieldMissing, body, shape, mode, "plaintext_size")
+			l.encryptedSize(body.Get("size"), body.Get("plaintext_size"))
+		}
+	case "attachment.get_download_ticket":
+		l.agree(ruleIsSender, body.Get("requester_did"), l.meta.Get("sender_did")).Code = 6006
+	}
+}
+
+// ownedBy requires a bundle or key package to belong to an agent and its device.
+func (l *linter) ownedBy(object, did, device wire.Value) {
+	code := catalog.KeyPackage.Code
+	if object.Name() == "prekey_bundle" {
+		code = catalog.PrekeyBundle.Code
+	}
+	l.agree(ruleOwner, object.Get("owner_did"), did).Code = code
+	l.agree(ruleOwner, object.Get("owner_device_id"), device).Code = code
+}
+
+func (l *linter) keyOfDID(key, did wire.Value) {
+	if l.sound(key) && l.sound(did) && !did.Is(didOf(key.Text())) {
+		l.fault(ruleOwnKey, key, "%s is not a key of %s", path(key), path(did))
+	}
+}
+
+// signedObject judges the proof of one of the three objects of P1 B.1, as far as no key is needed.
+func (l *linter) signedObject(v wire.Value, kind *objectKind, shape *catalog.Shape) {
+	for member := range v.Children() {
+		if raw := string(member.Raw()[:min(len(member.Raw()), 5)]); (raw == "null" || raw == `""` || raw == "{}") && shape.Field(member.Name()) == nil {
+			l.fault(rulePlaceholder, member, "%s is %s, in an object that is signed whole", path(member), raw)
+		}
+	}
+	if !v.Get("proof").Exists() {
+		rule := ruleObjectMissing
+		if kind.proofOptional {
+			rule = ruleObjectUnsigned
+		}
+		_, f := l.need(rule, v, shape, "proof")
+		f.Code, f.Spec = kind.code, kind.spec
+		return
+	}
+	key, issuer := l.lintObjectProof(v).keyAt, v.Get(kind.issuer)
+	if signer := didOf(key.Text()); signer != "" && l.sound(issuer) && !issuer.Is(signer) {
+		f := l.fault(ruleObjectIssuer, issuer, "%s is %s, but the key belongs to %s", kind.issuer, describeValue(issuer), clipDID(signer)).name("signer-mismatch")
+		f.Code, f.Spec = kind.code, kind.spec
+		l.blame(key)
+	}
+}
+
+func (l *linter) binding(v wire.Value) {
+	method := v.Get("verification_method")
+	l.keyOfDID(method, v.Get("agent_did"))
+	if key := v.Get("proof").Get("verificationMethod"); v.Get("device_id").Exists() && didOf(key.Text()) != "" {
+		l.agree(ruleOwnKey, method, key)
+	}
+	issued, hasStart := readTime(v.Get("issued_at"))
+	if expires, hasEnd := readTime(v.Get("expires_at")); hasStart && hasEnd && expires.Before(issued) {
+		l.fault(ruleBindingWindow, v.Get("expires_at"), "the binding expires before it was issued")
+	}
+}
+
+// receiptInPlace holds a receipt to the result or push that carries it.
+func (l *linter) receiptInPlace(receipt wire.Value) {
+	carrier := receipt.Parent()
+	agree := func(name string, other wire.Value) {
+		own := receipt.Get(name)
+		ownTime, isTime := readTime(own)
+		if otherTime, _ := readTime(other); !isTime || !ownTime.Equal(otherTime) {
+			l.agree(ruleObjectContext, own, other)
+		}
+	}
+	for _, name := range []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "operation_id", "message_id", "subject_method", "actor_did"} {
+		agree(name, carrier.Get(name))
+	}
+	if l.row == nil || carrier != l.body || l.row.Name != "group.incoming" {
+		return
+	}
+	agree("operation_id", l.meta.Get("operation_id"))
+	agree("message_id", l.meta.Get("message_id"))
+	agree("actor_did", l.meta.Get("sender_did"))
+	sent := "group.send"
+	if l.row.Envelopes != nil {
+		sent = "group.e2ee.send"
+	}
+	if method := receipt.Get("subject_method"); l.sound(method) && !method.Is(sent) {
+		l.fault(ruleObjectContext, method, "the receipt is for %s, and this push delivers a %s", describeValue(method), sent)
+	}
+	l.agree(ruleObjectPayloadDigest, receipt.Get("payload_digest"), l.Auth.Get("origin_proof").Get("contentDigest"))
+}
+
+// handlePair requires a handle and its generation together.
+func (l *linter) handlePair(v wire.Value, shape *catalog.Shape) {
+	for _, name := range []string{"member_handle", "handle_binding_generation"} {
+		if member := v.Get(name); l.version != catalog.V2 && l.sound(member) {
+			l.needAll(ruleFieldMissing, v, shape, member, "member_handle", "handle_binding_generation")
+			return
+		}
+	}
+}
+
+func (l *linter) groupEvent(v wire.Value, shape *catalog.Shape) {
+	l.agree(ruleGroupSender, l.meta.Get("sender_did"), v.Get("group_did"))
+	kind := v.Get("event_type")
+	i := slices.IndexFunc(catalog.Events, func(e catalog.Event) bool { return kind.Is(e.Type) })
+	if i < 0 {
+		return
+	}
+	event := &catalog.Events[i]
+	if event.Only != catalog.AnyVersion && l.version != catalog.AnyVersion && event.Only != l.version {
+		l.fault(ruleFieldVersion, kind, "the event %s exists only under the .v%d profile", event.Type, event.Only)
+		return
+	}
+	l.needAll(ruleFieldMissing, v, shape, kind, event.Must...)
+	l.needAll(ruleFieldRecommended, v, shape, kind, event.Should...)
+	if method := v.Get("subject_method"); l.sound(method) && !slices.ContainsFunc(event.Methods, method.Is) {
+		l.fault(ruleGroupEvent, method, "a %s event comes from %s, not %s", event.Type, listed(event.Methods), describeValue(method))
+	}
+	if status := v.Get("membership_status"); event.Status != "" && l.sound(status) && !status.Is(event.Status) {
+		l.fault(ruleGroupEvent, status, "after a %s event the member is %s, not %s", event.Type, event.Status, status.Text()).Expected = `"` + event.Status + `"`
+	}
+}
+
+func (l *linter) notice(v wire.Value, shape *catalog.Shape) {
+	l.agree(ruleNoticeSender, l.meta.Get("sender_did"), v.Get("group_did"))
+	switch kind := v.Get("notice_type"); {
+	case kind.Is("commit-delivery"):
+		l.needAll(ruleFieldMissing, v, shape, kind, "commit_b64u")
+	case kind.Is("welcome-delivery"):
+		l.needAll(ruleFieldMissing, v, shape, kind, "welcome_b64u", "ratchet_tree_b64u")
+		l.agree(ruleNoticeWelcome, v.Get("subject_did"), l.meta.Get("target").Get("did"))
+		l.agree(ruleNoticeWelcome, v.Get("subject_device_id"), l.meta.Get("recipient_device_id"))
+	}
+}

@@ -1,0 +1,180 @@
+package inspect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+var responseShape = membersNamed("jsonrpc", "id", "result", "error")
+
+func (l *linter) response() {
+	before := len(l.findings)
+	l.jsonrpc(responseShape)
+	result, failure := l.Result, l.Error
+	if result.Exists() && failure.Exists() {
+		// A null beside the real one is the usual form of this fault, and is nothing more than that.
+		surplus := result
+		if failure.Kind() == wire.Null {
+			surplus, failure = failure, wire.Value{}
+		} else {
+			result = wire.Value{}
+		}
+		atName(l.fault(ruleResponseOne, surplus, "the response has both result and error"), surplus)
+	}
+	l.responseID(failure)
+	if failure.Exists() {
+		l.errorObject(failure)
+	} else {
+		l.result(result)
+	}
+	l.envelopeMembers(responseShape)
+	// Nobody answers a response, so its faults have no code.
+	for i := range l.findings[before:] {
+		l.findings[before+i].Code = 0
+	}
+}
+
+func (l *linter) responseID(failure wire.Value) {
+	id := l.required(ruleResponseID, l.Root, responseShape, "id")
+	asked, _ := wire.Parse([]byte(l.Answering.ID))
+	code, _ := failure.Get("code").Int()
+	switch {
+	case !id.Exists():
+	case failure.Exists() && id.Kind() == wire.Null:
+		if !slices.Contains([]int64{-32700, -32600, -32603, 1000, 1004}, code) && (!asked.Exists() || asked.Text() != "") {
+			l.fault(ruleResponseNullID, id, "the id is null, although this error is not about a request that could not be read")
+		}
+	case failure.Exists() && (code == 1000 || code == -32600 || string(id.Raw()) == l.Answering.ID):
+		// It may repeat the very id that it refuses.
+	case l.fits(ruleResponseID, id, anID) && asked.Text() != "" && !id.Is(asked.Text()):
+		l.fault(ruleResponseID, id, "the id is not the request's").Expected = describeValue(asked)
+	}
+}
+
+func (l *linter) result(result wire.Value) {
+	l.inResult = true
+	asked := &l.Answering
+	if l.row = catalog.Lookup(asked.Method, asked.Profile); l.row != nil && l.row.Result != nil && !l.answersAnother(result) {
+		l.version = catalog.VersionOf(asked.Profile)
+		l.place.spec = l.row.Spec
+		l.walk(result, l.row.Result)
+		l.echoes(result)
+	} else if l.row = nil; result.Get("supported_profiles").Exists() || result.Get("supported_security_profiles").Exists() {
+		l.walk(result, catalog.Default("anp.get_capabilities").Result)
+	} else {
+		l.unknownResult(result)
+	}
+	l.place = place{}
+}
+
+// answersAnother reports a result made up of standard members, of which the method has none.
+func (l *linter) answersAnother(result wire.Value) bool {
+	if !l.PairedByID || result.Kind() != wire.Object || result.Count() == 1 {
+		return false
+	}
+	for member := range result.Children() {
+		if name := member.Name(); catalog.ResultMember(name) == nil || l.row.Result.Field(name) != nil {
+			return false
+		}
+	}
+	l.fault(ruleResultOther, result, "an earlier %s has this id, but this is the result of another method", l.row.Name)
+	return true
+}
+
+// echoes holds a result to the request that it answers.
+func (l *linter) echoes(result wire.Value) {
+	asked := &l.Answering
+	echo := func(member wire.Value, what, want string) {
+		if want != "" && l.sound(member) && !member.Is(want) {
+			l.fault(ruleResultEcho, member, "%s is not the request's %s", path(member), what).Expected = safetext.Quote(want)
+		}
+	}
+	listed := func(name string) wire.Value {
+		if l.row.Result.Field(name) == nil {
+			return wire.Value{}
+		}
+		return result.Get(name)
+	}
+	echo(listed("message_id"), "message_id", asked.MessageID)
+	echo(listed("operation_id"), "operation_id", asked.OperationID)
+	for _, name := range []string{"creator_did", "leaver_did", "owner_did"} {
+		echo(listed(name), "sender", asked.Sender)
+	}
+	switch l.row.Target {
+	case catalog.Agent:
+		echo(result.Get("target_did"), "target", asked.Target)
+	case catalog.Group:
+		echo(result.Get("group_did"), "target", asked.Target)
+	}
+	switch l.row.Name {
+	case "group.join", "group.rebind_member":
+		echo(result.Get("member_did"), "sender", asked.Sender)
+	case "attachment.get_download_ticket":
+		echo(result.Get("ticket_binding").Get("requester_did"), "sender", asked.Sender)
+	case "direct.e2ee.get_prekey_bundle":
+		l.ownedBy(result.Get("prekey_bundle"), result.Get("target_did"), result.Get("target_device_id"))
+	case "group.e2ee.get_key_package":
+		l.ownedBy(result.Get("group_key_package"), result.Get("target_did"), result.Get("target_device_id"))
+	}
+	if l.row.Name == "group.join" || l.row.Name == "group.add" {
+		l.handlePair(result, l.row.Result)
+	}
+	receipt := listed("group_receipt")
+	echo(receipt.Get("subject_method"), "method", asked.Method)
+	echo(receipt.Get("actor_did"), "sender", asked.Sender)
+	if !result.Get("operation_id").Exists() {
+		echo(receipt.Get("operation_id"), "operation_id", asked.OperationID)
+	}
+}
+
+// unknownResult judges a result whose method is not known, by the members that mean the same everywhere.
+func (l *linter) unknownResult(result wire.Value) {
+	for member := range result.Children() {
+		switch shape := catalog.ResultMember(member.Name()); {
+		case shape == nil:
+			l.extraInResult(member)
+		case member.Kind() == wire.Null:
+		case shape.Type == catalog.Decimal, shape.Type == catalog.Base64URL, shape.Code != 0:
+			l.walk(member, shape)
+		case shape.Type != catalog.True || member.Kind() != wire.Bool:
+			l.fits(ruleResultUnusual, member, shape)
+		}
+	}
+}
+
+// extraInResult applies P1 §7 to a member that no profile defines, going by its name.
+func (l *linter) extraInResult(member wire.Value) {
+	name := member.Name()
+	ends := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
+	switch {
+	case member.Kind() == wire.String && ends("_b64u"):
+		l.fits(ruleFieldBase64, member, anyBytes)
+	case member.Kind() == wire.Number && slices.ContainsFunc([]string{"_seq", "_count", "epoch", "generation"}, ends):
+		l.fits(ruleResultCounter, member, aDecimal)
+	}
+}
+
+func (l *linter) capabilities(result wire.Value) {
+	profiles := result.Get("supported_profiles")
+	core, sound := false, profiles.Kind() == wire.Array && !l.faulted[profiles]
+	if sound {
+		for profile := range profiles.Children() {
+			sound = l.sound(profile) && l.isProfileID(profile, "") && sound
+			core = core || profile.Is(catalog.CoreBinding)
+		}
+	}
+	if sound && !core {
+		l.fault(ruleCapabilitiesCore, profiles, "supported_profiles lacks %s, which this very answer belongs to", catalog.CoreBinding)
+	}
+	if limits := result.Get("limits"); limits.Kind() == wire.Object {
+		for limit := range limits.Children() {
+			if limit.Kind() == wire.Number || strings.HasSuffix(limit.Name(), "_bytes") {
+				l.fits(ruleFieldDecimal, limit, aDecimal)
+			}
+		}
+	}
+}
