@@ -67,7 +67,7 @@ func (d *Document) verifyBinding() error {
 	if d.did.method == MethodKey {
 		return d.verifyDIDKey()
 	}
-	kind, fingerprint := d.did.Binding()
+	kind, _ := d.did.Binding()
 	if kind == "" {
 		return nil
 	}
@@ -79,17 +79,17 @@ func (d *Document) verifyBinding() error {
 	unsigned, retired := errors.Is(proof.err, ErrNoProof), d.Deactivated && kind == Ed25519
 	switch {
 	case bound == nil:
-		return fmt.Errorf("%w: none of its %s keys has the fingerprint %q", ErrFingerprint, kind, fingerprint)
+		return errorOf(ErrFingerprint, "none of the document's %s keys has the fingerprint that ends its DID", kind)
 	case !bound.Authentication && !retired:
-		return fmt.Errorf("%w: the key with that fingerprint, %s, is not listed under authentication", ErrFingerprint, d.label(bound))
+		return errorOf(ErrFingerprint, "the key with the DID's fingerprint, %s, is not listed under authentication", d.label(bound))
 	case unsigned && (retired || kind == Secp256k1):
 		return nil
 	case unsigned:
-		return fmt.Errorf("%w: an e1_ DID requires one, and there is none", ErrDocumentProof)
+		return errorOf(ErrDocumentProof, "the document has no proof, and an e1_ DID requires one")
 	case proof.method == nil || retired:
 		return proof.err
 	}
-	return fmt.Errorf("%w: its proof names %s, but the key with the DID's fingerprint is %s", ErrFingerprint, d.label(proof.method), d.label(bound))
+	return errorOf(ErrFingerprint, "the document's proof names %s, but the key with the DID's fingerprint is %s", d.label(proof.method), d.label(bound))
 }
 
 // boundMethod returns the method with the DID's fingerprint, or nil. Of several, it prefers one under authentication.
@@ -108,7 +108,7 @@ func (d *Document) verifyDIDKey() error {
 	own := d.did.key()
 	for i, method := range d.Methods {
 		if (method.Authentication || method.Assertion) && !own.Equal(method.Key) {
-			return fmt.Errorf("%w: %s is not the key that the did:key spells", ErrFingerprint, d.label(&d.Methods[i]))
+			return errorOf(ErrFingerprint, "%s is not the key that the did:key spells", d.label(&d.Methods[i]))
 		}
 	}
 	return nil

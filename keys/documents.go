@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,6 +96,11 @@ func (d *Document) sameAs(other *Document) bool {
 	mine, _ := wire.Canonical(d.Raw)
 	theirs, _ := wire.Canonical(other.Raw)
 	return bytes.Equal(mine, theirs)
+}
+
+// All returns the documents of the set, sorted by id.
+func (s *Documents) All() []*Document {
+	return slices.SortedFunc(maps.Values(s.byID), func(a, b *Document) int { return strings.Compare(a.ID, b.ID) })
 }
 
 // Resolve implements [Resolver]. A DID that is not in the set is [ErrNotFound].

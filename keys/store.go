@@ -69,7 +69,11 @@ func (s *Store) Get(name string) (*Identity, error) {
 	if err := s.find(name); err != nil {
 		return nil, err
 	}
-	return readIdentity(s.Folder(name))
+	record, err := readRecord(s.Folder(name))
+	if err != nil {
+		return nil, err
+	}
+	return record.readIdentity(s.Folder(name))
 }
 
 func (s *Store) find(name string) error {
@@ -187,6 +191,7 @@ func (s *Store) Remove(name string) error {
 	if err := atomicfile.RemoveFolder(s.Folder(name)); err != nil {
 		return err
 	}
+	atomicfile.Sweep(s.folder) // a crash may have left a copy of the key
 	// Otherwise a later identity of that name would become the default unasked.
 	if chosen, err := os.ReadFile(s.defaultFile()); err == nil && strings.EqualFold(strings.TrimSpace(string(chosen)), name) {
 		return os.Remove(s.defaultFile())

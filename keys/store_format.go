@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -55,12 +56,17 @@ func indented[T record | Settings](value T) []byte {
 	return append(wire.Indent(text), '\n')
 }
 
+// readJSON looks at the version first, since a later format may give any other member a new shape.
 func readJSON[T record | Settings](path string, value *T) error {
 	text, err := wire.ReadTextFile(path, MaxDocumentBytes)
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(text, value); err != nil {
+	object, err := wire.ParseObject(text)
+	if version, _ := object.Get("version").Int(); version > storeVersion {
+		return fmt.Errorf("%s has format version %d, and this anpctl reads up to %d; upgrade anpctl", path, version, storeVersion)
+	}
+	if err = cmp.Or(err, json.Unmarshal(text, value)); err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return nil
@@ -69,13 +75,10 @@ func readJSON[T record | Settings](path string, value *T) error {
 func readRecord(folder string) (record, error) {
 	var r record
 	path := filepath.Join(folder, recordFile)
-	err := readJSON(path, &r)
-	switch {
-	case r.Version > storeVersion:
-		return r, fmt.Errorf("%s has format version %d, and this anpctl reads up to %d; upgrade anpctl", path, r.Version, storeVersion)
-	case err != nil:
+	if err := readJSON(path, &r); err != nil {
 		return r, err
-	case r.Version < 1:
+	}
+	if r.Version < 1 {
 		return r, fmt.Errorf("%s is damaged: it has no version", path)
 	}
 	if name := filepath.Base(folder); !strings.EqualFold(name, r.Name) {
@@ -93,11 +96,7 @@ func (r record) readDocument(folder string) (*Document, error) {
 	return document, err
 }
 
-func readIdentity(folder string) (*Identity, error) {
-	r, err := readRecord(folder)
-	if err != nil {
-		return nil, err
-	}
+func (r record) readIdentity(folder string) (*Identity, error) {
 	document, err := r.readDocument(folder)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 // storeIndex is what the store's folder held at one time. It never changes.
 type storeIndex struct {
 	changed      time.Time // the folder's modification time; zero if there is no folder
-	doubtful     bool      // that time may not show the next change
+	expires      time.Time // if not zero, when to read the folder again even if that time stands
 	entries      []*storeEntry
 	byDID, byURL map[string]*storeEntry
 	err          error // what could not be read
@@ -32,26 +32,26 @@ func (s *Store) current() *storeIndex {
 	if info, err := os.Stat(s.folder); err == nil {
 		changed = info.ModTime()
 	}
-	holds := func(index *storeIndex) bool { return index != nil && !index.doubtful && index.changed.Equal(changed) }
-	if index := s.index.Load(); holds(index) {
+	if index := s.index.Load(); index.holds(changed) {
 		return index
 	}
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	index := s.index.Load()
-	if !holds(index) {
+	if !index.holds(changed) {
 		index = s.readIndex(changed, index)
 		s.index.Store(index)
 	}
 	return index
 }
 
+func (x *storeIndex) holds(changed time.Time) bool {
+	return x != nil && x.changed.Equal(changed) && (x.expires.IsZero() || time.Now().Before(x.expires))
+}
+
 func (s *Store) readIndex(changed time.Time, previous *storeIndex) *storeIndex {
-	const coarsestClock = 2 * time.Second // FAT's
-	index := &storeIndex{
-		changed: changed, doubtful: changed.Nanosecond() == 0 && time.Since(changed).Abs() <= coarsestClock,
-		byDID: map[string]*storeEntry{}, byURL: map[string]*storeEntry{},
-	}
+	index := &storeIndex{changed: changed, byDID: map[string]*storeEntry{}, byURL: map[string]*storeEntry{}}
+	now := time.Now()
 	folders, err := os.ReadDir(s.folder)
 	if !errors.Is(err, fs.ErrNotExist) {
 		index.err = err
@@ -83,6 +83,13 @@ func (s *Store) readIndex(changed time.Time, previous *storeIndex) *storeIndex {
 			index.byURL[did.DocumentURL()] = entry
 		}
 	}
+	const coarsestClock = 2 * time.Second // FAT's
+	switch {
+	case changed.Nanosecond() == 0 && now.Sub(changed) <= coarsestClock:
+		index.expires = now // the next change may get the same time
+	case index.err != nil:
+		index.expires = now.Add(time.Second) // the failure may pass
+	}
 	return index
 }
 
@@ -91,7 +98,7 @@ func readEntry(folder string) (*storeEntry, error) {
 	return &storeEntry{
 		record:   record,
 		document: remember(func() (*Document, error) { return record.readDocument(folder) }),
-		identity: remember(func() (*Identity, error) { return readIdentity(folder) }),
+		identity: remember(func() (*Identity, error) { return record.readIdentity(folder) }),
 	}, err
 }
 

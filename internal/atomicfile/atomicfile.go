@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 )
 
 // Create writes a new file. If the name is taken, the error is [fs.ErrExist] and nothing changes.
@@ -76,7 +78,24 @@ func RemoveFolder(path string) error {
 	return os.RemoveAll(aside)
 }
 
-func draftName(path string) string { return filepath.Join(filepath.Dir(path), ".tmp-"+rand.Text()) }
+// Sweep removes from a folder the work in progress that crashes left there.
+func Sweep(folder string) {
+	const abandoned = time.Minute
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), draftPrefix) {
+			continue
+		}
+		// If its writer is alive after all, that write fails; it does not land half deleted.
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandoned {
+			_ = RemoveFolder(filepath.Join(folder, entry.Name()))
+		}
+	}
+}
+
+const draftPrefix = ".tmp-"
+
+func draftName(path string) string { return filepath.Join(filepath.Dir(path), draftPrefix+rand.Text()) }
 
 func discard(draft string) { _ = os.RemoveAll(draft) }
 
