@@ -38,6 +38,7 @@ An origin proof is verified when all of this holds:
   - that key is the sender's, and listed under authentication;
   - the sender's document is active, and bound to its DID's fingerprint;
   - the proof is inside its time window, and its nonce is on no other request.
+
 A push is checked as the request that it delivers. An object proof needs a key
 of the object's issuer, listed under assertionMethod.
 

@@ -38,12 +38,11 @@ func main() {
 	}
 }
 
-// The generator reads help as Markdown, in which these would be markup or vanish.
-var markdownEscaper = strings.NewReplacer(`\`, `\\`, "_", `\_`, "*", `\*`, "<", `\<`)
-
 func writeManPages(command *cobra.Command, dir string) error {
 	command.DisableAutoGenTag = true
-	command.Long = markdownEscaper.Replace(command.Long)
+	if command.Long != "" {
+		command.Long = "```\n" + command.Long + "\n```" // it is laid out already, and is not Markdown
+	}
 	var page bytes.Buffer
 	compressed := gzip.NewWriter(&page)
 	err := errors.Join(doc.GenMan(command, &doc.GenManHeader{Section: "1", Source: "anpctl", Manual: "anpctl manual"}, compressed), compressed.Close())
