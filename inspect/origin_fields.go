@@ -8,6 +8,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/sign"
 )
 
@@ -29,13 +30,8 @@ type originFields struct {
 type originCodes struct{ invalid, mismatch, replayed int }
 
 func codesFor(method string) originCodes {
-	switch {
-	case strings.HasPrefix(method, "direct."):
-		return originCodes{2005, 2006, 2007}
-	case strings.HasPrefix(method, "group."):
-		return originCodes{3008, 3009, 3008}
-	}
-	return originCodes{1005, 1005, 1005}
+	invalid, mismatch, replayed := catalog.Default(method).ProofCodes()
+	return originCodes{invalid, mismatch, replayed}
 }
 
 func (p *pass) originCodes() originCodes { return codesFor(p.summary.Method) }

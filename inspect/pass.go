@@ -66,8 +66,11 @@ func (p *pass) report(rule *Rule, at wire.Value, format string, args ...any) *Fi
 }
 
 // lintFound reports whether lint has already found what a verification is about to report. The
-// form of a proof's field and its content are separate faults.
+// form of a proof's field and its content are separate faults, and so is adding a member after signing.
 func (p *pass) lintFound(rule *Rule, pointer string) bool {
+	if rule == ruleProofDigest || rule == ruleObjectSignature || rule == ruleProofUnconfirmed {
+		return false
+	}
 	return slices.ContainsFunc(p.findings[:p.linted], func(f Finding) bool {
 		aboutForm := strings.HasPrefix(f.Rule, "proof.") || strings.HasPrefix(f.Rule, "object.")
 		return f.Pointer == pointer && (f.Rule == rule.ID || f.Severity == Error && !aboutForm)

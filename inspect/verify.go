@@ -55,6 +55,8 @@ type Input struct {
 	Message []byte
 	// At is when it arrived. If zero, [Options.Now] says.
 	At time.Time
+	// Lint is used if [Options.Lint] is set.
+	Lint LintOptions
 }
 
 // Verify judges one message. It waits for nothing but the documents of that message's signers.
@@ -108,6 +110,7 @@ func (v *Verifier) prepare(in Input) *job {
 		return j
 	}
 	if v.options.Lint {
+		j.lint(in.Lint)
 		j.linted = len(j.findings)
 	}
 	if j.summary.Kind == Request || j.summary.Kind == Notification {

@@ -106,3 +106,19 @@ func TestEveryProofRuleAndCauseHasACase(t *testing.T) {
 		}
 	}
 }
+
+func TestLintAndVerificationTogetherReportEachFaultOnce(t *testing.T) {
+	options := testOptions()
+	options.Lint = true
+	for _, cases := range []map[string]verdictCase{originCases(), pushCases(), objectCases()} {
+		for name, tc := range cases {
+			alone, both := verifyText(tc.message), inspect.NewVerifier(options).Verify(t.Context(), []byte(tc.message))
+			if both.Verdict != alone.Verdict || !slices.Equal(namedCauses(both), namedCauses(alone)) {
+				t.Errorf("%s:\nalone %s\n both %s", name, outlineOf(alone), outlineOf(both))
+			}
+			if parts := strings.Split(outlineOf(both), "; "); len(slices.Compact(slices.Sorted(slices.Values(parts)))) != len(parts) {
+				t.Errorf("%s: a finding is repeated: %s", name, outlineOf(both))
+			}
+		}
+	}
+}

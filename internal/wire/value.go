@@ -88,6 +88,9 @@ func (v Value) Raw() []byte {
 // Span returns the offsets of the value in the text.
 func (v Value) Span() (start, end int) { return int(v.node().start), int(v.node().end) }
 
+// NameSpan returns the offsets of a member's name in the text, with its quotes.
+func (v Value) NameSpan() (start, end int) { return int(v.node().nameStart), int(v.node().nameEnd) }
+
 // Text returns a string's content, or "" for any other kind.
 func (v Value) Text() string {
 	if v.Kind() != String {

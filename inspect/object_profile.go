@@ -1,0 +1,117 @@
+package inspect
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/keys"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// judgeProfile is the last step of P1 B.7: a good signature does not excuse an incomplete, expired
+// or misplaced object.
+func (j *job) judgeProfile(c *objectCheck) Verdict {
+	verdict := Verified
+	fail := func(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+		verdict = Invalid
+		f := j.report(rule, at, format, args...)
+		f.Code, f.Spec = c.kind.code, c.kind.spec
+		return f
+	}
+	requireFields(c.object, c.kind.shape, c.kind.issuer, fail)
+	switch c.kind {
+	case groupReceipt:
+		l := linter{pass: j.pass, meta: j.Meta, body: j.Body, row: cmp.Or(j.method, catalog.Default(j.summary.Method))}
+		if l.receiptInPlace(c.object); len(l.faulted) > 0 {
+			verdict = Invalid
+		}
+	case prekeyBundle:
+		j.checkBundle(c, fail)
+	case didBinding:
+		j.checkBinding(c, fail)
+	}
+	return verdict
+}
+
+// failure reports an error that fails the object being judged.
+type failure func(rule *Rule, at wire.Value, format string, args ...any) *Finding
+
+// requireFields reports what an object lacks of the members that every version of its profile has.
+func requireFields(object wire.Value, shape *catalog.Shape, issuer string, fail failure) {
+	for _, field := range shape.Fields {
+		switch member := object.Get(field.Name); {
+		case field.Name == "proof" || field.Name == issuer: // each has its own step
+		case field.Need == catalog.Never && member.Exists():
+			fail(ruleObjectFields, member, "%s may not be inside this object", field.Name)
+		case field.Need != catalog.Must || field.Only != catalog.AnyVersion:
+		case field.Shape.Type == catalog.Object && member.Kind() == wire.Object:
+			requireFields(member, field.Shape, "", fail)
+		case field.Shape.Type == catalog.Object || member.Kind() != wire.String:
+			fail(ruleObjectFields, member, "%s is %s, where %s belongs", field.Name, member.Kind(), field.Shape.Type)
+		}
+	}
+}
+
+func (j *job) checkBundle(c *objectCheck, fail failure) {
+	if f := j.checkValidity(c, wire.Value{}, c.object.Get("signed_prekey").Get("expires_at"), fail); f != nil {
+		f.Code = 4002
+	}
+	agreement := c.object.Get("static_key_agreement_id")
+	if c.document == nil || agreement.Kind() != wire.String {
+		return
+	}
+	if method := c.document.Method(agreement.Text()); method == nil || !method.KeyAgreement {
+		fail(ruleObjectKeys, agreement, "the owner's document does not list this key under keyAgreement")
+	}
+	if device := j.objectDevice(c, "owner_device_id"); device != nil && !agreement.Is(device.E2EEKeyID) {
+		fail(ruleObjectKeys, agreement, "the device's e2ee_key_id is %s", clipDID(device.E2EEKeyID))
+	}
+}
+
+func (j *job) checkBinding(c *objectCheck, fail failure) {
+	j.checkValidity(c, c.object.Get("issued_at"), c.object.Get("expires_at"), fail)
+	named := c.object.Get("verification_method")
+	if c.document == nil || named.Kind() != wire.String {
+		return
+	}
+	if method := c.document.Method(named.Text()); !named.Is(c.keyID) && (method == nil || !method.Assertion) {
+		fail(ruleObjectKeys, named, "the agent's document does not list this key under assertionMethod")
+	}
+	if device := j.objectDevice(c, "device_id"); device != nil && !named.Is(device.SigningKeyID) {
+		fail(ruleObjectKeys, named, "the device's signing_key_id is %s", clipDID(device.SigningKeyID))
+	}
+}
+
+// objectDevice returns the device that an object names, if it names one whose key made the proof.
+func (j *job) objectDevice(c *objectCheck, member string) *keys.Device {
+	id := c.object.Get(member)
+	if id.Kind() != wire.String {
+		return nil
+	}
+	device := j.deviceSigningWith(c.document, id, c.keyID, c.kind.code)
+	if device == nil {
+		c.authority = Invalid
+	}
+	return device
+}
+
+// checkValidity judges an object's own window, and returns the finding if it has expired.
+func (j *job) checkValidity(c *objectCheck, from, until wire.Value, fail failure) *Finding {
+	now := j.timeFor(c.fields.created)
+	bound := func(v wire.Value) (time.Time, bool) {
+		t, ok := readTime(v)
+		if !ok && v.Kind() == wire.String {
+			fail(ruleObjectFields, v, "%s is not an RFC 3339 time", v.Name())
+		}
+		return t, ok
+	}
+	if start, ok := bound(from); ok && start.Sub(now) > sign.ClockSkew {
+		fail(ruleObjectTime, from, "the %s is dated %s, which is %s ahead of %s", c.kind.name, formatTime(start), formatDuration(start.Sub(now)), formatTime(now)).name("not-yet-valid")
+	}
+	if end, ok := bound(until); ok && now.Sub(end) > sign.ClockSkew {
+		return fail(ruleObjectTime, until, "the %s expired at %s, %s before %s", c.kind.name, formatTime(end), formatDuration(now.Sub(end)), formatTime(now)).name("expired")
+	}
+	return nil
+}
