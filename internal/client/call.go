@@ -20,13 +20,15 @@ type Result struct {
 	Request []byte
 	// Response is the JSON-RPC response as received. A notification has none.
 	Response []byte
-	// Failed means that Response is an error.
-	Failed   bool
-	Attempts int
+	// Failed means that Response is an error, and Declined that it is a result with "accepted": false.
+	Failed, Declined bool
+	Attempts         int
 	// Unknown means that the call changes state, and that an attempt may have taken effect unseen.
 	Unknown bool
 	// Repeatable means that sending Request again cannot make it take effect twice.
 	Repeatable bool
+	// Passing means that the call was given up on a failure that may pass, such as a busy server.
+	Passing bool
 }
 
 // Call sends an envelope, byte for byte the same on every attempt, and returns the response to it.
@@ -85,7 +87,9 @@ func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error
 		result.Attempts++
 		o := c.attempt(ctx, e, r, result.Request)
 		result.Response, result.Failed = o.body, o.response.Error.Exists()
+		result.Declined = string(o.response.Result.Get("accepted").Raw()) == "false"
 		setback := o.setback()
+		result.Passing = setback != nil
 		if settled := o.err == nil && setback == nil; settled || r.readOnly {
 			result.Unknown = false
 		} else {
@@ -143,6 +147,9 @@ func saysOutOfDate(failure wire.Value) bool {
 }
 
 func (c *Client) attempt(ctx context.Context, e Endpoint, r request, envelope []byte) (o outcome) {
+	if err := ctx.Err(); err != nil {
+		return outcome{err: &transport.Error{Problem: "interrupted before it was sent", Unsent: true, Lasting: true, Err: err}}
+	}
 	c.emit(Event{Kind: Sent, Endpoint: e, Data: envelope})
 	if transport.IsSocket(e.URL) {
 		return c.attemptOnSocket(ctx, e, r, envelope)

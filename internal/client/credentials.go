@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
@@ -109,15 +110,12 @@ func readToken(file string) (string, error) {
 	return token, nil
 }
 
-// TokenPlaceholder stands for the user's bearer token in the query of a URL that they typed or saved.
-const TokenPlaceholder = "{token}"
-
 func withQueryToken(u *url.URL, token string) (*url.URL, error) {
 	if token == "" {
-		return nil, fmt.Errorf("the URL has %s, but there is no token for it; give one with --bearer-file or ANPCTL_BEARER", TokenPlaceholder)
+		return nil, fmt.Errorf("the URL has %s, but there is no token for it; give one with --bearer-file or ANPCTL_BEARER", secret.Placeholder)
 	}
 	filled := *u
-	filled.RawQuery = strings.ReplaceAll(u.RawQuery, TokenPlaceholder, url.QueryEscape(token))
+	filled.RawQuery = strings.ReplaceAll(u.RawQuery, secret.Placeholder, url.QueryEscape(token))
 	return &filled, nil
 }
 

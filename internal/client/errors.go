@@ -117,7 +117,7 @@ func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
 	}
 	inQuery := ""
 	if upgrade && h.url.RawQuery == "" {
-		inQuery = fmt.Sprintf("; some servers want it in the query, as in '%s?token=%s'", h.endpoint, TokenPlaceholder)
+		inQuery = fmt.Sprintf("; some servers want it in the query, as in '%s?token=%s'", h.endpoint, secret.Placeholder)
 	}
 	switch {
 	case len(secret.Values(h.url, h.header)) > 0:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/sign"
@@ -47,7 +48,7 @@ func (h *hop) addUserCredentials(reread bool) error {
 	if err != nil {
 		return err
 	}
-	if strings.Contains(h.url.RawQuery, TokenPlaceholder) {
+	if strings.Contains(h.url.RawQuery, secret.Placeholder) {
 		if h.url, err = withQueryToken(h.url, token); err != nil {
 			return err
 		}

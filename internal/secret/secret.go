@@ -12,6 +12,9 @@ import (
 // Mask stands where a secret was.
 const Mask = "REDACTED"
 
+// Placeholder stands for the user's bearer token in the query of a URL that they typed or saved.
+const Placeholder = "{token}"
+
 // isSecretName judges the name of a header or query parameter. Vendors invent these, so it errs
 // on the side of hiding.
 func isSecretName(name string) bool {
@@ -41,7 +44,7 @@ func MaskURL(text string) string {
 	for i, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
 		plain, err := url.QueryUnescape(name)
-		if value != "" && (err != nil || isSecretName(plain)) {
+		if value != "" && value != Placeholder && (err != nil || isSecretName(plain)) {
 			pairs[i] = name + "=" + Mask
 		}
 	}

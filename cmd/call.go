@@ -1,0 +1,231 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+func init() { register(groupNetwork, newCallCommand) }
+
+// callOptions are what send and call have in common.
+type callOptions struct {
+	network             networkFlags
+	raw, dryRun, socket bool
+	brief               bool // a terminal gets one line in place of the response
+}
+
+func (o *callOptions) bind(command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVar(&o.raw, "raw", false, "send it even with lint errors, or if the endpoint says that it cannot take it")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "print the envelope instead of sending it")
+	flags.BoolVar(&o.socket, "ws", false, "call the endpoint over a WebSocket, as a wss URL does")
+	o.network.bind(command)
+}
+
+const maxConcurrency = 1024
+
+func newCallCommand(a *app) *cobra.Command {
+	var (
+		o           callOptions
+		d           draftFlags
+		params      string
+		concurrency int
+	)
+	command := &cobra.Command{
+		Use:   "call [METHOD [ITEM...]]",
+		Short: "Call any method, or send the envelopes on standard input",
+		Long: `With a METHOD, build its envelope as "anpctl build" does, sign it if the method needs
+an origin proof, and send it. With --params, the file is the whole of params, as
+a server's own methods often want.
+
+` + itemsHelp + `
+
+With no METHOD, send each envelope on standard input, byte for byte, also on a
+retry. Answers come out in input order, one to a line. An envelope that cannot
+be sent is reported on stderr, and the rest still go through.
+
+A call goes to --endpoint, or else to the identity's saved send URL, the service
+of --to, the service of its target, or the identity's own service. A call that
+changes state is retried only if it has an operation_id.
+
+Exits 1 for a lint error or an answer that is no response to the call, 3 if the
+endpoint answers with an error, and 4 if it gives no answer.`,
+		Example: `  anpctl call anp.get_capabilities
+  anpctl call direct.send --to bob text=hello
+  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl call --ws`,
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			switch {
+			case concurrency < 1 || concurrency > maxConcurrency:
+				return usagef("--concurrency must be from 1 to %d", maxConcurrency)
+			case len(args) == 0 && params != "":
+				return usagef("--params needs a METHOD")
+			case len(args) > 0 && looksLikeFile(args[0]):
+				return usagef("%q is no method; to send the envelopes in a file, use: anpctl call < FILE", args[0])
+			case len(args) > 1 && params != "":
+				return usagef("--params is the whole of params, so it takes no items")
+			}
+			if len(args) == 0 || params != "" {
+				if flag := draftFlagGiven(command); flag != "" {
+					return usagef("--%s is for an envelope that anpctl builds, and this one is sent as it is given", flag)
+				}
+			}
+			switch {
+			case len(args) == 0:
+				return clientFailure(a.runCallStream(ctx, &o, d.to, concurrency))
+			case params != "":
+				return clientFailure(a.runCallParams(ctx, &o, d.to, args[0], params))
+			}
+			return clientFailure(a.runCall(ctx, &o, &d, args))
+		},
+	}
+	d.bind(command)
+	_ = command.RegisterFlagCompletionFunc("to", a.completeIdentities)
+	command.Flags().Lookup("profile").Usage = "the profile `ID` (default: the newest version that the endpoint has)"
+	command.Flags().StringVar(&params, "params", "", "send the JSON object in `FILE` as params, with no meta or body around it")
+	command.Flags().IntVarP(&concurrency, "concurrency", "c", 1, "have up to `N` envelopes under way; with more than 1, they may arrive out of order")
+	o.bind(command)
+	return command
+}
+
+func looksLikeFile(method string) bool {
+	return method == "-" || strings.HasSuffix(method, ".json") || strings.HasSuffix(method, ".jsonl")
+}
+
+// draftFlagGiven returns the name of a flag that shapes an envelope, if one was given.
+func draftFlagGiven(command *cobra.Command) string {
+	for _, name := range flagNames(new(draftFlags).bind) {
+		if name != "to" && command.Flags().Changed(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (a *app) runCall(ctx context.Context, o *callOptions, flags *draftFlags, args []string) error {
+	d, err := a.draft(flags, args[0], args[1:])
+	if err != nil {
+		return err
+	}
+	// A file may have changed by the time of a retry, and standard input will be gone.
+	if flags.body != "" || slices.ContainsFunc(args, func(item string) bool { return strings.Contains(item, "@") }) {
+		args = nil
+	}
+	return a.sendDraft(ctx, o, d, args)
+}
+
+// sendDraft is the whole of a call that anpctl builds. args are the command's, if they hold all of the message.
+func (a *app) sendDraft(ctx context.Context, o *callOptions, d catalog.Draft, args []string) error {
+	c, err := a.client(&o.network)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if d.Target != "" {
+		if d.Target, err = a.recipientDID(ctx, o.network.documents, d.Target); err != nil {
+			return err
+		}
+	} else if kind := d.Row().Target; kind != "" && kind != catalog.Service {
+		return usagef("%s needs --to, naming the %s", d.Method, kind)
+	}
+	endpoint, err := o.route(ctx, c, d.Target, d.Row())
+	if err != nil {
+		return err
+	}
+	message, err := c.Prepare(ctx, endpoint, d, o.raw)
+	if refusal, ok := errors.AsType[*client.LintError](err); ok {
+		return a.refuseToSend(builtName, firstLine(refusal.Envelope), &refusal.Report)
+	} else if errors.Is(err, catalog.ErrNoTarget) {
+		return usagef("%v; the endpoint did not state it, so give it with --to", err)
+	} else if err != nil {
+		return err
+	}
+	if !o.raw {
+		a.showFindings(builtName, firstLine(message.Unsigned), &message.Report)
+	}
+	if o.dryRun {
+		return a.printMessage(message.Envelope)
+	}
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	result, err := c.Send(ctx, message)
+	code := a.showOutcome(o, result, err)
+	if result.Unknown {
+		a.offerRetry(retry{options: o, identity: c.Identity(), args: args, to: d.Target, resign: message.Signed}, result)
+	}
+	return exitWith(code)
+}
+
+// builtName stands for an envelope that anpctl built, in findings.
+const builtName = "<envelope>"
+
+func firstLine(text []byte) wire.Item { return wire.Item{Line: 1, Column: 1, Text: text} }
+
+func (o *callOptions) route(ctx context.Context, c *client.Client, target string, method *catalog.Method) (e client.Endpoint, err error) {
+	if o.network.endpoint != "" {
+		e, err = c.Endpoint(o.network.endpoint)
+	} else {
+		e, err = c.Route(ctx, target, method)
+	}
+	if err == nil && o.socket {
+		e = e.WithSocket(true)
+	}
+	return e, err
+}
+
+func (a *app) runCallParams(ctx context.Context, o *callOptions, to, method, file string) error {
+	params, err := a.readObject(file)
+	if err != nil {
+		return err
+	}
+	envelope := wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.SetText("id", catalog.NewID("req")),
+		wire.SetText("method", method), wire.Set("params", wire.Compact(params.Raw())))
+	// P1's rules are for its own shape of params, which a vendor's method need not have.
+	if catalog.Default(method) != nil && !o.raw {
+		if report := inspect.Lint(envelope, inspect.LintOptions{}); !report.OK {
+			return a.refuseToSend(builtName, firstLine(envelope), &report)
+		}
+	}
+	if o.dryRun {
+		return a.printMessage(envelope)
+	}
+	c, to, err := a.clientFor(ctx, o, to)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	endpoint, err := o.route(ctx, c, cmp.Or(to, params.Find("/meta/target/did").Text()), nil)
+	if err != nil {
+		return err
+	}
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	result, err := c.Call(ctx, endpoint, envelope)
+	code := a.showOutcome(o, result, err)
+	if result.Unknown {
+		a.offerRetry(retry{options: o, identity: c.Identity(), to: to}, result)
+	}
+	return exitWith(code)
+}
+
+// clientFor returns the client, and the DID that --to names, if it is given.
+func (a *app) clientFor(ctx context.Context, o *callOptions, to string) (c *client.Client, did string, err error) {
+	if c, err = a.client(&o.network); err != nil || to == "" {
+		return c, "", err
+	}
+	if did, err = a.recipientDID(ctx, o.network.documents, to); err != nil {
+		return nil, "", fmt.Errorf("--to: %w", err)
+	}
+	return c, did, nil
+}

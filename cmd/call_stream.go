@@ -1,0 +1,178 @@
+package cmd
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/pipeline"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// callStream sends the envelopes on standard input. Its stream is used only by the window's goroutine.
+type callStream struct {
+	*stream
+	options *callOptions
+	client  *client.Client
+	retry   retry
+	kept    retryFile
+	meter   func()
+
+	retries                              atomic.Int64
+	answered, unknown, unsafe, keptSoFar int
+}
+
+// streamCall is one envelope on its way through.
+type streamCall struct {
+	item   wire.Item
+	report inspect.Report
+	result client.Result
+	err    error
+}
+
+func (a *app) runCallStream(ctx context.Context, o *callOptions, to string, concurrency int) error {
+	s := &callStream{stream: a.newStream(), options: o, kept: retryFile{app: a}}
+	s.source, s.meter = stdinName, s.newMeter()
+	o.network.onEvent = s.onEvent
+	var err error
+	if s.client, to, err = a.clientFor(ctx, o, to); err != nil {
+		return err
+	}
+	defer s.client.Close()
+	if o.network.endpoint != "" { // so that a mistyped URL is reported once
+		if _, err := s.client.Endpoint(o.network.endpoint); err != nil {
+			return err
+		}
+	}
+	s.retry = retry{options: o, identity: s.client.Identity(), to: to, resign: s.client.Identity() != nil}
+
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	window := client.NewWindow(concurrency, s.emit, func() { _ = s.out.Flush() }) // the output remembers a failure
+	input, lastLine := a.newStream(), 0
+	err = eachMessage(ctx, input, nil, pipeline.Each(s.lint), func(item wire.Item, call *streamCall) error {
+		if err := cmp.Or(ctx.Err(), a.stdout.failure()); err != nil {
+			return err
+		}
+		lastLine = item.Line
+		window.Add(len(item.Text), func() *streamCall { return s.send(ctx, call) })
+		return nil
+	})
+	window.Close()
+	s.summarize()
+	if errors.Is(err, context.Canceled) {
+		return exitError{worseExit(s.code, exitNoAnswer), fmt.Errorf("interrupted; no envelope that begins after line %d was sent", lastLine)}
+	}
+	return cmp.Or(err, exitWith(worseExit(s.code, input.code)))
+}
+
+// onEvent counts retries, of which a long stream may have thousands, and shows only the first.
+func (s *callStream) onEvent(event client.Event) {
+	if event.Kind != client.Retrying || s.retries.Add(1) == 1 || s.options.network.verbose {
+		s.showEvent(&s.options.network, event)
+	}
+}
+
+func (s *callStream) lint(item wire.Item) *streamCall {
+	call := &streamCall{item: item, report: inspect.Lint(item.Text, inspect.LintOptions{})}
+	kind := call.report.Summary.Kind
+	switch {
+	case len(item.Text) == 0:
+		call.report, call.err = inspect.Report{}, usagef("standard input holds no envelope; pipe some in, or name a METHOD")
+	case len(item.Text) > wire.MaxBytes:
+		call.err = exitError{exitWrong, errors.New("not sent")}
+	case s.options.raw:
+		call.report.Findings = nil
+	case !call.report.OK:
+		call.err = exitError{exitWrong, errNotLinted}
+	case kind != inspect.Request && kind != inspect.Notification:
+		call.err = exitError{exitWrong, errors.New("not sent, because it has no method; --raw sends it as it is")}
+	}
+	return call
+}
+
+func (s *callStream) send(ctx context.Context, call *streamCall) *streamCall {
+	if call.err != nil || s.options.dryRun {
+		return call
+	}
+	about := call.report.Summary
+	endpoint, err := s.options.route(ctx, s.client, cmp.Or(s.retry.to, about.Target), catalog.Lookup(about.Method, about.Profile))
+	if call.err = err; err == nil {
+		call.result, call.err = s.client.Call(ctx, endpoint, call.item.Text)
+	}
+	return call
+}
+
+func (s *callStream) emit(call *streamCall) {
+	s.count++
+	s.meter()
+	if s.options.dryRun && call.err == nil {
+		call.result.Response = call.item.Text
+	}
+	if call.result.Response != nil {
+		_, _ = s.out.Write(s.formatMessage(wire.Compact(call.result.Response))) // the output remembers a failure
+	}
+	if len(call.report.Findings) > 0 || call.err != nil || isRefusal(call.result) {
+		_ = s.out.Flush()
+		s.showFindings(s.source, call.item, &call.report)
+	}
+	code, place := exitOK, fmt.Sprintf("%s:%d: ", s.source, call.item.Line)
+	switch {
+	case call.err != nil:
+		code = s.exit(s.options.network.command, fmt.Errorf("%s%w", place, clientFailure(call.err)))
+	case isRefusal(call.result):
+		code = exitRefused
+		s.showRefusal(place, s.source, call.item, call.result)
+	default:
+		s.answered++
+	}
+	s.fail(code)
+	s.keep(call, code)
+}
+
+// keep saves an envelope that is still to be sent, if sending it again is safe.
+func (s *callStream) keep(call *streamCall, code int) {
+	if call.result.Unknown {
+		s.unknown++
+	}
+	switch {
+	case call.result.Unknown && !call.result.Repeatable:
+		s.unsafe++
+	case call.result.Unknown || call.result.Passing || code == exitNoAnswer:
+		s.keptSoFar++
+		s.kept.add(bytes.TrimSpace(call.item.Text))
+		envelope, _ := wire.ParseEnvelope(call.item.Text)
+		s.retry.resign = s.retry.resign && envelope.Sender() == s.retry.identity.DID && envelope.Auth.Get("origin_proof").Exists()
+	}
+}
+
+func (s *callStream) summarize() {
+	_ = s.out.Flush()
+	s.stderr.progress("")
+	if retries := s.retries.Load(); s.count > 1 && (s.answered < s.count || retries > 0 || s.stderr.terminal) && !s.options.dryRun {
+		parts := []string{fmt.Sprintf("%d envelopes: %d succeeded", s.count, s.answered)}
+		if failed := s.count - s.answered; failed > 0 {
+			parts = append(parts, fmt.Sprintf("%d did not", failed))
+		}
+		s.notef("%s, with %d retries", strings.Join(parts, ", "), retries)
+	}
+	if s.unknown > 0 {
+		s.notef("The outcome is unknown for %d of %d: such a call may have taken effect.", s.unknown, s.count)
+	}
+	if s.unsafe > 0 {
+		s.notef("For %d of them no retry is safe, for want of an operation_id.", s.unsafe)
+	}
+	if s.keptSoFar > 0 && (s.count > 1 || s.unknown > 0) {
+		s.notef("%d of %d can be sent again.", s.keptSoFar, s.count)
+		s.kept.offer(s.retry)
+	} else {
+		s.kept.discard()
+	}
+}

@@ -1,0 +1,144 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/transport"
+)
+
+func TestWhatIsRetried(t *testing.T) {
+	busy := respond(`"error":{"code":1012,"message":"later","data":{"retryable":true}}`)
+	refusal := respond(`"error":{"code":1012,"message":"no","data":{"retryable":false}}`)
+	for name, c := range map[string]struct {
+		envelope string
+		replies  []reply
+		attempts int
+		unknown  bool
+	}{
+		"a lost answer":             {keyed, []reply{hangUp, accept}, 2, false},
+		"429":                       {keyed, []reply{status(429, ""), accept}, 2, false},
+		"502 and 504":               {keyed, []reply{status(502, "<html>"), status(504, ""), accept}, 3, false},
+		"retryable":                 {keyed, []reply{busy, accept}, 2, false},
+		"not retryable":             {keyed, []reply{refusal}, 1, false},
+		"500":                       {keyed, []reply{status(500, "")}, 1, true},
+		"404":                       {keyed, []reply{status(404, "")}, 1, false},
+		"always 503":                {keyed, []reply{status(503, "")}, 3, false},
+		"always lost":               {keyed, []reply{hangUp}, 3, true},
+		"lost and then busy":        {keyed, []reply{hangUp, busy}, 3, true},
+		"lost and then shut out":    {keyed, []reply{hangUp, status(403, "")}, 2, true},
+		"a long Retry-After":        {keyed, []reply{status(503, "", "Retry-After", "99999999999999")}, 1, false},
+		"no operation_id, lost":     {unkeyed, []reply{hangUp}, 1, true},
+		"no operation_id, busy":     {unkeyed, []reply{busy}, 1, false},
+		"a read needs no operation": {`{"id":"a","method":"anp.get_capabilities","params":{"meta":{"profile":"anp.core.binding.v1"}}}`, []reply{hangUp}, 3, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := startMock(t, c.replies...)
+			client := newClient(t, Config{Retries: new(2)})
+			result, _ := client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(c.envelope))
+			if result.Attempts != c.attempts || len(server.seen()) != c.attempts || result.Unknown != c.unknown {
+				t.Errorf("%d attempts, %d seen, unknown %t; want %d and %t", result.Attempts, len(server.seen()), result.Unknown, c.attempts, c.unknown)
+			}
+			for _, request := range server.seen() {
+				if string(request.text) != c.envelope {
+					t.Errorf("the bytes changed to %s", request.text)
+				}
+			}
+		})
+	}
+}
+
+func TestRetryAfterSetsTheWait(t *testing.T) {
+	server := startMock(t, status(429, "", "Retry-After", "90"))
+	ctx, cancel := context.WithCancel(t.Context())
+	var wait time.Duration
+	client := newClient(t, Config{OnEvent: func(e Event) {
+		if e.Kind == Retrying {
+			wait = e.Duration
+			cancel()
+		}
+	}})
+	_, err := client.Call(ctx, must(client.Endpoint(server.URL)), []byte(keyed))
+	if wantError(t, err, "429"); wait != 90*time.Second {
+		t.Errorf("waited for %v", wait)
+	}
+	now := time.Unix(1e9, 0)
+	if got := retryAfter(http.Header{"Retry-After": {now.Add(time.Minute).UTC().Format(http.TimeFormat)}}, now); got != time.Minute {
+		t.Errorf("a date a minute ahead gave %v", got)
+	}
+}
+
+func TestDefaultRetries(t *testing.T) {
+	for kind, want := range map[*setback]int{lostAnswer: 10, busyServer: 5, noConnection: 3, timedOut: 2} {
+		var b backoff
+		var waits []time.Duration
+		for wait, again := b.next(kind, 0); again; wait, again = b.next(kind, 0) {
+			waits = append(waits, wait)
+		}
+		if len(waits) != want || waits[1] <= waits[0] {
+			t.Errorf("%+v gave the waits %v, want %d that grow", kind, waits, want)
+		}
+	}
+}
+
+func TestAnswersThatAreNoResponse(t *testing.T) {
+	page := "<!doctype html><html><head><title>Bad\n \x1b[2JGateway</title></head>" + strings.Repeat("<p>x", 999)
+	for name, c := range map[string]struct {
+		reply reply
+		want  []string
+	}{
+		"an HTML error":    {status(500, page), []string{"HTTP 500 Internal Server Error and an HTML page (Bad ", "Gateway); the server"}},
+		"an HTML success":  {status(200, page), []string{"HTTP 200 and an HTML page", "JSON-RPC endpoint"}},
+		"an empty 403":     {status(403, ""), []string{"HTTP 403 Forbidden and an empty body", "your token"}},
+		"an empty 200":     {status(200, ""), []string{"an empty body, which is no JSON-RPC response"}},
+		"an echoed token":  {status(401, "no such token: s3cret-token"), []string{"no such token: REDACTED"}},
+		"a redirect":       {status(307, "", "Location", "/new"), []string{"follows no redirect", "/new"}},
+		"a superseded DID": {status(409, `{"code":"did_superseded","currentDid":"did:wba:new.test"}`), []string{"superseded by did:wba:new.test"}},
+		"the wrong id":     {status(200, `{"id":"b","result":{}}`), []string{`the id "b" to a request with the id "a"`}},
+		"a null id":        {status(200, `{"id":null,"result":{}}`), []string{"the id null"}},
+		"broken JSON":      {status(200, `{"id":"a","id":"a"}`), []string{"JSON that cannot be read"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			client := newClient(t, Config{Bearer: "s3cret-token"})
+			result, err := client.Call(t.Context(), must(client.Endpoint(startMock(t, c.reply).URL+"?token={token}")), []byte(unkeyed))
+			wantError(t, err, c.want...)
+			if text := err.Error(); result.Response != nil || len(text) > 400 || strings.ContainsAny(text, "\n\x1b") || strings.Contains(text, "s3cret") {
+				t.Errorf("got the response %q and the error %q", result.Response, text)
+			}
+		})
+	}
+}
+
+func TestAnswersThatAreAResponse(t *testing.T) {
+	for _, c := range []struct {
+		envelope         string
+		reply            reply
+		failed, declined bool
+	}{
+		{unkeyed, status(400, `{"id":null,"error":{"code":-32700,"message":""}}`), true, false},
+		{unkeyed, respond(`"result":{},"error":null`), false, false},
+		{unkeyed, respond(`"result":{"accepted":false}`), false, true},
+		{`{"method":"x.note"}`, status(204, ""), false, false},
+	} {
+		client := newClient(t, Config{})
+		result, err := client.Call(t.Context(), must(client.Endpoint(startMock(t, c.reply).URL)), []byte(c.envelope))
+		if err != nil || result.Failed != c.failed || result.Declined != c.declined {
+			t.Errorf("%s: failed %t, declined %t, error %v", result.Response, result.Failed, result.Declined, err)
+		}
+	}
+}
+
+func TestSilenceTimesOutAndIsRetried(t *testing.T) {
+	silent := func(_ http.ResponseWriter, r seen) { <-r.Context().Done() }
+	client := newClient(t, Config{Transport: must(transport.New(transport.Config{Timeout: 200 * time.Millisecond})), Retries: new(1)})
+	for _, url := range []string{startMock(t, silent).URL, startMock(t, onSocket(func(*testSocket) {})).socketURL()} {
+		result, err := client.Call(t.Context(), must(client.Endpoint(url)), []byte(keyed))
+		if wantError(t, err, "no answer within 200ms", "--timeout"); result.Attempts != 2 {
+			t.Errorf("%s: %d attempts", url, result.Attempts)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package client
+
+import (
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/anpctl/anpctl/keys"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// proofs describes how each request authenticated, and fails the test on a signature that does not hold.
+func proofs(t *testing.T, server *mock, signer *keys.Identity) (kinds []string) {
+	for _, r := range server.seen() {
+		kind := r.Header.Get("Authorization")
+		if signature, err := sign.ParseHTTPRequest(r.Request, r.text); err == nil {
+			if err := signature.Verify(signer.Key.Public()); err != nil {
+				t.Error(err)
+			}
+			if kind += "signed"; strings.HasPrefix(signature.Input.Nonce, "challenge") {
+				kind += " " + signature.Input.Nonce
+			}
+		}
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}
+
+func challenge(nonce string) reply {
+	return status(401, "", "WWW-Authenticate", `DIDWba realm="a, nonce=b", error="invalid_nonce", nonce="`+nonce+`"`)
+}
+
+func issue(token string, seconds int) reply {
+	return func(w http.ResponseWriter, r seen) {
+		w.Header().Set("Authentication-Info", `access_token="`+token+`", token_type="Bearer", expires_in=`+strconv.Itoa(seconds))
+		accept(w, r)
+	}
+}
+
+func TestHopAuthentication(t *testing.T) {
+	alice := newIdentity("alice", "")
+	for name, c := range map[string]struct {
+		calls   int
+		replies []reply
+		want    []string
+	}{
+		"one challenge is answered": {1, []reply{challenge("challenge1"), challenge("challenge2")}, []string{"signed", "signed challenge1"}},
+		"a 401 without a nonce":     {1, []reply{status(401, "")}, []string{"signed"}},
+		"an issued token is used":   {2, []reply{issue("t1", 60), accept}, []string{"signed", "Bearer t1"}},
+		"an expired one is not":     {2, []reply{issue("t1", 0), accept}, []string{"signed", "signed"}},
+		"a refused one is given up": {3, []reply{issue("t1", 60), status(401, ""), challenge("challenge1"), accept}, []string{"signed", "Bearer t1", "signed", "signed challenge1", "signed"}},
+		"also if refused in the body": {
+			2, []reply{issue("t1", 60), respond(`"error":{"code":1005,"message":""}`), accept}, []string{"signed", "Bearer t1", "signed"},
+		},
+	} {
+		server, client := startMock(t, c.replies...), newClient(t, Config{Identity: alice})
+		for range c.calls {
+			_, _ = client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(unkeyed))
+		}
+		if got := proofs(t, server, alice); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestIssuedTokenStaysWithItsOrigin(t *testing.T) {
+	alice := newIdentity("alice", "")
+	issuer, other := startMock(t, issue("t1", 60)), startMock(t, accept)
+	client := newClient(t, Config{Identity: alice})
+	for _, server := range []*mock{issuer, other} {
+		must(client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(unkeyed)))
+	}
+	if got := proofs(t, other, alice); !slices.Equal(got, []string{"signed"}) {
+		t.Errorf("the other origin got %q", got)
+	}
+}
+
+func TestUpgradeAnswersAChallenge(t *testing.T) {
+	alice := newIdentity("alice", "")
+	server, client := startMock(t, challenge("challenge1"), onSocket(func(*testSocket) {})), newClient(t, Config{Identity: alice})
+	must(client.Dial(t.Context(), must(client.Endpoint(server.socketURL())), Consume, nil)).CloseNow()
+	if got := proofs(t, server, alice); !slices.Equal(got, []string{"signed", "signed challenge1"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestWhoGetsTheUsersCredentials(t *testing.T) {
+	home, other := startMock(t, accept), startMock(t, accept)
+	alice, neighbour := newIdentity("alice", home.URL+"/anp"), newIdentity("neighbour", home.URL+"/anp")
+	tenant, stranger := newIdentity("tenant", home.URL+"/tenant"), newIdentity("stranger", other.URL+"/anp?token={token}")
+	documents := keys.NewDocuments(neighbour.Document, tenant.Document, stranger.Document)
+	alice.Settings.BearerFile = filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(alice.Settings.BearerFile, []byte("\ufeff saved\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	given := newClient(t, Config{Identity: alice, Resolver: documents, Bearer: "given", Header: http.Header{"X-Tenant": {"acme"}}}, home.URL, other.URL)
+	saved := newClient(t, Config{Identity: alice})
+
+	for name, c := range map[string]struct {
+		client   *Client
+		endpoint Endpoint
+		server   *mock
+		want     string
+	}{
+		"a typed URL":                   {given, must(given.Endpoint(other.URL + "?t={token}")), other, "Bearer given|acme|t=given"},
+		"the own service":               {given, must(given.Home()), home, "Bearer given|acme|"},
+		"somebody on the own service":   {given, must(given.Discover(t.Context(), neighbour.DID)), home, "Bearer given|acme|"},
+		"another path of the own host":  {given, must(given.Discover(t.Context(), tenant.DID)), home, "||"},
+		"somebody else's service":       {given, must(given.Discover(t.Context(), stranger.DID)), other, "||token={token}"},
+		"the saved token, at home":      {saved, must(saved.Endpoint(home.URL + "/im/rpc")), home, "Bearer saved||"},
+		"the saved token, at another's": {saved, must(saved.Endpoint(other.URL)), other, "||"},
+	} {
+		must(c.client.Post(t.Context(), c.endpoint, []byte(unkeyed)))
+		requests := c.server.seen()
+		r := requests[len(requests)-1]
+		if got := r.Header.Get("Authorization") + "|" + r.Header.Get("X-Tenant") + "|" + r.URL.RawQuery; got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestParseToken(t *testing.T) {
+	for text, want := range map[string]string{
+		"abc\r\n": "abc", " bearer  a.b=": "a.b=", "": "no token", "a\nb": "several words", `{"token":"s3cret"}`: "holds JSON", "é": "printable ASCII",
+	} {
+		if got, err := ParseToken(text); got != want && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("ParseToken(%q) = %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func FuzzAuthParams(f *testing.F) {
+	f.Add(`a "b", c=d`, "nonce")
+	f.Fuzz(func(t *testing.T, quoted, rest string) {
+		authParams(rest)
+		field := `Scheme A = "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(quoted) + `", b=1 ,a=2`
+		if got := authParams(field); !maps.Equal(got, map[string]string{"a": quoted, "b": "1"}) {
+			t.Errorf("%s gave %q", field, got)
+		}
+	})
+}
