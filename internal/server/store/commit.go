@@ -27,6 +27,9 @@ func (s *Store) update(c change) error {
 	}
 }
 
+// settle returns once what was consumed or has expired is gone from the file.
+func (s *Store) settle() error { return s.update(func(*bolt.Tx) (bool, error) { return false, nil }) }
+
 // writeLoop commits together whatever queued up during the last commit. Unlike bbolt's Batch it
 // never waits for company, so a lone sender pays for one sync and many senders share one.
 func (s *Store) writeLoop() {

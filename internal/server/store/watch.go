@@ -32,8 +32,7 @@ func (m *Mailbox) Watch() (*Watch, error) {
 	m.mu.Lock()
 	m.watches = append(m.watches, w)
 	m.mu.Unlock()
-	// Going through the writer first clears away what was consumed.
-	err := m.store.update(func(*bolt.Tx) (bool, error) { return false, nil })
+	err := m.store.settle()
 	if err == nil {
 		err = m.store.view(func(tx *bolt.Tx) error {
 			w.last = tx.Bucket(mailBucket).Sequence()
