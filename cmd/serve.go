@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -153,11 +154,18 @@ func (a *app) announce(endpoint *server.Server, config *server.Config) error {
 	for _, fault := range config.Faults {
 		row("fault", fmt.Sprintf("%s, on %.4g%% of requests", fault, 100*fault.Rate))
 	}
-	if !strings.HasSuffix(endpoint.URL, "//"+keys.DefaultDomain+server.Path) {
-		row("note", "identities made for another port need --endpoint "+endpoint.URL)
+	if namesAnotherEndpoint(config.Home, endpoint.URL) {
+		row("note", "some identities name another URL; reach them with --endpoint")
 	}
 	fmt.Fprintln(a.stderr)
 	return nil
+}
+
+func namesAnotherEndpoint(home, url string) bool {
+	identities, _ := keys.OpenStore(home).List() // "keys list" reports a damaged one
+	return slices.ContainsFunc(identities, func(identity *keys.Identity) bool {
+		return !slices.ContainsFunc(identity.Document.MessageServices(), func(s keys.Service) bool { return s.Endpoint == url })
+	})
 }
 
 func listMailboxes(config *server.Config) string {
@@ -169,5 +177,5 @@ func listMailboxes(config *server.Config) string {
 	if len(config.Documents) > 0 {
 		names = append(names, fmt.Sprintf("%d from --did-doc", len(config.Documents)))
 	}
-	return cmp.Or(strings.Join(names, ", "), `none yet; "anpctl keys new NAME" makes one at once`)
+	return cmp.Or(strings.Join(names, ", "), `none yet; each "anpctl keys new NAME" adds one`)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"mime"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -70,11 +72,20 @@ func (s *Server) judge(ctx context.Context, message []byte) *reply {
 		r.outcome, r.refusal = Ignored, nil
 		return r
 	case refusal != nil:
-		return refuse(&report, refusal)
+		r := refuse(&report, refusal)
+		r.retryable = refusal.Rule == inspect.RuleUnresolved && s.hostIsDown(ctx, report.Signer)
+		return r
 	case report.Summary.Method == methodCapabilities:
 		return succeed(&report, Answered, s.capabilities)
 	}
 	return s.send(ctx, &report, message)
+}
+
+// hostIsDown reports whether a DID's document may yet be had. The resolver remembers the failure.
+func (s *Server) hostIsDown(ctx context.Context, did string) bool {
+	_, err := s.directory.Resolve(ctx, did)
+	outage, unanswered := errors.AsType[*transport.Error](err)
+	return err == nil || unanswered && !outage.Lasting
 }
 
 // firstFault returns what a message is refused for before any state is looked at, or nil.

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -137,16 +138,22 @@ func (r *reply) errorObject() []byte {
 	}
 	known, _ := catalog.ErrorByCode(r.refusal.Code)
 	e := rpcError{
-		Code: r.refusal.Code, Message: r.refusal.Message,
+		Code: r.refusal.Code, Message: headline(r.refusal),
 		Data: errorData{ANPCode: known.ANPCode(), Retryable: known.Retryable() || r.retryable, Details: errorDetails{Findings: findings}},
-	}
-	// Many clients show nothing but the message, so it carries the cause.
-	if r.refusal.Diagnosis != "" {
-		e.Message += ": " + r.refusal.Diagnosis
 	}
 	if r.successor != "" {
 		e.Data.Details.RequestedDID, e.Data.Details.CurrentDID = r.request.Target, r.successor
 	}
 	text, _ := json.Marshal(e, jsontext.AllowInvalidUTF8(true)) // strings and numbers always marshal
 	return text
+}
+
+// headline is short (P1 §10.4), and names the causes because many clients show nothing else.
+func headline(f *inspect.Finding) string {
+	const longest = 190
+	causes := ""
+	if len(f.Causes) > 0 {
+		causes = fmt.Sprint(" ", f.Causes)
+	}
+	return safetext.Clip(f.Message, longest-len(causes)) + causes
 }

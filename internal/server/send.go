@@ -6,13 +6,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/server/store"
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
@@ -25,7 +23,7 @@ const maxProofAge = 24 * time.Hour
 // idempotency, the proof's time and nonce, the recipient, the mailbox.
 func (s *Server) send(ctx context.Context, report *inspect.Report, message []byte) *reply {
 	if len(report.Proofs) == 0 || !report.Proofs[0].Authentic {
-		return s.refuseUnknownSender(ctx, report)
+		return unavailable(report, errors.New("a send without a fault has no authentic proof"))
 	}
 	proof := &report.Proofs[0]
 	envelope, err := wire.ParseEnvelope(message)
@@ -51,21 +49,6 @@ func (s *Server) send(ctx context.Context, report *inspect.Report, message []byt
 		return unavailable(report, fmt.Errorf("the store failed: %w", err))
 	}
 	return conclude(report, outcome, &envelope)
-}
-
-// refuseUnknownSender refuses a message in which nothing is wrong, but whose signer's document is not to be had.
-func (s *Server) refuseUnknownSender(ctx context.Context, report *inspect.Report) *reply {
-	refusal := problem(codeInvalidProof, "sender", "/params/meta/sender_did", "P1 A.7",
-		"publish the sender's DID document, or start the endpoint with --did-doc FILE", "the origin proof cannot be checked")
-	if i := slices.IndexFunc(report.Findings, func(f inspect.Finding) bool { return f.Rule == inspect.RuleUnresolved }); i >= 0 {
-		refusal.Message = report.Findings[i].Message
-		report.Findings = slices.Delete(report.Findings, i, i+1)
-	}
-	r := refuse(report, refusal)
-	_, err := s.directory.Resolve(ctx, report.Signer) // the resolver still remembers
-	outage, unanswered := errors.AsType[*transport.Error](err)
-	r.retryable = unanswered && !outage.Lasting
-	return r
 }
 
 // describe tells the store what identifies a send. Two requests mean the same if their body,
