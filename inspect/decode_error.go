@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/wire"
@@ -24,7 +25,7 @@ type DecodedError struct {
 	Message string `json:"message,omitempty"`
 	// StandardCode is the code that a conforming server would have sent, where that is another.
 	StandardCode int `json:"standard_code,omitzero"`
-	// Inferred means that the error was recognised from Message, or from a server's private code.
+	// Inferred means that the error was recognised by a name in Message.
 	Inferred bool `json:"inferred,omitzero"`
 	// RetryStated means that Retryable is from the response.
 	RetryStated bool `json:"-"`
@@ -62,17 +63,29 @@ func DecodeError(response []byte) (DecodedError, bool) {
 	return d, true
 }
 
-// ErrorByCode explains a code without a response: ANP's, JSON-RPC's five, or a private one in wide use.
-func ErrorByCode(code int) (DecodedError, bool) {
-	known, ok := catalog.ErrorByCode(code)
-	if !ok {
-		known = privateError(code)
+// LookupError explains an error without a response, by its number or its name. A name without its
+// prefix, such as invalid_origin_proof, may fit several.
+func LookupError(codeOrName string) (found []DecodedError) {
+	add := func(code int, known catalog.Error, inferred bool) {
+		if known.Meaning != "" {
+			found = append(found, DecodedError{
+				Code: code, ANPCode: known.ANPCode(), Meaning: known.Meaning, Retryable: known.Retryable(), Fix: known.Fix, Spec: known.Spec, Inferred: inferred,
+			})
+		}
 	}
-	d := DecodedError{Code: code, ANPCode: known.ANPCode(), Meaning: known.Meaning, Retryable: known.Retryable(), Fix: known.Fix, Spec: known.Spec, Inferred: !ok}
-	if known.Code != code {
-		d.StandardCode = known.Code
+	if code, err := strconv.Atoi(codeOrName); err == nil {
+		known, _ := catalog.ErrorByCode(code)
+		add(code, cmp.Or(known, privateError(code)), false)
+		return found
 	}
-	return d, known.Meaning != ""
+	name := strings.ReplaceAll(strings.ToLower(codeOrName), " ", "_")
+	for _, known := range errorsNamed(name) {
+		add(known.Code, known, false)
+	}
+	if known, ok := errorInDialect(name); ok && found == nil {
+		add(known.Code, known, true)
+	}
+	return found
 }
 
 // codeOf also reads a code that was sent as a string.
@@ -103,58 +116,67 @@ func identify(failure wire.Value) (known catalog.Error, inferred bool) {
 	if known, ok := errorNamedIn(messageOf(failure)); ok && known.Code != code {
 		return known, true
 	}
-	if hasCode {
-		return byCode, false
-	}
-	known = privateError(code)
-	return known, known.Code != 0
+	return cmp.Or(byCode, privateError(code)), false
 }
 
 // errorNamedIn reads a message that begins with an error's name, whole or in a server's own dialect.
 func errorNamedIn(message string) (catalog.Error, bool) {
 	name := strings.ToLower(message[:span([]byte(message), func(c byte) bool { return isWordByte(c) || c == '.' })])
-	name = strings.TrimSuffix(name, ".")
-	if known, ok := catalog.ErrorByName(name); ok {
-		return known, true
+	if name != strings.ToLower(message) && !strings.ContainsAny(strings.TrimSuffix(name, "."), "._") {
+		return catalog.Error{}, false // the first word of a sentence
 	}
-	if !strings.Contains(name, "_") {
-		return catalog.Error{}, false // a word of a sentence
+	if named := errorsNamed(strings.TrimSuffix(name, ".")); named != nil {
+		return named[0], true
+	}
+	return errorInDialect(name)
+}
+
+// errorsNamed returns the error that has a name, or else those whose name ends in it.
+func errorsNamed(name string) (found []catalog.Error) {
+	if known, ok := catalog.ErrorByName(name); ok {
+		return []catalog.Error{known}
 	}
 	for _, known := range catalog.Errors() {
 		if strings.HasSuffix(known.Name, "."+name) || strings.ReplaceAll(known.Name, ".", "_") == name {
-			return known, true
+			found = append(found, known)
 		}
 	}
+	return found
+}
+
+func errorInDialect(name string) (catalog.Error, bool) {
 	for _, dialect := range dialects {
-		if slices.ContainsFunc(dialect.words, func(word string) bool { return strings.Contains(name, word) }) {
+		if slices.Contains(dialect.names, name) {
 			return catalog.ErrorByCode(dialect.code)
 		}
 	}
 	return catalog.Error{}, false
 }
 
-// dialects maps words in the names that deployed servers use to standard codes. The first match counts.
+// dialects lists the names that AWiki Open Server has for standard errors. Its proof errors do not
+// say whether the message was direct or for a group.
 var dialects = []struct {
 	code  int
-	words []string
+	names []string
 }{
-	{1002, []string{"security_profile_mismatch"}},
-	{1001, []string{"profile_mismatch"}},
-	{1014, []string{"target_kind"}},
-	{1007, []string{"recipient_not_found", "group_not_found"}},
-	{1008, []string{"message_id_conflict", "operation_id_conflict"}},
-	{2005, []string{"origin_proof", "signature_expired"}},
-	{1005, []string{"bearer_token", "http_signature"}},
+	{1001, []string{"anp_meta_profile_mismatch"}},
+	{1002, []string{"anp_meta_security_profile_mismatch"}},
+	{1005, []string{"missing_bearer_token", "invalid_bearer_token", "missing_peer_http_signature", "missing_source_service_did"}},
+	{1007, []string{"recipient_not_found"}},
+	{1008, []string{"message_id_conflict", "group.operation_id_conflict"}},
+	{1014, []string{"anp_meta_target_kind_mismatch"}},
+	{2005, []string{"missing_origin_proof", "invalid_origin_proof_signature", "origin_proof_content_digest_mismatch", "signature_expired"}},
 }
 
-// privateError explains a code of the range that JSON-RPC leaves to servers.
-func privateError(code int) (known catalog.Error) {
-	// As AWiki Open Server uses them.
-	if standard, ok := map[int]int{-32001: 1005, -32004: 1007, -32009: 1008}[code]; ok {
-		known, _ = catalog.ErrorByCode(standard)
-	} else if -32099 <= code && code <= -32000 {
-		known.Meaning, known.Spec = "An error of the server's own, in the range that JSON-RPC leaves to servers.", "JSON-RPC 2.0 §5.1"
-		known.Fix = "Read the server's message, and run `anpctl lint` on the request."
+// privateError explains a code of the range that JSON-RPC leaves to servers. None stands for just
+// one standard error.
+func privateError(code int) catalog.Error {
+	if code < -32099 || code > -32000 {
+		return catalog.Error{}
 	}
-	return known
+	meaning := "An error of the server's own, in the range that JSON-RPC leaves to servers."
+	if use := map[int]string{-32001: "unauthorized", -32004: "not found", -32009: "conflict", -32010: "not supported"}[code]; use != "" {
+		meaning += ` AWiki Open Server uses this code for "` + use + `".`
+	}
+	return catalog.Error{Meaning: meaning, Fix: "Go by the server's message, and run `anpctl lint` and `anpctl verify` on the request.", Spec: "JSON-RPC 2.0 §5.1"}
 }

@@ -34,7 +34,7 @@ func (l *linter) call() {
 
 func (l *linter) jsonrpc(shape *catalog.Shape) {
 	if version := l.required(ruleJSONRPC, l.Root, shape, "jsonrpc"); version.Exists() && !version.Is("2.0") {
-		l.flawed(ruleJSONRPC, version, flaw{what: "is " + describeValue(version), expected: `"2.0"`})
+		l.flawed(ruleJSONRPC, version, flaw{what: "is " + describeValue(version) + ", and ANP uses JSON-RPC 2.0", expected: `"2.0"`})
 	}
 }
 

@@ -193,7 +193,7 @@ func (l *linter) target(signed bool) {
 	case row.Target == "":
 		l.fault(ruleTargetKind, kind, "%s is endpoint-local, so it cannot be addressed to the %s", row.Name, kind.Text()).Fix = "leave meta.target out"
 	default:
-		f := l.fault(ruleTargetKind, kind, "%s is addressed to the %s, not the %s", row.Name, row.Target, kind.Text())
+		f := l.fault(ruleTargetKind, kind, "the target of %s has the kind %s, not %s", row.Name, row.Target, kind.Text())
 		f.Expected = strconv.Quote(row.Target)
 		if row.Target == catalog.Service {
 			f.Fix = "address the serviceDid of the endpoint's ANPMessageService"

@@ -1,0 +1,152 @@
+package cmd
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/pipeline"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+func init() { register(groupMessages, newExplainCommand) }
+
+func newExplainCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "explain [CODE|NAME|RULE|CAUSE|METHOD|FILE]...",
+		Short: "Decode an error response, or look up a code, rule, cause or method",
+		Long: `Decode an error: what it means, whether to retry and what to do next. Give its
+number or name, or the response in a file or a pipe. A response is also checked
+against the error model of the Core Binding.
+
+The same command explains a lint rule, the cause of a failed proof, a method
+with its body and result, and the bridge's NWP-BRIDGE-* codes. Given nothing,
+it lists them all; given "codes", "rules", "causes" or "methods", that list.`,
+		Example: `  anpctl explain 2005
+  anpctl explain -32602
+  anpctl explain group.create
+  anpctl explain meta.target-kind
+  echo '{"jsonrpc":"2.0","id":"1","error":{"code":-32001,"message":"group.not_member"}}' | anpctl explain`,
+		Annotations: map[string]string{takesNegativeNumbers: "yes"},
+		ValidArgsFunction: func(_ *cobra.Command, _ []string, prefix string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+			for _, entry := range index() {
+				for _, word := range entry.words() {
+					if strings.HasPrefix(word, prefix) {
+						found = append(found, cobra.CompletionWithDesc(word, entry.Summary))
+					}
+				}
+			}
+			return found, cobra.ShellCompDirectiveDefault
+		},
+		RunE: func(command *cobra.Command, args []string) error { return a.runExplain(command.Context(), args) },
+	}
+}
+
+// explainer prints explanations with a blank line between them.
+type explainer struct {
+	*stream
+	shown int
+}
+
+func (a *app) runExplain(ctx context.Context, args []string) error {
+	e := &explainer{stream: a.newStream()}
+	var err error
+	switch {
+	case len(args) > 0:
+	case isTerminal(a.stdin):
+		err = e.list("")
+	default:
+		err = e.decode(ctx, "-", true)
+	}
+	for _, arg := range args {
+		if err := e.argument(ctx, arg); err != nil {
+			_ = e.out.Flush() // the output remembers a failure
+			e.fail(a.exit(nil, err))
+		}
+	}
+	return cmp.Or(err, e.out.Flush(), exitWith(e.code))
+}
+
+func (e *explainer) argument(ctx context.Context, arg string) error {
+	if found, err := e.topic(arg); found {
+		return err
+	}
+	if strings.HasPrefix(strings.TrimSpace(arg), "{") {
+		return e.response(wire.Item{Line: 1, Column: 1, Text: []byte(arg)})
+	}
+	if _, err := os.Stat(arg); err == nil || arg == "-" {
+		return e.decode(ctx, arg, false)
+	}
+	return unknownTopic(arg)
+}
+
+// show prints one explanation, as a value under --json and as text otherwise.
+func (e *explainer) show(value any, text string) error {
+	if e.shown++; e.json {
+		return e.writeJSON(value)
+	} else if e.shown > 1 {
+		text = "\n" + text
+	}
+	_, err := e.out.WriteString(text)
+	return err
+}
+
+// decode explains the error responses in a file, and passes over its other messages.
+func (e *explainer) decode(ctx context.Context, file string, listIfEmpty bool) error {
+	before, failed := e.shown, e.code
+	keep := pipeline.Each(func(wire.Item) struct{} { return struct{}{} })
+	err := eachMessage(ctx, e.stream, []string{file}, keep, func(item wire.Item, _ struct{}) error {
+		if len(item.Text) == 0 && listIfEmpty {
+			return e.list("")
+		}
+		// A code or name alone, as jq prints one.
+		const longestName = 100
+		if len(item.Text) < longestName {
+			if found, err := e.topic(string(bytes.Trim(item.Text, `"`))); found {
+				return err
+			}
+		}
+		return e.response(item)
+	})
+	if err == nil && e.shown == before && e.code == failed {
+		return exitError{exitWrong, errors.New(safetext.Escape(e.source) + " holds no error response to explain")}
+	}
+	return err
+}
+
+func (e *explainer) response(item wire.Item) error {
+	decoded, ok := inspect.DecodeError(item.Text)
+	report := inspect.Lint(item.Text, inspect.LintOptions{})
+	switch {
+	case report.Summary.Kind == inspect.Unreadable:
+		e.complain(item, report.Findings...)
+		e.fail(exitWrong)
+		return nil
+	case !ok:
+		return nil
+	case report.Summary.Kind != inspect.ErrorResponse:
+		report.Findings = []inspect.Finding{} // an error object alone, which is no broken message
+	}
+	var text strings.Builder
+	if !e.json {
+		text.WriteString(e.stdout.DecodedError(decoded))
+		if len(report.Findings) > 0 {
+			text.WriteString("\nThe response itself departs from the Core Binding:\n")
+		}
+		for _, f := range report.Findings {
+			fmt.Fprint(&text, "\n", e.stdout.Finding(cmp.Or(e.source, "<argument>"), item, f))
+		}
+	}
+	return e.show(struct {
+		inspect.DecodedError `json:",inline"`
+		Findings             []inspect.Finding `json:"findings"`
+	}{decoded, report.Findings}, text.String())
+}
