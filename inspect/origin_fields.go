@@ -192,12 +192,12 @@ func (p *pass) reportEncoding(rule *Rule, field wire.Value, loose looseField, he
 		p.mistaken(rule, field, "missing-colons", "the value of %s does not stand between colons", field.Name())
 	}
 	cause := loose.encoding
-	switch {
-	case cause == "":
+	switch cause {
+	case "":
 		return
-	case cause == hexEncoding:
+	case hexEncoding:
 		cause = hexCause
-	case cause == unpaddedOrURL:
+	case unpaddedOrURL:
 		// Only a character that the two alphabets do not share tells them apart, in either field.
 		o := p.originFields
 		if cause = "base64url"; strings.ContainsAny(o.digestField+o.signatureAt.Text(), "+/") {

@@ -33,7 +33,7 @@ func main() {
 	b := &bench{dir: *keep, runs: *runs}
 	if b.dir == "" {
 		b.dir = must(os.MkdirTemp("", "anpctl-bench"))
-		defer os.RemoveAll(b.dir)
+		defer func() { check(os.RemoveAll(b.dir)) }()
 	}
 	b.dir = must(filepath.Abs(b.dir))
 	b.setUp()

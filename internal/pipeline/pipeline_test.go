@@ -47,7 +47,8 @@ func TestASlowWriterGetsEachAnswerAtOnce(t *testing.T) {
 		fmt.Fprint(writer, `{"a"`)
 		for want := 1; want <= 3; want++ {
 			fmt.Fprint(writer, ":1}\n{\"a\"")
-			for <-flushed != want {
+			for got := 0; got != want; {
+				got = <-flushed
 			}
 		}
 		fmt.Fprint(writer, ":1}")

@@ -113,7 +113,8 @@ func (m mistakes) count() int { return bits.OnesCount64(uint64(m)) }
 
 func (m mistakes) each() iter.Seq[mistakes] {
 	return func(yield func(mistakes) bool) {
-		for ; m != 0 && yield(m&-m); m &= m - 1 {
+		for rest := m; rest != 0 && yield(rest&-rest); {
+			rest &= rest - 1
 		}
 	}
 }
