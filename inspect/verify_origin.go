@@ -45,9 +45,10 @@ func (j *job) prepareOrigin() *originCheck {
 			c.push = j.rebuildPush(c.fields)
 		}
 		if c.push != nil {
-			c.request = &c.push.request
+			c.request, c.canonical = &c.push.request, c.push.canonical
+		} else {
+			c.canonical, _ = sign.RequestObject(j.Method.Raw(), j.Meta.Raw(), j.Body.Raw()) // Parse has accepted the parts
 		}
-		c.canonical, _ = sign.RequestObject(c.request.Method.Raw(), c.request.Meta.Raw(), c.request.Body.Raw()) // Parse has accepted the parts
 		c.sum = sha256.Sum256(c.canonical)
 		c.targetURI = j.targetURI(c.request)
 	}
@@ -192,9 +193,10 @@ func (j *job) judgeBytes(c *originCheck) {
 	case digestFails:
 		c.content = Invalid
 		j.reportDigest(c, digest, c.holds || signed.Found)
+	case c.canonical == nil || fields.digest == nil:
 	case c.push != nil:
 		c.content = j.reportUncovered(c.push)
-	case c.canonical != nil && fields.digest != nil:
+	default:
 		c.content = Verified
 	}
 

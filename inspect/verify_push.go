@@ -20,7 +20,8 @@ import (
 var hostFields = []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "group_receipt"}
 
 type rebuiltPush struct {
-	request wire.Envelope
+	request   wire.Envelope
+	canonical []byte // of that request
 	// exact means that the push says what was signed, so that a mismatch is a forgery.
 	exact bool
 	// uncovered are the received members that the rebuilt request does not have as they are.
@@ -69,21 +70,19 @@ func (j *job) rebuildPush(fields *originFields) *rebuiltPush {
 		}
 	}
 	chosen := fixed
-	var body []byte // canonical, and the same for most guesses
-	for _, g := range guesses {
-		if len(guesses) == 1 || fields.digest == nil {
-			break
-		}
-		text := body
-		if ownBody := len(g.body) > len(fixed.body); ownBody || body == nil {
-			if text, _ = wire.Canonical(push.body.Edit(g.body...)); !ownBody {
-				body = text
-			}
+	var usualBody []byte // canonical, and the same for most guesses
+	for i, g := range guesses {
+		body := usualBody
+		if i == 0 || len(g.body) > len(fixed.body) {
+			body, _ = wire.Canonical(push.body.Edit(g.body...)) // Parse has accepted the parts
 		}
 		meta, _ := wire.Canonical(j.Meta.Edit(g.meta...))
-		sum := sha256.Sum256(sign.CanonicalRequestObject(wire.Quote(method), meta, text))
-		if bytes.Equal(sum[:], fields.digest) {
-			chosen = g
+		canonical := sign.CanonicalRequestObject(wire.Quote(method), meta, body)
+		if i == 0 {
+			usualBody, push.canonical = body, canonical
+		}
+		if sum := sha256.Sum256(canonical); bytes.Equal(sum[:], fields.digest) {
+			chosen, push.canonical = g, canonical
 			break
 		}
 	}
