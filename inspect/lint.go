@@ -92,6 +92,10 @@ func (l *linter) blame(v wire.Value) {
 	l.faulted[v] = true
 }
 
+// hasSeenEnough reports that a long list need not be read to its end. The report shows far fewer
+// errors than have been found already, and says so.
+func (l *linter) hasSeenEnough() bool { return len(l.faulted) > 40*maxPerRule }
+
 // sound reports whether v is a string in which no error has been found.
 func (l *linter) sound(v wire.Value) bool { return v.Kind() == wire.String && !l.faulted[v] }
 
@@ -106,7 +110,9 @@ func (l *linter) agree(rule *Rule, v, other wire.Value) *Finding {
 		return new(Finding)
 	}
 	f := l.fault(rule, v, "%s differs from %s", path(v), path(other))
-	f.Expected = describeValue(other)
+	if f.Expected = describeValue(other); rule.Severity == Error {
+		l.blame(other) // it may be the wrong one of the two
+	}
 	return f
 }
 

@@ -39,6 +39,7 @@ func (l *linter) callBody() {
 			l.content(l.body, contentType, strings.HasPrefix(l.row.Name, "group."))
 		}
 	}
+	l.receiptInPlace(l.body.Get("group_receipt"))
 	l.place = place{}
 }
 

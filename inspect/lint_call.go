@@ -8,14 +8,9 @@ import (
 	"github.com/anpctl/anpctl/internal/spelling"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
-	"github.com/anpctl/anpctl/sign"
 )
 
-var (
-	callShape    = membersNamed("jsonrpc", "id", "method", "params")
-	authShape    = membersNamed("scheme", "origin_proof")
-	contextShape = membersNamed("created_at", "extra_meta")
-)
+var callShape = membersNamed("jsonrpc", "id", "method", "params")
 
 // call judges a request or notification: envelope, profile, target, body, and the proof last.
 func (l *linter) call() {
@@ -160,83 +155,4 @@ func (l *linter) isFlat() bool {
 // that should hold it is not.
 func (l *linter) explainedByMissing(name string) bool {
 	return !l.meta.Exists() && metaShape.Field(name) != nil || !l.body.Exists() && l.row != nil && l.row.Body.Field(name) != nil
-}
-
-func (l *linter) needsProof() bool {
-	return l.row != nil && !l.Unsigned && (l.row.Proof == catalog.ProofRequired || l.row.Proof == catalog.ProofCopiedRequired)
-}
-
-func (l *linter) authMissing() {
-	auth, f := l.need(ruleProofMissing, l.params, paramsShape, "auth")
-	if f.Code = l.originCodes().invalid; !auth.Exists() {
-		f.Message = l.row.Name + " needs an origin proof, and has none"
-		f.Fix = "sign it with `anpctl sign`, or lint it with --unsigned"
-	}
-	l.blame(l.params.Get("auth"))
-}
-
-func (l *linter) auth(auth wire.Value) {
-	// Only the second version of P6 rules out a proof on its notice.
-	if l.row != nil && l.row.Proof == catalog.ProofForbidden && (l.row.Name != "group.e2ee.notice" || l.version == catalog.V2) {
-		atName(l.fault(ruleAuthForbidden, auth, "%s has no auth under this profile", l.row.Name), auth).Spec = l.row.Spec
-		return
-	}
-	if !l.fits(ruleAuthObject, auth, anObject) {
-		return
-	}
-	// A private profile may have a scheme of its own.
-	if l.row == nil && !auth.Get("origin_proof").Exists() && !auth.Get("scheme").Is(sign.Scheme) {
-		return
-	}
-	if l.row != nil && (l.row.Proof == catalog.ProofNone || l.row.Proof == catalog.ProofForbidden) {
-		atName(l.fault(ruleAuthUnneeded, auth, "%s defines no auth, so a server need not check this one", l.row.Name), auth)
-	}
-	hasContext := l.row != nil && l.row.Proof == catalog.ProofCopiedRequired
-	if hasContext {
-		l.originContext(auth.Get("origin_context"))
-	}
-	misspelt := false
-	for member := range auth.Children() {
-		if name := member.Name(); authShape.Field(name) == nil && (name != "origin_context" || !hasContext) {
-			l.unknown(ruleAuthUnknown, member, authShape)
-			misspelt = misspelt || l.meant(name, auth, authShape) != ""
-		}
-	}
-	if auth == l.Auth && !misspelt {
-		l.lintOriginProof()
-		l.signerIsSender()
-	}
-}
-
-func (l *linter) signerIsSender() {
-	sender := l.meta.Get("sender_did")
-	if input := l.originFields.input; input != nil && input.KeyID != "" && l.sound(sender) {
-		signer, _, _ := strings.Cut(input.KeyID, "#")
-		switch {
-		case !strings.HasPrefix(signer, "did:") || signer == input.KeyID:
-			l.fault(ruleAuthKeyID, l.originFields.inputAt, "keyid is %s, where a full DID URL belongs", safetext.Quote(input.KeyID)).Code = l.originCodes().invalid
-		case !sender.Is(signer):
-			l.fault(ruleProofSigner, sender, "sender_did is %s, but the key belongs to %s", describeValue(sender), clipDID(signer)).
-				name("signer-mismatch").Code = l.originCodes().mismatch
-		}
-	}
-}
-
-// originContext judges what a P6 v2 host adds to auth, so that the signed meta can be rebuilt.
-func (l *linter) originContext(context wire.Value) {
-	if !context.Exists() {
-		l.fault(ruleAuthContext, context, "auth.origin_context is missing, so the signed request cannot be rebuilt for certain")
-	}
-	if !l.fits(ruleAuthContext, context, anObject) {
-		return
-	}
-	l.fits(ruleAuthContext, context.Get("created_at"), aTime)
-	l.noOthers(ruleAuthContext, context, contextShape)
-	if extra := context.Get("extra_meta"); l.fits(ruleAuthContext, extra, anObject) {
-		for member := range extra.Children() {
-			if name := member.Name(); metaShape.Field(name) != nil && name != "anp_version" && name != "trace_id" {
-				atName(l.fault(ruleAuthContext, member, "extra_meta may not set %s, which is rebuilt from the frame", name), member)
-			}
-		}
-	}
 }

@@ -129,5 +129,6 @@ var (
 		ID: "auth.origin-context", Severity: Error, Spec: "P6 §13.6", Code: codeBadParams,
 		Summary:     "An encrypted group push carries what is needed to rebuild the signed meta.",
 		Explanation: "Under anp.group.e2ee.v2 the host adds auth.origin_context, with the original created_at and any further members of meta in extra_meta. These may not override what the frame states.",
+		Fix:         "copy the request's created_at, and its x_ members as extra_meta, into auth.origin_context",
 	})
 )

@@ -117,7 +117,11 @@ func (l *linter) need(rule *Rule, object wire.Value, shape *catalog.Shape, name 
 	}
 	switch {
 	case !other.Exists():
-		return member, l.fault(rule, member, "%s is missing", path(member))
+		f = l.fault(rule, member, "%s is missing", path(member))
+		if wanted := shape.Field(name).Shape; wanted != nil {
+			f.Fix = "add it, as " + describeShape(wanted)
+		}
+		return member, f
 	case rule.Severity != Error && l.refusesUnknown(shape):
 		return member, new(Finding) // the unknown member is the graver fault, and is reported as that
 	case misspelt:
@@ -140,7 +144,7 @@ func (l *linter) required(rule *Rule, object wire.Value, shape *catalog.Shape, n
 }
 
 func (l *linter) misspelt(rule *Rule, member wire.Value, name string) *Finding {
-	f := l.fault(rule, member, "%s has no member %s; did you mean %q?", path(member.Parent()), safetext.Quote(member.Name()), name)
+	f := l.fault(rule, member, "unknown member %s in %s; did you mean %q?", safetext.Quote(member.Name()), path(member.Parent()), name)
 	f.Fix = "rename it to " + name
 	return atName(f, member)
 }
@@ -159,7 +163,7 @@ func (l *linter) unknown(rule *Rule, member wire.Value, shape *catalog.Shape) *F
 	if name := l.meant(member.Name(), member.Parent(), shape); name != "" {
 		return l.misspelt(rule, member, name)
 	}
-	return atName(l.fault(rule, member, "%s has an unknown member %s", path(member.Parent()), safetext.Quote(member.Name())), member)
+	return atName(l.fault(rule, member, "unknown member %s in %s", safetext.Quote(member.Name()), path(member.Parent())), member)
 }
 
 // noOthers reports each member of a part of the envelope that its shape does not list.

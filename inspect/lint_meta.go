@@ -95,6 +95,9 @@ func (l *linter) isProfileID(profile wire.Value, near string) bool {
 func (l *linter) rowByContent(fallback *catalog.Method) *catalog.Method {
 	security, contentType := l.meta.Get("security_profile"), mediaType(l.meta.Get("content_type").Text())
 	for _, m := range catalog.Methods() {
+		if m.Profiles[0] == catalog.GroupE2EEV2 && !l.meta.Get("sender_device_id").Exists() {
+			continue
+		}
 		if m.Name == fallback.Name && security.Is(m.Security) && (m.Envelopes != nil) == isCipherType(contentType) {
 			return m
 		}

@@ -67,6 +67,9 @@ func (l *linter) encryptedSize(size, plaintextSize wire.Value) {
 }
 
 func (l *linter) mentions(payload wire.Value) {
+	if l.hasSeenEnough() {
+		return
+	}
 	list := payload.Get("mentions")
 	l.uniqueIDs(ruleMentionID, list, "id")
 	text := content(payload.Get("text"))

@@ -12,7 +12,6 @@ func (l *linter) relations(v wire.Value, shape *catalog.Shape) {
 	switch shape.Name {
 	case "group_receipt":
 		l.signedObject(v, groupReceipt, shape)
-		l.receiptInPlace(v)
 	case "prekey_bundle":
 		l.signedObject(v, prekeyBundle, shape)
 		l.keyOfDID(v.Get("static_key_agreement_id"), v.Get("owner_did"))
@@ -143,6 +142,9 @@ func (l *linter) binding(v wire.Value) {
 
 // receiptInPlace holds a receipt to the result or push that carries it.
 func (l *linter) receiptInPlace(receipt wire.Value) {
+	if receipt.Kind() != wire.Object || l.faulted[receipt] {
+		return
+	}
 	carrier := receipt.Parent()
 	agree := func(name string, other wire.Value) {
 		own := receipt.Get(name)

@@ -68,6 +68,7 @@ func (l *linter) result(result wire.Value) {
 	} else {
 		l.unknownResult(result)
 	}
+	l.receiptInPlace(result.Get("group_receipt"))
 	l.place = place{}
 }
 

@@ -19,6 +19,9 @@ func (l *linter) walkAs(v wire.Value, shape *catalog.Shape, patch bool) {
 	case !l.fits(ruleForValue(v, shape), v, shape):
 	case shape.Type == catalog.Array:
 		for element := range v.Children() {
+			if l.hasSeenEnough() {
+				break
+			}
 			l.walk(element, shape.Element)
 		}
 	case shape.Type == catalog.Object && (shape.Fields != nil || shape.Extra != catalog.Allowed):

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"net/url"
@@ -89,12 +90,12 @@ func flawOf(v wire.Value, shape *catalog.Shape) flaw {
 	return flaw{}
 }
 
+func describeShape(shape *catalog.Shape) string {
+	return cmp.Or(listed(shape.Values), shape.Type.String())
+}
+
 func mismatch(v wire.Value, shape *catalog.Shape) flaw {
-	wanted := shape.Type.String()
-	if shape.Values != nil {
-		wanted = listed(shape.Values)
-	}
-	return flaw{what: fmt.Sprintf("is %s, where %s belongs", describeValue(v), wanted)}
+	return flaw{what: fmt.Sprintf("is %s, where %s belongs", describeValue(v), describeShape(shape))}
 }
 
 func wrongKind(v wire.Value, shape *catalog.Shape) flaw {
@@ -188,14 +189,13 @@ func isDecimal(text []byte) bool { return len(text) > 0 && span(text, isDigit) =
 // comma, and refuses a leap second and lower case.
 func isTime(text []byte) bool {
 	const seconds = len("2006-01-02T15:04:")
-	if len(text) < seconds+3 || text[seconds-1] != ':' || text[seconds+2] == ',' {
+	if len(text) < seconds+len("05Z") || text[seconds-1] != ':' || text[seconds+2] == ',' {
 		return false
 	}
-	written := strings.ToUpper(string(text))
-	if written[seconds:min(seconds+2, len(written))] == "60" {
-		written = written[:seconds] + "59" + written[seconds+2:]
+	if string(text[seconds:seconds+2]) == "60" {
+		text = slices.Concat(text[:seconds], []byte("59"), text[seconds+2:])
 	}
-	_, err := time.Parse(time.RFC3339, written)
+	_, err := time.Parse(time.RFC3339, strings.ToUpper(string(text)))
 	return err == nil
 }
 
