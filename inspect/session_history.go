@@ -1,0 +1,152 @@
+package inspect
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+const methodCapabilities = "anp.get_capabilities"
+
+// contentOf identifies what a request asks for. A retry may differ in id, auth, created_at and layout.
+func contentOf(o *observation) key {
+	body := jsontext.Value(bytes.Clone(o.Body.Raw()))
+	_ = body.Canonicalize() // fails only on a missing body
+	s := &o.summary
+	return keyOf(s.Method, s.Sender, s.Target, s.OperationID, s.MessageID, s.ContentType) ^ key(maphash.Bytes(keySeed, body))
+}
+
+// operation is the first request that was seen with an operation_id.
+type operation struct {
+	number  int
+	content key
+}
+
+func (s *Session) checkOperation(o *observation, c *call) {
+	m := &o.summary
+	if known := catalog.Lookup(m.Method, m.Profile); m.OperationID == "" || known != nil && !known.ChangesState {
+		return
+	}
+	k := keyOf(m.Sender, m.Target, m.Method, m.OperationID, o.Meta.Get("sender_device_id").Text(), o.Meta.Get("recipient_device_id").Text())
+	switch first, used := s.operations.get(k); {
+	case !used:
+		c.operation = k
+		s.operations.put(k, operation{o.Number, c.content})
+	case first.content != c.content:
+		o.report(ruleOperationReused, o.Meta.Get("operation_id"), "#%d used the operation_id %s for other content", first.number, safetext.Quote(m.OperationID))
+	}
+}
+
+// capabilities is an endpoint's answer to anp.get_capabilities.
+type capabilities struct {
+	number                           int
+	profiles, securityProfiles       offer
+	contentTypes                     offer
+	maxRequestBytes, maxMessageBytes int
+}
+
+// offer is a list of the capabilities. An empty one allows anything.
+type offer []string
+
+const (
+	maxEndpoints = 64
+	maxOffered   = 16 << 10 // bytes of one list
+)
+
+func offerOf(list wire.Value) (o offer) {
+	if list.Kind() == wire.Array && len(list.Raw()) <= maxOffered {
+		for item := range list.Children() {
+			o = append(o, item.Text())
+		}
+	}
+	return o
+}
+
+func (o offer) lacks(name string) bool { return len(o) > 0 && name != "" && !slices.Contains(o, name) }
+
+func (o offer) String() string { return safetext.Clip(strings.Join(o, ", "), 200) }
+
+func (s *Session) learnCapabilities(o *observation) {
+	limit := func(name string) int {
+		size, _ := strconv.Atoi(strings.Trim(string(o.Result.Get("limits").Get(name).Raw()), `"`))
+		return size
+	}
+	s.capabilities.putWithin(maxEndpoints, keyOf(o.Endpoint), &capabilities{
+		number:           o.Number,
+		profiles:         offerOf(o.Result.Get("supported_profiles")),
+		securityProfiles: offerOf(o.Result.Get("supported_security_profiles")),
+		contentTypes:     offerOf(o.Result.Get("supported_content_types")),
+		maxRequestBytes:  limit("max_request_bytes"),
+		maxMessageBytes:  limit("max_message_bytes"),
+	})
+}
+
+func (s *Session) checkCapabilities(o *observation) {
+	m := &o.summary
+	caps, known := s.capabilities.get(keyOf(o.Endpoint))
+	if !known || o.Direction == ToClient || m.Method == methodCapabilities {
+		return
+	}
+	notOffered := func(rule *Rule, member, value string, offered offer) *Finding {
+		return o.report(rule, o.Meta.Get(member), "%s is not in the capabilities of #%d, which offer %s", safetext.Quote(value), caps.number, offered)
+	}
+	mediaType, _, _ := strings.Cut(m.ContentType, ";")
+	switch {
+	case caps.profiles.lacks(m.Profile):
+		notOffered(ruleNotOffered, "profile", m.Profile, caps.profiles)
+	case caps.securityProfiles.lacks(m.SecurityProfile):
+		notOffered(ruleNotOffered, "security_profile", m.SecurityProfile, caps.securityProfiles).Code = 1002
+	case caps.contentTypes.lacks(m.ContentType) && caps.contentTypes.lacks(strings.TrimSpace(mediaType)):
+		notOffered(ruleContentNotOffered, "content_type", m.ContentType, caps.contentTypes)
+	}
+
+	over := func(v wire.Value, what, name string, limit int) bool {
+		if limit <= 0 || len(v.Raw()) <= limit {
+			return false
+		}
+		size := len(wire.Compact(v.Raw()))
+		if size > limit {
+			o.report(ruleOverLimit, v, "the %s has %d bytes, and the capabilities of #%d set %s to %d", what, size, caps.number, name, limit)
+		}
+		return size > limit
+	}
+	if !over(o.Root, "request", "max_request_bytes", caps.maxRequestBytes) && m.MessageID != "" {
+		over(o.Body, "body", "max_message_bytes", caps.maxMessageBytes)
+	}
+}
+
+// encryptedUse is the latest end-to-end encrypted message of a conversation.
+type encryptedUse struct {
+	number  int
+	profile string
+}
+
+// checkDowngrade follows each conversation: that of two agents, in both directions, or of a group.
+func (s *Session) checkDowngrade(o *observation) {
+	m := &o.summary
+	if m.MessageID == "" || m.ContentType == "" {
+		return
+	}
+	conversation := keyOf(min(m.Sender, m.Target), max(m.Sender, m.Target))
+	if m.TargetKind == "group" {
+		conversation = keyOf(m.Target)
+	} else if group := o.Body.Get("group_did").Text(); group != "" && m.Kind == Notification {
+		conversation = keyOf(group)
+	}
+	switch m.SecurityProfile {
+	case "direct-e2ee", "group-e2ee":
+		s.encrypted.put(conversation, encryptedUse{o.Number, m.SecurityProfile})
+	case "transport-protected":
+		if earlier, found := s.encrypted.get(conversation); found {
+			o.report(ruleDowngrade, o.Meta.Get("security_profile"), "this conversation used %s in #%d, and is now readable by its servers", earlier.profile, earlier.number)
+		}
+	}
+}

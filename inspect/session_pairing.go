@@ -1,0 +1,241 @@
+package inspect
+
+import (
+	"slices"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+const (
+	patience   = 30 * time.Second
+	maxWaiting = 10_000
+	// maxRemembered is the longest string of a request that is kept for its answer.
+	maxRemembered = 512
+)
+
+// connection is what is known about one socket or HTTP exchange.
+type connection struct {
+	serial  uint64 // tells it from an earlier connection of the same name
+	waiting []*call
+	// sawCall and sawAnswer tell whether the log holds that half of the traffic at all.
+	sawCall, sawAnswer bool
+	// forgot means that a request was dropped while it waited, so its answer will look unknown.
+	forgot bool
+	// unnumbered holds, by direction, the latest message to which an answer could only say null.
+	unnumbered [3]*call
+}
+
+type callState uint8
+
+const (
+	waiting callState = iota
+	overdue
+	answered
+)
+
+// call is a message that an answer may refer to.
+type call struct {
+	number    int
+	time      time.Time
+	direction Direction
+	conn      *connection
+	state     callState
+	summary   *Summary // nil once answered
+	content   key
+	operation key // 0, unless this call was the first of its operation
+	// idSpan locates the id, for a finding made when the message itself is long gone.
+	idSpan [2]int
+	// twin is the next call that took this id while it was in use, and last the latest of them.
+	twin, last *call
+}
+
+func (s *Session) connection(name string) *connection {
+	k := keyOf(name)
+	c, known := s.connections.get(k)
+	if !known {
+		s.serial++
+		c = &connection{serial: s.serial}
+	}
+	s.connections.put(k, c)
+	return c
+}
+
+// idKey treats "a" and "\u0061" as one id, and 7 and "7" as two.
+func (c *connection) idKey(direction Direction, id wire.Value) key {
+	text := string(id.Raw())
+	if id.Kind() == wire.String {
+		text = `"` + id.Text()
+	}
+	return keyOf(text) ^ key(c.serial<<2|uint64(direction))
+}
+
+func (s *Session) newCall(o *observation) *call {
+	summary := o.summary
+	for _, text := range []*string{
+		&summary.ID, &summary.Method, &summary.Profile, &summary.SecurityProfile, &summary.Sender,
+		&summary.TargetKind, &summary.Target, &summary.OperationID, &summary.MessageID, &summary.ContentType,
+	} {
+		if len(*text) > maxRemembered {
+			*text = ""
+		}
+	}
+	c := &call{number: o.Number, time: o.Time, direction: o.Direction, conn: s.connection(o.Connection), summary: &summary}
+	c.idSpan[0], c.idSpan[1] = o.ID.Span()
+	return c
+}
+
+func (s *Session) observeUnreadable(o *observation) {
+	c := s.newCall(o)
+	c.conn.unnumbered[o.Direction] = c
+}
+
+func (s *Session) observeCall(o *observation) {
+	c := s.newCall(o)
+	c.conn.sawCall = true
+	hasID := o.ID.Exists() && o.ID.Kind() != wire.Null
+	if o.summary.Kind == Notification || o.ID.Text() == "" {
+		c.conn.unnumbered[o.Direction] = c
+	}
+	s.checkDowngrade(o)
+	if o.summary.Kind == Notification {
+		if hasID {
+			s.ids.put(c.conn.idKey(o.Direction, o.ID), c)
+		}
+		return
+	}
+
+	c.content = contentOf(o)
+	if hasID {
+		s.claimID(o, c)
+	}
+	s.checkOperation(o, c)
+	s.checkCapabilities(o)
+	if s.Waiting(); len(s.waiting) == maxWaiting {
+		s.waiting[0].conn.forgot = true
+		s.waiting[0].settle(answered)
+		s.Waiting()
+	}
+	s.waiting, c.conn.waiting = append(s.waiting, c), append(c.conn.waiting, c)
+}
+
+// claimID files a request under its id, behind any that still wait with the same one.
+func (s *Session) claimID(o *observation, c *call) {
+	k := c.conn.idKey(o.Direction, o.ID)
+	first, used := s.firstWith(k)
+	if !used {
+		s.ids.put(k, c)
+		return
+	}
+	latest := first
+	if first.last != nil {
+		latest = first.last
+	}
+	if latest.content != c.content {
+		o.report(ruleReusedID, o.ID, "the id %s was used by #%d for another request", showID(o.ID), latest.number)
+	}
+	if first.state != waiting || first.summary.Kind != Request {
+		first = c
+	} else {
+		latest.twin, first.last = c, c
+	}
+	s.ids.put(k, first)
+}
+
+// firstWith returns the oldest unanswered call with an id or, failing that, the latest one.
+func (s *Session) firstWith(k key) (*call, bool) {
+	c, used := s.ids.get(k)
+	for used && c.state == answered && c.twin != nil {
+		next := c.twin
+		next.last, c.twin, c.last = c.last, nil, nil
+		c = next
+		s.ids.put(k, c)
+	}
+	return c, used
+}
+
+func (s *Session) observeAnswer(o *observation) Pairing {
+	conn := s.connection(o.Connection)
+	conn.sawAnswer = true
+	c := s.callFor(o, conn)
+	switch {
+	case c == nil:
+		if !conn.forgot && (conn.sawCall || o.Direction != EitherWay) && o.ID.Exists() {
+			o.report(ruleUnknownID, o.ID, "no request with the id %s is waiting on this connection", showID(o.ID))
+		}
+		return Pairing{}
+	case c.state == answered:
+		if !conn.forgot {
+			o.report(ruleUnknownID, o.ID, "the request with the id %s, #%d, has had its answer", showID(o.ID), c.number)
+		}
+		return Pairing{}
+	}
+
+	pairing := Pairing{Number: c.number, Request: *c.summary}
+	if !c.time.IsZero() && o.Time.After(c.time) {
+		pairing.Latency = o.Time.Sub(c.time)
+	}
+	c.settle(answered)
+	switch refused := o.summary.Kind == ErrorResponse; {
+	case pairing.Request.Kind == Notification && !refusesAsMalformed(o.summary.ErrorCode):
+		o.report(ruleAnsweredNotification, o.ID, "this answers #%d, a %s notification", pairing.Number, safetext.Clip(pairing.Request.Method, 80))
+	case refused:
+		s.operations.remove(c.operation)
+	case pairing.Request.Method == methodCapabilities:
+		s.learnCapabilities(o)
+	}
+	return pairing
+}
+
+// callFor finds the call that an answer refers to. With a null id, that is the latest one whose id
+// the server could not read or, for a refusal, the only one that waits.
+func (s *Session) callFor(o *observation, conn *connection) *call {
+	from := o.Direction.opposite()
+	if o.ID.Exists() && o.ID.Kind() != wire.Null {
+		c, _ := s.firstWith(conn.idKey(from, o.ID))
+		return c
+	}
+	c := conn.unnumbered[from]
+	if c != nil && c.state == answered {
+		c = nil
+	}
+	if o.summary.Kind == ErrorResponse && len(conn.waiting) == 1 {
+		if only := conn.waiting[0]; only.direction == from && (c == nil || c.number < only.number) {
+			return only
+		}
+	}
+	return c
+}
+
+// refusesAsMalformed reports whether an error code says that the call was not a proper one.
+func refusesAsMalformed(code int) bool { return code == -32700 || code == -32600 || code == 1000 }
+
+func (c *call) settle(state callState) {
+	if i := slices.Index(c.conn.waiting, c); i == 0 {
+		c.conn.waiting[0], c.conn.waiting = nil, c.conn.waiting[1:]
+	} else if i > 0 {
+		c.conn.waiting = slices.Delete(c.conn.waiting, i, i+1)
+	}
+	if c.state = state; state == answered {
+		c.summary = nil
+	}
+}
+
+// giveUp reports a request as unanswered. A late answer is still paired with it.
+func (s *Session) giveUp(c *call) {
+	c.settle(overdue)
+	if s.OnUnanswered == nil || c.direction == EitherWay && !c.conn.sawAnswer {
+		return
+	}
+	// The words are the same for each reason, so that a capture reopens with the same finding.
+	f := ruleUnanswered.finding("/id", "no answer came within 30 s, or before the connection ended")
+	f.Start, f.End = c.idSpan[0], c.idSpan[1]
+	s.OnUnanswered(c.number, f)
+}
+
+func showID(id wire.Value) string {
+	const longest = 80
+	raw := id.Raw()
+	return safetext.Clip(string(raw[:min(len(raw), 4*longest+4)]), longest)
+}
