@@ -1,0 +1,150 @@
+package traffic
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/capture"
+)
+
+// job is a frame on its way to a final report.
+type job struct {
+	entry  *Entry
+	report inspect.Report
+	// needs is a DID whose document was not at hand when the report was made.
+	needs string
+	// across holds the findings of the rules across frames, while the job waits.
+	across []inspect.Finding
+	rounds int
+}
+
+// begin masks and checks frames. What is judged is thus what is shown and recorded, and no
+// finding can quote a token.
+func (j *Judge) begin(ctx context.Context, frames []capture.Frame) []*job {
+	now := time.Now()
+	jobs := make([]*job, len(frames))
+	var messages []*job
+	for i, f := range frames {
+		e := &Entry{Frame: f.Masked(), judgedAt: cmp.Or(j.config.At, f.Time, now)}
+		jobs[i] = &job{entry: e, report: inspect.Report{OK: true, Verdict: inspect.None, Findings: []inspect.Finding{}}}
+		if f.Kind == capture.Message || f.Kind == capture.Binary && isObject(f.Data) {
+			messages = append(messages, jobs[i])
+		}
+	}
+	j.verify(ctx, messages)
+	return jobs
+}
+
+func isObject(data []byte) bool {
+	_, err := wire.ParseObject(data)
+	return err == nil
+}
+
+// verify gives each job a report, from the documents that are at hand.
+func (j *Judge) verify(ctx context.Context, jobs []*job) {
+	inputs := make([]inspect.Input, len(jobs))
+	for i, job := range jobs {
+		inputs[i] = inspect.Input{Message: job.entry.Data, At: job.entry.judgedAt}
+	}
+	before := j.ready.version()
+	for i, report := range j.verifier.VerifyBatch(ctx, inputs) {
+		jobs[i].report, jobs[i].needs = report, ""
+		if j.config.InOrder || !slices.ContainsFunc(report.Findings, isUnresolved) {
+			continue
+		}
+		for _, proof := range report.Proofs {
+			if proof.Verdict == inspect.Unproven && !j.ready.had(proof.Signer, before) {
+				jobs[i].needs = proof.Signer
+				break
+			}
+		}
+	}
+}
+
+func isUnresolved(f inspect.Finding) bool { return f.Rule == inspect.RuleUnresolved }
+
+// place numbers a frame, holds it to those before it and hands it to the sink.
+func (j *Judge) place(ctx context.Context, job *job) {
+	e := job.entry
+	j.count++
+	e.Number, e.Report, e.Opening = j.count, job.report, j.openings[e.Connection]
+	switch {
+	case e.Kind == capture.Handshake:
+		j.open(e)
+	case e.IsMessage():
+		j.observe(ctx, job)
+	}
+	j.sink.Add(e)
+
+	answeredOverHTTP := e.HTTP != nil && e.Direction == capture.ToClient
+	// After the caller's close frame, the server may still answer.
+	if closed := e.Kind == capture.Close && (e.Direction != capture.ToServer || e.CloseCode == capture.Dropped); closed || answeredOverHTTP {
+		j.session.Close(e.Connection)
+		delete(j.openings, e.Connection)
+	}
+}
+
+// open remembers a socket's handshake.
+func (j *Judge) open(e *Entry) {
+	const maxOpen = 4096
+	if len(j.openings) == maxOpen {
+		clear(j.openings)
+	}
+	opening := e.Frame
+	opening.Data = nil
+	j.session.Close(e.Connection)
+	j.openings[e.Connection], e.Opening = &opening, nil
+}
+
+func (j *Judge) observe(ctx context.Context, job *job) {
+	e := job.entry
+	if e.Pending = j.wait(ctx, job); e.Pending {
+		// Without its proofs, the report takes no nonce into the replay set yet.
+		e.Report = inspect.Report{Summary: job.report.Summary, Signer: job.report.Signer, Findings: slices.DeleteFunc(slices.Clone(job.report.Findings), isUnresolved)}
+	}
+	own := len(e.Report.Findings)
+	frame := inspect.Frame{Number: e.Number, Data: e.Data, Time: e.Time, Connection: e.Connection, Endpoint: e.endpoint(), Binary: e.Kind == capture.Binary}
+	switch e.Direction {
+	case capture.ToServer:
+		frame.Direction = inspect.ToServer
+	case capture.ToClient:
+		frame.Direction = inspect.ToClient
+	}
+	pairing := j.session.Observe(frame, &e.Report)
+	e.Partner, e.Latency, e.Asked = pairing.Number, pairing.Latency, pairing.Request.Method
+	if e.Pending {
+		job.across = e.Report.Findings[own:]
+	}
+}
+
+// settle hands over the final report of a job that waited.
+func (j *Judge) settle(job *job) {
+	j.session.Replays.Check(&job.report)
+	job.report.Add(job.across...)
+	j.sink.Settle(job.entry.Number, job.report)
+}
+
+// Exchange returns the HTTP exchange that carried the frame or opened its socket, or nil.
+func (e *Entry) Exchange() *capture.Exchange {
+	if e.HTTP == nil && e.Opening != nil {
+		return e.Opening.HTTP
+	}
+	return e.HTTP
+}
+
+// endpoint returns the host that the frame went to or came from, or "".
+func (e *Entry) endpoint() string {
+	exchange := e.Exchange()
+	if exchange == nil {
+		return ""
+	}
+	if address, err := url.Parse(exchange.URL); err == nil && address.Host != "" {
+		return address.Host
+	}
+	return exchange.RequestHeader.Get("Host")
+}
