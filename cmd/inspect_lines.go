@@ -1,0 +1,148 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/render"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/traffic"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/capture"
+)
+
+// pipePatience is how long a request's line waits for its answer while a pipe is silent.
+const pipePatience = 250 * time.Millisecond
+
+// frameLine is what inspect prints for each message under --json.
+type frameLine struct {
+	reportLine `json:",inline"`
+	Frame      int               `json:"frame"`
+	Time       time.Time         `json:"time,omitzero"`
+	Connection string            `json:"connection,omitzero"`
+	Direction  capture.Direction `json:"direction,omitzero"`
+	Kind       inspect.Kind      `json:"kind"`
+	Method     string            `json:"method,omitzero"`
+	ID         jsontext.Value    `json:"id,omitzero"`
+	Sender     string            `json:"sender,omitzero"`
+	Target     string            `json:"target,omitzero"`
+	Answers    int               `json:"answers,omitzero"`
+	LatencyMS  float64           `json:"latency_ms,omitzero"`
+	// Message is given for live traffic only, which has no file to look it up in.
+	Message jsontext.Value `json:"message,omitzero"`
+}
+
+func (a *app) inspectInLines(ctx context.Context, source *trafficSource, config traffic.Config, filter *traffic.Filter) error {
+	if source.live {
+		var stop context.CancelFunc
+		ctx, stop = untilInterrupted(ctx)
+		defer stop()
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s := a.newStream()
+	s.source = source.name
+	meter := s.newMeter()
+	lines := &traffic.Lines{
+		Hold: !source.live,
+		Print: func(e *traffic.Entry) {
+			if s.count++; !source.live {
+				meter()
+				s.fail(reportExit(&e.Report))
+			}
+			if filter.Match(e) && s.printFrame(e, source.live) != nil {
+				stop()
+			}
+		},
+		Late: func(number int, f inspect.Finding) {
+			_ = s.out.Flush() // the output remembers a failure
+			a.notef("%s[%s]: frame %d: %s", f.Severity, f.Rule, number, f.Message)
+		},
+		Flush: func() {
+			if s.out.Flush() != nil {
+				stop()
+			}
+		},
+		OnState: func(state traffic.State) {
+			if source.live && state.Phase != traffic.Connecting {
+				_ = s.out.Flush()
+				a.notef("%s: %s", state.Phase, state.Detail)
+			}
+		},
+	}
+	if source.pausing {
+		lines.Patience = pipePatience
+	}
+	return cmp.Or(traffic.NewJudge(config, lines).Run(ctx, source.run), exitWith(s.code))
+}
+
+func (s *stream) printFrame(e *traffic.Entry, live bool) error {
+	switch {
+	case !s.json:
+		_, err := s.out.WriteString(describeFrame(s.stdout.Style, e))
+		return err
+	case !e.IsMessage():
+		// Under --json, stdout has a line for each message and nothing else.
+		if e.Kind != capture.Ping && e.Kind != capture.Pong && (live || e.Level() != traffic.Fine) {
+			_ = s.out.Flush() // the output remembers a failure
+			fmt.Fprint(s.stderr, describeFrame(s.stderr.Style, e))
+		}
+		return nil
+	}
+	summary := &e.Report.Summary
+	line := frameLine{
+		reportLine: reportLine{Source: s.source, Line: cmp.Or(e.Line, e.Number), Report: e.Report},
+		Frame:      e.Number, Time: e.Time.UTC(), Connection: e.Connection, Direction: e.Direction,
+		Kind: cmp.Or(summary.Kind, inspect.Unreadable), Method: e.Method(), Sender: summary.Sender, Target: summary.Target,
+		Answers: e.Partner, LatencyMS: float64(e.Latency.Microseconds()) / 1000,
+	}
+	if summary.ID != "" {
+		line.ID = jsontext.Value(summary.ID)
+	}
+	if live && line.Kind != inspect.Unreadable {
+		line.Message = e.Data
+	} else if live {
+		line.Message = wire.Quote(string(e.Data))
+	}
+	return s.writeJSON(&line)
+}
+
+// describeFrame gives a frame one line, which ends with its worst finding.
+func describeFrame(style render.Style, e *traffic.Entry) string {
+	const didCells = 40
+	when := "line " + strconv.Itoa(e.Line)
+	if !e.Time.IsZero() {
+		when = e.Time.Local().Format("15:04:05.000")
+	}
+	summary := &e.Report.Summary
+	var parties string
+	if summary.Sender != "" || summary.Target != "" {
+		parties = cmp.Or(traffic.ShortDID(summary.Sender, didCells), "?") + " to " + cmp.Or(traffic.ShortDID(summary.Target, didCells), "the endpoint")
+	}
+	if e.Partner != 0 {
+		parties = strings.TrimSpace("#" + strconv.Itoa(e.Partner) + " " + traffic.Latency(e.Latency))
+	}
+	remark := e.Remark()
+	if worst := e.Worst(); worst != nil {
+		remark = strings.TrimSuffix(fmt.Sprintf("%s[%s]: %s; %s", worst.Severity, worst.Rule, safetext.Clip(worst.Message, 600), render.Diagnosis(*worst)), "; ")
+		if others := len(e.Report.Findings) - 1; others > 0 {
+			remark += fmt.Sprintf(" (and %d more)", others)
+		}
+		if summary.Kind == inspect.ErrorResponse {
+			remark = e.Remark() + "; " + remark
+		}
+	}
+	parts := []string{
+		style.Faint(when), "#" + strconv.Itoa(e.Number), safetext.Clip(e.Connection, 40), strings.TrimSpace(e.Arrow() + " " + e.Title()), parties,
+		e.Paint(style, strings.TrimSpace(e.Mark()+" "+e.Outcome())), remark,
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ") + "\n"
+}

@@ -1,0 +1,131 @@
+package cmd
+
+import (
+	"context"
+
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/client/relay"
+	"github.com/anpctl/anpctl/internal/localca"
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/traffic"
+	"github.com/anpctl/anpctl/internal/traffic/demo"
+)
+
+// trafficSource is where inspect gets its frames.
+type trafficSource struct {
+	name     string
+	run      traffic.Source
+	live     bool // the frames happen now
+	pausing  bool // it is a pipe, whose writer may pause for any time
+	composer *traffic.Composer
+	close    func()
+}
+
+func (a *app) openTraffic(ctx context.Context, o *inspectOptions, argument string, onScreen bool) (*trafficSource, error) {
+	switch {
+	case o.demo && (argument != "" || o.proxy != "" || o.network.endpoint != ""):
+		return nil, usagef("--demo makes its own traffic, so it takes no URL, file or --proxy")
+	case o.demo:
+		return openDemo(onScreen)
+	case o.network.endpoint != "" && argument != "":
+		return nil, usagef("give the URL once: as the argument, or with --endpoint")
+	case o.proxy != "":
+		return a.openRelay(o, argument+o.network.endpoint)
+	case strings.Contains(argument, "://"), strings.HasPrefix(argument, "did:"), o.network.endpoint != "", argument == "" && isTerminal(a.stdin):
+		return a.openSocket(ctx, &o.network, argument)
+	case argument == "-" && onScreen && isTerminal(a.stdin):
+		return nil, usagef("standard input is the keyboard, which the screen needs: pipe the messages in, or name a file")
+	case argument == "" || argument == "-":
+		if isTerminal(a.stdin) {
+			_, _, _ = a.open("-") // says that it waits
+		}
+		return fileSource(stdinName, a.stdin, func() {}), nil
+	}
+	file, err := os.Open(argument)
+	if err != nil {
+		return nil, err
+	}
+	return fileSource(argument, file, func() { file.Close() }), nil
+}
+
+func fileSource(name string, r io.Reader, closeFile func()) *trafficSource {
+	source := &trafficSource{name: name, run: traffic.Reader(r), pausing: true, close: closeFile}
+	if file, ok := r.(*os.File); ok {
+		info, err := file.Stat()
+		source.pausing = err != nil || !info.Mode().IsRegular()
+	}
+	return source
+}
+
+func openDemo(onScreen bool) (*trafficSource, error) {
+	d, err := demo.Start()
+	if err != nil {
+		return nil, err
+	}
+	if onScreen {
+		d.Pace, d.Linger = 400*time.Millisecond, true
+	}
+	return &trafficSource{name: "demo", run: d.Run, live: true, composer: d.Composer(), close: func() { d.Close() }}, nil
+}
+
+func (a *app) openSocket(ctx context.Context, f *networkFlags, address string) (*trafficSource, error) {
+	c, err := a.client(f)
+	if err != nil {
+		return nil, err
+	}
+	var endpoint client.Endpoint
+	switch {
+	case address != "" || f.endpoint != "":
+		endpoint, err = a.endpointOf(ctx, f, c, address)
+	case c.Identity() == nil:
+		err = usagef("name a wss:// URL or a file, or try --demo")
+	default:
+		endpoint, err = c.Inbox()
+	}
+	if err != nil {
+		return nil, err
+	}
+	socket := &traffic.Socket{Client: c, Endpoint: endpoint, Name: "ws"}
+	recipient := func(ctx context.Context, typed string) (string, error) {
+		return a.recipientDID(ctx, f.documents, typed)
+	}
+	return &trafficSource{
+		name: endpoint.WithSocket(true).String(), run: socket.Run, live: true,
+		composer: &traffic.Composer{Socket: socket, Recipient: recipient}, close: c.Close,
+	}, nil
+}
+
+func (a *app) openRelay(o *inspectOptions, upstream string) (*trafficSource, error) {
+	switch {
+	case !strings.Contains(upstream, "://"):
+		return nil, usagef("--proxy needs the server's URL too: anpctl inspect --proxy 127.0.0.1:8443 wss://HOST/PATH")
+	case len(o.network.headers) > 0 || o.network.bearerFile != "":
+		return nil, usagef("the relay adds no header or token: each caller reaches the server as itself")
+	}
+	t, err := a.transport(&o.network.transportFlags)
+	if err != nil {
+		return nil, err
+	}
+	home, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	ca, err := localca.Ensure(home)
+	if err != nil {
+		return nil, err
+	}
+	config := relay.Config{Listen: o.proxy, Upstream: upstream, Transport: t}
+	if config.TLS, err = ca.ServerConfig(); err != nil {
+		return nil, err
+	}
+	name := secret.MaskURL(upstream)
+	return &trafficSource{name: name, live: true, close: func() {}, run: traffic.Relay(config, func(r *relay.Relay) string {
+		return fmt.Sprintf("%s → %s\nPoint the agent at %s or %s\nand have it trust %s", r.WSURL, name, r.WSURL, r.URL, localca.CertFile(home))
+	})}, nil
+}

@@ -1,0 +1,179 @@
+package tui
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/cursor"
+	"github.com/charmbracelet/bubbles/textarea"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/traffic"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// largestEdited keeps a key in the text area quick.
+const largestEdited = 32 << 10
+
+// editor is a message that is linted as it is typed.
+type editor struct {
+	area textarea.Model
+	// original is sent if the text is still as it was opened, since the text area changes bytes.
+	original []byte
+	opened   string
+	findings []inspect.Finding
+}
+
+type sentMsg struct{ err error }
+
+func (m *model) startEdit() {
+	switch e := m.list.selected; {
+	case !m.canCompose():
+	case e == nil || !e.IsMessage():
+		m.notice = notice{text: "Select a message to edit, or press c for a new one."}
+	case len(e.Data) > largestEdited || len(editable(e.Data)) > 2*largestEdited:
+		m.notice = notice{text: fmt.Sprintf(`Too large to edit here (over %s): S saves it, and "anpctl call" sends it.`, wire.Size(largestEdited))}
+	default:
+		m.openEditor(e.Data)
+	}
+}
+
+// editable lays a message out, and spells as escapes what the text area would drop or a terminal obey.
+func editable(message []byte) string {
+	return strings.ReplaceAll(string(safetext.JSON(wire.Indent(message))), "\uFFFD", `\ufffd`)
+}
+
+func (m *model) openEditor(message []byte) {
+	area := textarea.New()
+	area.Prompt, area.CharLimit, area.MaxHeight, area.MaxWidth = "", 0, 0, 0
+	area.FocusedStyle = textarea.Style{LineNumber: m.theme.plain.Faint(true), CursorLineNumber: m.theme.plain.Bold(true)}
+	area.Cursor.Style = m.theme.plain
+	area.Cursor.SetMode(cursor.CursorStatic)
+	area.KeyMap.Paste.SetEnabled(false) // the terminal's own paste works
+	m.compose = compose{step: editing, editor: &editor{area: area, original: message}}
+	ed := m.compose.editor
+	ed.area.Focus()
+	m.sizeEditor()
+	ed.setText(editable(message))
+	ed.opened = ed.area.Value()
+}
+
+// setText puts the cursor at the end of the body's first value, which is what most people change.
+func (ed *editor) setText(text string) {
+	ed.area.SetValue(text)
+	e, _ := wire.ParseEnvelope([]byte(text))
+	line, column := 1, 1
+	for first := range e.Body.Children() {
+		_, end := first.Span()
+		if first.Kind() == wire.String {
+			end--
+		}
+		line, column = wire.Item{Line: 1, Column: 1, Text: []byte(text)}.Position(end)
+		break
+	}
+	for ed.area.Line() >= line {
+		ed.area.CursorStart()
+		ed.area.CursorUp()
+	}
+	ed.area.SetCursor(column - 1)
+	ed.lint()
+}
+
+func (ed *editor) lint() {
+	ed.findings = inspect.Lint([]byte(ed.area.Value()), inspect.LintOptions{Unsigned: true}).Findings
+}
+
+func (m *model) editorKey(key tea.KeyMsg) tea.Cmd {
+	ed := m.compose.editor
+	switch key.Type {
+	case tea.KeyCtrlS, tea.KeyCtrlR:
+		return m.send(key.Type == tea.KeyCtrlS)
+	case tea.KeyCtrlN:
+		if renewed, err := traffic.Renew([]byte(ed.area.Value())); err != nil {
+			m.notice = failed(err)
+		} else {
+			ed.setText(editable(renewed))
+		}
+		return nil
+	case tea.KeyTab:
+		key = tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("  ")}
+	case tea.KeyRunes:
+		if len(ed.area.Value())+len(key.Runes) > 3*largestEdited {
+			m.notice = notice{text: `Too large to edit here: "anpctl call" sends a file.`, failed: true}
+			return nil
+		}
+	}
+	ed.area, _ = ed.area.Update(key)
+	ed.lint()
+	return nil
+}
+
+func (m *model) send(signed bool) tea.Cmd {
+	ed, ctx, composer := m.compose.editor, m.ctx, m.Composer
+	message := ed.original
+	if text := ed.area.Value(); text != ed.opened {
+		message = []byte(text)
+	}
+	m.compose.busy, m.notice = true, notice{text: "Sending…"}
+	return func() tea.Msg {
+		var err error
+		if signed {
+			if message, err = composer.Sign(message); err != nil {
+				return sentMsg{fmt.Errorf("not sent: %w", err)}
+			}
+		}
+		return sentMsg{composer.Send(ctx, message)}
+	}
+}
+
+func (m *model) takeSent(sent sentMsg) {
+	waited := m.compose.busy && m.compose.step == editing
+	if waited {
+		m.compose.busy = false
+	}
+	if sent.err != nil {
+		m.notice = failed(sent.err)
+		return
+	}
+	if m.notice = (notice{text: "Sent. c brings the draft back."}); waited {
+		m.compose.step, m.inDetail, m.list.follow = closed, false, true
+	}
+}
+
+func (m *model) sizeEditor() {
+	if ed := m.compose.editor; ed != nil {
+		width, height := m.splitForExplanation(m.height - 3)
+		ed.area.SetWidth(max(width, narrowest/2))
+		ed.area.SetHeight(max(height, 1))
+	}
+}
+
+func (m *model) viewEditor(height int) []string {
+	ed := m.compose.editor
+	text := wire.Item{Line: 1, Column: 1, Text: []byte(ed.area.Value())}
+	view := func(width, height int) []string {
+		// The text area scrolls to its cursor only on an update, and only within what it last drew.
+		ed.area.View()
+		ed.area, _ = ed.area.Update(nil)
+		return block(strings.Split(ed.area.View(), "\n"), width, height)
+	}
+	explain := func(width int) (lines []string) {
+		if bytes.Contains(text.Text, []byte(secret.Mask)) {
+			lines = hang(" "+m.theme.Warn("!")+" ", "A token was masked, and would be sent as "+secret.Mask+".", width)
+		}
+		for _, f := range ed.findings[:min(len(ed.findings), height)] {
+			line, _ := text.Position(f.Start)
+			lines = append(lines, hang(" "+m.theme.Severity(f.Severity, marks[f.Severity])+" ", fmt.Sprintf("line %d: %s", line, f.Message), width)...)
+			lines = append(lines, m.labelled(width, "fix", f.Fix)...)
+		}
+		if len(lines) == 0 {
+			lines = []string{" " + m.theme.Good("✓") + " No rule is broken."}
+		}
+		return lines
+	}
+	return m.withExplanation(height, "Findings", view, explain)
+}

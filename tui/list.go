@@ -1,0 +1,243 @@
+package tui
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/traffic"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// list is the frames on screen. It copies only those from the log, so its cost does not grow.
+type list struct {
+	follow bool
+	// selected stays readable after it has left the log.
+	selected *traffic.Entry
+	// first is the number of the top row, which keeps the window still while old frames leave.
+	first int
+	rows  []*traffic.Entry
+	stats traffic.Stats
+}
+
+func (l *list) read(v traffic.View, height int) {
+	l.stats, l.rows = v.Stats(), l.rows[:0]
+	position, shown := l.position(v)
+	left := l.selected != nil && l.selected.Number <= l.stats.Dropped
+	switch {
+	case l.follow && v.Len() > 0:
+		position = v.Len() - 1
+		l.selected = v.At(position)
+	case shown:
+		l.selected = v.At(position)
+	case left, l.stats.Searching && l.selected != nil: // the search may yet come to it
+	case v.Len() == 0:
+		l.selected = nil
+	default:
+		position = min(position, v.Len()-1)
+		l.selected = v.At(position)
+	}
+	top, _ := v.Position(l.first)
+	window := scroll{cursor: position, top: top}
+	for i, end := window.window(v.Len(), height); i < end; i++ {
+		l.rows = append(l.rows, v.At(i))
+	}
+	if len(l.rows) > 0 {
+		l.first = l.rows[0].Number
+	}
+}
+
+func (l *list) position(v traffic.View) (position int, shown bool) {
+	if l.selected == nil {
+		return 0, false
+	}
+	return v.Position(l.selected.Number)
+}
+
+// choose selects an entry by hand, which ends following.
+func (l *list) choose(e *traffic.Entry) { l.selected, l.follow = e, false }
+
+func (m *model) moveInList(by int) {
+	m.Log.Read(func(v traffic.View) {
+		position, shown := m.list.position(v)
+		if !shown && by > 0 {
+			position--
+		}
+		if last := v.Len() - 1; last >= 0 && (by < 0 || !m.list.follow) {
+			m.list.choose(v.At(max(min(position+by, last), 0)))
+		}
+	})
+}
+
+// nextFault selects the next frame with an error or warning, going round at the ends.
+func (m *model) nextFault(step int) {
+	m.notice = notice{text: "No frame here has a fault."}
+	m.Log.Read(func(v traffic.View) {
+		position, shown := m.list.position(v)
+		if !shown && step > 0 {
+			position--
+		}
+		for n, size := 1, v.Len(); n <= size; n++ {
+			if e := v.At((position + step*n + 2*size) % size); e.Level() != traffic.Fine {
+				m.list.choose(e)
+				m.notice = notice{}
+				return
+			}
+		}
+	})
+}
+
+// jumpToPartner goes from a request to its answer, or back.
+func (m *model) jumpToPartner() {
+	e := m.list.selected
+	if e == nil || e.Partner == 0 {
+		m.notice = notice{text: "This frame has no request or answer to go to."}
+		return
+	}
+	var partner *traffic.Entry
+	var shown bool
+	m.Log.Read(func(v traffic.View) {
+		partner = v.Get(e.Partner)
+		_, shown = v.Position(e.Partner)
+	})
+	if partner == nil {
+		m.notice = notice{text: "#" + strconv.Itoa(e.Partner) + " has left memory."}
+		return
+	}
+	if m.list.choose(partner); !shown {
+		m.setFilter(nil)
+		m.notice = notice{text: "The filter hid #" + strconv.Itoa(e.Partner) + ", and is now off."}
+	}
+}
+
+func (m *model) setFilter(filter *traffic.Filter) {
+	m.Filter = filter
+	m.Log.SetFilter(filter)
+}
+
+// columns are the widths of the list's cells. One of 0 is left out.
+type columns struct{ number, time, method, party, size, remark int }
+
+const latencyCells, outcomeCells = 6, 11
+
+func (m *model) columns() columns {
+	c := columns{number: len(strconv.Itoa(m.list.stats.Total)), time: len(time.TimeOnly), method: 20}
+	if m.width >= 100 {
+		c.time += len(".000")
+	}
+	if m.width >= wide {
+		c.method, c.size = 24, 9
+	}
+	c.number = max(c.number, 2)
+	// The cursor, the mark and the arrow, and a space after each cell.
+	room := m.width - (3 + c.number + 1 + c.time + 1 + 2 + c.method + 1 + latencyCells + 1 + outcomeCells + 1)
+	switch {
+	case m.width >= wide:
+		c.party = 12 + max(m.width-180, 0)/3
+		c.party = min(c.party, 32)
+		c.remark = room - 2*(c.party+1) - (c.size + 1)
+	case room >= 2*(8+1):
+		c.party = room/2 - 1
+	default:
+		c.method += room
+	}
+	return c
+}
+
+func (c columns) row(mark, number, time, arrow, method, from, to, size, latency, outcome, remark string) string {
+	parts := []string{mark, fitRight(number, c.number), fit(time, c.time), arrow, fit(method, c.method)}
+	switch {
+	case c.party > 0 && from == "" && to == "" && c.remark == 0:
+		parts = append(parts, fit(remark, 2*c.party+1))
+	case c.party > 0:
+		parts = append(parts, fit(from, c.party), fit(to, c.party))
+	}
+	if c.size > 0 {
+		parts = append(parts, fitRight(size, c.size))
+	}
+	parts = append(parts, fitRight(latency, latencyCells), fit(outcome, outcomeCells))
+	if c.remark > 0 {
+		parts = append(parts, remark)
+	}
+	return strings.Join(parts, " ")
+}
+
+func (m *model) viewList(l layout) []string {
+	if l.listHead == 0 {
+		return nil
+	}
+	t, c := m.theme, m.columns()
+	var lines []string
+	if l.listHead > 1 {
+		lines = append(lines, m.viewHidden())
+	}
+	if len(m.list.rows) == 0 {
+		return append(lines, m.viewEmpty(l.list+1)...)
+	}
+	lines = append(lines, t.Faint(" "+c.row(" ", "#", "TIME", " ", "METHOD", "FROM", "TO", "SIZE", "TOOK", "VERDICT", "NOTE")))
+	for _, e := range m.list.rows {
+		if row := m.viewRow(c, e); m.list.selected != nil && e.Number == m.list.selected.Number {
+			lines = append(lines, t.cursorRow(row, m.width, !m.inDetail))
+		} else {
+			lines = append(lines, " "+row)
+		}
+	}
+	return block(lines, m.width, l.listHead+l.list)
+}
+
+func (m *model) viewRow(c columns, e *traffic.Entry) string {
+	t, s := m.theme, &e.Report.Summary
+	when := "line " + strconv.Itoa(e.Line)
+	if !e.Time.IsZero() {
+		when = e.Time.Local().Format("15:04:05.000")[:c.time]
+	} else if len(when) > c.time {
+		when = strconv.Itoa(e.Line)
+	}
+	title, size, remark := e.Title(), wire.Size(len(e.Data)), e.Remark()
+	if !e.IsMessage() {
+		size = ""
+	}
+	if !e.IsMessage() || e.IsAnswer() {
+		title = t.Faint(title)
+	}
+	if e.Level() == traffic.Fine || s.Sender == "" {
+		remark = t.Faint(remark)
+	}
+	return c.row(e.Paint(t.Style, e.Mark()), t.Faint(strconv.Itoa(e.Number)), t.Faint(when), t.Accent(e.Arrow()), title,
+		traffic.ShortDID(s.Sender, c.party), traffic.ShortDID(s.Target, c.party), t.Faint(size), traffic.Latency(e.Latency), e.Paint(t.Style, e.Outcome()), remark)
+}
+
+// viewHidden says which frames are not in the list.
+func (m *model) viewHidden() string {
+	t, stats := m.theme, m.list.stats
+	var filter, dropped string
+	if m.Filter != nil {
+		shown := traffic.Number(stats.Shown) + " shown"
+		if stats.Searching && m.ended.Phase != "" {
+			shown += ", searching…"
+		}
+		filter = " " + t.Accent("/"+safetext.Clip(m.Filter.String(), m.width/2)) + "  " + t.Faint(shown)
+	}
+	if stats.Dropped > 0 {
+		dropped = t.Warn("the oldest "+traffic.Count(stats.Dropped, "frame")+" left memory") + " "
+	}
+	return spread(filter, dropped, m.width)
+}
+
+func (m *model) viewEmpty(height int) []string {
+	t, stats, state := m.theme, m.list.stats, m.state()
+	switch {
+	case stats.Searching:
+		return m.centred(height, "Searching…")
+	case stats.Total > 0:
+		return m.centred(height, t.Bold("No frame passes the filter."), t.Faint("/ changes it, and esc turns it off."))
+	case state.Phase == traffic.Ended:
+		return m.centred(height, t.Bold("There were no frames."))
+	case state.Phase == traffic.Reading:
+		return m.centred(height, t.Bold("Waiting for input…"), safetext.Escape(m.Title))
+	case state.Phase == traffic.Relaying:
+		return m.centred(height, t.Bold("Waiting for your agent…"), "", safetext.Lines(state.Detail))
+	}
+	return m.centred(height, t.Bold("Connecting…"), "", safetext.Lines(state.Detail))
+}

@@ -1,0 +1,230 @@
+package tui
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/traffic"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// note is what is right or worth knowing about a field. Its texts are escaped.
+type note struct {
+	text            string // for the field's row
+	more, fix, spec string // for the explanation
+	// good means that the field was checked, and proven that a signature vouches for it.
+	good, proven bool
+}
+
+func provenNote(text, more, spec string) note {
+	return note{text: text, more: more, spec: spec, good: true, proven: true}
+}
+
+// noteOn reads only short values, so it costs the same for any frame.
+func (d *detail) noteOn(n *node) note {
+	if n.isRange || !n.value.Exists() {
+		return note{}
+	}
+	if found := d.proofNote(n); found.text != "" {
+		return found
+	}
+	found := valueNote(n, d.entry.Time)
+	const envelopeDepth = 4
+	if n.depth <= envelopeDepth {
+		if known := d.envelopeNote(n); known != (note{}) {
+			known.good = known.proven || known.good && d.wellFormed()
+			if known.text == "" {
+				known.text, known.more = found.text, found.more
+			}
+			return known
+		}
+	}
+	return found
+}
+
+// wellFormed reports whether the shape rules all ran and found no error.
+func (d *detail) wellFormed() bool {
+	return !slices.ContainsFunc(d.entry.Report.Findings, func(f inspect.Finding) bool {
+		return f.Severity == inspect.Error && !strings.HasPrefix(f.Rule, "proof.") && !strings.HasPrefix(f.Rule, "session.")
+	})
+}
+
+func (d *detail) proofNote(n *node) note {
+	if proof := d.tree.proofs[n.start]; proof != nil && proof.Verdict == inspect.Verified {
+		return provenNote("signed by "+traffic.ShortDID(proof.Signer, 40), "The key "+safetext.Clip(proof.KeyID, 600)+" made this "+string(proof.Kind)+" proof. View 2 has the steps.", "")
+	}
+	if n.parent == nil || n.parent.isRange {
+		return note{}
+	}
+	proof := d.tree.proofs[n.parent.start]
+	if proof == nil {
+		if d.entry.Pending && (n.label == "origin_proof" || n.label == "proof") {
+			return note{text: "waiting for the signer's DID document…"}
+		}
+		return note{}
+	}
+	_, key := keys.SplitKeyID(proof.KeyID)
+	holds := proof.Authentic || proof.Verdict == inspect.Verified
+	switch {
+	case n.label == "signatureInput" && !proof.Created.IsZero():
+		return note{
+			text: "from " + proof.Created.Local().Format(time.TimeOnly) + " for " + span(proof.Expires.Sub(proof.Created)),
+			more: "Signed at " + date(proof.Created) + ", and good until " + date(proof.Expires) + ".", spec: "P1 A.2", good: proof.Verdict == inspect.Verified,
+		}
+	case n.label == "contentDigest" && holds:
+		return provenNote("matches the content", "This is the SHA-256 of the signed method, meta and body in canonical form.", "P1 A.3")
+	case (n.label == "signature" || n.label == "proofValue") && holds:
+		return provenNote("made by the key #"+safetext.Clip(key, 40), "", "")
+	}
+	return note{}
+}
+
+func (d *detail) envelopeNote(n *node) note {
+	e := d.entry
+	s, partner := &e.Report.Summary, "#"+strconv.Itoa(e.Partner)
+	if took := traffic.Latency(e.Latency); took != "" {
+		partner += " after " + took
+	}
+	isCall := s.Kind == inspect.Request || s.Kind == inspect.Notification
+	proven := isCall && len(e.Report.Proofs) > 0 && e.Report.Proofs[0].Kind == inspect.OriginProof && e.Report.Proofs[0].Verdict == inspect.Verified
+	switch path := n.path(); {
+	case !isCall && !e.IsAnswer():
+	case path == "/jsonrpc":
+		return note{good: true, spec: "P1 §4.1"}
+	case path == "/id" && e.Partner != 0 && isCall:
+		return note{text: "answered by " + partner, spec: "P1 §5.6", good: true}
+	case path == "/id" && e.Partner != 0:
+		return note{text: "answers " + partner, spec: "P1 §5.6", good: true}
+	case path == "/error/code":
+		return errorNote(s.ErrorCode)
+	case !isCall:
+	case path == "/method":
+		if method := catalog.Lookup(s.Method, s.Profile); method != nil {
+			return note{text: method.Summary, spec: method.Spec, good: true}
+		}
+	case path == "/params/meta/sender_did" && proven:
+		return provenNote(traffic.ShortDID(s.Sender, 40)+" signed this", "The origin proof shows that this DID wrote the message.", "P1 A.6")
+	case path == "/params/body" && proven && s.Kind == inspect.Request:
+		return provenNote("as it was signed", "The origin proof covers every byte of the method, meta and body.", "P1 A.3")
+	case path == "/params/meta/security_profile":
+		text := map[string]string{catalog.TransportProtected: "servers can read this", catalog.DirectEncrypted: "end-to-end encrypted", catalog.GroupEncrypted: "end-to-end encrypted"}[s.SecurityProfile]
+		return note{text: text, spec: "P1 §6.2.3", good: true}
+	default:
+		if member, inMeta := strings.CutPrefix(path, "/params/meta/"); inMeta && metaSections[member] != "" {
+			return note{spec: "P1 §" + metaSections[member], good: true}
+		}
+	}
+	return note{}
+}
+
+var metaSections = map[string]string{
+	"profile": "6.2.2", "sender_did": "6.2.4", "target/kind": "6.2.5", "target/did": "6.2.5",
+	"operation_id": "6.2.6", "message_id": "6.2.7", "created_at": "6.2.8", "content_type": "6.2.10",
+}
+
+func errorNote(code int) note {
+	known, found := catalog.ErrorByCode(code)
+	if !found {
+		return note{text: "not a code that ANP defines", spec: "P1 §10"}
+	}
+	more := known.Name + ": " + known.Meaning
+	if known.Retryable() {
+		more += " The same request may succeed later."
+	}
+	return note{text: known.Name, more: more, fix: known.Fix, spec: known.Spec}
+}
+
+// valueNote decodes a value by its form and its name.
+func valueNote(n *node, arrived time.Time) note {
+	const longestRead = 600
+	raw := n.value.Raw()
+	if n.value.Is(secret.Mask) {
+		return note{text: "a token, which anpctl has masked"}
+	}
+	if n.value.Kind() == wire.String && strings.HasSuffix(n.label, "_b64u") {
+		return base64Note(raw[1 : len(raw)-1])
+	}
+	if len(raw) > longestRead {
+		return note{}
+	}
+	text := strings.Trim(string(raw), `"`)
+	if _, err := keys.ParseDID(text); err == nil {
+		return note{text: traffic.ShortDID(text, 40)}
+	}
+	if at, err := time.Parse(time.RFC3339, text); err == nil {
+		return timeNote(at, arrived)
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	name := strings.ToLower(n.label)
+	isTime := slices.ContainsFunc([]string{"_at", "time", "timestamp", "created", "expires", "exp", "iat"}, func(end string) bool { return strings.HasSuffix(name, end) })
+	switch {
+	case err != nil:
+	case strings.HasSuffix(name, "_bytes") && number >= 1<<10 && number < 1<<31:
+		return note{text: wire.Size(int(number))}
+	case isTime && number >= 1e9 && number < 1e10:
+		return timeNote(time.Unix(int64(number), 0), arrived)
+	case isTime && number >= 1e12 && number < 1e13:
+		return timeNote(time.UnixMilli(int64(number)), arrived)
+	}
+	return note{}
+}
+
+func date(at time.Time) string { return at.Local().Format("Mon 2 Jan 2006 15:04:05 MST") }
+
+func timeNote(at, arrived time.Time) note {
+	found := note{text: date(at)}
+	switch gap := arrived.Sub(at); {
+	case arrived.IsZero() || gap.Abs() < 2*time.Second:
+	case gap > 0:
+		found.more = found.text + ", " + span(gap) + " before this frame"
+	default:
+		found.more = found.text + ", " + span(gap.Abs()) + " after this frame"
+	}
+	return found
+}
+
+// span writes a duration roughly.
+func span(d time.Duration) string {
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%.0f s", d.Seconds())
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%.0f h", d.Hours())
+	}
+	return fmt.Sprintf("%.0f days", d.Hours()/24)
+}
+
+// base64Note shows the beginning of what base64url holds, as text if it is text.
+func base64Note(encoded []byte) note {
+	const longestRead, shownBytes = 800, 48
+	start, err := base64.RawURLEncoding.AppendDecode(nil, encoded[:min(len(encoded), longestRead)])
+	if err != nil || len(start) == 0 {
+		return note{}
+	}
+	size := wire.Size(base64.RawURLEncoding.DecodedLen(len(encoded)))
+	text, ellipsis := string(start), ""
+	if len(encoded) > longestRead {
+		// The cut may have split a character.
+		text, ellipsis = strings.TrimRight(text, string(utf8.RuneError)), "…"
+	}
+	if utf8.ValidString(text) && text != "" && !strings.ContainsFunc(text, func(char rune) bool { return unicode.IsControl(char) && !unicode.IsSpace(char) }) {
+		return note{text: `= "` + safetext.Escape(text) + ellipsis + `"`, more: size + " of text: " + safetext.Escape(text) + ellipsis}
+	}
+	if len(start) > shownBytes {
+		start, ellipsis = start[:shownBytes], " …"
+	}
+	return note{text: fmt.Sprintf("%s: % x%s", size, start, ellipsis)}
+}
