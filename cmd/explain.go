@@ -7,12 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/pipeline"
+	"github.com/anpctl/anpctl/internal/reference"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -37,8 +40,8 @@ it lists them all; given "codes", "rules", "causes" or "methods", that list.`,
   echo '{"jsonrpc":"2.0","id":"1","error":{"code":-32001,"message":"group.not_member"}}' | anpctl explain`,
 		Annotations: map[string]string{takesNegativeNumbers: "yes"},
 		ValidArgsFunction: func(_ *cobra.Command, _ []string, prefix string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
-			for _, entry := range index() {
-				for _, word := range entry.words() {
+			for _, entry := range reference.Index() {
+				for _, word := range entry.Words() {
 					if strings.HasPrefix(word, prefix) {
 						found = append(found, cobra.CompletionWithDesc(word, entry.Summary))
 					}
@@ -82,10 +85,10 @@ func (e *explainer) argument(ctx context.Context, arg string) error {
 	if strings.HasPrefix(strings.TrimSpace(arg), "{") {
 		return e.response(wire.Item{Line: 1, Column: 1, Text: []byte(arg)})
 	}
-	if _, err := os.Stat(arg); err == nil || arg == "-" {
+	if _, err := os.Stat(arg); err == nil || arg == "-" || strings.HasSuffix(arg, ".json") || strings.ContainsRune(arg, os.PathSeparator) {
 		return e.decode(ctx, arg, false)
 	}
-	return unknownTopic(arg)
+	return reference.Unknown(arg)
 }
 
 // show prints one explanation, as a value under --json and as text otherwise.
@@ -149,4 +152,40 @@ func (e *explainer) response(item wire.Item) error {
 		inspect.DecodedError `json:",inline"`
 		Findings             []inspect.Finding `json:"findings"`
 	}{decoded, report.Findings}, text.String())
+}
+
+// topic explains whatever has a name or number.
+func (e *explainer) topic(term string) (found bool, err error) {
+	if slices.Contains([]string{"codes", "methods", "rules", "causes"}, term) {
+		return true, e.list(strings.TrimSuffix(term, "s"))
+	}
+	topics := reference.Lookup(term, e.stdout.Style)
+	for _, topic := range topics {
+		err = cmp.Or(err, e.show(topic.Value, topic.Text))
+	}
+	return topics != nil, err
+}
+
+// list prints the index, or the part of it that has one kind.
+func (e *explainer) list(kind string) (err error) {
+	entries := slices.DeleteFunc(reference.Index(), func(entry reference.Entry) bool { return kind != "" && entry.Kind != kind })
+	widths := map[string]int{}
+	for _, entry := range entries {
+		widths[entry.Kind] = max(widths[entry.Kind], len(strings.Join(entry.Words(), " ")))
+	}
+	for i, entry := range entries {
+		if e.json {
+			err = cmp.Or(err, e.show(entry, ""))
+			continue
+		}
+		if i == 0 || entry.Kind != entries[i-1].Kind {
+			err = cmp.Or(err, e.show(nil, e.stdout.Bold(strings.ToUpper(entry.Kind[:1])+entry.Kind[1:]+"s")+"\n"))
+		}
+		line := fmt.Sprintf("  %-*s  %s", widths[entry.Kind], strings.Join(entry.Words(), " "), entry.Summary)
+		if e.stdout.Width > 0 {
+			line = ansi.Truncate(line, e.stdout.Width, "…")
+		}
+		fmt.Fprintln(e.out, line)
+	}
+	return err
 }
