@@ -155,16 +155,22 @@ func (a *app) sendDraft(ctx context.Context, o *callOptions, d catalog.Draft, ar
 		a.showFindings(builtName, firstLine(message.Unsigned), &message.Report)
 	}
 	if o.dryRun {
+		a.noteUnnegotiated(message)
 		return a.printMessage(message.Envelope)
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	result, err := c.Send(ctx, message)
-	code := a.showOutcome(o, result, err)
-	if result.Unknown {
-		a.offerRetry(retry{options: o, identity: c.Identity(), args: args, to: d.Target, resign: message.Signed}, result)
+	if err == nil { // otherwise the call's own failure tells the same story
+		a.noteUnnegotiated(message)
 	}
-	return exitWith(code)
+	return a.conclude(retry{options: o, identity: c.Identity(), args: args, to: d.Target, resign: message.Signed}, result, err)
+}
+
+func (a *app) noteUnnegotiated(m *client.Message) {
+	if m.Unnegotiated != nil {
+		a.notef("note: went on without the endpoint's capabilities: %s", problemOf(m.Unnegotiated))
+	}
 }
 
 // builtName stands for an envelope that anpctl built, in findings.
@@ -212,11 +218,7 @@ func (a *app) runCallParams(ctx context.Context, o *callOptions, to, method, fil
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	result, err := c.Call(ctx, endpoint, envelope)
-	code := a.showOutcome(o, result, err)
-	if result.Unknown {
-		a.offerRetry(retry{options: o, identity: c.Identity(), to: to}, result)
-	}
-	return exitWith(code)
+	return a.conclude(retry{options: o, identity: c.Identity(), to: to}, result, err)
 }
 
 // clientFor returns the client, and the DID that --to names, if it is given.

@@ -3,15 +3,12 @@ package cmd
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/render"
 	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -31,7 +28,17 @@ func (a *app) refuseToSend(source string, item wire.Item, report *inspect.Report
 	return exitError{exitWrong, errNotLinted}
 }
 
-// showOutcome shows how a single call ended, and returns its exit code.
+// conclude reports how a single call ended.
+func (a *app) conclude(r retry, result client.Result, err error) error {
+	code := a.showOutcome(r.options, result, err)
+	if result.Unknown {
+		a.offerRetry(r, result)
+	} else if code == exitOK && result.Attempts > 1 {
+		a.notef("note: that took %d attempts", result.Attempts)
+	}
+	return exitWith(code)
+}
+
 func (a *app) showOutcome(o *callOptions, result client.Result, err error) int {
 	if err != nil {
 		return a.exit(nil, clientFailure(err))
@@ -57,15 +64,22 @@ func isRefusal(result client.Result) bool { return result.Failed || result.Decli
 
 // showRefusal decodes an endpoint's error on stderr, and points its findings at the request.
 func (a *app) showRefusal(lead, source string, request wire.Item, result client.Result) {
-	response := secret.MaskJSON(result.Response)
+	response := result.Endpoint.Mask(result.Response)
 	decoded, ok := inspect.DecodeError(response)
 	if !ok {
 		fmt.Fprintln(a.stderr, a.stderr.Bad("error:"), lead+"the endpoint did not accept the call:")
 		a.traceBody("", response)
 		return
 	}
-	findings := findingsIn(decoded.Details)
-	fmt.Fprint(a.stderr, describeError(a.stderr.Style, lead, decoded, len(findings) > 0))
+	details, _ := wire.Parse(decoded.Details)
+	findings := findingsIn(details)
+	if len(findings) > 0 { // they say the same more exactly
+		decoded.Message, decoded.Details, decoded.Fix, decoded.Spec = "", nil, "", ""
+		if details.Len() > 1 {
+			decoded.Details = details.Edit(wire.Drop("findings"))
+		}
+	}
+	fmt.Fprint(a.stderr, a.stderr.Bad("error:"), " ", lead, "the endpoint answered ", a.stderr.DecodedError(decoded))
 	root, _ := wire.Parse(request.Text)
 	for _, f := range findings {
 		if at := root.Find(f.Pointer); at.Exists() {
@@ -75,42 +89,11 @@ func (a *app) showRefusal(lead, source string, request wire.Item, result client.
 	}
 }
 
-// describeError is short if findings follow, since they say the same more exactly.
-func describeError(style render.Style, lead string, d inspect.DecodedError, findingsFollow bool) string {
-	name := strings.TrimSpace(fmt.Sprintf("%d %s", d.Code, safetext.Clip(d.ANPCode, 100)))
-	if d.StandardCode != 0 {
-		name = fmt.Sprintf("%d, which stands for %d %s", d.Code, d.StandardCode, safetext.Clip(d.ANPCode, 100))
-	}
-	text := fmt.Sprintln(style.Bad("error:"), style.Bold(lead+"the endpoint answered with the error "+name))
-	note := func(name, value string) {
-		if value != "" {
-			text += style.Hang("   "+style.Accent("=")+" "+style.Bold(name+":")+" ", value) + "\n"
-		}
-	}
-	details, _ := wire.Parse(d.Details)
-	note("meaning", d.Meaning)
-	if successor := details.Get("current_did").Text(); successor != "" {
-		note("successor", safetext.Clip(successor, 300)+", which is only a hint")
-	}
-	if d.Retryable {
-		note("retry", "the same request may succeed later")
-	}
-	if !findingsFollow {
-		note("message", safetext.Clip(d.Message, 1000))
-		if details.Len() > 0 {
-			note("details", safetext.Clip(string(wire.Compact(d.Details)), 1000))
-		}
-		note("fix", d.Fix)
-	}
-	return text
-}
-
 // findingsIn returns the findings that anpctl's own endpoint puts in an error. Any server could
 // write them, so their text is made safe.
-func findingsIn(details []byte) (findings []inspect.Finding) {
+func findingsIn(details wire.Value) (findings []inspect.Finding) {
 	const most = 20
-	root, _ := wire.Parse(details)
-	for element := range root.Get("findings").Children() {
+	for element := range details.Get("findings").Children() {
 		var f inspect.Finding
 		if json.Unmarshal(element.Raw(), &f) != nil || f.Message == "" || len(findings) == most {
 			continue

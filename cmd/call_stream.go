@@ -73,9 +73,12 @@ func (a *app) runCallStream(ctx context.Context, o *callOptions, to string, conc
 	return cmp.Or(err, exitWith(worseExit(s.code, input.code)))
 }
 
-// onEvent counts retries, of which a long stream may have thousands, and shows only the first.
+// onEvent counts retries, of which a long stream may have thousands, and shows only a long wait.
 func (s *callStream) onEvent(event client.Event) {
-	if event.Kind != client.Retrying || s.retries.Add(1) == 1 || s.options.network.verbose {
+	if event.Kind == client.Retrying {
+		s.retries.Add(1)
+	}
+	if event.Kind != client.Retrying || event.Duration >= longWait || s.options.network.verbose {
 		s.showEvent(&s.options.network, event)
 	}
 }

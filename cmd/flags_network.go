@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
@@ -150,22 +150,31 @@ func isA[E error](err error) bool {
 	return ok
 }
 
+// longWait is a pause before a retry that the user should hear of.
+const longWait = 2 * time.Second
+
 // showEvent tells on stderr what the client is doing.
 func (a *app) showEvent(f *networkFlags, event client.Event) {
 	switch event.Kind {
 	case client.Sent:
 		if f.verbose {
-			a.traceBody("> ", event.Data)
+			a.traceBody("> ", event.Endpoint.Mask(event.Data))
 		}
 	case client.Received:
 		if f.verbose {
-			a.traceBody(fmt.Sprintf("< (%.1f ms) ", event.Duration.Seconds()*1000), event.Data)
+			a.traceBody(fmt.Sprintf("< (%.1f ms) ", event.Duration.Seconds()*1000), event.Endpoint.Mask(event.Data))
 		}
 	case client.Unasked:
 		a.notef("note: %s sent a frame that answers no call:", event.Endpoint)
-		a.traceBody("", event.Data)
+		a.traceBody("", event.Endpoint.Mask(event.Data))
 	case client.Retrying:
-		a.notef("note: trying again in %v: %v", event.Duration.Round(time.Millisecond), problemOf(event.Err))
+		// A short wait leaves no trace, so that a call that fails in the end has one message.
+		line := fmt.Sprintf("trying again in %v: %v", event.Duration.Round(time.Millisecond), problemOf(event.Err))
+		if f.verbose || event.Duration >= longWait {
+			a.notef("note: %s", line)
+		} else {
+			a.stderr.progress(ansi.Truncate(safetext.Escape(line), max(a.stderr.Width-1, 20), "…"))
+		}
 	case client.Notice:
 		a.notef("note: %s", event.Text)
 	case client.Disconnected:
@@ -189,7 +198,7 @@ func problemOf(err error) string {
 	return err.Error()
 }
 
-// traceBody shows a frame or body on one line of stderr, whole, with its tokens masked.
+// traceBody shows a frame or body on one line of stderr, whole.
 func (a *app) traceBody(lead string, data []byte) {
-	fmt.Fprintln(a.stderr, lead+safetext.Escape(string(safetext.JSON(wire.Compact(secret.MaskJSON(data))))))
+	fmt.Fprintln(a.stderr, lead+safetext.Escape(string(safetext.JSON(wire.Compact(data)))))
 }

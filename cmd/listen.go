@@ -86,7 +86,7 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 	reader := pipewait.New(a.stdout.writer)
 	printed := 0
 	err = c.Receive(ctx, endpoint, heldFolder, func(d client.Delivery) error {
-		a.explainDelivery(d, o.unverified)
+		a.explainDelivery(endpoint, d, o.unverified)
 		if d.Reason != "" && !o.unverified {
 			return a.stderr.failure()
 		}
@@ -119,13 +119,13 @@ func (a *app) pushLine(frame []byte) []byte {
 	return append(line[:len(line):len(line)], '\n')
 }
 
-func (a *app) explainDelivery(d client.Delivery, printed bool) {
+func (a *app) explainDelivery(from client.Endpoint, d client.Delivery, printed bool) {
 	switch {
 	case d.Reason != "" && printed:
 		fmt.Fprintln(a.stderr, a.stderr.Warn("unverified:"), d.Reason)
 	case d.Reason != "":
 		fmt.Fprintln(a.stderr, a.stderr.Warn("not printed:"), d.Reason)
-		a.traceBody("", d.Frame)
+		a.traceBody("", from.Mask(d.Frame))
 	}
-	a.showFindings("<frame>", firstLine(d.Frame), &d.Report)
+	a.showFindings("<frame>", wire.Item{}, &d.Report) // with no excerpt, which would not be masked
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -16,6 +17,7 @@ import (
 
 // Result is how a call ended. It is valid beside an error too.
 type Result struct {
+	Endpoint Endpoint
 	// Request is what was sent last.
 	Request []byte
 	// Response is the JSON-RPC response as received. A notification has none.
@@ -81,7 +83,7 @@ type outcome struct {
 }
 
 func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error) {
-	result := Result{Request: r.envelope, Repeatable: r.repeatable}
+	result := Result{Endpoint: e, Request: r.envelope, Repeatable: r.repeatable}
 	origin, retries := transport.Origin(e.URL), backoff{limit: c.config.Retries}
 	for {
 		result.Attempts++
@@ -90,17 +92,15 @@ func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error
 		result.Declined = string(o.response.Result.Get("accepted").Raw()) == "false"
 		setback := o.setback()
 		result.Passing = setback != nil
-		if settled := o.err == nil && setback == nil; settled || r.readOnly {
-			result.Unknown = false
-		} else {
-			result.Unknown = result.Unknown || o.mayHaveWorked()
-		}
+		// A refusal does not settle an earlier attempt: some servers refuse a retry as a replay.
+		succeeded := o.err == nil && !result.Failed
+		result.Unknown = !succeeded && !r.readOnly && (result.Unknown || o.mayHaveWorked())
 		wait, again := time.Duration(0), false
 		if setback != nil && r.repeatable && (!r.aside || setback == lostAnswer) && !c.isKnownDown(origin, setback) && ctx.Err() == nil {
 			wait, again = retries.next(setback, o.retryAfter)
 		}
 		if again && !r.aside {
-			c.emit(Event{Kind: Retrying, Endpoint: e, Err: o.reason(), Duration: wait})
+			c.emit(Event{Kind: Retrying, Endpoint: e, Err: o.reason(e), Duration: wait})
 		} else if wait > maxRetryAfter {
 			c.noticef(e, "%s asks for a pause of %v (Retry-After), which is too long to wait here", e, wait.Round(time.Second))
 		}
@@ -140,7 +140,7 @@ func (c *Client) learn(e Endpoint, o outcome, down bool) {
 // saysOutOfDate reports whether an error suggests that a document or capabilities have changed.
 func saysOutOfDate(failure wire.Value) bool {
 	switch code, _ := failure.Get("code").Int(); code {
-	case 1001, 1002, 1007, 1009, 1014, 1019, -32601, -32602: // servers in the wild use the last for the first two
+	case 1001, 1002, 1007, 1009, 1014, 1019, -32602: // servers in the wild use the last for the first two
 		return true
 	}
 	return false
@@ -232,12 +232,12 @@ func (o *outcome) mayHaveWorked() bool {
 	return garbled || o.err != nil && o.status >= 500 && o.status != http.StatusServiceUnavailable
 }
 
-func (o *outcome) reason() error {
+func (o *outcome) reason(e Endpoint) error {
 	if o.err != nil {
 		return o.err
 	}
-	return fmt.Errorf("the endpoint answered with the error %s %s",
-		safetext.Clip(string(o.response.Error.Get("code").Raw()), 20), safetext.Quote(o.response.Error.Get("message").Text()))
+	decoded, _ := inspect.DecodeError(e.Mask(o.body))
+	return fmt.Errorf("%s answered with the error %d %s", e, decoded.Code, safetext.Quote(decoded.Message))
 }
 
 func (c *Client) noticef(e Endpoint, format string, args ...any) {

@@ -29,6 +29,7 @@ func TestWhatIsRetried(t *testing.T) {
 		"always 503":                {keyed, []reply{status(503, "")}, 3, false},
 		"always lost":               {keyed, []reply{hangUp}, 3, true},
 		"lost and then busy":        {keyed, []reply{hangUp, busy}, 3, true},
+		"lost and then refused":     {keyed, []reply{hangUp, refusal}, 2, true},
 		"lost and then shut out":    {keyed, []reply{hangUp, status(403, "")}, 2, true},
 		"a long Retry-After":        {keyed, []reply{status(503, "", "Retry-After", "99999999999999")}, 1, false},
 		"no operation_id, lost":     {unkeyed, []reply{hangUp}, 1, true},

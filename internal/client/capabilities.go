@@ -94,8 +94,7 @@ func (c *Client) Capabilities(ctx context.Context, e Endpoint) (capabilities Cap
 	}
 	capabilities, result, err := c.askCapabilities(ctx, e, true)
 	if err == nil && result.Failed {
-		response, _ := wire.ParseEnvelope(result.Response)
-		err = (&outcome{response: response}).reason()
+		err = (&outcome{body: result.Response}).reason(e)
 	}
 	return capabilities, false, err
 }

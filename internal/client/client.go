@@ -89,7 +89,7 @@ const (
 	Disconnected                  // a listener's socket was lost with Err
 )
 
-// Event is something that happened on the way. Data is as on the wire: mask it before showing it.
+// Event is something that happened on the way. Data is as on the wire: show it through Endpoint.Mask.
 type Event struct {
 	Kind     EventKind
 	Endpoint Endpoint

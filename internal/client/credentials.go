@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -24,8 +25,9 @@ const (
 
 // credentials holds the user's bearer token and the tokens that servers issued.
 type credentials struct {
-	file string
-	home map[string]bool // if not nil, the only origins that get the user's token
+	file   string
+	header http.Header
+	home   map[string]bool // if not nil, the only origins that get the user's token
 
 	mu     sync.Mutex
 	bearer string
@@ -38,7 +40,7 @@ type issuedToken struct {
 }
 
 func (c *credentials) init(config Config) {
-	c.file, c.issued = config.BearerFile, map[string]issuedToken{}
+	c.file, c.header, c.issued = config.BearerFile, config.Header, map[string]issuedToken{}
 	if c.file == "" {
 		c.bearer = config.Bearer
 	}
@@ -117,6 +119,20 @@ func withQueryToken(u *url.URL, token string) (*url.URL, error) {
 	filled := *u
 	filled.RawQuery = strings.ReplaceAll(u.RawQuery, secret.Placeholder, url.QueryEscape(token))
 	return &filled, nil
+}
+
+// tokens returns every token that a request to u may have carried.
+func (c *credentials) tokens(u *url.URL) []string {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	tokens := append(secret.Values(u, c.header), c.bearer)
+	for _, issued := range c.issued {
+		tokens = append(tokens, issued.token)
+	}
+	return tokens
 }
 
 func (c *credentials) issuedBy(origin string) string {

@@ -144,3 +144,11 @@ func FuzzAuthParams(f *testing.F) {
 		}
 	})
 }
+
+func TestEchoedTokensAreMasked(t *testing.T) {
+	client := newClient(t, Config{Bearer: "bearer-1", Header: http.Header{"X-Api-Key": {"header-2"}}})
+	endpoint := must(client.Endpoint("https://example.test/?ticket=query-3"))
+	if got := endpoint.Mask([]byte(`{"message":"bearer-1 header-2 query-3"}`)); string(got) != `{"message":"REDACTED REDACTED REDACTED"}` {
+		t.Errorf("got %s", got)
+	}
+}

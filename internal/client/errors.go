@@ -57,8 +57,7 @@ func (h *hop) statusError(answer Answer, upgrade bool) *StatusError {
 
 // describeBody says in a few words what an answer holds, in place of a page of markup.
 func (h *hop) describeBody(answer Answer) string {
-	// Servers echo what they were sent.
-	body := secret.MaskText(string(bytes.TrimSpace(secret.MaskJSON(answer.Body))), h.secrets())
+	body := string(bytes.TrimSpace(h.endpoint.Mask(answer.Body)))
 	mediaType, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
 	switch {
 	case body == "":
@@ -77,11 +76,6 @@ func (h *hop) describeBody(answer Answer) string {
 
 func excerpt(text string) string {
 	return safetext.Clip(strings.Join(strings.Fields(text[:min(len(text), 4096)]), " "), 200)
-}
-
-// secrets returns the tokens that the request carried.
-func (h *hop) secrets() []string {
-	return append(secret.Values(h.url, h.header), h.issued)
 }
 
 func (h *hop) advise(answer Answer, upgrade bool) string {
@@ -113,7 +107,7 @@ func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
 	said := ""
 	if challenge := challengeOf(answer.Header); challenge["error"] != "" {
 		reason := strings.TrimSuffix(challenge["error"]+": "+challenge["error_description"], ": ")
-		said = "its challenge says " + excerpt(secret.MaskText(reason, h.secrets())) + "; "
+		said = "its challenge says " + excerpt(string(h.endpoint.Mask([]byte(reason)))) + "; "
 	}
 	inQuery := ""
 	if upgrade && h.url.RawQuery == "" {

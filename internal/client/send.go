@@ -3,12 +3,10 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
@@ -23,6 +21,8 @@ type Message struct {
 	// Report is the lint of Unsigned, and has no error unless the message was prepared raw.
 	Unsigned []byte
 	Report   inspect.Report
+	// Unnegotiated says why the endpoint did not state its capabilities, if it was asked and did not.
+	Unnegotiated error
 
 	draft  catalog.Draft // with nothing settled
 	raw    bool
@@ -69,11 +69,7 @@ func (c *Client) Prepare(ctx context.Context, e Endpoint, d catalog.Draft, raw b
 
 func (c *Client) negotiate(ctx context.Context, m *Message, build bool) error {
 	capabilities, cached, err := c.Capabilities(ctx, m.Endpoint)
-	m.cached = cached
-	// If the endpoint cannot be reached, the call itself is about to say so.
-	if failure, ok := errors.AsType[*transport.Error](err); err != nil && (!ok || !failure.Unsent) && ctx.Err() == nil {
-		c.noticef(m.Endpoint, "going on without the endpoint's capabilities: %v", err)
-	}
+	m.cached, m.Unnegotiated = cached, err
 	if build {
 		if err := c.build(m, settle(m.draft, m.Endpoint, capabilities)); err != nil {
 			return err
@@ -115,7 +111,7 @@ func (c *Client) sign(envelope []byte) ([]byte, error) {
 // and signature. If the endpoint refuses a profile that came from the cache, it is negotiated again.
 func (c *Client) Send(ctx context.Context, m *Message) (Result, error) {
 	result, err := c.send(ctx, m)
-	if _, stillCached := c.capabilities.get(c.cacheKey(m.Endpoint), time.Now()); !result.Failed || !m.cached || stillCached {
+	if _, stillCached := c.capabilities.get(c.cacheKey(m.Endpoint), time.Now()); !result.Failed || result.Unknown || !m.cached || stillCached {
 		return result, err
 	}
 	before := m.Report.Summary

@@ -87,24 +87,19 @@ func TestRuntimeAnswersBeatHints(t *testing.T) {
 	for _, c := range []struct {
 		capabilities     reply
 		profile, service string
-		notices          int
+		negotiated       bool
 	}{
-		{offering(catalog.GroupBase), catalog.GroupBase, "did:wba:runtime.test", 0},
-		{respond(`"error":{"code":-32601,"message":""}`), catalog.GroupBaseV2, "did:wba:hint.test", 1},
-		{status(404, ""), catalog.GroupBaseV2, "did:wba:hint.test", 1},
-		{accept, catalog.GroupBaseV2, "did:wba:hint.test", 1},
+		{offering(catalog.GroupBase), catalog.GroupBase, "did:wba:runtime.test", true},
+		{respond(`"error":{"code":-32601,"message":""}`), catalog.GroupBaseV2, "did:wba:hint.test", false},
+		{status(404, ""), catalog.GroupBaseV2, "did:wba:hint.test", false},
+		{accept, catalog.GroupBaseV2, "did:wba:hint.test", false},
 	} {
-		notices := 0
-		client := newClient(t, Config{Identity: newIdentity("alice", ""), OnEvent: func(e Event) {
-			if e.Kind == Notice {
-				notices++
-			}
-		}})
+		client := newClient(t, Config{Identity: newIdentity("alice", "")})
 		endpoint := must(client.Endpoint(startMock(t, c.capabilities).URL))
 		endpoint.Service = keys.Service{ServiceDID: "did:wba:hint.test", Profiles: []string{catalog.GroupBaseV2}}
-		got := must(client.Prepare(t.Context(), endpoint, catalog.Draft{Method: "group.create"}, true)).Report.Summary
-		if got.Profile != c.profile || got.Target != c.service || notices != c.notices {
-			t.Errorf("got %s for %s with %d notices, want %+v", got.Profile, got.Target, notices, c)
+		m := must(client.Prepare(t.Context(), endpoint, catalog.Draft{Method: "group.create"}, true))
+		if got := m.Report.Summary; got.Profile != c.profile || got.Target != c.service || (m.Unnegotiated == nil) != c.negotiated {
+			t.Errorf("got %s for %s (%v), want %+v", got.Profile, got.Target, m.Unnegotiated, c)
 		}
 	}
 }

@@ -81,7 +81,7 @@ func Values(u *url.URL, header http.Header) (tokens []string) {
 	for _, fields := range []map[string][]string{u.Query(), header} {
 		for name, values := range fields {
 			for _, value := range values {
-				if isSecretName(name) && value != "" {
+				if isSecretName(name) && value != "" && value != Placeholder {
 					tokens = append(tokens, value[strings.LastIndexByte(value, ' ')+1:])
 				}
 			}

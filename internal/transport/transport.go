@@ -132,6 +132,7 @@ func (t *Transport) pool(u *url.URL) *http.Transport {
 			TLSClientConfig:        t.tlsConfig(loopback),
 			TLSHandshakeTimeout:    t.config.Timeout,
 			ForceAttemptHTTP2:      true,
+			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second}, // or retries would reuse a dead connection
 			MaxIdleConns:           256,
 			MaxIdleConnsPerHost:    256,
 			IdleConnTimeout:        90 * time.Second,
