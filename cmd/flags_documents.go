@@ -26,8 +26,8 @@ func (f *documentFlags) bind(command *cobra.Command) {
 	_ = command.MarkFlagFilename("did-doc", "json")
 }
 
-// resolver returns a resolver that may also reach the hosts that the user named, and the identity's own.
-func (a *app) resolver(d *documentFlags, t *transportFlags, namedHosts ...string) (*keys.WebResolver, error) {
+// resolver returns a resolver that may also reach the identity's own host. Its Trust adds a host that the user named.
+func (a *app) resolver(d *documentFlags, t *transportFlags) (*keys.WebResolver, error) {
 	given, err := keys.LoadDocuments(d.paths...)
 	if err != nil {
 		return nil, fmt.Errorf("--did-doc: %w", err)
@@ -46,11 +46,7 @@ func (a *app) resolver(d *documentFlags, t *transportFlags, namedHosts ...string
 	if !d.skipLocal {
 		options.Store, _ = a.store() // without a home there are no local identities
 	}
-	resolver := keys.NewWebResolver(options)
-	for _, host := range namedHosts {
-		resolver.Trust(host)
-	}
-	return resolver, nil
+	return keys.NewWebResolver(options), nil
 }
 
 // prepared puts work off until a request is made, which most runs never do.

@@ -24,7 +24,9 @@ func newKeysNewCommand(a *app) *cobra.Command {
 
 By default the DID is on localhost:7443, where "anpctl serve" serves its document
 and takes its messages. For a domain of your own, give --domain and then put the
-document online with "anpctl keys publish".`,
+document online with "anpctl keys publish".
+
+The official SDKs at 0.9.2 refuse a document with --proof-form w3c.`,
 		Example: `  anpctl keys new alice
   anpctl keys new shop --domain example.com --path agents:shop
   anpctl keys new service --domain example.com --path /
@@ -40,13 +42,13 @@ document online with "anpctl keys publish".`,
 		command.Flags().StringVar(value, name, "", usage)
 		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 	}
-	option(&o.spec.Domain, "domain", "the `HOST[:PORT]` that serves the document (default "+keys.DefaultDomain+")")
-	option(&o.spec.Path, "path", "the DID's path, as `SEGMENTS` joined by colons; / for the domain's own DID (default user:NAME)")
-	option(&o.spec.Endpoint, "endpoint", "the `URL` at which the identity takes messages (default https://DOMAIN/anp)")
-	option(&o.spec.ServiceDID, "service-did", "the `DID` of the service at that URL (default did:wba:DOMAIN)")
+	option(&o.spec.Domain, "domain", "the document's `HOST[:PORT]` (default "+keys.DefaultDomain+")")
+	option(&o.spec.Path, "path", "the DID's `PATH`, or / for none (default user:NAME)")
+	option(&o.spec.Endpoint, "endpoint", "the `URL` for messages (default https://DOMAIN/anp)")
+	option(&o.spec.ServiceDID, "service-did", "the endpoint's `DID` (default did:wba:DOMAIN)")
 	option(&o.spec.Method, "method", "the DID method: `wba|web|key` (default wba)", "wba", "web", "key")
 	option(&o.keyType, "type", "the key type: `ed25519|secp256k1` (default ed25519)", "ed25519", "secp256k1")
-	option(&o.proofForm, "proof-form", "the form of the document's proof: `sdk|w3c` (default sdk, the only one that deployed software takes)", "sdk", "w3c")
+	option(&o.proofForm, "proof-form", "the document's proof: `sdk|w3c` (default sdk)", "sdk", "w3c")
 	command.Flags().BoolVar(&o.spec.NoService, "no-service", false, "name no message service, for an identity that only signs")
 	command.Flags().StringVar(&o.keyFile, "key", "", "use the private key in this `FILE` instead of a fresh one")
 	command.MarkFlagsMutuallyExclusive("key", "type")

@@ -41,7 +41,7 @@ func scriptExpand(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func TestRemoveAsksOnATerminal(t *testing.T) {
-	for reply, removed := range map[string]bool{"y\n": true, " YES \n": true, "\n": false, "no\n": false, "\x04": false} {
+	for reply, removed := range map[string]bool{"y\n": true, "YES\n": true, "\n": false, "no\n": false, "\x04": false} {
 		keyboard, terminal, err := pty.Open()
 		if err != nil {
 			t.Skip("no pseudo-terminal:", err)

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -101,6 +102,9 @@ func (a *app) showExamination(e keys.Examination) error {
 	for _, step := range e.Steps {
 		// Long lines are left to the terminal, so that a DID can be copied whole.
 		fmt.Fprintf(a.stderr, "%s %s %s\n", paint[step.Outcome](fmt.Sprintf("%-7s", step.Outcome)), a.stderr.Bold(fmt.Sprintf("%-9s", step.Name)), step.Detail)
+	}
+	if e.Err != nil && e.Steps[len(e.Steps)-1].Outcome != keys.Failed {
+		return exitError{lookupExit(e.Err), errors.New("the document fails a check above")}
 	}
 	return nil
 }

@@ -79,7 +79,7 @@ func (d *Document) verifyBinding() error {
 	unsigned, retired := errors.Is(proof.err, ErrNoProof), d.Deactivated && kind == Ed25519
 	switch {
 	case bound == nil:
-		return errorOf(ErrFingerprint, "none of the document's %s keys has the fingerprint that ends its DID", kind)
+		return errorOf(ErrFingerprint, "none of the document's %s keys has the fingerprint that ends its DID%s", kind, d.unusableKey())
 	case !bound.Authentication && !retired:
 		return errorOf(ErrFingerprint, "the key with the DID's fingerprint, %s, is not listed under authentication", d.label(bound))
 	case unsigned && (retired || kind == Secp256k1):
@@ -117,6 +117,16 @@ func (d *Document) verifyDIDKey() error {
 // label names a method in a sentence.
 func (d *Document) label(method *VerificationMethod) string {
 	return safetext.Clip(d.relative(method.ID), 120)
+}
+
+// unusableKey ends a sentence about a key that was not found with the likely reason, if there is one.
+func (d *Document) unusableKey() string {
+	for i, method := range d.Methods {
+		if method.Key == nil {
+			return fmt.Sprintf("; %s cannot be used: %v", d.label(&d.Methods[i]), method.KeyErr)
+		}
+	}
+	return ""
 }
 
 type checkedProof struct {

@@ -70,7 +70,8 @@ func parseDID(text string) (DID, error) {
 // checkCharacters allows ASCII letters and digits, and those in others.
 func checkCharacters(text, others string) error {
 	for _, char := range text {
-		if !('a' <= char && char <= 'z' || 'A' <= char && char <= 'Z' || '0' <= char && char <= '9' || strings.ContainsRune(others, char)) {
+		alphanumeric := 'a' <= char && char <= 'z' || 'A' <= char && char <= 'Z' || '0' <= char && char <= '9'
+		if !alphanumeric && !strings.ContainsRune(others, char) {
 			return fmt.Errorf("the character %+q is not allowed", char)
 		}
 	}

@@ -70,7 +70,8 @@ func assemble(name string, document *Document, keys []*PrivateKey) (*Identity, e
 	}
 	for _, key := range keys {
 		if !slices.ContainsFunc(identity.held, func(held HeldKey) bool { return held.Key.public.Equal(key.public) }) {
-			return nil, fmt.Errorf("the key does not match the document: its public half is the %s key %s, which %s does not list", key.public.kind, key.public, document.ID)
+			return nil, fmt.Errorf("the key does not match the document: its public half is the %s key %s, which %s does not list%s",
+				key.public.kind, key.public, document.ID, document.unusableKey())
 		}
 	}
 	held, err := identity.choose("authentication", func(m *VerificationMethod) bool { return m.Authentication })

@@ -85,6 +85,8 @@ func TestImportPicksAKeyForEachPurpose(t *testing.T) {
 	wantError(t, err, nil, "listed under authentication")
 	_, err = ImportIdentity("alice", document, alice.Key, testKey(Ed25519, 9))
 	wantError(t, err, nil, "does not match the document")
+	_, err = ImportIdentity("alice", edited(document, set("verificationMethod", `[{"id":"#key-1","type":"multikey"}]`)), alice.Key)
+	wantError(t, err, nil, `#key-1 cannot be used: the verification method type "multikey"`)
 	_, err = ImportIdentity("alice", edited(document, wire.Drop("service")), alice.Key)
 	wantError(t, err, ErrDocumentProof, "")
 	_, err = ImportIdentity("alice", edited(document, wire.Drop("proof"), set("deactivated", "true")), alice.Key)

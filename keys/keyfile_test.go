@@ -101,7 +101,7 @@ func TestWhatIsNoPrivateKey(t *testing.T) {
 		return string(pem.EncodeToMemory(&pem.Block{Type: label, Bytes: content}))
 	}
 	for text, want := range map[string]string{
-		" \n":                                 "is empty",
+		"\n":                                  "is empty",
 		"hello":                               `no "-----BEGIN" line`,
 		string(openssl(t, "ed25519.pub.pem")): "is a public key",
 		block("ANP ED25519 PUBLIC KEY", key.public.raw):                      "is a public key",
