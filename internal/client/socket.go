@@ -134,7 +134,7 @@ func (s *callSocket) leave(id string, w *waiter, retire bool) {
 	delete(s.waiting, id)
 	close(w.gone)
 	if s.retired = s.retired || retire; s.retired && len(s.waiting) == 0 {
-		go s.conn.CloseNow() //nolint:errcheck // nothing is owed on it
+		go s.conn.CloseNow()
 	}
 }
 
