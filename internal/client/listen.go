@@ -8,22 +8,17 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-
-	"github.com/anpctl/anpctl/internal/transport"
 )
 
 // ErrEnough is what a frame handler returns when it has taken its frame and wants no more.
 var ErrEnough = errors.New("enough frames")
-
-// steadyAfter is how long a socket must have lasted for the backoff to start afresh.
-const steadyAfter = 5 * time.Second
 
 // Listen hands each frame on an endpoint's socket to take, and reconnects when the socket is lost.
 // A frame is confirmed to the server only once take has returned nil or [ErrEnough]; any other error
 // leaves it there and is returned. Listen returns nil after ErrEnough or when ctx ends.
 func (c *Client) Listen(ctx context.Context, e Endpoint, take func(frame []byte) error) error {
 	e = e.WithSocket(true)
-	retries := backoff{limit: c.config.Retries}
+	redial := c.NewRedial(e)
 	var lost time.Time // when the last socket ended
 	for {
 		l := &listener{take: take}
@@ -38,17 +33,18 @@ func (c *Client) Listen(ctx context.Context, e Endpoint, take func(frame []byte)
 			if err = l.run(ctx, socket); l.stopped {
 				return err
 			}
-			if err = c.explainSocket(e, err); setbackOf(err) != nil {
+			lost = time.Now()
+			if err = redial.Lost(err, lost.Sub(opened)); setbackOf(err) != nil {
 				c.emit(Event{Kind: Disconnected, Endpoint: e, Err: err})
 			}
-			if lost = time.Now(); lost.Sub(opened) > steadyAfter || l.taken > 1 {
-				retries = backoff{limit: c.config.Retries}
+			if l.taken > 1 { // more than a greeting
+				redial.reset()
 			}
 		}
 		if ctx.Err() != nil {
 			return nil
 		}
-		wait, again := reconnectAfter(err, &retries, !lost.IsZero())
+		wait, again := redial.After(err)
 		if !again {
 			return err
 		}
@@ -59,26 +55,6 @@ func (c *Client) Listen(ctx context.Context, e Endpoint, take func(frame []byte)
 			return nil
 		}
 	}
-}
-
-// reconnectAfter never gives up on a server that has worked once, unless the user set a limit or
-// the server now refuses the listener.
-func reconnectAfter(err error, retries *backoff, hasWorked bool) (time.Duration, bool) {
-	setback, pause := setbackOf(err), time.Duration(0)
-	status, refused := errors.AsType[*StatusError](err)
-	if refused {
-		pause = retryAfter(status.Header, time.Now())
-	}
-	failure, failed := errors.AsType[*transport.Error](err)
-	// A machine that has lost its network finds no host, and a server that is starting may answer 500.
-	if hasWorked && (setback != nil || failed && failure.Unsent || refused && status.Status >= 500) {
-		wait, again := retries.next(busyServer, min(pause, maxRetryAfter))
-		return wait, again || retries.limit == nil
-	}
-	if setback == nil {
-		return 0, false
-	}
-	return retries.next(setback, pause)
 }
 
 // listener reads one socket. The local endpoint follows each push with a ping, and takes the pong,

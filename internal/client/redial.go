@@ -1,8 +1,16 @@
 package client
 
-import "time"
+import (
+	"errors"
+	"net"
+	"time"
+)
 
-// Redial decides when a socket that its caller reads is dialled again, as [Client.Listen] would.
+// steadyAfter is how long a socket must have lasted for the backoff to start afresh.
+const steadyAfter = 5 * time.Second
+
+// Redial decides when a long-lived socket is dialled again. It never gives up on a server that has
+// worked once, unless the user set a limit or the server now refuses the caller.
 type Redial struct {
 	client    *Client
 	endpoint  Endpoint
@@ -18,14 +26,30 @@ func (c *Client) NewRedial(e Endpoint) *Redial {
 // Lost takes the error with which a socket ended after some time, and puts it into words.
 func (r *Redial) Lost(err error, lasted time.Duration) error {
 	if r.hasWorked = true; lasted > steadyAfter {
-		r.retries = backoff{limit: r.client.config.Retries}
+		r.reset()
 	}
 	return r.client.explainSocket(r.endpoint, err)
 }
 
+func (r *Redial) reset() { r.retries = backoff{limit: r.retries.limit} }
+
 // After returns how long to wait after an error of [Client.Dial] or [Redial.Lost], or false to give up.
 func (r *Redial) After(err error) (time.Duration, bool) {
-	return reconnectAfter(err, &r.retries, r.hasWorked)
+	setback, pause := setbackOf(err), time.Duration(0)
+	status, refused := errors.AsType[*StatusError](err)
+	if refused {
+		pause = retryAfter(status.Header, time.Now())
+	}
+	// A machine that has lost its network finds no host, and a server that is starting may answer 500.
+	_, unreachable := errors.AsType[*net.DNSError](err)
+	switch {
+	case r.hasWorked && (setback != nil || unreachable || refused && status.Status >= 500):
+		wait, again := r.retries.next(busyServer, min(pause, maxRetryAfter))
+		return wait, again || r.retries.limit == nil
+	case setback != nil:
+		return r.retries.next(setback, pause)
+	}
+	return 0, false
 }
 
 // Leave closes the socket properly, waiting only briefly for a silent peer.
