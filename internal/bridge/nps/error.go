@@ -5,8 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
+	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/anpctl/anpctl/internal/wire"
 )
 
 // Error is a failure as NPS reports it. As JSON it is the body of an ErrorFrame, the data of an MCP
@@ -38,6 +43,38 @@ func (e *Error) WithStatus(status Status) *Error {
 	return e
 }
 
+// JSON returns the error as a JSON object. A peer's bytes that are not UTF-8 become U+FFFD.
+func (e *Error) JSON() []byte {
+	text, _ := json.Marshal(e, jsontext.AllowInvalidUTF8(true)) // Details is always a value that was parsed
+	return text
+}
+
+// ErrorIn returns the failure that a peer's JSON value reports, or nil if it has no registered status.
+func ErrorIn(value wire.Value) *Error {
+	status := Status(value.Get("status").Text())
+	if !status.Registered() {
+		return nil
+	}
+	return PeerError(status, value)
+}
+
+// PeerError returns a failure with the code, message and details of a peer's error body, if it has them.
+func PeerError(status Status, body wire.Value) *Error {
+	err := &Error{Status: status, Code: CodeUpstreamFailed, Message: body.Get("message").Text()}
+	if code := body.Get("error").Text(); isCode(code) {
+		err.Code = code
+	}
+	if details := body.Get("details"); details.Kind() == wire.Object {
+		err.Details = details.Raw()
+	}
+	return err
+}
+
+// isCode tells a code, such as NWP-NODE-UNAVAILABLE, from the prose that other servers call "error".
+func isCode(text string) bool {
+	return strings.Contains(text, "-") && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_") == ""
+}
+
 // AsError returns the NPS form of any error. One that has none is a backend's unexpected failure.
 func AsError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
@@ -51,10 +88,7 @@ func AsError(err error) *Error {
 
 // Unreachable is the error for a peer that gave no answer.
 func Unreachable(peer string, err error) *Error {
-	if timeout, ok := errors.AsType[interface {
-		error
-		Timeout() bool
-	}](err); ok && timeout.Timeout() {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return Errorf(CodeUpstreamFailed, "%s did not answer in time", peer).WithStatus(Timeout)
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {

@@ -1,0 +1,131 @@
+package backend
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/nwp"
+)
+
+// Tool is an action as foreign clients see it.
+type Tool struct {
+	Name           string // qualified
+	Node, ActionID string
+	nwp.ActionSpec
+}
+
+// view is what was last learned of a node. Nobody changes one.
+type view struct {
+	name string
+	// description and tools are the last that could be had. They outlive an outage, so that a bare
+	// action id does not come to mean another node's action while this one is down.
+	description *Description
+	tools       []Tool
+	byName      map[string][]Tool // by qualified name, in lower case
+	byID        map[string][]Tool // by raw and by encoded action id, in lower case
+
+	err error // why the node is down
+	at  time.Time
+}
+
+func newView(name string, description *Description) *view {
+	v := &view{name: name, description: description, byName: map[string][]Tool{}, byID: map[string][]Tool{}}
+	if !description.Type.Invokable() {
+		return v
+	}
+	for _, id := range slices.Sorted(maps.Keys(description.Actions)) {
+		tool := Tool{QualifiedName(name, id), name, id, description.Actions[id]}
+		v.tools = append(v.tools, tool)
+		qualified := strings.ToLower(tool.Name)
+		v.byName[qualified] = append(v.byName[qualified], tool)
+		for _, bare := range slices.Compact([]string{strings.ToLower(id), strings.ToLower(encodeAction(id))}) {
+			v.byID[bare] = append(v.byID[bare], tool)
+		}
+	}
+	return v
+}
+
+// member is a node of a Set, with the latest view of it.
+type member struct {
+	set  *Set
+	name string
+	node Node
+
+	mu      sync.Mutex
+	latest  *view
+	asking  chan struct{} // closed when the look that is under way ends
+	askedAt time.Time
+}
+
+// look returns a view that is at most maxAge old. Callers share one request to the node, which goes
+// on when they stop waiting. Once it is older than patience, they make do with the latest view.
+func (m *member) look(ctx context.Context, maxAge, patience time.Duration) *view {
+	m.mu.Lock()
+	if latest := m.latest; time.Since(latest.at) < maxAge {
+		m.mu.Unlock()
+		return latest
+	}
+	if m.asking == nil {
+		m.asking, m.askedAt = make(chan struct{}), time.Now()
+		go m.refresh(m.latest)
+	}
+	asking, due := m.asking, m.askedAt.Add(patience)
+	m.mu.Unlock()
+
+	select {
+	case <-asking:
+	case <-ctx.Done():
+	case <-time.After(time.Until(due)):
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.latest
+}
+
+func (m *member) refresh(before *view) {
+	ctx, cancel := context.WithTimeout(context.Background(), m.set.config.Timeout)
+	defer cancel()
+	description, err := guarded(ctx, m.node.Describe)
+	next := *before
+	if err == nil {
+		next = *newView(m.name, description)
+	}
+	next.err, next.at = err, time.Now()
+	m.reportChange(before, &next)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.latest = &next
+	close(m.asking)
+	m.asking = nil
+}
+
+func (m *member) reportChange(before, now *view) {
+	first, notef := before.at.IsZero(), m.set.config.Notef
+	switch {
+	case now.err != nil && (first || before.err == nil):
+		notef("node %s is left out until it answers: %v", m.name, now.err)
+	case now.err == nil && before.err != nil && !first:
+		notef("node %s answers again", m.name)
+	}
+	for name, tools := range now.byName {
+		if len(tools) > 1 && len(before.byName[name]) < 2 {
+			notef("node %s: the actions %q and %q would both be %s, so neither is listed", m.name, tools[0].ActionID, tools[1].ActionID, name)
+		}
+	}
+}
+
+// guarded turns a node's panic into the failure of one request.
+func guarded[T any](ctx context.Context, call func(context.Context) (T, error)) (result T, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = nps.Errorf(nps.CodeDispatchFailed, "the backend failed: %v", cause)
+		}
+	}()
+	return call(ctx)
+}

@@ -1,0 +1,223 @@
+package backend
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+const (
+	// trustedFor is how long calls rely on a node's list of actions. Listings and unknown names always ask.
+	trustedFor = 30 * time.Second
+	// listPatience is how long one silent node may hold up what concerns all nodes.
+	listPatience = 2 * time.Second
+)
+
+// Config is how a Set treats its nodes.
+type Config struct {
+	Timeout time.Duration // for one request
+	Record  nps.Recorder
+	Notef   func(format string, args ...any) // told when a node goes or comes back; may be nil
+}
+
+// Set holds the nodes that a bridge fronts. Once they are added, it is safe for concurrent use.
+type Set struct {
+	config  Config
+	members []*member
+}
+
+// NewSet returns a set without nodes.
+func NewSet(config Config) *Set {
+	if config.Notef == nil {
+		config.Notef = func(string, ...any) {}
+	}
+	return &Set{config: config}
+}
+
+// Add names a node.
+func (s *Set) Add(name string, node Node) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	if s.named(name) != nil {
+		return fmt.Errorf("two nodes are named %q", name)
+	}
+	unseen := &view{name: name, err: nps.Unreachable("node "+name, context.DeadlineExceeded)}
+	s.members = append(s.members, &member{set: s, name: name, node: node, latest: unseen})
+	return nil
+}
+
+// Names returns the name of every node, be it up or down.
+func (s *Set) Names() (names []string) {
+	for _, m := range s.members {
+		names = append(names, m.name)
+	}
+	return names
+}
+
+func (s *Set) named(name string) *member {
+	for _, m := range s.members {
+		if strings.EqualFold(m.name, name) {
+			return m
+		}
+	}
+	return nil
+}
+
+// Listed is a node that answers.
+type Listed struct {
+	Name string
+	*Description
+	Tools []Tool // without those that share a qualified name
+}
+
+// List asks every node what it offers now, and leaves out those that are down.
+func (s *Set) List(ctx context.Context) (nodes []Listed) {
+	for _, v := range s.lookAtAll(ctx, 0) {
+		if v.err == nil {
+			nodes = append(nodes, v.listed())
+		}
+	}
+	return nodes
+}
+
+// Tools returns the actions of all nodes that answer.
+func (s *Set) Tools(ctx context.Context) (tools []Tool) {
+	for _, node := range s.List(ctx) {
+		tools = append(tools, node.Tools...)
+	}
+	return tools
+}
+
+func (v *view) listed() Listed {
+	tools := slices.DeleteFunc(slices.Clone(v.tools), func(t Tool) bool { return len(v.byName[strings.ToLower(t.Name)]) > 1 })
+	return Listed{v.name, v.description, tools}
+}
+
+func (s *Set) lookAtAll(ctx context.Context, maxAge time.Duration) []*view {
+	views := make([]*view, len(s.members))
+	var wg sync.WaitGroup
+	for i, m := range s.members {
+		wg.Go(func() { views[i] = m.look(ctx, maxAge, min(listPatience, s.config.Timeout/2)) })
+	}
+	wg.Wait()
+	return views
+}
+
+// Describe asks one node what it offers now.
+func (s *Set) Describe(ctx context.Context, name string) (Listed, error) {
+	m, err := s.find(name)
+	if err != nil {
+		return Listed{}, err
+	}
+	v := m.look(ctx, 0, s.config.Timeout)
+	if v.err != nil {
+		return Listed{}, v.err
+	}
+	return v.listed(), nil
+}
+
+func (s *Set) find(name string) (*member, error) {
+	if len(s.members) == 0 {
+		return nil, errNoBackend()
+	}
+	if m := s.named(name); m != nil {
+		return m, nil
+	}
+	err := nps.Errorf(nps.CodeToolNotFound, "no node is named %.80q; the nodes are %s", name, strings.Join(s.Names(), ", "))
+	err.Candidates = s.Names()
+	return nil, err
+}
+
+func errNoBackend() error {
+	return nps.Errorf(nps.CodeDispatcherMissing, "this bridge has no backend")
+}
+
+// Call runs the action that action.ID names: a qualified name, or a bare id that only one node has.
+func (s *Set) Call(ctx context.Context, action nwp.Action) ([]byte, error) {
+	return s.run(ctx, action.ID, func(ctx context.Context) ([]byte, error) {
+		tool, err := s.resolve(ctx, action.ID)
+		if err != nil {
+			return nil, err
+		}
+		action.ID = tool.ActionID
+		return s.named(tool.Node).node.Invoke(ctx, action)
+	})
+}
+
+// Invoke runs an action of the named node. An id that the node does not list is the node's to refuse.
+func (s *Set) Invoke(ctx context.Context, name string, action nwp.Action) ([]byte, error) {
+	return s.run(ctx, QualifiedName(name, action.ID), func(ctx context.Context) ([]byte, error) {
+		m, v, err := s.known(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if !v.description.Type.Invokable() {
+			return nil, Lacks("actions")
+		}
+		if _, exact := v.description.Actions[action.ID]; !exact {
+			key := strings.ToLower(action.ID)
+			if tools := slices.Concat(v.byName[key], v.byID[key]); len(tools) == 1 {
+				action.ID = tools[0].ActionID
+			}
+		}
+		return m.node.Invoke(ctx, action)
+	})
+}
+
+// Query sends a QueryFrame to the named node.
+func (s *Set) Query(ctx context.Context, name string, query wire.Value) ([]byte, error) {
+	return s.query(ctx, name, func(*Description) wire.Value { return query })
+}
+
+// Read returns a page of the named node's records: the first, or the one that cursor names.
+func (s *Set) Read(ctx context.Context, name, cursor string) ([]byte, error) {
+	return s.query(ctx, name, func(d *Description) wire.Value {
+		query, _ := wire.Parse(wire.NewObject(nwp.Number("limit", max(d.PageSize, 100)), nwp.OptionalText("cursor", cursor)))
+		return query
+	})
+}
+
+func (s *Set) query(ctx context.Context, name string, frame func(*Description) wire.Value) ([]byte, error) {
+	return s.run(ctx, "nwp://"+name+"/", func(ctx context.Context) ([]byte, error) {
+		m, v, err := s.known(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if !v.description.Type.Queryable() {
+			return nil, Lacks("records")
+		}
+		return m.node.Query(ctx, frame(v.description))
+	})
+}
+
+// known returns the named node with a view that has a description.
+func (s *Set) known(ctx context.Context, name string) (*member, *view, error) {
+	m, err := s.find(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	v := m.look(ctx, trustedFor, 0)
+	if v.description == nil {
+		if v = m.look(ctx, 0, s.config.Timeout); v.description == nil {
+			return nil, nil, v.err
+		}
+	}
+	return m, v, nil
+}
+
+func (s *Set) run(caller context.Context, subject string, request func(context.Context) ([]byte, error)) ([]byte, error) {
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(caller, s.config.Timeout)
+	defer cancel()
+	answer, err := guarded(ctx, request)
+	s.config.Record.Record(caller, subject, start, err)
+	return answer, err
+}

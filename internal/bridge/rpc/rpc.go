@@ -1,0 +1,125 @@
+// Package rpc is the JSON-RPC edge in front of the MCP and A2A libraries. It gives the answers that
+// NWP §16.3 asks for and they cannot, and it keeps the bytes of ids and parameters.
+package rpc
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// Message is a JSON-RPC message from a client. Only a call is owed an answer.
+type Message struct {
+	Root, ID, Params wire.Value
+	Method           string
+}
+
+// IsCall reports whether the message is a request with an id.
+func (m Message) IsCall() bool { return m.Method != "" && m.ID.Exists() }
+
+// IsBatch reports whether the message is an array, of which nothing else was read.
+func (m Message) IsBatch() bool { return m.Root.Kind() == wire.Array }
+
+// Parse reads a message. If it is none, refusal is the response to send.
+func Parse(text []byte) (m Message, refusal []byte) {
+	root, err := wire.Parse(text)
+	if err != nil {
+		problem := err.Error()
+		if syntax, ok := errors.AsType[*wire.SyntaxError](err); ok {
+			problem = fmt.Sprintf("%s, at byte %d", syntax.Message, syntax.Offset)
+		}
+		return m, m.Fail(nps.RPCParseError, nps.Errorf(nps.CodeBodyMalformed, "the request is not JSON: %s", problem))
+	}
+	m = Message{Root: root, ID: root.Get("id"), Params: root.Get("params"), Method: root.Get("method").Text()}
+	if kind := m.ID.Kind(); kind != wire.Missing && kind != wire.String && kind != wire.Number {
+		m.ID = wire.Value{}
+		return m, m.Invalid("the id must be a string or a number")
+	}
+	isResponse := root.Get("result").Exists() || root.Get("error").Exists()
+	if !m.IsBatch() && (!root.Get("jsonrpc").Is("2.0") || m.Method == "" && !isResponse) {
+		return m, m.Invalid(`a request is an object with "jsonrpc": "2.0" and a method`)
+	}
+	return m, nil
+}
+
+// Result returns the response that carries a result.
+func (m Message) Result(result []byte) []byte { return m.response(wire.Set("result", result)) }
+
+// Fail returns the response that carries an error, with its NPS form as data.
+func (m Message) Fail(code int, err *nps.Error) []byte {
+	return m.failure(code, err.Error(), err.JSON())
+}
+
+// Invalid returns the response to what is no usable request.
+func (m Message) Invalid(problem string) []byte {
+	return m.Fail(nps.RPCInvalidRequest, nps.Errorf(nps.CodeBodyMalformed, "%s", problem))
+}
+
+// UnknownMethod returns the response to a method that the protocol's server lacks.
+func (m Message) UnknownMethod() []byte {
+	return m.failure(nps.RPCMethodNotFound, fmt.Sprintf("method not found: %.80q", m.Method), nil)
+}
+
+func (m Message) failure(code int, message string, data []byte) []byte {
+	return m.response(wire.Set("error", wire.NewObject(nwp.Number("code", code), wire.SetText("message", message), wire.Set("data", data))))
+}
+
+func (m Message) response(outcome wire.Member) []byte {
+	id := []byte("null")
+	if m.ID.Exists() {
+		id = m.ID.Raw()
+	}
+	return wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.Set("id", id), outcome)
+}
+
+// Edge reads JSON-RPC over HTTP for one protocol.
+type Edge struct {
+	Code    func(nps.Status) int // the protocol's error table
+	MaxBody int
+}
+
+// Read returns the message of a POST. Otherwise it answers the request itself.
+func (e Edge) Read(w http.ResponseWriter, r *http.Request) (Message, bool) {
+	if !nwp.Allow(w, r, http.MethodPost) {
+		return Message{}, false
+	}
+	body, err := nwp.ReadBody(r, e.MaxBody)
+	if err != nil {
+		e.Refuse(w, err)
+		return Message{}, false
+	}
+	m, refusal := Parse(body)
+	if refusal != nil {
+		nwp.Write(w, http.StatusBadRequest, "application/json", refusal)
+	}
+	return m, refusal == nil
+}
+
+// Refuse answers a request whose message was not read, with the error's own HTTP status.
+func (e Edge) Refuse(w http.ResponseWriter, err error) {
+	failure := nps.AsError(err)
+	nwp.Write(w, failure.Status.HTTP(), "application/json", Message{}.Fail(e.Code(failure.Status), failure))
+}
+
+// Failing returns a handler that answers every call with err.
+func (e Edge) Failing(err error) http.Handler {
+	failure := nps.AsError(err)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if m, ok := e.Read(w, r); ok {
+			Answer(w, m, m.Fail(e.Code(failure.Status), failure))
+		}
+	})
+}
+
+// Answer sends a response in HTTP 200, unless the message is owed none.
+func Answer(w http.ResponseWriter, m Message, response []byte) {
+	if m.IsCall() || m.IsBatch() {
+		nwp.Write(w, http.StatusOK, "application/json", response)
+	} else {
+		w.WriteHeader(http.StatusAccepted)
+	}
+}
