@@ -37,6 +37,20 @@ func Errorf(code, format string, args ...any) *Error {
 // Error has the form that gRPC clients get as their status message.
 func (e *Error) Error() string { return string(e.Status) + " " + e.Code + ": " + e.Message }
 
+// ParseError reads what Error wrote, in this bridge or another. It returns nil unless the text
+// begins with a registered status.
+func ParseError(text string) *Error {
+	first, rest, _ := strings.Cut(text, " ")
+	status := Status(strings.TrimSuffix(first, ":"))
+	if !status.Registered() {
+		return nil
+	}
+	if code, message, _ := strings.Cut(rest, ": "); isCode(code) {
+		return &Error{Status: status, Code: code, Message: message}
+	}
+	return &Error{Status: status, Code: CodeUpstreamFailed, Message: rest}
+}
+
 // WithStatus changes the status, for the codes that go with several.
 func (e *Error) WithStatus(status Status) *Error {
 	e.Status = status

@@ -2,10 +2,7 @@
 // a Bridge Node sends, and one table per protocol that maps statuses in both directions (NWP §16.3).
 package nps
 
-import (
-	"net/http"
-	"strings"
-)
+import "net/http"
 
 // Status is the class of a failure. Only the constants below are ever sent.
 type Status string
@@ -204,11 +201,5 @@ var grpcTable = table{
 // GRPC returns the gRPC status code for s.
 func (s Status) GRPC() int { return grpcTable.codeOr(s, 13) } // INTERNAL
 
-// FromGRPC returns the status for a gRPC status other than OK. Another bridge starts its message
-// with the exact status, which then beats the table.
-func FromGRPC(code int, message string) Status {
-	if first, _, _ := strings.Cut(message, " "); Status(first).Registered() {
-		return Status(first)
-	}
-	return grpcTable.statusOr(code, Internal)
-}
+// FromGRPC returns the status for a gRPC status code other than OK.
+func FromGRPC(code int) Status { return grpcTable.statusOr(code, Internal) }

@@ -14,7 +14,7 @@ import (
 )
 
 // DecodeFrame returns the object in a request body, which is bare JSON or has an NCP header.
-// The frame need not state its type, but may not state another than want.
+// The frame need not state its type, but may not state another than want; with that error it is still returned.
 func DecodeFrame(body []byte, want FrameType) (wire.Value, error) {
 	if len(body) > 0 && (FrameType(body[0]) == QueryFrame || FrameType(body[0]) == ActionFrame) {
 		if FrameType(body[0]) != want {
@@ -32,7 +32,7 @@ func DecodeFrame(body []byte, want FrameType) (wire.Value, error) {
 	if stated := frame.Get("frame"); Present(stated) {
 		spelling := strings.Trim(string(stated.Raw()), `"`)
 		if number, err := strconv.ParseUint(spelling, 0, 8); err != nil || FrameType(number) != want {
-			return wire.Value{}, wrongType(spelling, want)
+			return frame, wrongType(spelling, want)
 		}
 	}
 	return frame, nil
@@ -44,6 +44,14 @@ func wrongType(got string, want FrameType) error {
 
 // Present reports whether an optional member has a value. SDKs write null for one that has none.
 func Present(member wire.Value) bool { return member.Exists() && member.Kind() != wire.Null }
+
+// CheckTopology refuses the type of a request that concerns a cluster, which only an Anchor Node serves.
+func CheckTopology(requestType string) error {
+	if strings.HasPrefix(requestType, "topology.") {
+		return nps.Errorf(nps.CodeReservedType, "this node takes no part in a cluster, so it cannot answer %.40q", requestType)
+	}
+	return nil
+}
 
 // MaxTimeout is the most that an ActionFrame's timeout_ms can ask for.
 const MaxTimeout = 300 * time.Second
@@ -116,7 +124,7 @@ type Caps struct {
 
 // JSON returns the frame as bare JSON. Each record keeps its bytes.
 func (c Caps) JSON() []byte {
-	data := Array(c.Records)
+	data := Array(c.Records...)
 	if c.Size == 0 {
 		c.Size = len(data)
 	}
@@ -150,6 +158,12 @@ func OptionalText(name, text string) wire.Member {
 func Number(name string, value int) wire.Member { return wire.Set(name, []byte(strconv.Itoa(value))) }
 
 // Array returns the JSON array of some JSON texts.
-func Array(elements [][]byte) []byte {
+func Array(elements ...[]byte) []byte {
 	return append(append([]byte("["), bytes.Join(elements, []byte(","))...), ']')
+}
+
+// EmptyObject returns {}, for parameters or a query that the caller left out.
+func EmptyObject() wire.Value {
+	empty, _ := wire.Parse([]byte("{}"))
+	return empty
 }

@@ -3,9 +3,12 @@
 package rpc
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
@@ -44,6 +47,20 @@ func Parse(text []byte) (m Message, refusal []byte) {
 		return m, m.Invalid(`a request is an object with "jsonrpc": "2.0" and a method`)
 	}
 	return m, nil
+}
+
+// Salvage finds the id in the start of a message that is too long to read, so that its sender is
+// not left waiting. Some clients write the id last, and then there is none.
+func Salvage(start []byte) (m Message) {
+	decoder := jsontext.NewDecoder(bytes.NewReader(start))
+	for _, err := decoder.ReadToken(); err == nil; err = decoder.SkipValue() {
+		if name, err := decoder.ReadToken(); err == nil && name.String() == "id" {
+			id, _ := decoder.ReadValue()
+			m.ID, _ = wire.Parse(id)
+			break
+		}
+	}
+	return m
 }
 
 // Result returns the response that carries a result.

@@ -96,8 +96,8 @@ func Select(anchor string, records []wire.Value, query wire.Value) ([]byte, erro
 }
 
 func checkQuery(query wire.Value) error {
-	if kind := query.Get("type").Text(); strings.HasPrefix(kind, "topology.") {
-		return nps.Errorf(nps.CodeReservedType, "this node takes no part in a cluster, so it cannot answer %.40q", kind)
+	if err := nwp.CheckTopology(query.Get("type").Text()); err != nil {
+		return err
 	}
 	for _, name := range []string{"aggregate", "vector_search"} {
 		if nwp.Present(query.Get(name)) {

@@ -1,0 +1,58 @@
+// Package a2aserver serves a bridge's actions as A2A skills, in three dialects on one endpoint:
+// A2A 1.0 and 0.3 through the official library, and NPS's tasks/send, which that library lacks.
+package a2aserver
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	a2alog "github.com/a2aproject/a2a-go/v2/log"
+
+	"github.com/anpctl/anpctl/internal/bridge/backend"
+	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/rpc"
+)
+
+// Server is an A2A agent whose every task has ended by the time that it answers.
+type Server struct {
+	nodes   *backend.Set
+	version string
+	edge    rpc.Edge
+	v1, v03 http.Handler
+}
+
+// New returns a server that takes requests of up to maxBody bytes.
+func New(nodes *backend.Set, version string, maxBody int) *Server {
+	return &Server{
+		nodes: nodes, version: version, edge: rpc.Edge{Code: nps.Status.A2A, MaxBody: maxBody},
+		v1:  a2asrv.NewJSONRPCHandler(agent{nodes}),
+		v03: a2av0.NewJSONRPCHandler(agent{nodes}),
+	}
+}
+
+// ServeHTTP serves A2A's JSON-RPC binding. The method's name picks the dialect.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m, ok := s.edge.Read(w, r)
+	switch {
+	case !ok:
+	case !m.IsCall():
+		rpc.Answer(w, m, m.Invalid("A2A has no batches"))
+	case m.Method == "tasks/send":
+		rpc.Answer(w, m, s.sendTask(r.Context(), m))
+	default:
+		ctx := context.WithValue(r.Context(), paramsKey{}, m.Params)
+		r = r.WithContext(a2alog.AttachLogger(ctx, slog.New(slog.DiscardHandler)))
+		r.Body = io.NopCloser(bytes.NewReader(m.Root.Raw()))
+		if strings.Contains(m.Method, "/") {
+			s.v03.ServeHTTP(w, r)
+		} else {
+			s.v1.ServeHTTP(w, r)
+		}
+	}
+}

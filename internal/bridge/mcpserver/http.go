@@ -1,0 +1,77 @@
+package mcpserver
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/bridge/rpc"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// ServeHTTP serves Streamable HTTP.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m, ok := s.edge.Read(w, r)
+	if !ok {
+		return
+	}
+	if accept := r.Header.Get("Accept"); strings.Contains(accept, eventStream) && !strings.Contains(accept, "json") {
+		w = &eventWriter{ResponseWriter: w}
+	}
+	if !m.IsCall() && !m.IsBatch() {
+		rpc.Answer(w, m, nil) // without sessions, no notification has anything to change
+		return
+	}
+	if m.IsCall() && s.headersAgree(r.Header, m) {
+		if response := s.answerDirectly(r.Context(), m); response != nil {
+			rpc.Answer(w, m, response)
+			return
+		}
+	}
+	r = r.Clone(withCaller(r.Context()))
+	r.Body = io.NopCloser(bytes.NewReader(m.Root.Raw()))
+	// The library insists on both headers. NPS's own clients and a plain curl send neither.
+	r.Header.Set("Content-Type", "application/json")
+	r.Header.Set("Accept", "application/json, "+eventStream)
+	s.http.ServeHTTP(w, r)
+}
+
+// headersAgree reports whether MCP's headers, where sent, say what the message says.
+// Otherwise the library words the refusal.
+func (s *Server) headersAgree(header http.Header, m rpc.Message) bool {
+	version, method, name := header.Get("Mcp-Protocol-Version"), header.Get("Mcp-Method"), header.Get("Mcp-Name")
+	return (version == "" || slices.Contains(s.versions, version)) &&
+		(method == "" || method == m.Method) &&
+		(name == "" || m.Method != methodCallTool || m.Params.Get("name").Is(name))
+}
+
+const eventStream = "text/event-stream"
+
+// eventWriter sends a JSON response as one event, for a client that accepts nothing else.
+// It relies on the response coming in one write.
+type eventWriter struct {
+	http.ResponseWriter
+	started, isEvent bool
+}
+
+func (w *eventWriter) WriteHeader(status int) {
+	w.started, w.isEvent = true, status == http.StatusOK
+	if w.isEvent {
+		w.Header().Set("Content-Type", eventStream)
+		w.Header().Del("Content-Length")
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *eventWriter) Write(response []byte) (int, error) {
+	if !w.started {
+		w.WriteHeader(http.StatusOK)
+	}
+	if !w.isEvent {
+		return w.ResponseWriter.Write(response)
+	}
+	_, err := w.ResponseWriter.Write(slices.Concat([]byte("event: message\ndata: "), wire.Compact(response), []byte("\n\n")))
+	return len(response), err
+}

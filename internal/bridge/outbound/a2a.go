@@ -1,0 +1,116 @@
+package outbound
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/http"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// dialect is one generation of A2A's way to send a message.
+type dialect struct {
+	method, userRole string
+	partTag          string // the member that names a part's kind, if there is one
+}
+
+var (
+	firstDrafts = dialect{"tasks/send", "user", "type"}
+	version03   = dialect{"message/send", "user", "kind"}
+	version10   = dialect{"SendMessage", string(a2a.MessageRoleUser), ""}
+)
+
+// callA2A posts the caller's own JSON: the library's client would round its numbers, and has no tasks/send.
+// Unless the request names the method, each dialect is tried until the agent knows one.
+func (c *call) callA2A(ctx context.Context) (answer, error) {
+	params := c.rpcParams()
+	if method := c.rpcMethod(); method != "" {
+		got, _, err := c.postA2A(ctx, method, params.Raw())
+		return got, err
+	}
+	dialects := []dialect{firstDrafts, version10, version03}
+	if params.Get("message").Get("messageId").Exists() {
+		dialects = []dialect{version10, version03, firstDrafts}
+	}
+	for i := 0; ; i++ {
+		got, unknown, err := c.postA2A(ctx, dialects[i].method, dialects[i].restate(params, c.params.Get("id").Text()))
+		if !unknown || i == len(dialects)-1 {
+			return got, err
+		}
+	}
+}
+
+func (c *call) postA2A(ctx context.Context, method string, params []byte) (_ answer, unknownMethod bool, _ error) {
+	c.header.Set("Content-Type", "application/json")
+	c.defaultHeader("Accept", "application/json")
+	attempt := *c
+	attempt.header = c.header.Clone()
+	if !strings.Contains(method, "/") {
+		attempt.defaultHeader(a2a.SvcParamVersion, string(a2a.Version))
+	}
+	h, body, err := attempt.exchange(ctx, http.MethodPost, rpcRequest(c.rpcID(), method, params))
+	if err != nil {
+		return answer{}, false, err
+	}
+	response, _ := wire.Parse(body)
+	code, _ := response.Find("/error/code").Int()
+	const versionNotSupported = -32009
+	return rpcAnswer(nps.A2A, h, body, nps.FromA2A, taskFailure), code == nps.RPCMethodNotFound || code == versionNotSupported, nil
+}
+
+// restate writes a send request in this dialect. Whatever is already so keeps its bytes.
+func (d dialect) restate(params wire.Value, taskID string) []byte {
+	message := params.Get("message")
+	if message.Kind() != wire.Object {
+		return params.Raw()
+	}
+	var parts [][]byte
+	for part := range message.Get("parts").Children() {
+		tags := []wire.Member{wire.Drop("type"), wire.Drop("kind")}
+		for i, tag := range tags {
+			for _, kind := range []string{"text", "data", "file"} {
+				if tag.Name == d.partTag && part.Get(kind).Exists() {
+					tags[i] = wire.SetText(d.partTag, kind)
+				}
+			}
+		}
+		parts = append(parts, part.Edit(tags...))
+	}
+	edits := []wire.Member{wire.SetText("role", d.userRole), wire.Set("parts", nwp.Array(parts...))}
+	if d == firstDrafts {
+		id := cmp.Or(params.Get("id").Text(), taskID, rand.Text())
+		return params.Edit(wire.SetText("id", id), wire.Set("message", message.Edit(edits...)))
+	}
+	kind := wire.Drop("kind")
+	if d == version03 {
+		kind = wire.SetText("kind", "message")
+	}
+	edits = append(edits, kind,
+		wire.SetText("messageId", cmp.Or(message.Get("messageId").Text(), params.Get("id").Text(), rand.Text())),
+		wire.Set("contextId", firstOf(message.Get("contextId"), params.Get("sessionId")).Raw()))
+	return params.Edit(wire.Drop("id"), wire.Drop("sessionId"), wire.Set("message", message.Edit(edits...)))
+}
+
+// taskFailure inverts NWP §16.3: a failed task is an NPS error, which another bridge's task spells out.
+func taskFailure(result wire.Value) (bool, *nps.Error) {
+	task := firstOf(result.Get("task"), result)
+	state := strings.ToLower(strings.TrimPrefix(task.Find("/status/state").Text(), "TASK_STATE_"))
+	status, failed := map[string]nps.Status{
+		"failed": nps.DownstreamUnavailable, "canceled": nps.DownstreamUnavailable, "rejected": nps.Unprocessable,
+		"auth-required": nps.Unauthenticated, "auth_required": nps.Unauthenticated,
+	}[state]
+	if !failed {
+		return false, nil
+	}
+	failure := nps.Errorf(nps.CodeUpstreamFailed, "the agent's task is in the state %s", state).WithStatus(status)
+	if reason := task.Find("/status/message/parts/0/text").Text(); reason != "" {
+		failure.Message += ": " + reason
+	}
+	return true, cmp.Or(nps.ErrorIn(task.Find("/artifacts/0/parts/0/data")), failure)
+}

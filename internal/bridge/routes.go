@@ -1,0 +1,154 @@
+package bridge
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/bridge/a2aserver"
+	"github.com/anpctl/anpctl/internal/bridge/backend"
+	"github.com/anpctl/anpctl/internal/bridge/grpcserver"
+	"github.com/anpctl/anpctl/internal/bridge/mcpserver"
+	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/bridge/rpc"
+	"github.com/anpctl/anpctl/internal/netguard"
+)
+
+// route is what serves a path.
+type route struct {
+	serve  http.Handler
+	refuse func(http.ResponseWriter, error) // in the words of the path's protocol
+	public bool                             // it tells a caller without the token that one is needed
+}
+
+// handler returns the whole of the port's service. Streams that have no end of their own end with ctx.
+func (b *Bridge) handler(ctx context.Context) http.Handler {
+	c := b.config
+	agent := a2aserver.New(c.Nodes, c.Version, c.MaxBody)
+	mcp := b.rpcRoute(nps.MCP, nps.Status.MCP, mcpserver.New(c.Nodes, c.Version, c.MaxBody))
+	card := b.nwpRoute(http.MethodGet, func(w http.ResponseWriter, r *http.Request) error { return b.serveCard(w, r, agent) })
+	manifest := b.nwpRoute(http.MethodGet, b.serveManifest)
+	card.public, manifest.public = true, true
+	query := b.nwpRoute(http.MethodPost, b.serveQuery)
+	routes := map[string]route{
+		"/mcp": mcp, "/mcp/sse": mcp,
+		"/a2a": b.rpcRoute(nps.A2A, nps.Status.A2A, agent),
+
+		"/.well-known/agent.json": card, "/.well-known/agent-card.json": card,
+		"/a2a/.well-known/agent.json": card, "/a2a/.well-known/agent-card.json": card,
+
+		"/.nwm":      manifest,
+		"/.announce": b.nwpRoute(http.MethodGet, b.serveAnnounce),
+		"/.schema":   b.nwpRoute(http.MethodGet, serveSchema),
+		"/actions":   b.nwpRoute(http.MethodGet, b.serveActions),
+		"/invoke":    b.nwpRoute(http.MethodPost, b.serveInvoke),
+		"/query":     query, "/stream": query, "/subscribe": query,
+	}
+	grpc := b.grpcRoute(ctx)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		to, known := routes[strings.TrimSuffix(r.URL.Path, "/")]
+		if strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") && !known {
+			to = grpc
+		} else if !known {
+			to = route{serve: http.HandlerFunc(serveNothing), refuse: nwp.WriteError}
+		}
+		trace := backend.Trace{RequestID: r.Header.Get(nwp.HeaderRequestID), Parent: r.Header.Get("Traceparent")}
+		if trace.RequestID != "" {
+			w.Header().Set(nwp.HeaderRequestID, trace.RequestID)
+		}
+		if err := b.admit(w, r, to.public); err != nil {
+			c.Record.Record(r.Context(), r.Method+" "+r.URL.Path, time.Now(), err)
+			to.refuse(w, err)
+			return
+		}
+		to.serve.ServeHTTP(w, r.WithContext(backend.WithTrace(r.Context(), trace)))
+	})
+}
+
+func serveNothing(w http.ResponseWriter, _ *http.Request) {
+	nwp.WriteError(w, nps.Errorf(nps.CodeToolNotFound, "nothing is at this path; MCP is at /mcp, A2A at /a2a, and the NWP manifest at /.nwm"))
+}
+
+func (b *Bridge) rpcRoute(protocol string, code func(nps.Status) int, server http.Handler) route {
+	edge := rpc.Edge{Code: code, MaxBody: b.config.MaxBody}
+	if err := b.config.Declared.CheckInbound(protocol); err != nil {
+		server = edge.Failing(err)
+	}
+	return route{serve: server, refuse: edge.Refuse}
+}
+
+func (b *Bridge) grpcRoute(ctx context.Context) route {
+	undeclared := b.config.Declared.CheckInbound(nps.GRPC)
+	server := grpcserver.New(b.config.Nodes, b.config.MaxBody)
+	return route{refuse: grpcserver.Refuse, serve: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if undeclared != nil {
+			grpcserver.Refuse(w, undeclared)
+			return
+		}
+		// The library reads ahead without a limit. The slack lets it refuse a message in its own words.
+		r.Body = http.MaxBytesReader(w, r.Body, int64(b.config.MaxBody)+1024)
+		if strings.HasPrefix(r.URL.Path, "/grpc.") { // health and reflection, whose streams stay open
+			standing, cancel := context.WithCancel(r.Context())
+			defer cancel()
+			defer context.AfterFunc(ctx, cancel)()
+			r = r.WithContext(standing)
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // HTTP/2 has no other failure
+		}
+		server.ServeHTTP(w, r)
+	})}
+}
+
+// admit keeps out web pages, which can reach a loopback port by DNS rebinding or a cross-site
+// request, and callers without the token.
+func (b *Bridge) admit(w http.ResponseWriter, r *http.Request, public bool) error {
+	if !b.isOwnHost(r.Host) {
+		return nps.Errorf(nps.CodeOriginForbidden, "the Host %.80q is not this bridge", r.Host)
+	}
+	for _, origin := range r.Header["Origin"] {
+		if u, err := url.Parse(origin); err != nil || !b.isOwnHost(u.Host) || portOf(u.Host) != portOf(r.Host) {
+			return nps.Errorf(nps.CodeOriginForbidden, "the Origin %.80q is not this bridge", origin)
+		}
+	}
+	if !public && !b.hasToken(r) {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="anpctl bridge"`)
+		return nps.Errorf(nps.CodeScopeViolation, "this bridge needs its token, as Authorization: Bearer")
+	}
+	return nil
+}
+
+// isOwnHost ignores the port, which a tunnel or a container changes.
+func (b *Bridge) isOwnHost(hostPort string) bool {
+	name := (&url.URL{Host: hostPort}).Hostname()
+	certificate := b.config.Certificate
+	return netguard.IsLoopbackHost(hostPort) || strings.EqualFold(name, b.announce.Addresses[0].Host) ||
+		certificate != nil && certificate.Leaf.VerifyHostname(name) == nil
+}
+
+func portOf(hostPort string) string {
+	_, port, _ := net.SplitHostPort(hostPort)
+	return port
+}
+
+func (b *Bridge) hasToken(r *http.Request) bool {
+	if b.config.Token == "" {
+		return true
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(b.config.Token))
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
+}
+
+func (b *Bridge) serveCard(w http.ResponseWriter, r *http.Request, agent *a2aserver.Server) error {
+	if err := b.config.Declared.CheckInbound(nps.A2A); err != nil {
+		return err
+	}
+	options := a2aserver.CardOptions{URL: b.scheme() + "://" + r.Host + "/a2a", NeedsToken: b.config.Token != "", Stranger: !b.hasToken(r)}
+	card, err := agent.Card(r.Context(), options)
+	return write(w, "application/json", card, err)
+}
