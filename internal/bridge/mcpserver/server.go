@@ -61,6 +61,10 @@ func (s *Server) answerDirectly(ctx context.Context, m rpc.Message) []byte {
 	if !slices.Contains(methods, m.Method) {
 		return m.UnknownMethod()
 	}
+	needsParams := m.Method == methodInitialize || m.Method == "resources/read"
+	if m.Params.Kind() != wire.Object && (needsParams || nwp.Present(m.Params)) {
+		return m.Fail(nps.RPCInvalidParams, nps.Errorf(nps.CodeParamsInvalid, "params must be an object"))
+	}
 	version := m.Params.Get("_meta").Get(mcp.MetaKeyProtocolVersion)
 	if m.Method != methodCallTool || version.Exists() && !slices.Contains(s.versions, version.Text()) {
 		return nil
