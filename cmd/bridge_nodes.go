@@ -1,0 +1,122 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/bridge"
+	"github.com/anpctl/anpctl/internal/bridge/backend"
+	"github.com/anpctl/anpctl/internal/bridge/backend/anp"
+	"github.com/anpctl/anpctl/internal/bridge/backend/tools"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// bridgeNodes returns the backends that the flags name. None is contacted yet.
+func (a *app) bridgeNodes(f *bridgeFlags, config bridge.Config) (*backend.Set, error) {
+	if lendsAuthority := len(f.endpoints)+len(f.nodeTokens) > 0; lendsAuthority && !f.stdio && config.Token == "" {
+		return nil, usagef("with --anp or --node-token-file, any program that reaches the port could act as you; add --token-file FILE, or use --stdio")
+	}
+	set := backend.NewSet(backend.Config{Timeout: config.Timeout, Record: config.Record, Notef: func(format string, args ...any) {
+		a.notef("note: %s", safetext.Clip(fmt.Sprintf(format, args...), 600))
+	}})
+	resolver, err := a.strangersResolver(&f.network)
+	if err != nil {
+		return nil, err
+	}
+	if f.tools || len(f.nodes)+len(f.endpoints) == 0 {
+		if err := tools.AddTo(set, resolver); err != nil {
+			return nil, err
+		}
+	}
+	if err := a.addRemoteNodes(set, f); err != nil {
+		return nil, err
+	}
+	return set, a.addEndpoints(set, f, resolver)
+}
+
+// strangersResolver resolves the DIDs that the bridge's callers choose. It has a transport of its
+// own, so that no host becomes reachable for them because a backend or an identity lives there.
+func (a *app) strangersResolver(f *networkFlags) (*keys.WebResolver, error) {
+	given, err := keys.LoadDocuments(f.paths...)
+	if err != nil {
+		return nil, fmt.Errorf("--did-doc: %w", err)
+	}
+	t, err := a.transport(&transportFlags{mapHosts: f.mapHosts, caFiles: f.caFiles, timeout: f.timeout, verbose: f.verbose})
+	if err != nil {
+		return nil, err
+	}
+	store, _ := a.store() // without a home there are no local identities
+	return keys.NewWebResolver(keys.ResolverOptions{Given: given, Store: store, Offline: f.offline, Client: t.Client()}), nil
+}
+
+func (a *app) addRemoteNodes(set *backend.Set, f *bridgeFlags) error {
+	t, err := a.transport(&f.network.transportFlags)
+	if err != nil {
+		return err
+	}
+	remotes := map[string]*backend.Remote{}
+	err = eachNamed("--node", "URL", f.nodes, func(name, address string) error {
+		u, err := t.TrustURL(address)
+		if err != nil {
+			return err
+		}
+		if transport.IsSocket(u) {
+			return errors.New("an NWP node has an https URL, not a WebSocket")
+		}
+		u.Path = strings.TrimSuffix(u.Path, "/.nwm")
+		remotes[name] = &backend.Remote{Name: name, URL: u, Transport: t, Agent: f.agent}
+		return set.Add(name, remotes[name])
+	})
+	if err != nil {
+		return err
+	}
+	return eachNamed("--node-token-file", "FILE", f.nodeTokens, func(name, path string) (err error) {
+		if remotes[name] == nil {
+			return errors.New("no --node has this name")
+		}
+		remotes[name].Token, err = readToken(path)
+		return err
+	})
+}
+
+func (a *app) addEndpoints(set *backend.Set, f *bridgeFlags, resolver *keys.WebResolver) error {
+	if len(f.endpoints) == 0 {
+		return nil
+	}
+	if _, err := a.identity(); err != nil {
+		return fmt.Errorf("--anp signs as an identity: %w", err)
+	}
+	store, err := a.store()
+	if err != nil {
+		return err
+	}
+	c, err := a.client(&f.network)
+	if err != nil {
+		return err
+	}
+	return eachNamed("--anp", "URL", f.endpoints, func(name, address string) error {
+		endpoint, err := c.Endpoint(address)
+		if err != nil {
+			return err
+		}
+		return set.Add(name, &anp.Node{Name: name, Client: c, Endpoint: endpoint, Store: store, Resolver: resolver})
+	})
+}
+
+// eachNamed goes through the NAME=VALUE arguments of a flag.
+func eachNamed(flag, valueKind string, arguments []string, use func(name, value string) error) error {
+	for _, argument := range arguments {
+		name, value, named := strings.Cut(argument, "=")
+		if name = strings.TrimSpace(name); !named || strings.Contains(name, "/") {
+			return usagef("%s takes NAME=%s, and %q has no name", flag, valueKind, secret.MaskURL(argument))
+		}
+		if err := use(name, strings.TrimSpace(value)); err != nil {
+			return fmt.Errorf("%s %s: %w", flag, name, err)
+		}
+	}
+	return nil
+}

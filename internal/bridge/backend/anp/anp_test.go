@@ -1,0 +1,136 @@
+package anp
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/bridge/backend"
+	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/server"
+	"github.com/anpctl/anpctl/internal/server/servertest"
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/keys"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// front returns a set whose one node, chat, is the local endpoint as alice calls it. bob lives there too.
+func front(t *testing.T, fault string) (*backend.Set, *servertest.Endpoint) {
+	e := servertest.Start(t, func(c *server.Config) {
+		if fault != "" {
+			c.Faults = []server.Fault{must(server.ParseFault(fault))}
+		}
+	})
+	e.NewIdentity("bob")
+	resolver := keys.NewWebResolver(keys.ResolverOptions{Store: e.Store, Offline: true})
+	c := client.New(client.Config{
+		Transport: must(transport.New(transport.Config{CAFiles: []string{e.CAFile}})), Resolver: resolver, Identity: e.NewIdentity("alice"), Retries: new(0),
+	})
+	t.Cleanup(c.Close)
+	set := backend.NewSet(backend.Config{Timeout: time.Minute})
+	if err := set.Add("chat", &Node{Name: "chat", Client: c, Endpoint: must(c.Endpoint(e.URL)), Store: e.Store, Resolver: resolver}); err != nil {
+		t.Fatal(err)
+	}
+	return set, e
+}
+
+func action(id, params string) nwp.Action {
+	return nwp.Action{ID: id, Params: must(wire.Parse([]byte(params)))}
+}
+
+func TestMethodsAreActionsAndCapabilitiesARecord(t *testing.T) {
+	set, e := front(t, "")
+	tools := set.Tools(t.Context())
+	if len(tools) != 2 || tools[0].Name != "chat__anp_get_capabilities" || tools[1].Name != "chat__direct_send" {
+		t.Fatalf("the tools are %+v", tools)
+	}
+	schema := must(wire.Parse(tools[1].ParamsSchema))
+	if !schema.Find("/required/0").Is("to") || !schema.Find("/properties/text/type").Is("string") {
+		t.Errorf("the schema is %s", schema.Raw())
+	}
+	for _, answer := range [][]byte{must(set.Read(t.Context(), "chat", "")), must(set.Call(t.Context(), action("anp.get_capabilities", "{}")))} {
+		if !must(wire.Parse(answer)).Find("/data/0/service_did").Is(e.ServiceDID) {
+			t.Errorf("the capabilities are %s", answer)
+		}
+	}
+}
+
+// The local endpoint accepts only a message whose proof it has verified.
+func TestAMessageIsSignedAndSent(t *testing.T) {
+	set, _ := front(t, "")
+	send := action("direct.send", `{"to":" bob ","payload":{"n":1.50}}`)
+	send.IdempotencyKey = "key-1"
+	result := must(wire.Parse(must(set.Call(t.Context(), send)))).Find("/data/0")
+	if !result.Get("accepted").True() || !result.Get("message_id").Is("key-1") {
+		t.Errorf("the result is %s", result.Raw())
+	}
+	_, err := set.Call(t.Context(), action("direct.send", `{"to":"bob","text":"other","message_id":"key-1"}`))
+	wantFailure(t, err, nps.Conflict, `"anp_code":"anp.idempotency_conflict"`)
+}
+
+func wantFailure(t *testing.T, err error, status nps.Status, inJSON string) {
+	t.Helper()
+	if err == nil || nps.AsError(err).Status != status || !strings.Contains(string(nps.AsError(err).JSON()), inJSON) {
+		t.Errorf("got %v, want %s with %s", err, status, inJSON)
+	}
+}
+
+func TestWhatIsNotSent(t *testing.T) {
+	set, e := front(t, "")
+	for params, want := range map[string]string{
+		`{"text":"hi"}`:               "to must be a string",
+		`{"to":"nobody","text":"hi"}`: "no DID, handle or local identity",
+		`{"to":"bob"}`:                `"findings":[{"rule"`,
+		`{"to":"bob","payload":{"n":9007199254740993}}`: "9007199254740993",
+	} {
+		_, err := set.Call(t.Context(), action("direct.send", params))
+		wantFailure(t, err, nps.Unprocessable, want)
+	}
+	for _, method := range []string{"direct.incoming", "x.private"} {
+		_, err := set.Invoke(t.Context(), "chat", action(method, "{}"))
+		wantFailure(t, err, nps.NotFound, nps.CodeActionNotFound)
+	}
+	if slices.ContainsFunc(e.Events(), func(event server.Event) bool { return event.Summary.Method != "anp.get_capabilities" }) {
+		t.Errorf("the endpoint got %+v", e.Events())
+	}
+}
+
+func TestANPErrorsBecomeStatuses(t *testing.T) {
+	for fault, c := range map[string]struct {
+		status nps.Status
+		inJSON string
+	}{
+		"error=1005": {nps.Unauthenticated, `"code":1005`},
+		"error=1006": {nps.Forbidden, `"anp_code":"anp.forbidden"`},
+		"error=1007": {nps.NotFound, `"retryable":false`},
+		"error=1009": {nps.Unprocessable, `"fix":`},
+		"error=1011": {nps.LimitRate, `"retryable":true`},
+		"http=403":   {nps.Forbidden, "403"},
+		"drop":       {nps.DownstreamUnavailable, `repeat it only with message_id \"msg-`},
+	} {
+		set, _ := front(t, fault)
+		_, err := set.Invoke(t.Context(), "chat", action("direct.send", `{"to":"bob","text":"hi"}`))
+		wantFailure(t, err, c.status, c.inJSON)
+	}
+}
+
+func TestTheTableHasOnlyStandardCodes(t *testing.T) {
+	for _, row := range statuses {
+		for _, code := range row.codes {
+			if _, ok := catalog.ErrorByCode(code); !ok || statusOf(code) != row.status {
+				t.Errorf("%d is unknown, or in two rows", code)
+			}
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package tools
+
+import "github.com/anpctl/anpctl/internal/wire"
+
+// tools holds what a coding agent reads to choose a tool and fill in its parameters.
+func (n *node) tools() []tool {
+	message := param{name: "message", kind: wire.String, description: "The JSON text exactly as it was sent or received, not a file name. " +
+		"Do not reformat or retype it: member order, escapes and number spelling can matter. Several messages may follow one another."}
+	return []tool{{
+		id: "lint", run: lint,
+		description: "Check the shape of an Agent Network Protocol (ANP) JSON-RPC request, notification or response against the specification. " +
+			"Use it on a message that your code builds, or that a server refused as invalid. It checks no signature (use verify) and needs no network. " +
+			"data has one report for each message: ok, and findings with the rule, JSON Pointer, line, the fix and the error code that a server would answer.",
+		params: []param{message, {name: "unsigned", kind: wire.Bool, description: "True if the request is yet to be signed, so that a missing origin proof is no fault."}},
+	}, {
+		id: "verify", run: n.verify,
+		description: "Check every signature in an ANP message, signed object or DID document, and name the signer's mistake. " +
+			"Use it when a peer answers invalid_origin_proof, or to test signing code. When a proof fails, the signer's work is redone with likely mistakes " +
+			"until the bytes match, so the causes in a finding are proven. data has one report for each message: ok, verdict " +
+			"(verified, invalid, unconfirmed, unproven or none), signer, and findings with causes and a fix.",
+		params: []param{
+			message,
+			{name: "did_documents", kind: wire.Array, description: "The signers' DID documents, each as JSON text. Needed for a DID on localhost " +
+				"or a private host, unless it is an identity of this anpctl. Others are fetched over HTTPS."},
+			{name: "at", kind: wire.String, description: `When to judge the proof: Unix seconds, an RFC 3339 time, or "created" for the proof's own time. ` +
+				`The default is now. Proofs last minutes, so use "created" for a message from a log.`},
+			{name: "signer", kind: wire.String, description: "Accept a proof from this DID only."},
+			{name: "explain", kind: wire.Bool, description: "Add each step of the check, with the canonical bytes and the signature base."},
+			{name: "against", kind: wire.String, description: "The canonical JSON or signature base that the signer's own code produced, to find the first byte that differs."},
+		},
+	}, {
+		id: "explain", run: explain,
+		description: "Say what an ANP error means, whether to retry and how to fix it. Also looks up a lint rule, a cause that verify named, " +
+			"an NWP-BRIDGE-* code, or a method with the JSON Schema of its body.",
+		params: []param{{name: "topic", kind: wire.String, description: `The JSON text of an error response, or a code ("2005"), an error's name ` +
+			`("direct.invalid_origin_proof"), a rule ("meta.profile"), a cause ("json-spaces") or a method ("direct.send").`}},
+	}, {
+		id: "canon", run: canon,
+		description: "Give the exact bytes that ANP hashes and signs, to compare with what your own code produces: " +
+			"the RFC 8785 (JCS) form of any JSON, or a part of what a request's origin proof covers. data has one record for each value, with the bytes as text.",
+		params: []param{message, {name: "part", kind: wire.String, values: []string{"whole", "signed", "digest", "base"},
+			description: `"whole" (the default): the whole value. "signed": the method, meta and body that are digested. ` +
+				`"digest": their contentDigest. "base": the RFC 9421 signature base of a signed request.`}},
+	}}
+}

@@ -1,0 +1,174 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// maxMessages bounds a call's work and its answer. A longer stream is for the command line.
+const maxMessages = 100
+
+// eachMessage makes a record of each message in a text. An empty text counts as one, which has a finding.
+func eachMessage(ctx context.Context, text string, judge func(wire.Item) any) (records []any, err error) {
+	var items []wire.Item
+	for reader := wire.NewReader(strings.NewReader(text)); ; {
+		item, err := reader.Next()
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if items = append(items, item); len(items) > maxMessages {
+			return nil, invalid("one call takes at most %d messages", maxMessages).WithStatus(nps.LimitPayload)
+		}
+	}
+	if len(items) == 0 {
+		items = []wire.Item{{Line: 1, Column: 1}}
+	}
+	for _, item := range items {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		records = append(records, judge(item))
+	}
+	return records, nil
+}
+
+// report is what the command line prints under --json, with the place of each finding in the text.
+type report struct {
+	Line     int             `json:"line"`
+	OK       bool            `json:"ok"`
+	Verdict  inspect.Verdict `json:"verdict,omitempty"`
+	Signer   string          `json:"signer,omitempty"`
+	Findings []finding       `json:"findings"`
+	Proofs   []inspect.Proof `json:"proofs,omitempty"`
+}
+
+type finding struct {
+	inspect.Finding
+	Line   int `json:"line"`
+	Column int `json:"column"`
+}
+
+func reportOf(item wire.Item, r inspect.Report) report {
+	return report{Line: item.Line, OK: r.OK, Verdict: r.Verdict, Signer: r.Signer, Findings: locate(item, r.Findings)}
+}
+
+func locate(item wire.Item, findings []inspect.Finding) (located []finding) {
+	for _, f := range findings {
+		line, column := item.Position(f.Start)
+		located = append(located, finding{f, line, column})
+	}
+	return located
+}
+
+func lint(ctx context.Context, text string, params wire.Value) ([]any, error) {
+	options := inspect.LintOptions{Unsigned: params.Get("unsigned").True()}
+	return eachMessage(ctx, text, func(item wire.Item) any { return reportOf(item, inspect.Lint(item.Text, options)) })
+}
+
+func (n *node) verify(ctx context.Context, text string, params wire.Value) ([]any, error) {
+	options, err := n.verifierOptions(params)
+	if err != nil {
+		return nil, err
+	}
+	verifier := inspect.NewVerifier(options)
+	var replays inspect.ReplaySet
+	return eachMessage(ctx, text, func(item wire.Item) any {
+		judged := verifier.Verify(ctx, item.Text)
+		replays.Check(&judged)
+		record := reportOf(item, judged)
+		if options.Explain {
+			record.Proofs = judged.Proofs
+		}
+		return record
+	})
+}
+
+func (n *node) verifierOptions(params wire.Value) (inspect.Options, error) {
+	var documents []*keys.Document
+	for given := range params.Get("did_documents").Children() {
+		document, err := keys.ParseDocument([]byte(strings.TrimPrefix(textOf(given), "\uFEFF")))
+		if err != nil {
+			return inspect.Options{}, invalid("did_documents[%d] must be the JSON text of a DID document: %v", len(documents), err)
+		}
+		documents = append(documents, document)
+	}
+	options := inspect.Options{
+		Resolver: givenFirst{keys.NewDocuments(documents...), n.resolver},
+		Signer:   strings.TrimSpace(textOf(params.Get("signer"))),
+		Explain:  params.Get("explain").True(),
+	}
+	if against := textOf(params.Get("against")); against != "" {
+		options.Against = []byte(against)
+	}
+	at := strings.TrimSpace(textOf(params.Get("at")))
+	if options.AtCreated = at == "created"; options.AtCreated || at == "" {
+		return options, nil
+	}
+	moment, err := time.Parse(time.RFC3339, at)
+	if seconds, notSeconds := strconv.ParseUint(at, 10, 36); notSeconds == nil { // too few bits for milliseconds
+		moment = time.Unix(int64(seconds), 0)
+	} else if err != nil {
+		return options, invalid(`at must be Unix seconds, an RFC 3339 time such as 2026-03-29T12:00:00Z, or "created"`)
+	}
+	options.Now = func() time.Time { return moment }
+	return options, nil
+}
+
+// givenFirst keeps one call's documents out of the resolver that all calls share.
+type givenFirst struct{ given, others keys.Resolver }
+
+func (r givenFirst) Resolve(ctx context.Context, did string) (*keys.Document, error) {
+	document, err := r.given.Resolve(ctx, did)
+	if errors.Is(err, keys.ErrNotFound) {
+		return r.others.Resolve(ctx, did)
+	}
+	return document, err
+}
+
+type canonical struct {
+	OK       bool      `json:"ok"`
+	Text     string    `json:"text,omitempty"`
+	Findings []finding `json:"findings,omitempty"`
+}
+
+func canon(ctx context.Context, text string, params wire.Value) ([]any, error) {
+	part := cmp.Or(params.Get("part").Text(), "whole")
+	return eachMessage(ctx, text, func(item wire.Item) any {
+		bytes, findings := canonicalPart(item.Text, part)
+		if bytes == nil {
+			return canonical{Findings: locate(item, findings)}
+		}
+		return canonical{OK: true, Text: string(bytes)}
+	})
+}
+
+func canonicalPart(message []byte, part string) ([]byte, []inspect.Finding) {
+	if part == "whole" {
+		if _, err := wire.Parse(message); err != nil {
+			return nil, []inspect.Finding{inspect.RefusalFinding(err)}
+		}
+		text, _ := wire.Canonical(message) // Parse has accepted it
+		return text, nil
+	}
+	covered, findings := inspect.Cover(message)
+	switch {
+	case part == "base":
+		return covered.Base, findings
+	case part == "digest" && covered.JSON != nil:
+		return []byte(sign.ContentDigest(covered.JSON)), nil
+	}
+	return covered.JSON, findings
+}
