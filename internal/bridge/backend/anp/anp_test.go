@@ -25,8 +25,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// front returns a set whose one node, chat, is the local endpoint as alice calls it. bob lives there too.
-func front(t *testing.T, fault string) (*backend.Set, *servertest.Endpoint) {
+// newNode returns the local endpoint as alice calls it. bob lives there too.
+func newNode(t *testing.T, fault string) (*Node, *servertest.Endpoint) {
 	e := servertest.Start(t, func(c *server.Config) {
 		if fault != "" {
 			c.Faults = []server.Fault{must(server.ParseFault(fault))}
@@ -38,8 +38,13 @@ func front(t *testing.T, fault string) (*backend.Set, *servertest.Endpoint) {
 		Transport: must(transport.New(transport.Config{CAFiles: []string{e.CAFile}})), Resolver: resolver, Identity: e.NewIdentity("alice"), Retries: new(0),
 	})
 	t.Cleanup(c.Close)
+	return &Node{Name: "chat", Client: c, Endpoint: must(c.Endpoint(e.URL)), Store: e.Store, Resolver: resolver}, e
+}
+
+func front(t *testing.T) (*backend.Set, *servertest.Endpoint) {
+	node, e := newNode(t, "")
 	set := backend.NewSet(backend.Config{Timeout: time.Minute})
-	if err := set.Add("chat", &Node{Name: "chat", Client: c, Endpoint: must(c.Endpoint(e.URL)), Store: e.Store, Resolver: resolver}); err != nil {
+	if err := set.Add("chat", node); err != nil {
 		t.Fatal(err)
 	}
 	return set, e
@@ -50,7 +55,7 @@ func action(id, params string) nwp.Action {
 }
 
 func TestMethodsAreActionsAndCapabilitiesARecord(t *testing.T) {
-	set, e := front(t, "")
+	set, e := front(t)
 	tools := set.Tools(t.Context())
 	if len(tools) != 2 || tools[0].Name != "chat__anp_get_capabilities" || tools[1].Name != "chat__direct_send" {
 		t.Fatalf("the tools are %+v", tools)
@@ -68,7 +73,7 @@ func TestMethodsAreActionsAndCapabilitiesARecord(t *testing.T) {
 
 // The local endpoint accepts only a message whose proof it has verified.
 func TestAMessageIsSignedAndSent(t *testing.T) {
-	set, _ := front(t, "")
+	set, _ := front(t)
 	send := action("direct.send", `{"to":" bob ","payload":{"n":1.50}}`)
 	send.IdempotencyKey = "key-1"
 	result := must(wire.Parse(must(set.Call(t.Context(), send)))).Find("/data/0")
@@ -87,7 +92,7 @@ func wantFailure(t *testing.T, err error, status nps.Status, inJSON string) {
 }
 
 func TestWhatIsNotSent(t *testing.T) {
-	set, e := front(t, "")
+	set, e := front(t)
 	for params, want := range map[string]string{
 		`{"text":"hi"}`:               "to must be a string",
 		`{"to":"nobody","text":"hi"}`: "no DID, handle or local identity",
@@ -101,7 +106,7 @@ func TestWhatIsNotSent(t *testing.T) {
 		_, err := set.Invoke(t.Context(), "chat", action(method, "{}"))
 		wantFailure(t, err, nps.NotFound, nps.CodeActionNotFound)
 	}
-	if slices.ContainsFunc(e.Events(), func(event server.Event) bool { return event.Summary.Method != "anp.get_capabilities" }) {
+	if slices.ContainsFunc(e.Events(), func(event server.Event) bool { return event.Method != "anp.get_capabilities" }) {
 		t.Errorf("the endpoint got %+v", e.Events())
 	}
 }
@@ -119,8 +124,8 @@ func TestANPErrorsBecomeStatuses(t *testing.T) {
 		"http=403":   {nps.Forbidden, "403"},
 		"drop":       {nps.DownstreamUnavailable, `repeat it only with message_id \"msg-`},
 	} {
-		set, _ := front(t, fault)
-		_, err := set.Invoke(t.Context(), "chat", action("direct.send", `{"to":"bob","text":"hi"}`))
+		node, _ := newNode(t, fault)
+		_, err := node.Invoke(t.Context(), action("direct.send", `{"to":"bob","text":"hi"}`))
 		wantFailure(t, err, c.status, c.inJSON)
 	}
 }

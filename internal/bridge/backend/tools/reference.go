@@ -1,7 +1,9 @@
 package tools
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -9,6 +11,8 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/bridge/backend/table"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/reference"
+	"github.com/anpctl/anpctl/internal/render"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -49,9 +53,19 @@ func newReference() (*table.Table, error) {
 	})
 }
 
-func explain(_ context.Context, topic string, _ wire.Value) ([]any, error) {
-	if decoded, ok := inspect.DecodeError([]byte(strings.TrimSpace(topic))); ok {
+func explain(_ context.Context, topic string, _ wire.Value) (records []any, err error) {
+	text := []byte(strings.TrimSpace(strings.TrimPrefix(topic, "\uFEFF")))
+	if decoded, ok := inspect.DecodeError(text); ok {
 		return []any{decoded}, nil
 	}
-	return nil, invalid("unknown")
+	if bytes.HasPrefix(text, []byte("{")) {
+		return nil, invalid("the topic is JSON, but no error response; lint says what else it is")
+	}
+	for _, found := range reference.Lookup(string(text), render.Style{}) {
+		records = append(records, found.Value)
+	}
+	if records == nil {
+		return nil, invalid("%v", reference.Unknown(fmt.Sprintf("%.100s", text)))
+	}
+	return records, nil
 }

@@ -36,11 +36,11 @@ func AddTo(set *backend.Set, resolver keys.Resolver) error {
 	if n.description, err = backend.Describe(actionNode, "", nwp.Manifest{NodeType: nwp.ActionNode, DisplayName: "anpctl", Actions: specs}); err != nil {
 		return err
 	}
-	reference, err := newReference()
+	records, err := newReference()
 	if err != nil {
 		return err
 	}
-	return cmp.Or(set.Add(actionNode, n), set.Add(memoryNode, reference))
+	return cmp.Or(set.Add(actionNode, n), set.Add(memoryNode, records))
 }
 
 type node struct {
