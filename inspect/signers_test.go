@@ -38,6 +38,8 @@ var carolKeys = map[string]*keys.PrivateKey{
 	"#k1": seededKey(keys.Secp256k1, 4), "#p256": seededKey(keys.P256, 5), "#agree": seededKey(keys.X25519, 6),
 }
 
+var unsignedK1DID = "did:wba:c.example:user:k1_" + carolKeys["#k1"].Public().Fingerprint()
+
 var signerDocuments = sync.OnceValue(func() *keys.Documents {
 	document := func(did, extra string) *keys.Document {
 		var methods []string
@@ -52,7 +54,7 @@ var signerDocuments = sync.OnceValue(func() *keys.Documents {
 		}
 		return parsed
 	}
-	return keys.NewDocuments(document(carolDID, ""), document(retiredDID, `,"deactivated":true,"successorDid":"did:web:c.example"`))
+	return keys.NewDocuments(document(carolDID, ""), document(unsignedK1DID, ""), document(retiredDID, `,"deactivated":true,"successorDid":"did:web:c.example"`))
 })
 
 func testOptions() inspect.Options {

@@ -15,7 +15,8 @@ import (
 
 // Options set up a [Verifier].
 type Options struct {
-	// Resolver finds signers' documents. Without one, only did:key signers are known.
+	// Resolver finds signers' documents. Without one, only did:key signers are known. If it has
+	// [keys.WebResolver.Doubt], a signer whose signature fails is looked up again.
 	Resolver keys.Resolver
 	// Now gives the time at which proofs are judged. The default is the clock.
 	Now func() time.Time
@@ -83,6 +84,10 @@ func (v *Verifier) VerifyBatch(ctx context.Context, inputs []Input) []Report {
 	}
 	findKeys(ctx, v.options.Resolver, signatures)
 	checkSignatures(signatures)
+	if stale := doubt(v.options.Resolver, signatures); stale != nil {
+		findKeys(ctx, v.options.Resolver, stale)
+		checkSignatures(stale)
+	}
 
 	reports := make([]Report, len(jobs))
 	for i, j := range jobs {

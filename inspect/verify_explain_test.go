@@ -87,7 +87,7 @@ func TestEveryProofRuleAndCauseHasACase(t *testing.T) {
 		}
 	}
 	all := strings.Join(outlines, "\n")
-	ownTests := []string{"proof.document", "proof.replay", "proof.wanted-signer", "proof.against", "proof.unsignable", "object.limit"}
+	ownTests := []string{"proof.replay", "proof.wanted-signer", "proof.against", "proof.unsignable", "object.limit"}
 	for _, rule := range inspect.Rules() {
 		family, _, _ := strings.Cut(rule.ID, ".")
 		if slices.Contains([]string{"proof", "object", "document"}, family) && !strings.Contains(all, rule.ID+" ") && !slices.Contains(ownTests, rule.ID) {

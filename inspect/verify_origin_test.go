@@ -3,7 +3,11 @@ package inspect_test
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -79,6 +83,8 @@ func originCases() map[string]verdictCase {
 		"an unknown signer":    {as("did:web:nobody.example#ed", "#ed"), "unproven; proof.unresolved signatureInput 2005"},
 		"unknown and altered":  {edited(as("did:web:nobody.example#ed", "#ed"), "hello", "hallo"), "invalid; proof.unresolved signatureInput 2005; proof.digest contentDigest 2005"},
 		"a deactivated signer": {as(retiredDID+"#ed", "#ed"), "invalid; proof.deactivated signatureInput 1019"},
+		"a k1_ DID's own key":  {as(unsignedK1DID+"#k1", "#k1"), "verified"},
+		"a key its host added": {as(unsignedK1DID+"#ed", "#ed"), "invalid; proof.document signatureInput 2005 [fingerprint-mismatch]"},
 		"a device's own key":   {changedRequest(func(d *draftRequest) { d.extraMeta = `,"sender_device_id":"phone"` }), "verified"},
 		"an unknown device":    {changedRequest(func(d *draftRequest) { d.extraMeta = `,"sender_device_id":"watch"` }), "invalid; proof.device /meta/sender_device_id 1016"},
 
@@ -160,6 +166,34 @@ func TestOnlyTheWantedSignerIsAccepted(t *testing.T) {
 		options.Signer = tc.signer
 		if got := outlineOf(inspect.NewVerifier(options).Verify(t.Context(), []byte(tc.message))); got != tc.want {
 			t.Errorf("got %s, want %s", got, tc.want)
+		}
+	}
+}
+
+func TestAReplacedKeyIsFetchedAgain(t *testing.T) {
+	var fetches atomic.Int32
+	host := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		key := carolKeys[map[bool]string{true: "#ed", false: "#second"}[fetches.Add(1) == 1]]
+		fmt.Fprintf(w, `{"id":"did:web:example.com","verificationMethod":[{"id":"#k","type":"Multikey","publicKeyMultibase":%q}],"authentication":["#k"]}`, key.Public())
+	}))
+	defer host.Close()
+	client, now := host.Client(), testenv.VectorTime
+	client.Transport.(*http.Transport).DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, host.Listener.Addr().String())
+	}
+	options := testOptions()
+	options.Resolver = keys.NewWebResolver(keys.ResolverOptions{Client: client, Now: func() time.Time { return now }})
+	verifier := inspect.NewVerifier(options)
+	for _, step := range []struct {
+		wait    time.Duration
+		key     string
+		ok      bool
+		fetches int32
+	}{{0, "#ed", true, 1}, {0, "#second", false, 1}, {2 * time.Minute, "#second", true, 2}, {0, "#ed", false, 2}} {
+		now = now.Add(step.wait)
+		report := verifier.Verify(t.Context(), []byte(careless{}.sign(helloRequest(), "did:web:example.com#k", carolKeys[step.key])))
+		if report.OK != step.ok || fetches.Load() != step.fetches {
+			t.Errorf("%+v: %s after %d fetches", step, outlineOf(report), fetches.Load())
 		}
 	}
 }

@@ -66,12 +66,24 @@ func findKeys(ctx context.Context, resolver keys.Resolver, signatures []*signatu
 	}
 	_ = lookups.Wait() // each outcome is in its resolution
 	for _, s := range signatures {
-		if s.document != nil {
+		if s.method, s.key = nil, nil; s.document != nil {
 			if s.method = s.document.Method(s.keyID); s.method != nil {
 				s.key = s.method.Key
 			}
 		}
 	}
+}
+
+// doubt returns the failed signatures whose signers' documents may have changed since they were fetched.
+func doubt(resolver keys.Resolver, signatures []*signature) (stale []*signature) {
+	cache, ok := resolver.(interface{ Doubt(did string) bool })
+	doubted := map[*resolution]bool{}
+	for _, s := range signatures {
+		if ok && !s.holds && s.checkable() && (doubted[s.resolution] || cache.Doubt(s.signer())) {
+			doubted[s.resolution], stale = true, append(stale, s)
+		}
+	}
+	return stale
 }
 
 // keyRole is what a proof asks of its key.
@@ -140,8 +152,18 @@ func (j *job) judgeKey(s *signature, at wire.Value, role keyRole) Verdict {
 			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
 	case s.key == nil:
 		fail(Invalid, ruleProofKey, "", "the key %s cannot be used: %s", safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
+	case s.flaw == nil && !vouchedFor(s.document, s.key):
+		fail(Invalid, ruleProofDocument, "fingerprint-mismatch", "the key %s is not the one in the signer's DID, and its document is unsigned, so its host could have added it",
+			safetext.Quote(strings.TrimPrefix(s.keyID, did)))
 	}
 	return verdict
+}
+
+// vouchedFor reports whether a DID's fingerprint stands behind a key of its checked document. A k1_
+// document need not be signed, and then the fingerprint covers only its own key (K1 A.6).
+func vouchedFor(document *keys.Document, key *keys.PublicKey) bool {
+	kind, fingerprint := document.DID().Binding()
+	return kind != keys.Secp256k1 || document.CheckProof() == nil || key.Fingerprint() == fingerprint
 }
 
 // The verification relationships that proofs need.

@@ -20,6 +20,7 @@ type cacheEntry struct {
 	ready    chan struct{} // closed once the fields below are set
 	document *Document
 	err      error
+	answered time.Time
 	expires  time.Time
 	weight   int // 0 while the look-up runs
 }
@@ -67,7 +68,8 @@ func (c *cache) join(ctx context.Context, did string, now time.Time, find lookup
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		// The lifetime runs from the answer, or a time-out would be stale on arrival.
-		entry.document, entry.err, entry.expires = document, err, now.Add(time.Since(start)+lifetime)
+		entry.document, entry.err, entry.answered = document, err, now.Add(time.Since(start))
+		entry.expires = entry.answered.Add(lifetime)
 		close(entry.ready)
 		if c.entries[did] == entry {
 			c.admit(did, entry)
@@ -103,6 +105,18 @@ func (c *cache) forget(did string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.drop(did)
+}
+
+// forgetBefore drops an answer that was given before a moment, and reports whether there was one.
+func (c *cache) forgetBefore(did string, moment time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry := c.entries[did]
+	if entry == nil || entry.weight == 0 || !entry.answered.Before(moment) {
+		return false
+	}
+	c.drop(did)
+	return true
 }
 
 // weight estimates the bytes that a cached answer holds on to.

@@ -89,6 +89,13 @@ func (r *WebResolver) Resolve(ctx context.Context, did string) (*Document, error
 // Forget makes the next look-up of a DID ask its host again.
 func (r *WebResolver) Forget(did string) { r.fetched.forget(did) }
 
+// Doubt is Forget for when a signature has failed, as it does once a key is replaced (P2 §9.5). It
+// reports whether the next look-up may differ. A recent answer is kept, so that forged messages
+// cannot cause a fetch each.
+func (r *WebResolver) Doubt(did string) bool {
+	return r.fetched.forgetBefore(did, r.options.Now().Add(-FailureLifetime))
+}
+
 func (r *WebResolver) lookUp(ctx context.Context, text string) (*Document, time.Duration, error) {
 	did, err := ParseDID(text)
 	switch {
