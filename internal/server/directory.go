@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/anpctl/anpctl/keys"
 )
@@ -16,6 +18,7 @@ type directory struct {
 	identities *keys.Store
 	given      map[string]*keys.Document
 	elsewhere  keys.Resolver
+	refreshed  atomic.Int64 // when a cached document was last given up, in Unix nanoseconds
 }
 
 func newDirectory(config Config, site *site) (*directory, error) {
@@ -26,7 +29,7 @@ func newDirectory(config Config, site *site) (*directory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the service's DID: %w", err)
 	}
-	d := &directory{service.Document, keys.OpenStore(config.Home), map[string]*keys.Document{}, config.Resolver}
+	d := &directory{service: service.Document, identities: keys.OpenStore(config.Home), given: map[string]*keys.Document{}, elsewhere: config.Resolver}
 	if d.elsewhere == nil {
 		d.elsewhere = keys.NewDocuments()
 	}
@@ -54,6 +57,18 @@ func (d *directory) Resolve(ctx context.Context, did string) (*keys.Document, er
 		return nil, errors.New(`the endpoint cannot read its copy of this document; "anpctl keys list" there says why`)
 	}
 	return document, nil
+}
+
+// refresh gives up a cached document under which a signature failed, since its keys may have changed
+// (P2 §9.5). It reports whether it did, which is seldom: anybody can make a signature fail.
+func (d *directory) refresh(ctx context.Context, did string, now time.Time) bool {
+	cache, caches := d.elsewhere.(interface{ Forget(did string) })
+	last := d.refreshed.Load()
+	if _, err := d.hosted(ctx, did); !caches || err == nil || now.Sub(time.Unix(0, last)) < keys.FailureLifetime || !d.refreshed.CompareAndSwap(last, now.UnixNano()) {
+		return false
+	}
+	cache.Forget(did)
+	return true
 }
 
 // published returns the document at a URL, or nil. The path alone will do where the host does not

@@ -21,14 +21,14 @@ const tokenLifetime = time.Hour
 // hopAuth finds out who makes one HTTP hop, by an RFC 9421 signature or a token that one earned
 // (ANP-02 §3). It never stands in for an origin proof (P1 A.8).
 type hopAuth struct {
-	resolver keys.Resolver
-	store    *store.Store
-	tickets  *tickets
-	now      func() time.Time
+	directory *directory
+	store     *store.Store
+	tickets   *tickets
+	now       func() time.Time
 }
 
-func newHopAuth(resolver keys.Resolver, nonces *store.Store, now func() time.Time) *hopAuth {
-	return &hopAuth{resolver, nonces, newTickets(now), now}
+func newHopAuth(directory *directory, nonces *store.Store, now func() time.Time) *hopAuth {
+	return &hopAuth{directory, nonces, newTickets(now), now}
 }
 
 // hopFailure is why a hop is not authenticated. Its name is an error of ANP-02 §3.2.4.1.
@@ -71,19 +71,21 @@ func (h *hopAuth) identify(r *http.Request, body []byte) (did string, signed boo
 	case err != nil:
 		return "", false, hopFailed("invalid_request", "%s", err)
 	}
-	if failure := h.checkSignature(r, signature); failure != nil {
+	did, _ = keys.SplitKeyID(signature.Input.KeyID)
+	if failure = h.checkSignature(r, did, signature); failure != nil && h.directory.refresh(r.Context(), did, h.now()) {
+		failure = h.checkSignature(r, did, signature)
+	}
+	if failure != nil {
 		return "", false, failure
 	}
-	did, _ = keys.SplitKeyID(signature.Input.KeyID)
 	return did, true, h.checkFreshness(signature)
 }
 
-func (h *hopAuth) checkSignature(r *http.Request, signature *sign.HTTPSignature) *hopFailure {
-	did, _ := keys.SplitKeyID(signature.Input.KeyID)
-	if _, err := keys.ActiveDocument(r.Context(), h.resolver, did); err != nil {
+func (h *hopAuth) checkSignature(r *http.Request, did string, signature *sign.HTTPSignature) *hopFailure {
+	if _, err := keys.ActiveDocument(r.Context(), h.directory, did); err != nil {
 		return hopFailed("invalid_did", "%s", err)
 	}
-	key, err := keys.AuthenticationKey(r.Context(), h.resolver, signature.Input.KeyID)
+	key, err := keys.AuthenticationKey(r.Context(), h.directory, signature.Input.KeyID)
 	if err != nil {
 		return hopFailed("invalid_verification_method", "%s", err)
 	}

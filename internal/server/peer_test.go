@@ -33,7 +33,7 @@ type world struct {
 
 func newWorld(t testing.TB, options ...func(*server.Config)) *world {
 	w := &world{t: t, ahead: new(atomic.Int64)}
-	w.Endpoint = servertest.Start(t, append(options, func(c *server.Config) { c.Now = w.now })...)
+	w.Endpoint = servertest.Start(t, append([]func(*server.Config){func(c *server.Config) { c.Now = w.now }}, options...)...)
 	w.alice, w.bob = w.NewIdentity("alice"), w.NewIdentity("bob")
 	return w
 }
