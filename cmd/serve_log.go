@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/render"
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -21,13 +23,14 @@ import (
 type serveLog struct{ queues []*logQueue }
 
 func newServeLog(a *app, home string) *serveLog {
+	// The log goes around the outputs: a write that is stuck in one would keep the command from ending.
 	l := new(serveLog)
 	if a.json {
-		l.queues = append(l.queues, newLogQueue(a.stdout, formatEventJSON))
+		l.queues = append(l.queues, newLogQueue(a.stdout.writer, formatEventJSON))
 	}
 	if doubled := a.json && a.stdout.terminal; !doubled {
 		format := eventFormat{a.stderr.Style, keys.OpenStore(home)}
-		l.queues = append(l.queues, newLogQueue(a.stderr, format.text))
+		l.queues = append(l.queues, newLogQueue(a.stderr.writer, format.text))
 	}
 	return l
 }
@@ -77,7 +80,7 @@ func (q *logQueue) add(event *server.Event) {
 	}
 }
 
-// write leaves errors to the output, which remembers them.
+// write passes over errors: the endpoint is of use without its log.
 func (q *logQueue) write() {
 	defer close(q.done)
 	for stopping := false; !stopping; {
@@ -103,7 +106,7 @@ func (q *logQueue) close() {
 	if q.started {
 		select {
 		case <-q.done:
-		case <-time.After(2 * time.Second):
+		case <-time.After(time.Second):
 		}
 	}
 }
@@ -133,10 +136,12 @@ func (f eventFormat) text(e *server.Event) string {
 	if e.Fault != "" {
 		add(f.Warn("fault: " + e.Fault))
 	}
-	if e.Outcome == server.Accepted || e.Outcome == server.Repeated || e.Outcome == server.Delivered || e.Outcome == server.Waiting {
-		add(f.Faint(safetext.Clip(e.MessageID, 64)))
+	text := strings.Join(parts, "  ")
+	// The last word is left off where it would make a terminal break the line.
+	if last := cmp.Or(e.ANPCode, safetext.Clip(e.MessageID, 64)); last != "" && (f.Width == 0 || ansi.StringWidth(text+"  "+last) <= f.Width) {
+		text += "  " + f.Faint(last)
 	}
-	text := strings.Join(parts, "  ") + "\n"
+	text += "\n"
 	const most = 5
 	for i := range e.Findings[:min(len(e.Findings), most)] {
 		text += f.finding(&e.Findings[i])
@@ -177,7 +182,7 @@ func (f eventFormat) outcome(e *server.Event) string {
 	text := string(e.Outcome)
 	switch {
 	case e.Code != 0:
-		text = strings.TrimSpace(text + " " + strconv.Itoa(e.Code) + " " + e.ANPCode)
+		text += " " + strconv.Itoa(e.Code)
 	case e.Outcome == server.Refused && e.Status != 0:
 		text += " HTTP " + strconv.Itoa(e.Status)
 	}

@@ -1,0 +1,117 @@
+package cmd
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
+	"github.com/anpctl/anpctl/sign"
+)
+
+func init() { register(groupOther, newDemoCommand) }
+
+func newDemoCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Send, receive and break a signed message, step by step",
+		Long: `Start an endpoint, make two identities, send a signed message and receive it over
+WSS, and then see a changed byte and a signer's mistake caught.
+
+The commands shown are really run, in a throw-away home and on a free port.
+Nothing leaves this machine, and your own identities are not touched.`,
+		Example: "  anpctl demo",
+		Args:    needArgs(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error { return a.demo(command.Context()) },
+	}
+}
+
+func (a *app) demo(ctx context.Context) error {
+	// Neither Ctrl+C nor "| head" may leave the home behind.
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	signal.Ignore(syscall.SIGPIPE)
+	home, err := os.MkdirTemp("", "anpctl-demo-")
+	if err != nil {
+		return err
+	}
+	t := newTour(ctx, a, home)
+	tellDemo(t)
+	t.stopEndpoint()
+	return errors.Join(t.err, os.RemoveAll(home))
+}
+
+func tellDemo(t *tour) {
+	t.say(t.stdout.Bold("A signed message from Alice to Bob, and two ways to break it.") + "\n" +
+		t.stdout.Faint("Each command is really run, in a throw-away home that is then removed."))
+
+	t.step("Start a local endpoint, with TLS from its own CA")
+	host := t.startEndpoint()
+
+	t.step("Make two identities")
+	t.run(exitOK, "anpctl keys new alice --domain "+host)
+	t.run(exitOK, "anpctl keys new bob --domain "+host)
+
+	t.step("Alice signs a message to Bob, and sends it")
+	t.run(exitOK, "anpctl send bob 'Hello, Bob!'")
+
+	t.step("Bob receives it over WSS, with Alice's proof intact")
+	t.run(exitOK, "anpctl listen -i bob --count 1 > push.json")
+	t.show("jq -r .params.body.text push.json", textOf(t.read("push.json")))
+	t.run(exitOK, "anpctl verify push.json")
+
+	t.step("Change one byte of a signed request, and it is caught")
+	t.run(exitOK, "anpctl build direct.send --to bob text=pay-100 | anpctl sign > request.json")
+	t.make("changed.json", func() ([]byte, error) {
+		return bytes.Replace(t.read("request.json"), []byte("pay-100"), []byte("pay-900"), 1), nil
+	})
+	t.show("sed s/pay-100/pay-900/ request.json > changed.json", "")
+	t.run(exitWrong, "anpctl verify changed.json")
+
+	t.step("Sign it as a hasty Python agent would, and the endpoint names the mistake")
+	t.make("python.json", func() ([]byte, error) { return signLikePython(t.read("request.json"), keys.OpenStore(t.home)) })
+	t.show("# python.json is signed over json.dumps(request, sort_keys=True)", "")
+	t.run(exitRefused, "anpctl call < python.json > answer.json")
+
+	t.step("The endpoint's log has it all")
+	t.show("", t.stopEndpoint())
+
+	t.say("\n" + t.stdout.Bold("Your turn.") + ` Run "anpctl serve" in one terminal, and in another:
+
+   anpctl keys new alice && anpctl keys new bob
+   anpctl send bob hello
+   anpctl listen -i bob`)
+}
+
+func textOf(push []byte) string {
+	root, _ := wire.Parse(push)
+	return root.Find("/params/body/text").Text()
+}
+
+// signLikePython signs a request again, over what json.dumps(..., sort_keys=True) makes of it.
+func signLikePython(request []byte, identities *keys.Store) ([]byte, error) {
+	e, err := wire.ParseEnvelope(request)
+	if err != nil {
+		return nil, err
+	}
+	proof := e.Auth.Get("origin_proof")
+	sender, senderErr := identities.ByDID(e.Sender())
+	input, inputErr := sign.ParseInput(proof.Get("signatureInput").Text())
+	canonical, canonicalErr := sign.RequestObject(e.Method.Raw(), e.Meta.Raw(), e.Body.Raw())
+	spaced, spacedErr := jsontext.AppendFormat(nil, canonical, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
+	if err := errors.Join(senderErr, inputErr, canonicalErr, spacedErr); err != nil {
+		return nil, err
+	}
+	digest := sign.ContentDigest(spaced)
+	signature, err := sender.Key.Sign(sign.Base(sign.OriginComponents(e.Method.Text(), sign.TargetURI(e.Target()), digest), input.Params))
+	wrong := proof.Edit(wire.SetText("contentDigest", digest), wire.SetText("signature", sign.Label+"=:"+base64.StdEncoding.EncodeToString(signature)+":"))
+	return e.WithParams(wire.Set("auth", e.Auth.Edit(wire.Set("origin_proof", wrong)))), err
+}
