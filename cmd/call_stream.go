@@ -25,8 +25,8 @@ type callStream struct {
 	kept    retryFile
 	meter   func()
 
-	retries                              atomic.Int64
-	answered, unknown, unsafe, keptSoFar int
+	retries                               atomic.Int64
+	answered, unknown, unsafe, repeatable int
 }
 
 // streamCall is one envelope on its way through.
@@ -149,7 +149,7 @@ func (s *callStream) keep(call *streamCall, code int) {
 	case call.result.Unknown && !call.result.Repeatable:
 		s.unsafe++
 	case call.result.Unknown || call.result.Passing || code == exitNoAnswer:
-		s.keptSoFar++
+		s.repeatable++
 		s.kept.add(bytes.TrimSpace(call.item.Text))
 		envelope, _ := wire.ParseEnvelope(call.item.Text)
 		s.retry.resign = s.retry.resign && envelope.Sender() == s.retry.identity.DID && envelope.Auth.Get("origin_proof").Exists()
@@ -172,8 +172,8 @@ func (s *callStream) summarize() {
 	if s.unsafe > 0 {
 		s.notef("For %d of them no retry is safe, for want of an operation_id.", s.unsafe)
 	}
-	if s.keptSoFar > 0 && (s.count > 1 || s.unknown > 0) {
-		s.notef("%d of %d can be sent again.", s.keptSoFar, s.count)
+	if s.repeatable > 0 && (s.count > 1 || s.unknown > 0) {
+		s.notef("%d of %d can be sent again.", s.repeatable, s.count)
 		s.kept.offer(s.retry)
 	} else {
 		s.kept.discard()

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"runtime"
@@ -13,6 +15,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coder/websocket"
+
+	"github.com/anpctl/anpctl/internal/render"
 	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/internal/server/servertest"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -167,6 +172,47 @@ func TestInterruptedListenerLosesAndRepeatsNothing(t *testing.T) {
 	printed = append(printed, c.run(nil, "listen", "-i", "bob", "--count", fmt.Sprint(count-bytes.Count(printed, []byte("\n"))))...)
 	if arrived := numbersAt(printed, "/params/meta/message_id"); !countsUpTo(arrived, count) {
 		t.Errorf("printed %v", arrived)
+	}
+}
+
+func TestListenKeepsAllButGenuinePushesOffStdout(t *testing.T) {
+	t.Parallel()
+	c := startCorrespondents(t)
+	push := func(n int) string {
+		return strings.Replace(string(c.messages(n, n+1)), "direct.send", "direct.incoming", 1)
+	}
+	forged := strings.Replace(push(0), `"hello"`, "\"\u202eforged\"", 1)
+	peer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn, err := websocket.Accept(w, r, nil)
+		if err != nil {
+			return
+		}
+		for _, frame := range []string{forged, "\x1b[2J", `{"token":"s3cret"}`, push(0), push(0), push(1)} {
+			_ = conn.Write(r.Context(), websocket.MessageText, []byte(frame))
+		}
+		<-conn.CloseRead(r.Context()).Done()
+	}))
+	defer peer.Close()
+
+	listen := c.command("listen", peer.URL, "-i", "bob", "--count", "2")
+	output, err := listen.Output()
+	if err != nil || !countsUpTo(numbersAt(output, "/params/meta/message_id"), 2) || bytes.Contains(output, []byte("forged")) {
+		t.Errorf("printed (%v):\n%s", err, output)
+	}
+	remarks := fmt.Sprint(listen.Stderr)
+	if strings.Count(remarks, "not printed:") != 4 || !strings.Contains(remarks, `"text":"\u202eforged"`) ||
+		strings.ContainsAny(remarks, "\x1b\u202e") || strings.Contains(remarks, "s3cret") {
+		t.Errorf("stderr is:\n%s", remarks)
+	}
+}
+
+func TestAnEndpointsFindingsStayText(t *testing.T) {
+	const hostile = `"\u001b[2J\n"`
+	details, _ := wire.Parse([]byte(strings.ReplaceAll(
+		`{"findings":[7,{"rule":X,"severity":X,"pointer":X,"message":X,"fix":X,"spec":X,"diagnosis":X,"expected":X,"causes":[X]}]}`, "X", hostile)))
+	findings := findingsIn(details)
+	if len(findings) != 1 || strings.Contains(render.Style{}.Finding("", wire.Item{}, findings[0]), "\x1b") {
+		t.Errorf("got %+v", findings)
 	}
 }
 
