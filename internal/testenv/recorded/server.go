@@ -60,6 +60,7 @@ type Server struct {
 	slots     []*slot
 	messages  []message
 	changes   int
+	arrival   time.Time // of the latest request, so that all times in its answer agree
 	requests  []Request
 }
 
@@ -127,6 +128,7 @@ func (s *Server) post(handle func(*http.Request, []byte) (status int, answer []b
 		body, _ := io.ReadAll(r.Body)
 		s.mu.Lock()
 		s.requests = append(s.requests, Request{r.URL.Path, r.Header, body})
+		s.arrival = s.config.Now()
 		status, answer := handle(r, body)
 		s.mu.Unlock()
 		reply(w, status, answer)
@@ -165,7 +167,7 @@ func domainOf(did string) string {
 
 // timestamp is a time as Python writes it.
 func (s *Server) timestamp(after time.Duration) string {
-	return s.config.Now().Add(after).UTC().Format("2006-01-02T15:04:05.000000-07:00")
+	return s.arrival.Add(after).UTC().Format("2006-01-02T15:04:05.000000-07:00")
 }
 
 func newID(prefix string) string { return prefix + "_" + rand.Text()[:16] }

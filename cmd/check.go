@@ -1,0 +1,188 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/conformance"
+)
+
+func init() { register(groupNetwork, newCheckCommand) }
+
+// checkTimeout is shorter than other commands', since silence is among the faults that check expects.
+const checkTimeout = 10 * time.Second
+
+type checkOptions struct {
+	networkFlags
+	to, socketURL, junit string
+	only                 []string
+	group, list          bool
+}
+
+func newCheckCommand(a *app) *cobra.Command {
+	var o checkOptions
+	command := &cobra.Command{
+		Use:   "check DID|URL",
+		Short: "Grade an endpoint against the ANP core binding (P1)",
+		Long: `Send an endpoint requests that are right or wrong in one way each, over HTTPS
+and WSS, and hold its answers against P1. A failure shows the request, the
+answer and what was due. The endpoint is a URL, or the service of a DID, a
+handle or a local identity.
+
+Without --to, only anp.get_capabilities and unknown methods are called, so
+nothing is delivered or changed. With it, check also probes idempotency, target
+binding and origin proofs: the recipient gets about a dozen test messages, and
+more from an endpoint that accepts what it should refuse.
+
+Exits 1 if the endpoint breaks a MUST. A broken SHOULD is a warning.`,
+		Example: `  anpctl check https://localhost:7443/anp
+  anpctl check alice --to alice --junit check.xml
+  anpctl check --list`,
+		Args:              needArgs(0, 1),
+		ValidArgsFunction: a.completeIdentities,
+		RunE: func(command *cobra.Command, args []string) error {
+			switch err := checkPatterns(o.only); {
+			case err != nil:
+				return err
+			case o.list:
+				a.listProbes(conformance.Probes(o.only...))
+				return nil
+			case len(args) == 0 && o.endpoint == "":
+				return usagef("name the endpoint to grade: %s", command.UseLine())
+			}
+			return clientFailure(a.check(command.Context(), &o, strings.Join(args, "")))
+		},
+	}
+	o.bind(command)
+	flags := command.Flags()
+	o.timeout, flags.Lookup("timeout").DefValue = checkTimeout, checkTimeout.String()
+	_ = flags.MarkHidden("retries") // a lost answer is a finding here, so nothing is retried
+	flags.StringVar(&o.to, "to", "", "also run the probes that send messages, to this `RECIPIENT`; with yourself, pushes are probed too")
+	flags.BoolVar(&o.group, "group", false, "the recipient is a group of which you are a member")
+	flags.StringVar(&o.socketURL, "ws-url", "", "the endpoint's socket is at this wss `URL`, not at its own")
+	flags.StringSliceVar(&o.only, "only", nil, "run only these `PROBES`: ids, groups such as proof, or patterns, with commas between")
+	flags.StringVar(&o.junit, "junit", "", "also write the results to this `FILE`, as JUnit XML")
+	flags.BoolVar(&o.list, "list", false, "list the probes, and run none")
+	_ = command.MarkFlagFilename("junit", "xml")
+	_ = command.RegisterFlagCompletionFunc("to", func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return a.completeIdentities(command, nil, typed)
+	})
+	_ = command.RegisterFlagCompletionFunc("ws-url", cobra.NoFileCompletions)
+	_ = command.RegisterFlagCompletionFunc("only", completeProbes)
+	return command
+}
+
+func completeProbes(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
+	for _, p := range conformance.Probes() {
+		ids = append(ids, cobra.CompletionWithDesc(p.ID, p.Title))
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) check(ctx context.Context, o *checkOptions, target string) error {
+	config, err := a.checkConfig(ctx, o, target)
+	if err != nil {
+		return err
+	}
+	defer config.Client.Close()
+	if o.junit != "" {
+		// Found out now, a path that cannot be written costs no run.
+		if err := checkWritable(o.junit); err != nil {
+			return fmt.Errorf("--junit: %w", err)
+		}
+	}
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	a.stderr.progress("Connecting")
+	results, err := conformance.Run(ctx, config)
+	switch {
+	case ctx.Err() != nil:
+		err = exitError{exitNoAnswer, errors.New("interrupted; the results are not complete")}
+	case isA[*conformance.GateError](err):
+		return exitError{exitRefused, err}
+	case err != nil:
+		return err
+	}
+
+	a.showResults(config.Endpoint.String(), results)
+	if o.junit != "" && err == nil {
+		var report []byte
+		if report, err = conformance.JUnit(config.Endpoint.String(), results); err == nil {
+			err = os.WriteFile(o.junit, report, 0o666)
+		}
+	}
+	if err == nil && conformance.Count(results).Failed > 0 {
+		return exitWith(exitWrong)
+	}
+	return err
+}
+
+// checkWritable leaves the file as it was, or absent.
+func checkWritable(path string) error {
+	_, missing := os.Lstat(path)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	if file.Close(); missing != nil {
+		return os.Remove(path)
+	}
+	return nil
+}
+
+func (a *app) checkConfig(ctx context.Context, o *checkOptions, target string) (config conformance.Config, err error) {
+	if o.group && o.to == "" {
+		return config, usagef("--group says what --to is, and --to is missing")
+	}
+	c, err := a.client(&o.networkFlags)
+	if err != nil {
+		return config, err
+	}
+	config = conformance.Config{
+		Client: c, Resolver: o.documents, Group: o.group, Only: o.only,
+		OnProgress: func(done, total int, next conformance.Result) {
+			a.stderr.progress(fmt.Sprintf("[%d/%d] %s %s", done+1, total, next.Transport, next.ID))
+		},
+		OnPush: func(frame []byte) {
+			a.traceBody("note: the endpoint pushed this meanwhile, and may count it as delivered: ", frame)
+		},
+	}
+	if o.to != "" {
+		if config.To, err = a.recipientDID(ctx, o.documents, o.to); err != nil {
+			return config, err
+		}
+	}
+	if config.Endpoint, err = a.endpointOf(ctx, &o.networkFlags, c, target); err != nil {
+		return config, err
+	}
+	config.Socket, err = socketToCheck(c, config.Endpoint, o.socketURL)
+	return config, err
+}
+
+// socketToCheck returns the socket that the user typed or, for their own home server, saved.
+func socketToCheck(c *client.Client, endpoint client.Endpoint, typed string) (*client.Endpoint, error) {
+	if self := c.Identity(); typed == "" && self != nil && self.Settings.SendURL == endpoint.URL.String() {
+		typed = self.Settings.ListenURL
+	}
+	if typed == "" {
+		return nil, nil
+	}
+	socket, err := c.Endpoint(typed)
+	return &socket, err
+}
+
+func checkPatterns(patterns []string) error {
+	for _, pattern := range patterns {
+		if len(conformance.Probes(pattern)) == 0 {
+			return usagef("no probe matches %q; \"anpctl check --list\" shows them", pattern)
+		}
+	}
+	return nil
+}

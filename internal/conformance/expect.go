@@ -1,0 +1,81 @@
+package conformance
+
+import (
+	"slices"
+
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// refusal is the error that a faulty request is due.
+type refusal struct {
+	codes []int // the first is the one to name
+	// fixed means that P1 leaves no choice of code. Otherwise another code breaks only a SHOULD.
+	fixed bool
+	// open admits every other code that the specifications give to a caller's fault.
+	open bool
+}
+
+func exactly(codes ...int) refusal    { return refusal{codes: codes, fixed: true} }
+func preferably(codes ...int) refusal { return refusal{codes: codes} }
+func suchAs(codes ...int) refusal     { return refusal{codes: codes, open: true} }
+
+func (want refusal) String() string {
+	switch code := describeCode(want.codes[0]); {
+	case want.fixed:
+		return "error " + code
+	case want.open:
+		return "an error, such as " + code
+	default:
+		return "an error, which should be " + code
+	}
+}
+
+// judge holds the answer to a faulty request against what was due. control is the answer to the
+// same request without the fault.
+func (want refusal) judge(x, control *exchange) verdict {
+	due := want.String()
+	switch {
+	case x.accepted():
+		return fail("it was accepted", due, x)
+	case x.refused() && control.refused() && x.code() == control.code():
+		return skip("a good request gets the same %s", control.outcome())
+	case x.is(want.codes...), x.gated() && slices.Contains(want.codes, unauthorized) && control.accepted():
+		return verdict{}
+	}
+	if v, unclear := x.unclear(); unclear {
+		return v
+	}
+	switch {
+	case !x.refused(), want.fixed:
+		return fail(x.got(), due, x)
+	case want.open && x.blamesCaller():
+		return verdict{}
+	}
+	return fail("it was refused, but with "+x.outcome(), due, x).mild()
+}
+
+// unclear returns a skip for an answer that says nothing about the request.
+func (x *exchange) unclear() (verdict, bool) {
+	switch {
+	case x.gated():
+		return skip("the endpoint wants authentication first (%s)", x.outcome()), true
+	case x.busy():
+		return skip("the endpoint stayed busy (%s)", x.outcome()), true
+	case x.unreached:
+		return skip("the request could not be sent: %s", x.outcome()), true
+	}
+	return verdict{}, false
+}
+
+func (x *exchange) blamesCaller() bool {
+	known, _ := catalog.ErrorByCode(x.code())
+	return known.ANPCode() != "" || x.is(invalidRequest, methodNotFound, invalidParams)
+}
+
+// isAccepted judges the answer to a request that is unusual, and right.
+func isAccepted(x *exchange) verdict {
+	if v, unclear := x.unclear(); unclear || x.accepted() {
+		return v
+	}
+	return fail(x.got(), "a result", x)
+}

@@ -1,0 +1,119 @@
+package conformance
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+type probe struct {
+	Probe
+	socketOnly bool
+	// early means that the probe can tell something even where the endpoint gives no JSON-RPC.
+	early bool
+	run   func(*session) verdict
+}
+
+func probes() []probe {
+	return slices.Concat(
+		transportProbes(), capabilityProbes(), envelopeProbes(), metaProbes(),
+		forEach(probe.sending, slices.Concat(messageProbes(), idempotencyProbes(), proofProbes(), serviceProbes(), pushProbes())),
+		answerProbes(), // last, since they judge all that the others were answered
+	)
+}
+
+func must(id, spec, title string, run func(*session) verdict) probe {
+	return probe{Probe: Probe{ID: id, Spec: spec, Level: Must, Title: title}, run: run}
+}
+
+func should(id, spec, title string, run func(*session) verdict) probe {
+	return probe{Probe: Probe{ID: id, Spec: spec, Level: Should, Title: title}, run: run}
+}
+
+func (p probe) onSocket() probe   { p.socketOnly = true; return p }
+func (p probe) evenIfMute() probe { p.early = true; return p }
+func (p probe) sending() probe    { p.Sends = true; return p }
+
+func forEach(change func(probe) probe, list []probe) []probe {
+	for i, p := range list {
+		list[i] = change(p)
+	}
+	return list
+}
+
+// verdict is what a probe found. The zero verdict is a pass.
+type verdict struct {
+	status      Status
+	level       Level // if weaker than the probe's
+	reason, due string
+	shown       []*exchange
+}
+
+func skip(format string, args ...any) verdict {
+	return verdict{status: Skip, reason: fmt.Sprintf(format, args...)}
+}
+
+func fail(reason, due string, shown ...*exchange) verdict {
+	return verdict{status: Fail, reason: reason, due: due, shown: shown}
+}
+
+func (v verdict) passed() bool { return v.status == "" }
+
+// mild makes a failure one of a SHOULD.
+func (v verdict) mild() verdict { v.level = Should; return v }
+
+// after shows an earlier exchange, without which a failure cannot be understood.
+func (v verdict) after(earlier *exchange) verdict {
+	v.shown = append([]*exchange{earlier}, v.shown...)
+	return v
+}
+
+func (s *session) grade(p probe) Result {
+	start := time.Now()
+	var v verdict
+	switch {
+	case p.Sends && s.To == "":
+		v = skip("sends a message, which needs --to")
+	case s.mute != "" && !p.early:
+		v = skip("%s", s.mute)
+	default:
+		v = p.run(s)
+	}
+	result := Result{Probe: p.Probe, Transport: s.transport, Status: cmp.Or(v.status, Pass), Reason: s.mask(v.reason), Seconds: time.Since(start).Round(time.Microsecond).Seconds()}
+	if v.status == Fail {
+		result.Level, result.Expected = cmp.Or(v.level, p.Level), v.due
+		for _, x := range v.shown {
+			result.Exchanges = append(result.Exchanges, Exchange{s.excerpt(x.request), x.status, s.excerpt(x.answer)})
+		}
+	}
+	return result
+}
+
+// mask hides well-known secrets, and the tokens that were sent wherever a server has echoed them.
+func (r *run) mask(text string) string {
+	return string(r.socketEndpoint().Mask(r.Endpoint.Mask([]byte(text))))
+}
+
+// respelt returns JSON without its optional escapes, if it holds a token that they could hide from mask.
+func (r *run) respelt(data []byte) (text []byte, holdsToken bool) {
+	if v, err := wire.Parse(data); err == nil {
+		if plain, _ := wire.Canonical(v.Raw()); r.mask(string(plain)) != string(plain) {
+			return plain, true
+		}
+	}
+	return data, false
+}
+
+func (r *run) excerpt(data []byte) string {
+	const most = 4 << 10
+	data, _ = r.respelt(data)
+	text := r.mask(string(data))
+	if len(text) > most {
+		return fmt.Sprintf("%s… (%d bytes in all)", strings.ToValidUTF8(text[:most], ""), len(data))
+	}
+	return text
+}

@@ -1,0 +1,107 @@
+package conformance
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// answerProbes send nothing. They hold the answers to all other probes to the lint rules.
+func answerProbes() []probe {
+	response := func(x *exchange) bool { return x.isResponse() }
+	// A gateway that turns a caller away has not read the request.
+	identified := func(x *exchange) bool { return x.isResponse() && x.asked().ID.Text() != "" && !x.gated() && !x.busy() }
+	anpError := func(x *exchange) bool { return x.refused() && x.code() >= invalidID }
+	return forEach(probe.evenIfMute, []probe{
+		must("response.jsonrpc", "P1 §4.1", `Every response has jsonrpc "2.0"`, lintsClean(response, "envelope.jsonrpc")),
+		must("response.id", "P1 §5.6", "Every response has its request's id", lintsClean(identified, "response.id", "response.null-id")),
+		must("response.one-of", "P1 §5.6", "Every response has a result or an error, not both", lintsClean(response, "response.one-of", "envelope.kind")),
+		must("result.decimal", "P1 §7.3", "Counters, sequence numbers and sizes are decimal strings", lintsClean((*exchange).accepted, "field.decimal", "result.counter")),
+		must("result.base64url", "P1 §7.2", "Binary values are unpadded base64url", lintsClean(holdsBinary, "field.base64url")),
+		should("result.nested-json", "P1 §7.1", "No result holds JSON inside a string", hasNoNestedJSON),
+		must("error.object", "P1 §10.1", "Every error has an integer code and a message", lintsClean((*exchange).refused, "error.object")),
+		should("error.code", "P1 §10.1", "Every error has one of JSON-RPC's codes or of ANP's", lintsClean((*exchange).refused, "error.code")),
+		must("error.anp-code", "P1 §10.2, §10.3", "Every ANP error has the anp_code that belongs to its code", lintsClean(anpError, "error.anp-code", "error.pair")),
+		should("error.retryable", "P1 §10.4", "Every ANP error says whether to retry", lintsClean(anpError, "error.retryable")),
+		must("error.leak", "P1 §10.4", "No error shows the server's insides", lintsClean((*exchange).refused, "error.leak")),
+	})
+}
+
+// findings lints an answer as the response to its request. A message that could quote a part of a
+// token, which masking would miss, gives way to its rule's summary.
+func (s *session) findings(x *exchange) []inspect.Finding {
+	if x.findings == nil {
+		request := inspect.Lint(x.request, inspect.LintOptions{}).Summary
+		x.findings = append([]inspect.Finding{}, inspect.Lint(x.answer, inspect.LintOptions{Answering: request}).Findings...)
+		for i, f := range x.findings {
+			if _, holdsToken := s.respelt(x.answer[f.Start:f.End]); holdsToken {
+				rule, _ := inspect.RuleByID(f.Rule)
+				x.findings[i].Message = f.Pointer + " breaks the rule: " + rule.Summary
+			}
+		}
+	}
+	return x.findings
+}
+
+// lintsClean makes a probe of some lint rules, over the answers to which they apply.
+func lintsClean(applies func(*exchange) bool, rules ...string) func(*session) verdict {
+	return func(s *session) verdict {
+		return s.everyAnswer(applies, func(x *exchange) (fault, due string) {
+			for _, f := range s.findings(x) {
+				if slices.Contains(rules, f.Rule) {
+					rule, _ := inspect.RuleByID(f.Rule)
+					return f.Message, rule.Summary
+				}
+			}
+			return "", ""
+		})
+	}
+}
+
+// everyAnswer shows the first answer that has a fault, and counts the rest.
+func (s *session) everyAnswer(applies func(*exchange) bool, judge func(*exchange) (fault, due string)) (v verdict) {
+	seen, faulty := 0, 0
+	for _, x := range s.log {
+		if !applies(x) {
+			continue
+		}
+		seen++
+		if fault, due := judge(x); fault != "" {
+			if faulty++; faulty == 1 {
+				v = fail(fault, due, x)
+			}
+		}
+	}
+	if seen == 0 {
+		return skip("%s", cmp.Or(s.mute, "no such answer came"))
+	} else if faulty > 1 {
+		v.reason += fmt.Sprintf(" (in %d of %d answers)", faulty, seen)
+	}
+	return v
+}
+
+func holdsBinary(x *exchange) bool {
+	for v := range x.Result.Descendants() {
+		if strings.HasSuffix(v.Name(), "_b64u") {
+			return true
+		}
+	}
+	return false
+}
+
+func hasNoNestedJSON(s *session) verdict {
+	return s.everyAnswer((*exchange).accepted, func(x *exchange) (fault, due string) {
+		for v := range x.Result.Descendants() {
+			if text := v.Text(); strings.HasPrefix(text, "{") {
+				if inner, _ := wire.ParseObject([]byte(text)); inner.Len() > 0 {
+					return shortened(v.Pointer()) + " is a JSON object written as a string", "the object itself"
+				}
+			}
+		}
+		return "", ""
+	})
+}

@@ -1,0 +1,110 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+func transportProbes() []probe {
+	return []probe{
+		must("transport.tls", "P1 §4.2", "The endpoint is reached over authenticated TLS", usesTLS).evenIfMute(),
+		must("transport.answers", "P1 §5.6", "A good request gets a JSON-RPC response", answers).evenIfMute(),
+		must("transport.pipelining", "P1 §5.6", "Requests that share a socket are each answered once", answersEachOnce).onSocket(),
+	}
+}
+
+func usesTLS(s *session) verdict {
+	switch plain := transport.IsPlain(s.client.Transport().Map(s.endpoint.URL)); {
+	case errors.Is(s.absent, transport.ErrPlain) && s.transport == HTTPS:
+		return fail(fmt.Sprintf("the DID document names %s, which is not encrypted", s.endpoint), "an https or wss serviceEndpoint")
+	case s.absent != nil:
+		return skip("%s", s.mute)
+	case plain:
+		return skip("you chose a loopback URL without TLS")
+	}
+	return verdict{}
+}
+
+func answers(s *session) verdict {
+	x := s.capabilities
+	// A socket that works is no excuse for a POST that is taken at the URL given, and never answered.
+	swallowed := x.err != nil && !x.unreached && !transport.IsSocket(s.Endpoint.URL)
+	switch {
+	case s.absent != nil && !swallowed:
+		return skip("%s", s.mute)
+	case !x.isResponse():
+		return fail(x.got(), "a JSON-RPC response", x)
+	}
+	return verdict{}
+}
+
+func answersEachOnce(s *session) verdict {
+	ids := []string{newID(), newID(), newID()}
+	var requests [][]byte
+	for _, id := range ids {
+		requests = append(requests, s.capabilitiesCall(setText("/id", id)))
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, s.patience())
+	defer cancel()
+	const due = "one response to each of the three requests, in any order"
+	frames, failure := s.converse(ctx, s.caller, len(requests), requests...)
+	if failure != nil {
+		if v, unclear := failure.unclear(); unclear {
+			return v
+		}
+		return fail(fmt.Sprintf("%d of them were answered, and then: %s", len(frames), failure.outcome()), due, failure)
+	}
+	for i, id := range ids {
+		own := slices.DeleteFunc(slices.Clone(frames), func(frame []byte) bool { return !newExchange(nil, frame).ID.Is(id) })
+		if len(own) != 1 {
+			return fail(fmt.Sprintf("request %d got %d responses with its id", i+1, len(own)), due, &exchange{request: requests[i], answer: slices.Concat(frames...)})
+		}
+	}
+	return verdict{}
+}
+
+func capabilityProbes() []probe {
+	return []probe{
+		must("capabilities.offered", "P1 §8.1", "anp.get_capabilities returns a result", func(s *session) verdict { return isAccepted(s.capabilities) }),
+		must("capabilities.service-did", "P1 §8.1", "The capabilities name the service's DID", states("service_did", "a DID")),
+		must("capabilities.profiles", "P1 §8.1", "The capabilities list the profiles", states("supported_profiles", "an array of profile ids")),
+		must("capabilities.security-profiles", "P1 §8.1", "The capabilities list the security profiles", states("supported_security_profiles", "an array of security profiles")),
+		must("capabilities.limits", "P1 §8.1", "The capabilities state the limits", states("limits", "an object")),
+		should("capabilities.content-types", "P1 §8.2.2", "The capabilities list the content types", states("supported_content_types", "an array of content types")),
+		must("capabilities.profile-names", "P1 §11.2", "Every profile id carries a version", lintsClean(listsProfiles, "meta.profile-id")),
+		should("capabilities.core", "P1 §3.4", "The core binding is among the profiles", lintsClean(listsProfiles, "result.core-profile")),
+	}
+}
+
+// judgedElsewhere lists the lint rules that have a probe of their own.
+var judgedElsewhere = []string{"meta.profile-id", "field.decimal", "field.base64url"}
+
+const noCapabilities = "anp.get_capabilities gives no result"
+
+// states holds one member of the capabilities to the lint rules.
+func states(member, kind string) func(*session) verdict {
+	return func(s *session) verdict {
+		x, due := s.capabilities, fmt.Sprintf("result.%s, as %s", member, kind)
+		if !x.accepted() {
+			return skip(noCapabilities)
+		} else if !s.offered(member).Exists() {
+			return fail(member+" is missing", due, x)
+		}
+		pointer := "/result/" + member
+		for _, f := range s.findings(x) {
+			if f.Severity == inspect.Error && strings.HasPrefix(f.Pointer+"/", pointer+"/") && !slices.Contains(judgedElsewhere, f.Rule) {
+				return fail(f.Message, due, x)
+			}
+		}
+		return verdict{}
+	}
+}
+
+func listsProfiles(x *exchange) bool { return x.Result.Get("supported_profiles").Kind() == wire.Array }

@@ -1,0 +1,89 @@
+package conformance
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+func idempotencyProbes() []probe {
+	return controlled(
+		must("idempotency.retry", "P1 §9.1, §9.2", "A retry with a fresh proof gets the first result", func(s *session) verdict {
+			return sameResult(s.first.exchange, s.send(s.again()))
+		}),
+		must("idempotency.resend", "P1 §6.2.6, §9.2", "The very same request gets the first result, or is called a replay", func(s *session) verdict {
+			x := s.send(s.first.request)
+			if _, _, replayed := s.method().ProofCodes(); x.is(replayed, unauthorized) {
+				return verdict{} // P1 A.6 also asks for a replay policy, and does not say which comes first
+			}
+			return sameResult(s.first.exchange, x)
+		}),
+		should("idempotency.created-at", "P1 §9.1, §13.2", "A retry with a later created_at gets the first result", func(s *session) verdict {
+			later := s.first.proof.created.Add(2 * time.Second).UTC().Format(time.RFC3339)
+			return sameResult(s.first.exchange, s.send(s.again(setText("/params/meta/created_at", later))))
+		}),
+		must("idempotency.trace-id", "P1 §6.2.9, §13.3", "A retry with another trace id gets the first result", ignoresTraceID),
+		must("idempotency.conflict", "P1 §9.1", "The same operation_id with another body gets 1008", func(s *session) verdict {
+			return exactly(idempotencyConflict).judge(s.send(s.again(otherText())), s.first.exchange).after(s.first.exchange)
+		}),
+		must("idempotency.other-message", "P1 §6.2.7, §9.1", "The same operation_id on another message gets 1008", func(s *session) verdict {
+			x := s.send(s.again(otherText(), setText("/params/meta/message_id", newID())))
+			return exactly(idempotencyConflict).judge(x, s.first.exchange).after(s.first.exchange)
+		}),
+		must("idempotency.scope", "P1 §9.1", "An operation_id is not held against a message to another target", withStranger(scopesByTarget)),
+	)
+}
+
+// again returns the control message as a client would retry it: with a new id and a fresh proof.
+func (s *session) again(edits ...edit) []byte {
+	return s.signed(s.first.unsigned, append(edits, setText("/id", newID()))...)
+}
+
+// sameResult compares what identifies an operation. An endpoint may add, say, that this is a repeat.
+func sameResult(first, retry *exchange) verdict {
+	const due = "the first result again"
+	if v := isAccepted(retry); !v.passed() {
+		v.due = due
+		return v.after(first)
+	}
+	for _, name := range []string{"message_id", "operation_id", "accepted_at", "group_event_seq"} {
+		if !sameValue(first.Result.Get(name), retry.Result.Get(name)) {
+			return fail("its "+name+" is another, so it was carried out twice", due, first, retry)
+		}
+	}
+	return verdict{}
+}
+
+// sameValue ignores spelling: escapes, the order of members, and how a moment is written.
+func sameValue(a, b wire.Value) bool {
+	if moment, err := time.Parse(time.RFC3339, a.Text()); err == nil {
+		other, _ := time.Parse(time.RFC3339, b.Text())
+		return moment.Truncate(time.Millisecond).Equal(other.Truncate(time.Millisecond))
+	}
+	one, _ := wire.Canonical(a.Raw())
+	other, _ := wire.Canonical(b.Raw())
+	return bytes.Equal(one, other)
+}
+
+// ignoresTraceID tries both names, since an endpoint may refuse either as unknown.
+func ignoresTraceID(s *session) verdict {
+	for _, pointer := range []string{"/params/meta/trace_id", "/params/meta/x_trace_id"} {
+		message := s.message()
+		if first := s.send(s.signed(message, setText(pointer, newID()))); first.accepted() {
+			return sameResult(first, s.send(s.signed(message, setText(pointer, newID()), setText("/id", newID()))))
+		}
+	}
+	return skip("the endpoint takes no trace id in meta")
+}
+
+func scopesByTarget(s *session, nobody string) verdict {
+	x := s.send(s.again(setText("/params/meta/target/did", nobody), setText("/params/meta/message_id", newID())))
+	repeated := x.accepted() && slices.Equal(x.Result.Get("message_id").Raw(), s.first.Result.Get("message_id").Raw())
+	if repeated || x.is(idempotencyConflict) {
+		return fail("it was taken for the first operation, and got "+x.outcome(), "an answer of its own, such as error "+describeCode(targetNotFound), s.first.exchange, x)
+	}
+	v, _ := x.unclear()
+	return v
+}

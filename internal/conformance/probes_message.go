@@ -1,0 +1,202 @@
+package conformance
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+const messageText = "This is a test message from anpctl check. It can be ignored."
+
+// delivery is the control for every probe that sends: a good message, and its answer.
+type delivery struct {
+	*exchange
+	unsigned []byte
+	proof    *proof
+}
+
+// method returns the row of the method that carries messages to the recipient.
+func (s *session) method() *catalog.Method {
+	if s.Group {
+		return catalog.Default("group.send")
+	}
+	return catalog.Default("direct.send")
+}
+
+// profile returns the first of a method's profiles that the endpoint offers, or "". An endpoint
+// that lists none is tried with the usual one.
+func (s *session) profile(m *catalog.Method) string {
+	for _, profile := range m.Profiles {
+		if s.offers("supported_profiles", profile) || s.offered("supported_profiles").Len() == 0 {
+			return profile
+		}
+	}
+	return ""
+}
+
+// message returns a new, unsigned message.
+func (s *session) message(edits ...edit) []byte {
+	return build(catalog.Draft{
+		Method: s.method().Name, Profile: s.profile(s.method()), ID: newID(), Sender: s.Client.Identity().DID, Target: s.To,
+		MessageID: newID(), Body: wire.NewObject(wire.SetText("text", messageText)),
+	}, edits...)
+}
+
+// control sends the good message, the first time. If the verdict is no pass, it is a skip.
+func (s *session) control() verdict {
+	if s.profile(s.method()) == "" {
+		return skip("the endpoint does not offer %s", strings.Join(s.method().Profiles, " or "))
+	}
+	if s.first == nil {
+		s.first = &delivery{unsigned: s.message(), proof: newProof(s.Client.Identity())}
+		s.first.exchange = s.send(s.first.proof.attach(s.first.unsigned))
+	}
+	if !s.first.accepted() {
+		return skip("a good message is not accepted (%s)", s.first.outcome())
+	}
+	return verdict{}
+}
+
+// controlled runs a probe only where a good message is accepted.
+func controlled(list ...probe) []probe {
+	return forEach(func(p probe) probe { p.run = each((*session).control, p.run); return p }, list)
+}
+
+// messageIsRefused makes a probe of a message with one fault, and a good proof over it.
+func messageIsRefused(want refusal, edits ...edit) func(*session) verdict {
+	return func(s *session) verdict { return want.judge(s.send(s.signed(s.message(edits...))), s.first.exchange) }
+}
+
+func messageProbes() []probe {
+	const meta, body = "/params/meta/", "/params/body/"
+	badShape, badTarget := suchAs(invalidShape), suchAs(invalidTarget)
+	return append([]probe{must("message.accepted", "P1 §15, §16.1", "A well-formed, signed message is not called malformed", acceptsMessage)}, controlled(
+		must("message.result", "P1 §16.2, P3 §7.1.3", "The result names the message that was accepted", namesMessage),
+		must("message.receipt", "P1 B.2, B.7", "The object proof on a group's receipt verifies", signsReceipt),
+		must("message.distinct-ids", "P1 §6.2.7", "message_id and operation_id may differ", func(s *session) verdict {
+			return isAccepted(s.send(s.signed(s.message(setText(meta+"operation_id", newID())))))
+		}),
+		must("message.as-notification", "P1 §5.3", "A message without an id is not carried out", ignoresNotification),
+		must("message.sender", "P1 §6.2.4", "A message without sender_did is refused", messageIsRefused(suchAs(invalidShape, unauthorized), drop(meta+"sender_did"))),
+		must("message.operation-id", "P1 §6.2.6", "A message without operation_id is refused", messageIsRefused(badShape, drop(meta+"operation_id"))),
+		must("message.message-id", "P1 §6.2.7", "A message without message_id is refused", messageIsRefused(badShape, drop(meta+"message_id"))),
+		must("message.content-type", "P1 §6.2.10", "A message without content_type is refused", messageIsRefused(badShape, drop(meta+"content_type"))),
+		must("message.content-unsupported", "P1 §10.3, P3 §6.1", "A content type that is not offered is refused", refusesContentType),
+		should("message.content-mismatch", "P1 §6.2.10", "A body that does not fit its content type is refused",
+			messageIsRefused(badShape, setText(meta+"content_type", catalog.JSON))),
+		must("message.payloads", "P1 §13.4", "payload together with payload_b64u is refused", messageIsRefused(badShape,
+			setText(meta+"content_type", catalog.JSON), set("/params/body", `{"payload":{"test":true},"payload_b64u":"e30"}`))),
+		must("message.unknown-meta", "P1 §12.1", "A message with an unknown member of meta is refused", messageIsRefused(badShape, set(meta+"anpctl_unknown", `"1"`))),
+		must("message.unknown-body", "P1 §6.3, §12.1", "A message with an unknown member of body is refused", messageIsRefused(badShape, set(body+"anpctl_unknown", `"1"`))),
+		must("message.profile", "P1 §8.3", "A message under an unsupported profile is refused",
+			messageIsRefused(preferably(unsupportedProfile), setText(meta+"profile", "anpctl.no_such_profile.v1"))),
+		must("message.no-downgrade", "P1 §13.1", "A message that asks for unsupported security gets 1002", func(s *session) verdict {
+			if lacking := s.lackedSecurity(); lacking != "" {
+				// Its plain body does not fit that security profile either, which may be seen first.
+				return messageIsRefused(exactly(unsupportedSecurity, invalidSecurity), setText(meta+"security_profile", lacking))(s)
+			}
+			return skip(noLackedSecurity)
+		}),
+		should("message.unauthenticated", "P1 §10.3", "A caller that is turned away gets 1005, or HTTP 401", turnsAwayPlainly),
+
+		must("target.missing", "P1 §6.2.5.1", "A message without a target is refused", messageIsRefused(badTarget, drop(meta+"target"))),
+		must("target.wrong-kind", "P1 §6.2.5.1", "A target of another kind than the method's gets 1014",
+			messageIsRefused(exactly(invalidTarget), setText(meta+"target/kind", catalog.Service))),
+		must("target.unknown-kind", "P1 §6.2.5", "A kind that P1 does not define is refused", messageIsRefused(badTarget, setText(meta+"target/kind", "device"))),
+		must("target.url", "P1 §6.2.5", "A URL in place of the target's DID is refused", func(s *session) verdict {
+			return messageIsRefused(badTarget, setText(meta+"target/did", s.anonymous().endpoint.WithSocket(false).URL.String()))(s)
+		}),
+		should("target.not-found", "P1 §10.3", "An unknown recipient gets 1007", withStranger(func(s *session, nobody string) verdict {
+			// An endpoint need not say who exists: 2000 and 2001 are P3's refusals, 3000 and 3003 are P4's.
+			return messageIsRefused(preferably(targetNotFound, forbidden, deliveryRejected, 2000, 2001, 3000, 3003), setText(meta+"target/did", nobody))(s)
+		})),
+	)...)
+}
+
+func withStranger(run func(s *session, did string) verdict) func(*session) verdict {
+	return func(s *session) verdict {
+		nobody, err := s.stranger()
+		if err != nil {
+			return skip("no DID could be made up: %v", err)
+		}
+		return run(s, nobody.DID)
+	}
+}
+
+// acceptsMessage skips what may be the endpoint's right: to refuse this sender, or this recipient.
+func acceptsMessage(s *session) verdict {
+	v := s.control()
+	if x := s.first; x != nil && x.is(parseError, invalidRequest, invalidID, invalidShape, invalidSecurity, invalidTarget) {
+		return isAccepted(x.exchange)
+	}
+	return v
+}
+
+func namesMessage(s *session) verdict {
+	x := s.first.exchange
+	const due = "a result with the members that the profile requires, and the request's ids"
+	for _, f := range s.findings(x) {
+		if f.Severity == inspect.Error && strings.HasPrefix(f.Pointer, "/result") && !slices.Contains(judgedElsewhere, f.Rule) {
+			return fail(f.Message, due, x)
+		}
+	}
+	return verdict{}
+}
+
+func signsReceipt(s *session) verdict {
+	x := s.first.exchange
+	if !x.Result.Get("group_receipt").Get("proof").Exists() {
+		return skip("the result has no signed receipt; a group's has (--to GROUP --group)")
+	}
+	report := inspect.NewVerifier(inspect.Options{Resolver: s.Resolver}).Verify(s.ctx, x.answer)
+	switch f := report.FirstError(); {
+	case report.Unreachable():
+		return skip("the group's DID document cannot be had")
+	case f != nil:
+		return fail(f.Message, "a receipt that the group's assertion key signed, as Appendix B says", x)
+	}
+	return verdict{}
+}
+
+// ignoresNotification finds out whether a silent endpoint acted, by using the operation id again.
+func ignoresNotification(s *session) verdict {
+	message := s.message()
+	notified := s.sendNotification(s.signed(message, drop("/id")))
+	if v := isUnanswered(notified); !v.passed() || notified.refused() {
+		return v
+	}
+	if again := s.send(s.signed(message, otherText())); again.is(idempotencyConflict) {
+		return fail("it was carried out in silence: its operation_id is used up", "no effect", notified, again).mild()
+	}
+	return verdict{}
+}
+
+func otherText() edit { return setText("/params/body/text", messageText+" (another text)") }
+
+func refusesContentType(s *session) verdict {
+	list := s.offered("supported_content_types")
+	if list.Len() == 0 || strings.Contains(string(list.Raw()), "*") {
+		return skip("the capabilities rule out no content type")
+	}
+	return messageIsRefused(preferably(unsupportedContent),
+		setText("/params/meta/content_type", "application/x-anpctl-check"), set("/params/body", `{"payload_b64u":"AAEC"}`))(s)
+}
+
+func turnsAwayPlainly(s *session) verdict {
+	stranger := s.anonymous()
+	defer stranger.client.Close()
+	x := s.sendAs(stranger, s.signed(s.message()))
+	switch {
+	case x.accepted():
+		return skip("the endpoint needs no hop authentication")
+	case x.unreached && (x.status == http.StatusUnauthorized || x.status == http.StatusForbidden):
+		return verdict{} // a refused upgrade has no place for a code
+	case x.err != nil:
+		return skip("a caller without credentials gets no connection (%s)", x.outcome())
+	}
+	return exactly(unauthorized, forbidden).judge(x, s.first.exchange)
+}

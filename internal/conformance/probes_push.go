@@ -1,0 +1,109 @@
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// push is a message to the identity itself, with the frame that delivered it as its answer.
+type push struct {
+	*exchange
+	missed verdict // a skip, if there is no frame
+}
+
+func pushProbes() []probe {
+	withPush := func(judge func(*exchange) verdict) func(*session) verdict {
+		return func(s *session) verdict {
+			if s.pushed == nil {
+				s.pushed = new(push)
+				s.pushed.exchange, s.pushed.missed = s.awaitPush()
+			}
+			if s.pushed.exchange == nil {
+				return s.pushed.missed
+			}
+			return judge(s.pushed.exchange)
+		}
+	}
+	// A socket that answers no request may still push.
+	return []probe{
+		must("push.envelope", "P1 §5.3, §6.1", "A push is a notification with meta and body", withPush(isNotification)).onSocket().evenIfMute(),
+		must("push.proof", "P1 A.8, A.9", "A proof that is passed on is the sender's own, unchanged", withPush(keepsProof)).onSocket().evenIfMute(),
+	}
+}
+
+func (s *session) awaitPush() (*exchange, verdict) {
+	sender := s.https
+	if sender.mute != "" {
+		sender = s
+	}
+	switch {
+	case s.absent != nil, sender.mute != "":
+		return nil, skip("%s", s.mute)
+	case s.To != s.Client.Identity().DID:
+		return nil, skip("only the recipient sees a push, so --to must name the identity itself")
+	}
+	if v := sender.control(); !v.passed() {
+		return nil, v
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, sender.patience())
+	defer cancel()
+	socket, err := s.client.Dial(ctx, s.endpoint, client.PeekMailbox, nil)
+	if err != nil {
+		return nil, skip("the socket could not be opened: %s", problemOf(err))
+	}
+	defer socket.CloseNow()
+
+	id := newID()
+	arrived := make(chan []byte, 1)
+	go func() {
+		defer close(arrived)
+		for {
+			_, frame, err := socket.Read(ctx)
+			if err != nil {
+				return
+			} else if bytes.Contains(frame, []byte(id)) {
+				arrived <- frame
+				return
+			}
+			s.handOver(frame)
+		}
+	}()
+	// By its pong, the endpoint has most likely noted who is listening.
+	settle, stop := context.WithTimeout(ctx, time.Second)
+	_ = socket.Ping(settle)
+	stop()
+	sent := sender.send(sender.signed(sender.message(setText("/params/meta/message_id", id), setText("/params/meta/operation_id", id))))
+	frame := <-arrived
+	if frame == nil {
+		return nil, skip("no push came for a message that got %s", sent.outcome())
+	}
+	return newExchange(sent.request, frame), verdict{}
+}
+
+func isNotification(x *exchange) verdict {
+	const due = "a notification with no id, whose params hold meta, body and perhaps auth"
+	if x.Meta.Kind() != wire.Object || x.Body.Kind() != wire.Object {
+		return fail("its params have no meta and body, so the recipient cannot verify the sender's proof", due, x)
+	}
+	report := inspect.Lint(x.answer, inspect.LintOptions{})
+	if f := report.FirstError(); f != nil {
+		return fail(f.Message, due, x)
+	}
+	return verdict{}
+}
+
+func keepsProof(x *exchange) verdict {
+	carried := x.Auth.Get("origin_proof")
+	switch {
+	case !carried.Exists():
+		return skip("the push carries no proof, which P3 allows")
+	case !sameValue(carried, x.asked().Auth.Get("origin_proof")):
+		return fail("the push carries another proof than the message did", "the sender's origin_proof, unchanged", x)
+	}
+	return verdict{}
+}

@@ -1,0 +1,81 @@
+package conformance
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+func serviceProbes() []probe {
+	const target = "/params/meta/target"
+	return []probe{
+		must("service.wrong-kind", "P1 §6.2.5.1, §15", "A service-scoped call to an agent gets 1014", func(s *session) verdict {
+			return s.serviceCallIsRefused(exactly(invalidTarget), setText(target+"/kind", catalog.Agent))
+		}),
+		must("service.other-did", "P1 §15", "A service-scoped call to another service is refused", withStranger(func(s *session, nobody string) verdict {
+			return s.serviceCallIsRefused(preferably(invalidTarget, targetNotFound), setText(target+"/did", nobody))
+		})),
+		must("service.no-target", "P1 §15", "A service-scoped call without a target is refused", func(s *session) verdict {
+			return s.serviceCallIsRefused(suchAs(invalidTarget), drop(target))
+		}),
+		should("service.base64url", "P1 §7.2", "A binary value is taken in base64url", takesBase64URL),
+	}
+}
+
+// serviceCall returns a good call of a service-scoped method, or nil if the endpoint offers none.
+func (s *session) serviceCall(method string, edits ...edit) []byte {
+	m, service := catalog.Default(method), s.offered("service_did").Text()
+	if s.profile(m) == "" || service == "" {
+		return nil
+	}
+	d := catalog.Draft{Method: method, Profile: s.profile(m), ID: newID(), OperationID: newID(), Sender: s.Client.Identity().DID, Target: service}
+	if method == "attachment.create_slot" {
+		d.Body = fmt.Appendf(nil, `{"attachment_id":%q,"intended_message_security_profile":%q,"object_encryption_mode":"none","expected_size":"1","mime_type":"text/plain"}`,
+			newID(), catalog.TransportProtected)
+	}
+	call, err := catalog.Template(d)
+	if err != nil {
+		return nil
+	}
+	if m.Proof == catalog.ProofRequired {
+		return s.signed(call, edits...)
+	}
+	return apply(call, edits...)
+}
+
+// openSlot is the control of the service-scoped calls. An upload slot that is never used lapses.
+func (s *session) openSlot() *exchange {
+	if call := s.serviceCall("attachment.create_slot"); call != nil && s.slot == nil {
+		s.slot = s.send(call)
+	}
+	return s.slot
+}
+
+// serviceCallIsRefused falls back on group.create. That has no control, since no method deletes a
+// group again, so only an answer about the target counts there.
+func (s *session) serviceCallIsRefused(want refusal, fault edit) verdict {
+	if control := s.openSlot(); control != nil && control.accepted() {
+		return want.judge(s.send(s.serviceCall("attachment.create_slot", fault)), control)
+	}
+	call := s.serviceCall("group.create", fault)
+	if call == nil {
+		return skip("the endpoint offers this caller no service-scoped method")
+	}
+	x := s.send(call)
+	if x.refused() && !x.is(want.codes...) {
+		return skip("group.create is refused, perhaps for another reason (%s)", x.outcome())
+	}
+	return want.judge(x, s.capabilities)
+}
+
+func takesBase64URL(s *session) verdict {
+	control := s.openSlot()
+	if control == nil || !control.accepted() {
+		return skip("the endpoint opens no attachment slot, which is where a binary value could be sent")
+	}
+	sum := sha256.Sum256([]byte("\n"))
+	digest := fmt.Sprintf(`{"alg":"sha-256","value_b64u":%q}`, base64.RawURLEncoding.EncodeToString(sum[:]))
+	return isAccepted(s.send(s.serviceCall("attachment.create_slot", set("/params/body/expected_digest", digest))))
+}

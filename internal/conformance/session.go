@@ -1,0 +1,179 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+const (
+	// maxSilences is how many requests a transport may leave unanswered before it is given up.
+	maxSilences = 8
+	// maxWaiting is how long a whole run waits for an endpoint that says it is busy.
+	maxWaiting = 30 * time.Second
+)
+
+// run is what the two transports share.
+type run struct {
+	Config
+	ctx        context.Context
+	https, wss *session
+	waitLeft   time.Duration
+}
+
+// session probes one transport.
+type session struct {
+	*run
+	transport Transport
+	caller
+	namesSender bool // in calls of anp.get_capabilities
+
+	absent error  // why the transport cannot be used at all
+	mute   string // why no more requests are worth sending
+
+	// The controls: a good anp.get_capabilities and, once needed, a message, an upload slot and a push.
+	capabilities *exchange
+	first        *delivery
+	slot         *exchange
+	pushed       *push
+
+	log      []*exchange
+	slowest  time.Duration
+	silences int
+}
+
+// caller is who calls, and where.
+type caller struct {
+	client   *client.Client
+	endpoint client.Endpoint
+}
+
+// anonymous returns the same endpoint as reached with no credentials.
+func (c caller) anonymous() caller {
+	bare := *c.endpoint.URL
+	bare.User, bare.RawQuery = nil, strings.Join(slices.DeleteFunc(strings.Split(bare.RawQuery, "&"), func(pair string) bool {
+		return secret.MaskURL("?"+pair) != "?"+pair || strings.Contains(pair, secret.Placeholder)
+	}), "&")
+	return caller{c.client.Anonymous(), client.Endpoint{URL: &bare}}
+}
+
+// open finds a way of calling anp.get_capabilities that the endpoint accepts (P1 §8.2.1).
+func (r *run) open(t Transport, e client.Endpoint) *session {
+	s := &session{run: r, transport: t, caller: caller{r.Client, e}}
+	s.capabilities = s.send(s.capabilitiesCall())
+	if r.Client.Identity() != nil && (s.capabilities.refused() || s.capabilities.gated()) {
+		s.namesSender = true
+		if x := s.send(s.capabilitiesCall()); x.accepted() {
+			s.capabilities = x
+		} else {
+			s.namesSender = false
+		}
+	}
+	// The endpoint may turn away a hop signature that it cannot check, and yet serve a stranger.
+	if stranger := s.anonymous(); s.capabilities.gated() && r.Client.Identity() != nil {
+		if x := s.sendAs(stranger, s.capabilitiesCall()); x.accepted() {
+			s.caller, s.capabilities = stranger, x
+		}
+	}
+
+	switch x := s.capabilities; {
+	case x.gated():
+		s.absent = &GateError{r.mask(fmt.Sprintf("%s wants authentication (%s); use an identity that it can resolve (-i), or a token (--bearer-file)", e, x.outcome()))}
+	case x.busy():
+		s.absent = &GateError{r.mask(fmt.Sprintf("%s is too busy to be graded (%s)", e, x.outcome()))}
+	case x.unreached, x.err != nil && t == HTTPS:
+		s.absent = x.err
+	case !x.isResponse() && t == HTTPS && transport.IsSocket(r.Endpoint.URL):
+		s.absent = fmt.Errorf("%s takes no POST (%s)", e, x.outcome())
+	case !x.isResponse():
+		s.mute = "a good request got no JSON-RPC response"
+	}
+	if s.absent != nil {
+		s.mute = fmt.Sprintf("no %s: %s", strings.ToUpper(string(t)), problemOf(s.absent))
+	}
+	return s
+}
+
+// GateError is an endpoint that answered, but would not let the client in.
+type GateError struct{ text string }
+
+func (e *GateError) Error() string { return e.text }
+
+// problemOf leaves out the advice, which is for a run that ends there.
+func problemOf(err error) string {
+	if failure, ok := errors.AsType[*transport.Error](err); ok {
+		return failure.Problem
+	} else if status, ok := errors.AsType[*client.StatusError](err); ok {
+		return status.Problem
+	}
+	return err.Error()
+}
+
+// offered returns a member of the endpoint's capabilities.
+func (s *session) offered(name string) wire.Value { return s.capabilities.Result.Get(name) }
+
+func (s *session) offers(list, item string) bool {
+	return slices.ContainsFunc(slices.Collect(s.offered(list).Children()), func(v wire.Value) bool { return v.Is(item) })
+}
+
+// patience is the whole timeout until the endpoint has once stayed silent. Waiting that long for
+// each request that it ignores would take minutes.
+func (s *session) patience() time.Duration {
+	timeout := s.client.Transport().Timeout()
+	if s.silences == 0 {
+		return timeout
+	}
+	return min(timeout, max(time.Second/2, 10*s.slowest))
+}
+
+func (s *session) send(request []byte) *exchange { return s.sendAs(s.caller, request) }
+
+// sendAs makes one exchange, again if the endpoint is busy, and keeps it for the probes of answers.
+func (s *session) sendAs(c caller, request []byte) *exchange {
+	var x *exchange
+	for pause := 250 * time.Millisecond; ; pause *= 2 {
+		x = s.attempt(c, request)
+		wait := max(pause, x.retryAfter)
+		if !x.busy() || pause > 2*time.Second || wait > s.waitLeft {
+			break
+		}
+		s.waitLeft -= wait
+		select {
+		case <-time.After(wait):
+		case <-s.ctx.Done():
+		}
+	}
+	s.log = append(s.log, x)
+	return x
+}
+
+func (s *session) attempt(c caller, request []byte) *exchange {
+	ctx, cancel := context.WithTimeout(s.ctx, s.patience())
+	defer cancel()
+	start := time.Now()
+	var x *exchange
+	if s.transport == HTTPS {
+		x = c.post(ctx, request)
+	} else {
+		x = s.overSocket(ctx, c, request)
+	}
+	if x.err == nil {
+		s.slowest = max(s.slowest, time.Since(start))
+	} else if ctx.Err() != nil && !x.unreached {
+		x.err = &transport.Error{Problem: fmt.Sprintf("%s gave no answer within %v", c.endpoint, s.patience()), Advice: "wait longer with --timeout", Err: ctx.Err()}
+	}
+	if x.err != nil && ctx.Err() != nil {
+		if s.silences++; s.silences == maxSilences {
+			s.mute = fmt.Sprintf("given up, after %d requests were left unanswered", maxSilences)
+		}
+	}
+	return x
+}
