@@ -180,7 +180,7 @@ func (c *call) conformWith(raw []byte) []byte {
 		}
 		return c.accept()
 	}
-	response := ok(c.backend.Client.Post(c.URL, "application/json", bytes.NewReader(raw)))
+	response := ok(c.backend.Client.Post(c.URL, "application/json", bytes.NewReader(raw))) //nolint:bodyclose // closed below; the linter loses it in ok
 	defer response.Body.Close()
 	answer := ok(io.ReadAll(response.Body))
 	if profiles := newExchange(nil, answer).Result.Get("supported_profiles"); profiles.Exists() {
