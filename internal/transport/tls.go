@@ -56,13 +56,28 @@ func (t *Transport) tlsConfig(loopback string) *tls.Config {
 		config.InsecureSkipVerify = true
 		config.VerifyConnection = func(state tls.ConnectionState) error { return t.verifyLoopback(loopback, state.PeerCertificates) }
 	} else if len(t.authorities) > 0 {
-		system, err := x509.SystemCertPool()
-		if err != nil {
-			system = x509.NewCertPool()
-		}
-		config.RootCAs = t.withAuthorities(system)
+		config.RootCAs = t.withAuthorities(systemRoots())
 	}
 	return config
+}
+
+// Roots returns every CA that t trusts now, for a connection that t does not make. The local CA's
+// own name constraints keep it to loopback.
+func (t *Transport) Roots() *x509.CertPool { return t.withLocalCA(t.withAuthorities(systemRoots())) }
+
+func systemRoots() *x509.CertPool {
+	if pool, err := x509.SystemCertPool(); err == nil {
+		return pool
+	}
+	return x509.NewCertPool()
+}
+
+// withLocalCA reads the file each time: a listener may be older than the first run of the local endpoint.
+func (t *Transport) withLocalCA(pool *x509.CertPool) *x509.CertPool {
+	if local, err := os.ReadFile(t.config.LocalCAFile); err == nil {
+		pool.AppendCertsFromPEM(local)
+	}
+	return pool
 }
 
 func (t *Transport) withAuthorities(pool *x509.CertPool) *x509.CertPool {
@@ -74,11 +89,7 @@ func (t *Transport) withAuthorities(pool *x509.CertPool) *x509.CertPool {
 
 // verifyLoopback checks a chain against the local CA and the user's, and then against the system's.
 func (t *Transport) verifyLoopback(host string, chain []*x509.Certificate) error {
-	options := x509.VerifyOptions{DNSName: host, Roots: t.withAuthorities(x509.NewCertPool()), Intermediates: x509.NewCertPool()}
-	// Read each time: a listener may be older than the first run of the local endpoint.
-	if local, err := os.ReadFile(t.config.LocalCAFile); err == nil {
-		options.Roots.AppendCertsFromPEM(local)
-	}
+	options := x509.VerifyOptions{DNSName: host, Roots: t.withLocalCA(t.withAuthorities(x509.NewCertPool())), Intermediates: x509.NewCertPool()}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}
