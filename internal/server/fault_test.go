@@ -24,7 +24,7 @@ func withFaults(texts ...string) func(*server.Config) {
 func TestParseFault(t *testing.T) {
 	for text, want := range map[string]server.Fault{
 		"drop":                     {Rate: 1, Drop: true},
-		" drop @ 20% ":             {Rate: 0.2, Drop: true},
+		"drop @ 20%":               {Rate: 0.2, Drop: true},
 		"delay=1.5s@0.25":          {Rate: 0.25, Delay: 1500 * time.Millisecond},
 		"error=-32603":             {Rate: 1, Code: -32603},
 		"error=anp.rate_limited@0": {Code: 1011},

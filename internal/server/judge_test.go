@@ -184,8 +184,8 @@ func TestSizeLimit(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	caps := capabilitiesRequest()
-	atLimit := append(caps, bytes.Repeat([]byte(" "), wire.MaxBytes-len(caps))...)
-	over := append(atLimit[:len(atLimit):len(atLimit)], ' ')
+	atLimit := slices.Concat(caps, bytes.Repeat([]byte(" "), wire.MaxBytes-len(caps)))
+	over := slices.Concat(atLimit, []byte(" "))
 	if limit := must(wire.Parse(w.expect(0, atLimit).Result)).Find("/limits/max_request_bytes"); !limit.Is("16777216") {
 		t.Errorf("the stated limit is %s", limit.Raw())
 	}

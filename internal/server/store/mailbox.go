@@ -84,7 +84,7 @@ func (m *Mailbox) put(tx *bolt.Tx, push []byte) error {
 		}
 		m.wake()
 	})
-	return errors.Join(mail.Put(m.messageKey(sequence), push), m.addUsage(tx, 1, len(push)))
+	return errors.Join(putPush(mail, m.messageKey(sequence), push), m.addUsage(tx, 1, len(push)))
 }
 
 func (m *Mailbox) wake() {
@@ -95,8 +95,9 @@ func (m *Mailbox) wake() {
 // first returns the oldest stored message from a sequence number on. Without one, its Push is nil.
 func (m *Mailbox) first(from uint64) (message Message, err error) {
 	err = m.store.view(func(tx *bolt.Tx) error {
-		if key, push := tx.Bucket(mailBucket).Cursor().Seek(m.messageKey(from)); bytes.HasPrefix(key, m.key) {
-			message = Message{bytes.Clone(push), m, binary.BigEndian.Uint64(key[len(m.key):])}
+		mail := tx.Bucket(mailBucket)
+		if key, _ := mail.Cursor().Seek(m.messageKey(from)); bytes.HasPrefix(key, m.key) {
+			message = Message{bytes.Clone(getPush(mail, key)), m, binary.BigEndian.Uint64(key[len(m.key):])}
 		}
 		return nil
 	})
@@ -162,7 +163,7 @@ func (s *Store) removeConsumed(tx *bolt.Tx) (bool, error) {
 	mail := tx.Bucket(mailBucket)
 	for _, message := range consumed {
 		key := message.mailbox.messageKey(message.sequence)
-		if err := errors.Join(message.mailbox.addUsage(tx, -1, -len(mail.Get(key))), mail.Delete(key)); err != nil {
+		if err := errors.Join(message.mailbox.addUsage(tx, -1, -len(getPush(mail, key))), deletePush(mail, key)); err != nil {
 			return false, err
 		}
 	}
@@ -172,4 +173,34 @@ func (s *Store) removeConsumed(tx *bolt.Tx) (bool, error) {
 		s.consumed = s.consumed[len(consumed):]
 	})
 	return len(consumed) > 0, nil
+}
+
+// bbolt writes a value again whenever a neighbour changes, so a large push gets a bucket to itself.
+const largePush = 16 << 10
+
+var pushKey = []byte("push")
+
+func putPush(mail *bolt.Bucket, key, push []byte) error {
+	if len(push) < largePush {
+		return mail.Put(key, push)
+	}
+	own, err := mail.CreateBucket(key)
+	if err != nil {
+		return err
+	}
+	return own.Put(pushKey, push)
+}
+
+func getPush(mail *bolt.Bucket, key []byte) []byte {
+	if own := mail.Bucket(key); own != nil {
+		return own.Get(pushKey)
+	}
+	return mail.Get(key)
+}
+
+func deletePush(mail *bolt.Bucket, key []byte) error {
+	if mail.Bucket(key) != nil {
+		return mail.DeleteBucket(key)
+	}
+	return mail.Delete(key)
 }

@@ -63,7 +63,8 @@ func count(s *Store, bucket []byte) (keys int) {
 	return keys
 }
 
-// The fixture holds the sends "one", "two" and "three", accepted at the epoch. "one" was consumed.
+// The fixture holds the sends "one", "two" and "three", accepted at the epoch. "one" was consumed,
+// and the push of "three" is large.
 func TestVersion1StillOpens(t *testing.T) {
 	path := tempPath(t)
 	packed := bytes.NewReader(must(os.ReadFile("testdata/version-1.db.gz")))
@@ -83,7 +84,7 @@ func TestVersion1StillOpens(t *testing.T) {
 	if want := []Status{Replayed, MessageConflict, New, MailboxFull}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if got := waiting(s); !slices.Equal(got, []string{"two", "three", "four"}) {
+	if got := waiting(s); !slices.Equal(got, []string{"two", strings.Repeat("three", 4000), "four"}) {
 		t.Errorf("the mailbox holds %q", got)
 	}
 }
