@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/muesli/termenv"
 	"golang.org/x/term"
@@ -17,9 +18,11 @@ type output struct {
 	render.Style
 	terminal bool
 
+	// failed is apart from mu, so that exit does not wait for a write to a pipe that nobody reads.
+	failed atomic.Pointer[error]
+
 	mu     sync.Mutex
 	writer io.Writer
-	err    error
 	status bool    // a progress line is showing
 	beside *output // stderr, if this is stdout: its progress line makes way for what is written here
 }
@@ -49,18 +52,22 @@ func (o *output) Write(p []byte) (int, error) {
 	defer o.mu.Unlock()
 	o.erase()
 	n, err := o.writer.Write(p)
-	if o.err == nil {
-		o.err = err
+	if err != nil {
+		failure := err
+		o.failed.CompareAndSwap(nil, &failure)
 	}
 	return n, err
 }
 
 // progress shows one line on a terminal until the next write or call. "" takes it away.
 func (o *output) progress(line string) {
+	if !o.terminal {
+		return
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.erase()
-	if o.terminal && line != "" {
+	if line != "" {
 		_, _ = io.WriteString(o.writer, o.Faint(line))
 		o.status = true
 	}
@@ -74,7 +81,8 @@ func (o *output) erase() {
 }
 
 func (o *output) failure() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.err
+	if err := o.failed.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
