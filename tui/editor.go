@@ -146,8 +146,8 @@ func (m *model) takeSent(sent sentMsg) {
 
 func (m *model) sizeEditor() {
 	if ed := m.compose.editor; ed != nil {
-		width, height := m.splitForExplanation(m.height - 3)
-		ed.area.SetWidth(max(width, narrowest/2))
+		width, height := m.splitForExplanation(m.bodyHeight() - 1)
+		ed.area.SetWidth(max(width-1, narrowest/2))
 		ed.area.SetHeight(max(height, 1))
 	}
 }

@@ -32,7 +32,7 @@ func (m *model) withExplanation(height int, title string, view func(width, heigh
 	viewWidth, viewHeight := m.splitForExplanation(height)
 	if right := m.width - viewWidth - 1; right > 0 {
 		lines := append(hang(" ", t.Bold(title), right-1), "")
-		return m.beside(view(viewWidth, height), panel(append(lines, explain(right-1)...), right, height))
+		return m.beside(block(view(viewWidth-1, height), viewWidth, height), panel(append(lines, explain(right-1)...), right, height))
 	}
 	lines := append(view(m.width, viewHeight), t.rule(title, "", m.width))
 	return append(lines, panel(explain(m.width-1), m.width, height-viewHeight-1)...)
@@ -42,6 +42,9 @@ func (m *model) withExplanation(height int, title string, view func(width, heigh
 func (m *model) splitForExplanation(height int) (viewWidth, viewHeight int) {
 	if m.width >= wide {
 		return m.width * 5 / 8, height
+	}
+	if m.compose.step == editing {
+		return m.width, height - 1 - height/5
 	}
 	return m.width, height - 1 - min((height-1)*2/5, 8)
 }
@@ -86,6 +89,8 @@ func (m *model) viewField(n *node, width int) string {
 		}
 		if note.proven {
 			words = t.Good(note.text)
+		} else if note.refusal {
+			mark, words = t.Bad("✗"), t.Bad(note.text)
 		}
 	}
 

@@ -25,6 +25,7 @@ type note struct {
 	more, fix, spec string // for the explanation
 	// good means that the field was checked, and proven that a signature vouches for it.
 	good, proven bool
+	refusal bool // the field is an endpoint's error code
 }
 
 func provenNote(text, more, spec string) note {
@@ -136,22 +137,19 @@ var metaSections = map[string]string{
 func errorNote(code int) note {
 	known, found := catalog.ErrorByCode(code)
 	if !found {
-		return note{text: "not a code that ANP defines", spec: "P1 §10"}
+		return note{text: "not a code that ANP defines", spec: "P1 §10", refusal: true}
 	}
 	more := known.Name + ": " + known.Meaning
 	if known.Retryable() {
 		more += " The same request may succeed later."
 	}
-	return note{text: known.Name, more: more, fix: known.Fix, spec: known.Spec}
+	return note{text: known.Name, more: more, fix: known.Fix, spec: known.Spec, refusal: true}
 }
 
 // valueNote decodes a value by its form and its name.
 func valueNote(n *node, arrived time.Time) note {
 	const longestRead = 600
 	raw := n.value.Raw()
-	if n.value.Is(secret.Mask) {
-		return note{text: "a token, which anpctl has masked"}
-	}
 	if n.value.Kind() == wire.String && strings.HasSuffix(n.label, "_b64u") {
 		return base64Note(raw[1 : len(raw)-1])
 	}
@@ -159,6 +157,9 @@ func valueNote(n *node, arrived time.Time) note {
 		return note{}
 	}
 	text := strings.Trim(string(raw), `"`)
+	if text == secret.Mask {
+		return note{text: "a token, which anpctl has masked"}
+	}
 	if _, err := keys.ParseDID(text); err == nil {
 		return note{text: traffic.ShortDID(text, 40)}
 	}

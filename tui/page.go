@@ -28,7 +28,7 @@ func (m *model) pageKey(key string) {
 	case " ":
 		m.pageKey("pgdown")
 	default:
-		m.page.top = max(m.page.top+m.movement(key, m.height-3), 0)
+		m.page.top = max(m.page.top+m.movement(key, m.bodyHeight()-1), 0)
 	}
 }
 

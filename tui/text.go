@@ -56,7 +56,12 @@ func (t theme) rule(left, right string, width int) string {
 // hang wraps text to a width after a lead, with later lines under the first.
 func hang(lead, text string, width int) []string {
 	indent := cells(lead)
-	lines := strings.Split(ansi.Wrap(steady(text), max(width-indent, 10), ""), "\n")
+	text, room := steady(text), max(width-indent, 10)
+	if strings.Contains(text, " ") {
+		text = ansi.Wrap(text, room, "")
+	}
+	// A digest or a DID is not broken at its hyphens.
+	lines := strings.Split(ansi.Hardwrap(text, room, true), "\n")
 	for i := range lines {
 		lines[i] = lead + lines[i]
 		lead = strings.Repeat(" ", indent)

@@ -15,6 +15,8 @@ const (
 	narrowest, lowest = 50, 12
 	// wide is the width from which an explanation stands beside its field, not below.
 	wide = 130
+	// tall is the height from which there are rows to spare.
+	tall = 36
 )
 
 // layout is the heights of the panes between the status line and the footer.
@@ -24,18 +26,26 @@ type layout struct {
 	detail   int // with its tabs
 }
 
+// bodyHeight is what the status line and the footer leave.
+func (m *model) bodyHeight() int {
+	if m.height >= tall {
+		return m.height - 3
+	}
+	return max(m.height-2, 0)
+}
+
 func (m *model) layout(stats traffic.Stats) layout {
 	l := layout{listHead: 1}
 	if m.Filter != nil || stats.Dropped > 0 {
 		l.listHead++
 	}
-	room := max(m.height-2, 0)
+	room := m.bodyHeight()
 	switch {
 	case stats.Shown == 0 && m.list.selected == nil, m.zoomed && !m.inDetail:
 		l.list = room - l.listHead
 	case m.zoomed:
 		l.listHead = 0
-	case m.inDetail && m.height < 36:
+	case m.inDetail && m.height < tall:
 		l.list = 4 - l.listHead
 	default:
 		l.list = room*2/5 - l.listHead
@@ -50,7 +60,7 @@ func (m *model) View() string {
 		return strings.Join(block(hang("", fmt.Sprintf("anpctl needs a window of at least %d by %d. q quits.", narrowest, lowest), m.width), m.width, m.height), "\n")
 	}
 	var body []string
-	switch height := m.height - 2; {
+	switch height := m.bodyHeight(); {
 	case m.page != nil:
 		body = m.viewPage(height)
 	case m.compose.step != closed:
@@ -58,6 +68,9 @@ func (m *model) View() string {
 	default:
 		l := m.layout(m.list.stats)
 		body = append(m.viewList(l), m.viewDetail(l.detail)...)
+	}
+	if m.height >= tall {
+		body = append(body, m.theme.rule("", "", m.width))
 	}
 	return m.viewStatus() + "\n" + strings.Join(body, "\n") + "\n" + m.viewFooter()
 }
