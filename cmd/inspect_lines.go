@@ -36,6 +36,8 @@ type frameLine struct {
 	Target     string            `json:"target,omitzero"`
 	Answers    int               `json:"answers,omitzero"`
 	LatencyMS  float64           `json:"latency_ms,omitzero"`
+	// Late marks a second line for a live request, which has turned out unanswered.
+	Late bool `json:"late,omitzero"`
 	// Message is given for live traffic only, which has no file to look it up in.
 	Message jsontext.Value `json:"message,omitzero"`
 }
@@ -63,7 +65,13 @@ func (a *app) inspectInLines(ctx context.Context, source *trafficSource, config 
 			}
 		},
 		Late: func(number int, f inspect.Finding) {
-			_ = s.out.Flush() // the output remembers a failure
+			// The output remembers a failure. A file or pipe has one line for each message, and no more.
+			if source.live && a.json {
+				report := inspect.Report{OK: true, Findings: []inspect.Finding{f}}
+				_ = s.writeJSON(&frameLine{reportLine: reportLine{Source: s.source, Line: number, Report: report}, Frame: number, Kind: inspect.Request, Late: true})
+				return
+			}
+			_ = s.out.Flush()
 			a.notef("%s[%s]: frame %d: %s", f.Severity, f.Rule, number, f.Message)
 		},
 		Flush: func() {
@@ -118,10 +126,6 @@ func (s *stream) printFrame(e *traffic.Entry, live bool) error {
 // describeFrame gives a frame one line, which ends with its worst finding.
 func describeFrame(style render.Style, e *traffic.Entry) string {
 	const didCells = 40
-	when := "line " + strconv.Itoa(e.Line)
-	if !e.Time.IsZero() {
-		when = e.Time.Local().Format("15:04:05.000")
-	}
 	summary := &e.Report.Summary
 	var parties string
 	if summary.Sender != "" || summary.Target != "" {
@@ -141,7 +145,7 @@ func describeFrame(style render.Style, e *traffic.Entry) string {
 		}
 	}
 	parts := []string{
-		style.Faint(when), "#" + strconv.Itoa(e.Number), safetext.Clip(e.Connection, 40), strings.TrimSpace(e.Arrow() + " " + e.Title()), parties,
+		style.Faint(e.When()), "#" + strconv.Itoa(e.Number), safetext.Clip(e.Connection, 40), strings.TrimSpace(e.Arrow() + " " + e.Title()), parties,
 		e.Paint(style, strings.TrimSpace(e.Mark()+" "+e.Outcome())), remark,
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ") + "\n"

@@ -146,7 +146,8 @@ func (s *Session) checkDowngrade(o *observation) {
 		s.encrypted.put(conversation, encryptedUse{o.Number, m.SecurityProfile})
 	case "transport-protected":
 		if earlier, found := s.encrypted.get(conversation); found {
-			o.report(ruleDowngrade, o.Meta.Get("security_profile"), "this conversation used %s in #%d, and is now readable by its servers", earlier.profile, earlier.number)
+			o.report(ruleDowngrade, o.Meta.Get("security_profile"), "this conversation asked for %s in #%d, and is now readable by its servers", earlier.profile, earlier.number)
+			s.encrypted.remove(conversation) // one drop, one finding
 		}
 	}
 }

@@ -188,11 +188,9 @@ func (m *model) viewList(l layout) []string {
 
 func (m *model) viewRow(c columns, e *traffic.Entry) string {
 	t, s := m.theme, &e.Report.Summary
-	when := "line " + strconv.Itoa(e.Line)
-	if !e.Time.IsZero() {
-		when = e.Time.Local().Format("15:04:05.000")[:c.time]
-	} else if len(when) > c.time {
-		when = strconv.Itoa(e.Line)
+	when := e.When()
+	if len(when) > c.time {
+		when, _, _ = strings.Cut(strings.TrimPrefix(when, "line "), ".")
 	}
 	title, size, remark := e.Title(), wire.Size(len(e.Data)), e.Remark()
 	if !e.IsMessage() {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -25,7 +26,7 @@ type note struct {
 	more, fix, spec string // for the explanation
 	// good means that the field was checked, and proven that a signature vouches for it.
 	good, proven bool
-	refusal bool // the field is an endpoint's error code
+	refusal      bool // the field is an endpoint's error code
 }
 
 func provenNote(text, more, spec string) note {
@@ -108,7 +109,7 @@ func (d *detail) envelopeNote(n *node) note {
 	case path == "/id" && e.Partner != 0:
 		return note{text: "answers " + partner, spec: "P1 §5.6", good: true}
 	case path == "/error/code":
-		return errorNote(s.ErrorCode)
+		return errorNote(&d.tree.refusal)
 	case !isCall:
 	case path == "/method":
 		if method := catalog.Lookup(s.Method, s.Profile); method != nil {
@@ -134,16 +135,17 @@ var metaSections = map[string]string{
 	"operation_id": "6.2.6", "message_id": "6.2.7", "created_at": "6.2.8", "content_type": "6.2.10",
 }
 
-func errorNote(code int) note {
-	known, found := catalog.ErrorByCode(code)
-	if !found {
-		return note{text: "not a code that ANP defines", spec: "P1 §10", refusal: true}
+func errorNote(e *inspect.DecodedError) note {
+	const longest = 600
+	name, meaning := safetext.Clip(e.ANPCode, longest), safetext.Clip(e.Meaning, longest)
+	more := strings.TrimPrefix(name+": "+meaning, ": ")
+	if e.StandardCode != 0 {
+		more += fmt.Sprintf(" A conforming server sends the code %d for this.", e.StandardCode)
 	}
-	more := known.Name + ": " + known.Meaning
-	if known.Retryable() {
+	if e.Retryable {
 		more += " The same request may succeed later."
 	}
-	return note{text: known.Name, more: more, fix: known.Fix, spec: known.Spec, refusal: true}
+	return note{text: cmp.Or(name, meaning), more: more, fix: safetext.Clip(e.Fix, longest), spec: e.Spec, refusal: true}
 }
 
 // valueNote decodes a value by its form and its name.

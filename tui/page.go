@@ -64,7 +64,7 @@ func helpSections() []helpSection {
 			{"space", "follow new frames, or pause"},
 		}},
 		{"Frame", []hint{
-			{"1-4 [ ]", "fields, proof, raw, handshake"}, {"← → h l", "fold, unfold"}, {"- +", "fold all, unfold all below"},
+			{"1-4 ] [", "the views; next, previous"}, {"← → h l", "fold, unfold"}, {"- +", "fold all, unfold all below"},
 			{"enter i", "all about this field"}, {"x", "bytes as hex or text"}, {"z", "zoom this pane"},
 		}},
 		{"Do", []hint{

@@ -33,7 +33,7 @@ func (r *raw) nextRow(data []byte, from int) int {
 	if r.inHex {
 		return min(from+r.room, len(data))
 	}
-	end := min(blockStart(data, from/rawBlock+1), len(data))
+	end := min(blockStart(data, blockOf(data, from)+1), len(data))
 	for used, at := 0, from; at < end; {
 		size, width := 1, 1
 		if c := data[at]; c < ' ' || c > '~' {
@@ -61,15 +61,20 @@ func blockStart(data []byte, block int) int {
 	return start
 }
 
+func blockOf(data []byte, offset int) int {
+	block := offset / rawBlock
+	if blockStart(data, block) > offset {
+		return block - 1
+	}
+	return block
+}
+
 // rowsUpTo returns the starts of the rows from the last fresh beginning up to the one that holds offset.
 func (r *raw) rowsUpTo(data []byte, offset int) (starts []int) {
 	if r.inHex {
 		return []int{offset - offset%r.room}
 	}
-	from := blockStart(data, offset/rawBlock)
-	if from > offset {
-		from = blockStart(data, offset/rawBlock-1)
-	}
+	from := blockStart(data, blockOf(data, offset))
 	for at := from + bytes.LastIndexByte(data[from:offset], '\n') + 1; at <= offset; at = r.nextRow(data, at) {
 		starts = append(starts, at)
 	}

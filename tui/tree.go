@@ -31,6 +31,7 @@ type tree struct {
 	missing  map[int][]*node
 	proofs   map[int]*inspect.Proof
 	faults   []fault // by offset
+	refusal  inspect.DecodedError
 }
 
 type fault struct {
@@ -70,6 +71,9 @@ func newTree(e *traffic.Entry) *tree {
 		if at := root.Find(proof.Pointer); at.Exists() {
 			t.proofs[startOf(at)] = &e.Report.Proofs[i]
 		}
+	}
+	if e.Report.Summary.Kind == inspect.ErrorResponse {
+		t.refusal, _ = inspect.DecodeError(e.Data)
 	}
 	t.root = t.newNode(nil, root, cmp.Or(string(e.Report.Summary.Kind), "body"))
 	t.unfoldFaults(t.root)

@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"slices"
 	"strconv"
@@ -73,6 +74,17 @@ func (e *Entry) Arrow() string {
 	return " "
 }
 
+// When returns the frame's time or, without one, its line in the file.
+func (e *Entry) When() string {
+	switch {
+	case !e.Time.IsZero():
+		return e.Time.Local().Format("15:04:05.000")
+	case e.Line > 0:
+		return "line " + strconv.Itoa(e.Line)
+	}
+	return ""
+}
+
 // Title names what the frame is.
 func (e *Entry) Title() string {
 	const longest = 60
@@ -102,7 +114,7 @@ func (e *Entry) Outcome() string {
 		return ""
 	case r.Summary.Kind == inspect.ErrorResponse:
 		return safetext.Clip("code "+strconv.Itoa(r.Summary.ErrorCode), 11)
-	case r.Verdict == inspect.Invalid:
+	case r.Verdict == inspect.Invalid, r.Unreachable():
 		return string(r.Verdict)
 	case errs > 0:
 		return Count(errs, "error")
@@ -213,11 +225,11 @@ func ShortDID(did string, cells int) string {
 	}
 	name := path[len(path)-1]
 	whole := name + tag + "@" + host
-	switch size := ansi.StringWidth(whole); {
-	case size <= cells:
-		return whole
-	case tag == "": // the host is all that sets this apart from a namesake
+	if ansi.StringWidth(whole) <= cells || cells <= 2*tagLength {
 		return clipMiddle(whole, cells)
+	}
+	if tag == "" { // a checksum stands in for the host, which is all that sets this apart from a namesake
+		tag = fmt.Sprintf("~%04x", uint16(crc32.ChecksumIEEE([]byte(did))))
 	}
 	return clipMiddle(name, cells-1-tagLength) + tag
 }

@@ -58,7 +58,7 @@ func (j *Judge) verify(ctx context.Context, jobs []*job) {
 			continue
 		}
 		for _, proof := range report.Proofs {
-			if proof.Verdict == inspect.Unproven && !j.ready.had(proof.Signer, before) {
+			if proof.Signer != "" && !j.ready.had(proof.Signer, before) {
 				jobs[i].needs = proof.Signer
 				break
 			}
