@@ -88,14 +88,13 @@ func LookupError(codeOrName string) (found []DecodedError) {
 	return found
 }
 
-// codeOf also reads a code that was sent as a string.
+// codeOf also reads a code that was sent as "1011" or 1011.0.
 func codeOf(failure wire.Value) int {
-	code := failure.Get("code")
-	if code.Kind() == wire.String {
-		code, _ = wire.Parse([]byte(code.Text()))
+	code, err := strconv.Atoi(strings.TrimSuffix(strings.Trim(string(failure.Get("code").Raw()), `"`), ".0"))
+	if err != nil {
+		return 0
 	}
-	number, _ := code.Int()
-	return int(number)
+	return code
 }
 
 func messageOf(failure wire.Value) string {

@@ -28,7 +28,7 @@ func (l *linter) callBody() {
 	case l.row.Envelopes != nil:
 		l.place.code = codeBadParams
 		l.encryptedBody(contentType)
-	case l.row.BearsMessage && isCipherType(mediaType(contentType.Text())):
+	case l.row.BearsMessage && isCipherType(mediaType(contentType)):
 		l.fault(ruleContentSecurity, contentType, "%s is for ciphertext, and this profile carries none", describeValue(contentType))
 		if carrier(l.body).Exists() {
 			l.walk(l.body, l.row.Body)
@@ -44,13 +44,9 @@ func (l *linter) callBody() {
 }
 
 func (l *linter) encryptedBody(contentType wire.Value) {
-	isCipher := func(e catalog.Envelope) bool {
-		return slices.ContainsFunc(e.Body.Fields, func(f catalog.Field) bool {
-			return strings.HasSuffix(f.Name, "_b64u") && l.body.Get(f.Name).Exists()
-		})
-	}
-	shape := l.row.BodyFor(mediaType(contentType.Text()))
-	if plain := carrier(l.body); plain.Exists() && !slices.ContainsFunc(l.row.Envelopes, isCipher) {
+	has := func(name string) bool { return l.body.Get(name).Exists() }
+	shape := l.row.BodyFor(mediaType(contentType))
+	if plain := carrier(l.body); plain.Exists() && !slices.ContainsFunc([]string{"ciphertext_b64u", "private_message_b64u", "group_cipher_object"}, has) {
 		if shape == nil && l.sound(contentType) {
 			plain = contentType
 		}
@@ -60,11 +56,11 @@ func (l *linter) encryptedBody(contentType wire.Value) {
 	}
 	// The body says which envelope it is more surely than one string does.
 	likely := l.row.Envelopes[0]
-	if init := l.row.BodyFor(catalog.DirectInit); init != nil && l.body.Get("sender_ephemeral_pub_b64u").Exists() && !l.body.Get("ratchet_header").Exists() {
+	isInit, isCipher := has("sender_ephemeral_pub_b64u"), has("ratchet_header")
+	if init := l.row.BodyFor(catalog.DirectInit); init != nil && isInit && !isCipher {
 		likely = catalog.Envelope{ContentType: catalog.DirectInit, Body: init}
 	}
-	swapped := shape != likely.Body && shape != nil && shape.Fields != nil &&
-		l.body.Get("sender_ephemeral_pub_b64u").Exists() != l.body.Get("ratchet_header").Exists()
+	swapped := shape != likely.Body && shape != nil && shape.Fields != nil && isInit != isCipher
 	switch {
 	case shape != nil && !swapped:
 		if shape.Fields == nil {
@@ -94,7 +90,7 @@ func (l *linter) content(body, contentType wire.Value, inGroup bool) {
 	if !l.sound(contentType) || !member.Exists() || l.faulted[member] {
 		return
 	}
-	name, media := member.Name(), mediaType(contentType.Text())
+	name, media := member.Name(), mediaType(contentType)
 	wanted := "payload"
 	switch media {
 	case catalog.JSON, catalog.Manifest:

@@ -16,7 +16,7 @@ var callShape = membersNamed("jsonrpc", "id", "method", "params")
 func (l *linter) call() {
 	l.jsonrpc(callShape)
 	method := l.required(ruleMethodName, l.Root, callShape, "method")
-	usual := catalog.Default(method.Text())
+	usual := catalog.Default(string(content(method)))
 	l.callID(usual)
 	if usual == nil && l.fits(ruleMethodName, method, anID) {
 		l.otherMethod(method)
@@ -120,8 +120,10 @@ func (l *linter) callParams(usual *catalog.Method) {
 	}
 	// The proof is judged after the body, but a misspelt or misplaced auth is no unknown member.
 	auth := l.params.Get("auth")
-	if other, _ := l.standIn(l.params, paramsShape, "auth"); !auth.Exists() && l.needsProof() && (other.Exists() || l.stray(l.params, "auth").Exists()) {
-		l.authMissing()
+	if !auth.Exists() && l.needsProof() {
+		if other, _ := l.standIn(l.params, paramsShape, "auth"); other.Exists() || l.stray(l.params, "auth").Exists() {
+			l.authMissing()
+		}
 	}
 	if hasMeta {
 		l.noOthers(ruleMetaUnknown, l.meta, metaShape)

@@ -1,9 +1,12 @@
 package inspect
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -73,4 +76,47 @@ func TestOneFaultGivesOneFinding(t *testing.T) {
 			}
 		}
 	}
+}
+
+// However a message is mangled, lint ends, and what it says is fit for a terminal.
+func TestMangledMessagesGetSafeFindings(t *testing.T) {
+	messages := everyMessage()
+	names := slices.Sorted(maps.Keys(messages))
+	values := []string{"", "null", "-1", "true", `""`, `"\u001b[2J\u202e"`, `"did:a:b#\u001b"`, `"a/\u009b"`, "[]", "[null]", "{}", `{"\u001b":{}}`}
+	rapid.Check(t, func(t *rapid.T) {
+		e := messages[rapid.SampledFrom(names).Draw(t, "message")]
+		message := e.Passing
+		for range 12 {
+			root, _ := wire.Parse(message)
+			all := slices.Collect(root.Descendants())
+			if len(all) < 2 {
+				return
+			}
+			at := all[len(all)-1-rapid.IntRange(0, len(all)-1).Draw(t, "place")]
+			value := string(rapid.SampledFrom(all).Draw(t, "copied").Raw())
+			if rapid.Bool().Draw(t, "odd") {
+				value = rapid.SampledFrom(values).Draw(t, "value")
+			}
+			message = withValue(message, at.Pointer(), value)
+			requireSafeFindings(t, message, e.Options)
+		}
+	})
+}
+
+func requireSafeFindings(t interface{ Errorf(string, ...any) }, message []byte, o LintOptions) {
+	for _, f := range Lint(message, o).Findings {
+		if strings.ContainsAny(f.Message+f.Fix+f.Expected, "\x1b\n\u202e\u009b") || f.Message == "" || f.End > len(message)+1 {
+			t.Errorf("an unsafe finding: %+v", f)
+		}
+	}
+}
+
+func FuzzLint(f *testing.F) {
+	for _, e := range everyMessage() {
+		f.Add(e.Passing, e.Options.Answering.Method, e.Options.Answering.Profile)
+	}
+	f.Fuzz(func(t *testing.T, message []byte, method, profile string) {
+		DecodeError(message)
+		requireSafeFindings(t, message, LintOptions{Answering: Summary{Method: method, Profile: profile}})
+	})
 }

@@ -156,14 +156,15 @@ func atName(f *Finding, member wire.Value) *Finding {
 }
 
 // unknown reports a member that a shape does not list, unless it already stands in for another.
-func (l *linter) unknown(rule *Rule, member wire.Value, shape *catalog.Shape) *Finding {
+func (l *linter) unknown(rule *Rule, member wire.Value, shape *catalog.Shape) {
 	if l.faulted[member] || l.perRule[rule] > maxPerRule {
-		return new(Finding)
+		return
 	}
 	if name := l.meant(member.Name(), member.Parent(), shape); name != "" {
-		return l.misspelt(rule, member, name)
+		l.misspelt(rule, member, name)
+	} else {
+		atName(l.fault(rule, member, "unknown member %s in %s", safetext.Quote(member.Name()), path(member.Parent())), member)
 	}
-	return atName(l.fault(rule, member, "unknown member %s in %s", safetext.Quote(member.Name()), path(member.Parent())), member)
 }
 
 // noOthers reports each member of a part of the envelope that its shape does not list.

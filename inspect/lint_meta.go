@@ -30,7 +30,7 @@ func (l *linter) chooseRow(usual *catalog.Method, hasMeta bool) {
 	}
 	switch {
 	case l.row != nil:
-		l.version = catalog.VersionOf(profile.Text())
+		l.version = catalog.VersionOf(string(content(profile)))
 	case named && l.otherProfile(profile, usual):
 	case usual != nil:
 		l.row = l.rowByContent(usual)
@@ -93,7 +93,7 @@ func (l *linter) isProfileID(profile wire.Value, near string) bool {
 
 // rowByContent returns the row of a method whose security profile and content type the message has.
 func (l *linter) rowByContent(fallback *catalog.Method) *catalog.Method {
-	security, contentType := l.meta.Get("security_profile"), mediaType(l.meta.Get("content_type").Text())
+	security, contentType := l.meta.Get("security_profile"), mediaType(l.meta.Get("content_type"))
 	for _, m := range catalog.Methods() {
 		if m.Profiles[0] == catalog.GroupE2EEV2 && !l.meta.Get("sender_device_id").Exists() {
 			continue
@@ -152,7 +152,7 @@ func (l *linter) metaMembers() {
 	} else if row != nil && row.BearsMessage && !row.Notification {
 		l.agree(ruleMetaSameIDs, operation, message)
 	}
-	if contentType := l.metaField(forType, ruleMetaContentType, "content_type", anID); l.sound(contentType) && mediaType(contentType.Text()) == "" {
+	if contentType := l.metaField(forType, ruleMetaContentType, "content_type", anID); l.sound(contentType) && mediaType(contentType) == "" {
 		l.fault(ruleMetaContentType, contentType, "meta.content_type is %s, where a media type such as text/plain belongs", describeValue(contentType)).Code = 1009
 	}
 	l.metaField(ruleMetaNoCreated, ruleMetaCreated, "created_at", aTime)
@@ -224,11 +224,14 @@ func (l *linter) device(name string, declared bool) {
 var plainProfiles = []string{catalog.CoreBinding, catalog.DirectBase, catalog.GroupBase, catalog.GroupBaseV2, catalog.Attachment}
 
 // mediaType returns a content type in lower case and without parameters, or "" if it is none.
-func mediaType(contentType string) string {
-	if contentType == catalog.TextPlain || contentType == catalog.JSON {
-		return contentType
+func mediaType(v wire.Value) string {
+	for _, usual := range [...]string{catalog.TextPlain, catalog.JSON} {
+		if v.Is(usual) {
+			return usual
+		}
 	}
 	const longest = 1024
+	contentType := v.Text()
 	if len(contentType) > longest || !strings.Contains(contentType, "/") {
 		return ""
 	}

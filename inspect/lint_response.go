@@ -94,16 +94,16 @@ func (l *linter) echoes(result wire.Value) {
 			l.fault(ruleResultEcho, member, "%s is not the request's %s", path(member), what).Expected = safetext.Quote(want)
 		}
 	}
-	listed := func(name string) wire.Value {
+	defined := func(name string) wire.Value {
 		if l.row.Result.Field(name) == nil {
 			return wire.Value{}
 		}
 		return result.Get(name)
 	}
-	echo(listed("message_id"), "message_id", asked.MessageID)
-	echo(listed("operation_id"), "operation_id", asked.OperationID)
+	echo(defined("message_id"), "message_id", asked.MessageID)
+	echo(defined("operation_id"), "operation_id", asked.OperationID)
 	for _, name := range []string{"creator_did", "leaver_did", "owner_did"} {
-		echo(listed(name), "sender", asked.Sender)
+		echo(defined(name), "sender", asked.Sender)
 	}
 	switch l.row.Target {
 	case catalog.Agent:
@@ -124,7 +124,7 @@ func (l *linter) echoes(result wire.Value) {
 	if l.row.Name == "group.join" || l.row.Name == "group.add" {
 		l.handlePair(result, l.row.Result)
 	}
-	receipt := listed("group_receipt")
+	receipt := defined("group_receipt")
 	echo(receipt.Get("subject_method"), "method", asked.Method)
 	echo(receipt.Get("actor_did"), "sender", asked.Sender)
 	if !result.Get("operation_id").Exists() {

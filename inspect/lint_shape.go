@@ -137,7 +137,7 @@ func (l *linter) unlisted(member wire.Value, shape *catalog.Shape) {
 		atName(l.fault(ruleFieldVersion, member, "%s exists only under the .v1 profile; under .v2 a member is known by its DID alone", path(member)), member)
 	case other != nil && !l.inResult:
 		atName(l.fault(ruleFieldVersion, member, "%s exists only under the .v2 profile; .v1 knows no devices", path(member)), member)
-	case l.row != nil && !l.row.SenderDevice && !l.row.RecipientDevice && l.row.Security == catalog.TransportProtected && namesDevice(name):
+	case namesDevice(name) && l.knowsNoDevices() && shape != catalog.MentionPayload:
 		atName(l.fault(ruleFieldDevice, member, "%s names a device, and %s knows none", path(member), l.row.Name), member)
 	case l.refusesUnknown(shape):
 		l.unknown(ruleFieldUnknown, member, shape)
@@ -146,6 +146,11 @@ func (l *linter) unlisted(member wire.Value, shape *catalog.Shape) {
 	case shape.Extra == catalog.Doubtful:
 		l.unknown(ruleFieldUnlisted, member, shape)
 	}
+}
+
+// knowsNoDevices reports whether the method is one of P3, P4 or P7.
+func (l *linter) knowsNoDevices() bool {
+	return l.row != nil && l.row.Profiles[0] != catalog.CoreBinding && slices.Contains(plainProfiles, l.row.Profiles[0])
 }
 
 func namesDevice(name string) bool {

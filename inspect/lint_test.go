@@ -78,6 +78,8 @@ func TestLintRaisesNoFalseAlarm(t *testing.T) {
 		{"direct.send", edits(`meta/target/did "did:web:peer.example%3A9000:u%C3%A9::x"`, `meta/profile "anp.direct.base.v\u0031"`), ""},
 		{"direct.send application/json", edits(`body/payload {"epoch":1,"a_b64u":"=","group_receipt":1,"mentions":[1],"attachments":[]}`), ""},
 		{jsonToGroup, edits(`body/payload {"mentions":"@bob"}`), ""},
+		{jsonToGroup, edits(`body/payload {"text":"","mentions":[],"device_id":"the application's"}`), ""},
+		{"anp.get_capabilities result", edits(`/result/requires_device_id true`), ""},
 		{"direct.send image/png", edits(`body/payload_b64u ""`), ""},
 		{"direct.incoming", edits(`meta/operation_id "op-9"`), ""},
 		{"group.get_info", edits(`meta/sender_did`, `meta/operation_id`), ""},
@@ -316,49 +318,5 @@ func TestOpenRequests(t *testing.T) {
 	}
 	if kept := len(open.current) + len(open.previous); kept > 2*openPerGeneration || answer(fmt.Sprint(4*openPerGeneration-1)) != "c" {
 		t.Errorf("%d requests are kept, or a recent one is not", kept)
-	}
-}
-
-func FuzzLint(f *testing.F) {
-	for _, e := range everyMessage() {
-		f.Add(e.Passing, e.Options.Answering.Method, e.Options.Answering.Profile)
-	}
-	f.Fuzz(func(t *testing.T, message []byte, method, profile string) {
-		DecodeError(message)
-		for _, finding := range Lint(message, LintOptions{Answering: Summary{Method: method, Profile: profile}}).Findings {
-			if text := finding.Message + finding.Fix + finding.Expected; strings.ContainsAny(text, "\x1b\n\u202e\u009b") || finding.End > len(message)+1 {
-				t.Errorf("an unsafe finding: %+v", finding)
-			}
-		}
-	})
-}
-
-func BenchmarkLint(b *testing.B) {
-	good := exampleBase{draft: catalog.Draft{Method: "direct.send"}}.build().Passing
-	many := func(format string, count int) string {
-		parts := make([]string, count)
-		for i := range parts {
-			parts[i] = fmt.Sprintf(format, i)
-		}
-		return strings.Join(parts, ",")
-	}
-	group := exampleBase{draft: catalog.Draft{Method: "group.send", ContentType: catalog.JSON}}.build().Passing
-	create := exampleBase{draft: catalog.Draft{Method: "group.create"}}.build().Passing
-	for _, c := range []struct {
-		name    string
-		message []byte
-	}{
-		{"1KB", withValue(good, "/params/body/text", `"`+strings.Repeat("a", 300)+`"`)},
-		{"15MiB-text", withValue(good, "/params/body/text", `"`+strings.Repeat("a", 15<<20)+`"`)},
-		{"900k-unknown-members", withValue(good, "/params/meta", "{"+many(`"m%d":1`, 900_000)+"}")},
-		{"900k-bad-elements", withValue(create, "/params/body/initial_members", "["+many(`%d`, 900_000)+"]")},
-		{"300k-bad-mentions", withValue(group, "/params/body/payload", `{"text":"a","mentions":[`+many(`{"idx":"%d","rnge":1}`, 300_000)+"]}")},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				Lint(c.message, LintOptions{})
-			}
-		})
 	}
 }

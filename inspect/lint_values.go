@@ -114,7 +114,7 @@ func wrongKind(v wire.Value, shape *catalog.Shape) flaw {
 	case v.Kind() == wire.String && wanted != wire.String:
 		if inner, err := wire.Parse([]byte(v.Text())); err == nil && inner.Kind() == wanted {
 			flaw.what = fmt.Sprintf("is JSON text inside a string, where %s belongs", wanted)
-			flaw.fix = "put the value itself there, not its serialisation (P1 §7.1)"
+			flaw.fix = "put the value itself there, not its serialisation"
 		}
 	}
 	return flaw

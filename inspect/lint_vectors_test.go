@@ -137,6 +137,7 @@ func TestDecodeError(t *testing.T) {
 		`{"code":1001,"message":"x","data":{"anp_code":"anp.not_supported"}}`:                    "1001 0 anp.unsupported_profile false",
 		`{"code":9000,"message":"Own","data":{"anp_code":"acme.out_of_stock","retryable":true}}`: "9000 0 acme.out_of_stock true",
 		`{"code":"1007","message":"x"}`:                                                          "1007 0 anp.target_not_found false",
+		`{"code":1007.0,"message":"x"}`:                                                          "1007 0 anp.target_not_found false",
 		`"rate_limited"`:                                                                         "0 1011 anp.rate_limited true",
 	} {
 		d, ok := DecodeError([]byte(`{"jsonrpc":"2.0","id":"1","error":` + object + `}`))

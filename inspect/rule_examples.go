@@ -58,7 +58,7 @@ func examples() []exampleEdit {
 	return []exampleEdit{
 		{ruleJSONRPC, send, "/jsonrpc", `2.0`, ""},
 		{ruleMessageKind, accepted, "/result", absent, ""},
-		{ruleNoMessage, caps, "", `{"id":"did:web:example.com","verificationMethod":[]}`, ""},
+		{ruleNoMessage, exampleBase{literal: `{"jsonrpc":"2.0","id":"req-1","result":{}}`, context: "any input"}, "", `{"id":"did:web:example.com","verificationMethod":[]}`, ""},
 		{ruleRequestID, send, "/id", `1`, ""},
 		{ruleNotification, send, "/id", absent, ""},
 		{rulePushID, of("direct.incoming"), "/id", `"req-1"`, ""},

@@ -49,32 +49,32 @@ func (s Style) DecodedError(d inspect.DecodedError) string {
 	case d.RetryStated:
 		retry = "no, says the server"
 	}
-	var standard, message string
+	var standard string
 	if d.StandardCode != 0 {
 		standard = "the code " + strconv.Itoa(d.StandardCode)
 		if d.Inferred {
 			standard += ", going by the server's message"
 		}
 	}
-	if d.Message != "" {
-		message = safetext.Clip(d.Message, 400)
-	}
 	name := strings.TrimSpace(strconv.Itoa(d.Code) + " " + safetext.Clip(cmp.Or(d.ANPCode, known.Name), 120))
-	return s.Heading(name, d.Meaning) + s.Facts("message", message, "details", safetext.Clip(string(wire.Compact(d.Details)), 400), "standard", standard, "retry", retry, "fix", d.Fix, "spec", d.Spec)
+	return s.Heading(name, d.Meaning) + s.Facts(
+		"message", safetext.Clip(d.Message, 400), "details", safetext.Clip(string(wire.Compact(d.Details)), 400),
+		"standard", standard, "retry", retry, "fix", d.Fix, "spec", d.Spec,
+	)
 }
 
 // Rule explains a rule, and shows what it says of its failing example.
 func (s Style) Rule(r inspect.Rule) string {
 	var code string
 	if known, ok := catalog.ErrorByCode(r.Code); ok && r.Severity == inspect.Error {
-		code = fmt.Sprintf("%d %s", known.Code, known.Name)
+		code = fmt.Sprintf("%d %s, unless the profile has a code of its own", known.Code, known.Name)
 	}
 	out := s.Heading(r.ID, r.Summary+" "+r.Explanation) + s.Facts("severity", s.Severity(r.Severity, string(r.Severity)), "code", code, "fix", r.Fix, "spec", r.Spec)
 	example, ok := r.Example()
 	if !ok {
 		return out
 	}
-	out += "\n" + s.Hang("  ", "In "+example.Context+", at "+example.Pointer+":") + "\n" +
+	out += "\n" + s.Hang("  ", "In "+example.Context+", at "+cmp.Or(example.Pointer, "the top")+":") + "\n" +
 		s.Facts("fails", cmp.Or(example.Wrong, "(left out)"), "passes", cmp.Or(example.Right, "(left out)"))
 	failing := wire.Indent(example.Failing)
 	for _, f := range inspect.Lint(failing, example.Options).Findings {

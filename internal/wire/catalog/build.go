@@ -89,8 +89,11 @@ func Build(d Draft) ([]byte, error) {
 		wire.SetText("jsonrpc", "2.0"), optional("id", d.ID), wire.SetText("method", d.Method),
 		wire.Set("params", wire.NewObject(wire.Set("meta", d.meta(m)), wire.Set("body", d.Body))),
 	)
-	if len(envelope) > wire.MaxBytes {
-		return nil, fmt.Errorf("the message is %w of %s", wire.ErrTooLong, wire.Size(wire.MaxBytes))
+	// A body within the limits may still be over them in its envelope. A small one cannot be.
+	if len(envelope) > wire.MaxValues || body.Count() > wire.MaxDepth/2 {
+		if _, err := wire.Parse(envelope); err != nil {
+			return nil, err
+		}
 	}
 	return envelope, nil
 }

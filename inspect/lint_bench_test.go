@@ -1,0 +1,39 @@
+package inspect
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+func BenchmarkLint(b *testing.B) {
+	good := exampleBase{draft: catalog.Draft{Method: "direct.send"}}.build().Passing
+	many := func(format string, count int) string {
+		parts := make([]string, count)
+		for i := range parts {
+			parts[i] = fmt.Sprintf(format, i)
+		}
+		return strings.Join(parts, ",")
+	}
+	group := exampleBase{draft: catalog.Draft{Method: "group.send", ContentType: catalog.JSON}}.build().Passing
+	create := exampleBase{draft: catalog.Draft{Method: "group.create"}}.build().Passing
+	for _, c := range []struct {
+		name    string
+		message []byte
+	}{
+		{"1KB", withValue(good, "/params/body/text", `"`+strings.Repeat("a", 300)+`"`)},
+		{"15MiB-text", withValue(good, "/params/body/text", `"`+strings.Repeat("a", 15<<20)+`"`)},
+		{"900k-unknown-members", withValue(good, "/params/meta", "{"+many(`"m%d":1`, 900_000)+"}")},
+		{"900k-bad-elements", withValue(create, "/params/body/initial_members", "["+many(`%d`, 900_000)+"]")},
+		{"300k-bad-mentions", withValue(group, "/params/body/payload", `{"text":"a","mentions":[`+many(`{"idx":"%d","rnge":1}`, 300_000)+"]}")},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				Lint(c.message, LintOptions{})
+			}
+		})
+	}
+}
