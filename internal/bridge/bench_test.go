@@ -37,7 +37,11 @@ func post(b *testing.B, url, mediaType, body string) {
 	for range callers {
 		wg.Go(func() {
 			for begun.Add(1) <= int64(b.N) {
-				response := must(client.Post(url, mediaType, strings.NewReader(body)))
+				response, err := client.Post(url, mediaType, strings.NewReader(body))
+				if err != nil {
+					b.Error(err)
+					return
+				}
 				answer := must(io.ReadAll(response.Body))
 				response.Body.Close()
 				if !bytes.Contains(answer, []byte("nps://test")) {

@@ -14,7 +14,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +28,7 @@ import (
 	"github.com/anpctl/anpctl/internal/bridge/ndp"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -72,8 +72,10 @@ func start(t testing.TB, fronted nodes, options ...func(*bridge.Config)) *runnin
 		option(&config)
 	}
 	config.Nodes = backend.NewSet(backend.Config{Timeout: config.Timeout, Record: config.Record})
+	toNodes := must(transport.New(transport.Config{}))
+	t.Cleanup(toNodes.CloseIdleConnections)
 	for name, address := range fronted {
-		if err := config.Nodes.Add(name, &backend.Remote{Name: name, URL: must(url.Parse(address)), Transport: newClient(t).Transport}); err != nil {
+		if err := config.Nodes.Add(name, &backend.Remote{Name: name, URL: must(toNodes.TrustURL(address)), Transport: toNodes}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -203,8 +205,8 @@ func wantIn(t testing.TB, text any, parts ...string) {
 
 func (r *running) mcpClient(version string) *mcp.ClientSession {
 	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
-	transport := &mcp.StreamableClientTransport{Endpoint: r.MCP, HTTPClient: r.client}
-	session := must(client.Connect(r.t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version}))
+	link := &mcp.StreamableClientTransport{Endpoint: r.MCP, HTTPClient: r.client}
+	session := must(client.Connect(r.t.Context(), link, &mcp.ClientSessionOptions{ProtocolVersion: version}))
 	r.t.Cleanup(func() { session.Close() })
 	return session
 }

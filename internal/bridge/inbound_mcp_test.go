@@ -160,6 +160,7 @@ func TestMCPEdge(t *testing.T) {
 	post(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"run"}}`).want(202)
 	post("\uFEFF"+rpcCall("ping", "{}")).want(200, "/result", "{}")
 	post(`{"jsonrpc":"2.0","id":`+bigInteger+`,"method":"tools/call","params":{"name":"run"}}`).want(200, "/id", bigInteger, "/result/isError", "false")
+	post(`{"jsonrpc":"2.0","id":`+bigInteger+`,"method":"ping"}`).want(200, "/id", bigInteger)
 	post("["+call+"]").want(200, "/0/result/content/0/type", "text")
 	post(call, "Mcp-Protocol-Version", "1999-01-01").want(400)
 	b.get("/mcp").want(405)

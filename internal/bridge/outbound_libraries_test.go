@@ -184,7 +184,7 @@ func TestOutboundGRPCThroughReflection(t *testing.T) {
 	testpb.RegisterTestServiceServer(plain, testService{})
 	testpb.RegisterTestServiceServer(secure, testService{})
 	reflection.RegisterV1(plain)
-	grpc_reflection_v1alpha.RegisterServerReflectionServer(secure, reflection.NewServer(reflection.ServerOptions{Services: secure})) //nolint:staticcheck // older servers have no other
+	grpc_reflection_v1alpha.RegisterServerReflectionServer(secure, reflection.NewServer(reflection.ServerOptions{Services: secure}))
 	plainURL, secureAddress := "http://"+serveGRPC(t, plain), serveGRPC(t, secure)
 	b := start(t, nil, dispatching(plainURL, "https://"+secureAddress), func(c *bridge.Config) { c.Roots = roots })
 

@@ -66,6 +66,9 @@ type member struct {
 // on when they stop waiting. Once it is older than patience, they make do with the latest view.
 func (m *member) look(ctx context.Context, maxAge, patience time.Duration) *view {
 	m.mu.Lock()
+	if m.latest.err != nil {
+		maxAge = min(maxAge, downFor)
+	}
 	if latest := m.latest; time.Since(latest.at) < maxAge {
 		m.mu.Unlock()
 		return latest
@@ -88,7 +91,7 @@ func (m *member) look(ctx context.Context, maxAge, patience time.Duration) *view
 }
 
 func (m *member) refresh(before *view) {
-	ctx, cancel := context.WithTimeout(context.Background(), m.set.config.Timeout)
+	ctx, cancel := context.WithTimeout(context.Background(), min(describeTimeout, m.set.config.Timeout))
 	defer cancel()
 	description, err := guarded(ctx, m.node.Describe)
 	next := *before

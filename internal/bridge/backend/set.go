@@ -16,6 +16,10 @@ import (
 const (
 	// trustedFor is how long calls rely on a node's list of actions. Listings and unknown names always ask.
 	trustedFor = 30 * time.Second
+	// downFor is how long calls by a bare id take a node to be still down.
+	downFor = 2 * time.Second
+	// describeTimeout ends a request that a node left hanging, so that the next one can find it well again.
+	describeTimeout = 5 * time.Second
 	// listPatience is how long one silent node may hold up what concerns all nodes.
 	listPatience = 2 * time.Second
 )

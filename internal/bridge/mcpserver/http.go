@@ -25,7 +25,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if m.IsCall() && s.headersAgree(r.Header, m) {
-		if response := s.answerDirectly(r.Context(), m); response != nil {
+		response := s.answerDirectly(r.Context(), m)
+		if response == nil && !survivesAsFloat(m.ID) {
+			response = s.askLibrary(r.Context(), m)
+		}
+		if response != nil {
 			rpc.Answer(w, m, response)
 			return
 		}
@@ -36,6 +40,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Accept", "application/json, "+eventStream)
 	s.http.ServeHTTP(w, r)
+}
+
+// survivesAsFloat reports whether the library's HTTP handler would send an id back as it came.
+func survivesAsFloat(id wire.Value) bool {
+	number, whole := id.Int()
+	return id.Kind() == wire.String || whole && -1<<53 <= number && number <= 1<<53
 }
 
 // headersAgree reports whether MCP's headers, where sent, say what the message says.

@@ -12,8 +12,12 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// maxInFlight is the number of calls on stdio beyond which reading waits.
-const maxInFlight = 64
+const (
+	// maxInFlight is the number of calls on stdio beyond which reading waits.
+	maxInFlight = 64
+	// keptEnd is how much is kept of the end of a line that is over the limit.
+	keptEnd = 512
+)
 
 // ServeStdio serves one message to a line until the input ends, ctx is done or a write fails. Calls
 // in flight are still answered. The library's own transport would drop those, and would end the
@@ -37,7 +41,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	}
 }
 
-// readLines sends on each line that is not blank. Of one over the limit it keeps little more than the limit.
+// readLines sends on each line that is not blank. One that is far over the limit loses its middle.
 func readLines(ctx context.Context, in io.Reader, limit int, lines chan<- []byte) error {
 	reader := bufio.NewReaderSize(in, 64<<10)
 	var line []byte
@@ -48,8 +52,8 @@ func readLines(ctx context.Context, in io.Reader, limit int, lines chan<- []byte
 		} else if err != nil && err != io.EOF {
 			return err
 		}
-		if len(line) <= limit {
-			line = append(line, chunk...)
+		if line = append(line, chunk...); len(line) > limit+keptEnd {
+			line = append(line[:limit], line[len(line)-keptEnd:]...)
 		}
 		if more {
 			continue
@@ -80,7 +84,7 @@ type stdio struct {
 func (s *stdio) receive(line []byte) {
 	if limit := s.server.edge.MaxBody; len(line) > limit {
 		refusal := nwp.TooLarge(limit)
-		s.send(rpc.Salvage(line).Fail(refusal.Status.MCP(), refusal))
+		s.send(rpc.Salvage(line, line[max(0, len(line)-keptEnd):]).Fail(refusal.Status.MCP(), refusal))
 		return
 	}
 	m, refusal := rpc.Parse(line)

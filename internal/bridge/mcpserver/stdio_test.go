@@ -92,6 +92,7 @@ func TestTheOfficialClientOverStdio(t *testing.T) {
 func TestABadLineEndsNothing(t *testing.T) {
 	s, _ := newServer(t)
 	for line, want := range map[string]string{
+		`{"method":"tools/call","params":{"x":"` + strings.Repeat("x", 300<<10) + `","id":1},"id":8}` + "\n": `"id":8,"error":{"code":-32005`,
 		"not json\n":                         `"id":null,"error":{"code":-32700`,
 		"[]\n":                               `"id":null,"error":{"code":-32600`,
 		"\uFEFF" + call(`"a"`, "nope", "{}"): `"id":"a","error":{"code":-32601`,

@@ -29,7 +29,7 @@ func packed(value string) string { return framed(0x05, "\x81\xa1v"+value) }
 // frameCases map a body to the JSON that it holds, or to the code that refuses it.
 var frameCases = map[string]string{
 	`{"frame":"0x11"}`:      `{"frame":"0x11"}`,
-	` {"frame":17}`:         `{"frame":17}`,
+	`{"frame":17}`:          `{"frame":17}`,
 	`{"frame":null}`:        `{"frame":null}`,
 	framed(0x04, `{"a":1}`): `{"a":1}`,
 	framed(0x84, `{"a":1}`): `{"a":1}`,

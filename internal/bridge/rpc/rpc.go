@@ -49,18 +49,23 @@ func Parse(text []byte) (m Message, refusal []byte) {
 	return m, nil
 }
 
-// Salvage finds the id in the start of a message that is too long to read, so that its sender is
-// not left waiting. Some clients write the id last, and then there is none.
-func Salvage(start []byte) (m Message) {
+// Salvage finds the id of a message that was too long to keep, so that its sender is not left
+// waiting. Clients write the id before the parameters, or last of all.
+func Salvage(start, end []byte) Message {
+	if last := bytes.LastIndex(end, []byte(`"id"`)); last >= 0 {
+		if rest, err := wire.ParseObject(append([]byte("{"), end[last:]...)); err == nil {
+			return Message{ID: rest.Get("id")}
+		}
+	}
 	decoder := jsontext.NewDecoder(bytes.NewReader(start))
 	for _, err := decoder.ReadToken(); err == nil; err = decoder.SkipValue() {
 		if name, err := decoder.ReadToken(); err == nil && name.String() == "id" {
-			id, _ := decoder.ReadValue()
-			m.ID, _ = wire.Parse(id)
-			break
+			text, _ := decoder.ReadValue()
+			id, _ := wire.Parse(text)
+			return Message{ID: id}
 		}
 	}
-	return m
+	return Message{}
 }
 
 // Result returns the response that carries a result.
