@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/anpctl/anpctl/internal/bridge"
+	"github.com/anpctl/anpctl/internal/bridge/grpcserver/ingress"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 )
 
@@ -29,23 +30,49 @@ func BenchmarkToolsCall(b *testing.B) {
 	}
 }
 
+// BenchmarkOtherRoutes sends the same 1 KB through the bridge's other routes.
+func BenchmarkOtherRoutes(b *testing.B) {
+	node := actionNode(b, "orders.create")
+	through := start(b, nodes{"orders": node}, dispatching(node), func(c *bridge.Config) { c.Record = nil })
+	params := fmt.Sprintf(`{"note":%q}`, strings.Repeat("x", 1000))
+	b.Run("tasks-send", func(b *testing.B) {
+		post(b, through.A2A, "application/json", rpcCall("tasks/send", taskParams("orders__orders_create", params)))
+	})
+	b.Run("SendMessage", func(b *testing.B) {
+		post(b, through.A2A, "application/json", rpcCall("SendMessage", `{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"data":`+params+`}]}}`))
+	})
+	b.Run("grpc", func(b *testing.B) {
+		client := ingress.NewNwpIngressClient(through.grpcConn())
+		callers(b, func() ([]byte, error) {
+			response, err := client.Invoke(b.Context(), &ingress.InvokeRequest{ActionId: "orders__orders_create", ParamsJson: []byte(params)})
+			return response.GetBodyJson(), err
+		})
+	})
+	b.Run("dispatch-http", func(b *testing.B) {
+		post(b, through.NWP+"/invoke", nwp.MediaFrame, dispatchFrame("http", node+"/invoke", "", `{"body":`+params+`}`))
+	})
+}
+
 func post(b *testing.B, url, mediaType, body string) {
-	const callers = 32
 	client := newClient(b)
+	callers(b, func() ([]byte, error) {
+		response, err := client.Post(url, mediaType, strings.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		defer response.Body.Close()
+		return io.ReadAll(response.Body)
+	})
+}
+
+func callers(b *testing.B, call func() ([]byte, error)) {
 	var begun atomic.Int64
 	var wg sync.WaitGroup
-	for range callers {
+	for range 32 {
 		wg.Go(func() {
 			for begun.Add(1) <= int64(b.N) {
-				response, err := client.Post(url, mediaType, strings.NewReader(body))
-				if err != nil {
-					b.Error(err)
-					return
-				}
-				answer := must(io.ReadAll(response.Body))
-				response.Body.Close()
-				if !bytes.Contains(answer, []byte("nps://test")) {
-					b.Errorf("the call failed: %.300s", answer)
+				if answer, err := call(); !bytes.Contains(answer, []byte("nps://test")) {
+					b.Errorf("the call failed: %.300s, %v", answer, err)
 					return
 				}
 			}

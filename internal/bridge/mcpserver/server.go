@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/anpctl/anpctl/internal/bridge/backend"
@@ -74,14 +75,14 @@ func (s *Server) answerDirectly(ctx context.Context, m rpc.Message) []byte {
 		failure := nps.AsError(err)
 		return m.Fail(failure.Status.MCP(), failure)
 	}
-	result := []wire.Member{
-		wire.Set("content", nwp.Array(wire.NewObject(wire.SetText("type", "text"), wire.SetText("text", string(answer))))),
-		wire.Set("isError", []byte("false")),
-	}
+	// Written in place, as this is the path of every call and an answer may be large.
+	result := append(make([]byte, 0, len(answer)+len(answer)/4+128), `{"content":[{"type":"text","text":`...)
+	result, _ = jsontext.AppendQuote(result, answer) // a node's answer is JSON, and so UTF-8
+	result = append(result, `}],"isError":false`...)
 	if version.Exists() { // since 2026-07-28, which is also when requests began to name their version
-		result = append(result, wire.SetText("resultType", "complete"))
+		result = append(result, `,"resultType":"complete"`...)
 	}
-	return m.Result(wire.NewObject(result...))
+	return m.Result(append(result, '}'))
 }
 
 func (s *Server) callTool(ctx context.Context, name string, arguments wire.Value) ([]byte, error) {

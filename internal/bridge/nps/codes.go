@@ -65,7 +65,7 @@ var codes = []struct {
 		"Have the operator name one with --node or --anp."},
 	{CodeDispatchFailed, Internal,
 		"A backend failed in a way that it did not report.",
-		"Try again. The bridge's log has the cause."},
+		"The message has the cause. Try again, or tell the operator."},
 	{CodeOriginForbidden, Forbidden,
 		"The request has the Origin or Host header of another site, as one made by a web page would.",
 		"Call the bridge by the address that it prints, and send no foreign Origin header."},

@@ -1,6 +1,7 @@
 package nwp
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"mime"
@@ -83,14 +84,15 @@ const MaxAnswer = wire.MaxBytes
 // ReadAnswer reads and closes the body of a peer's response.
 func ReadAnswer(peer string, response *http.Response) ([]byte, error) {
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, MaxAnswer+1))
-	if err != nil {
+	var body bytes.Buffer
+	body.Grow(int(min(response.ContentLength, 1<<20)) + bytes.MinRead) // a stated length is only a claim
+	if _, err := body.ReadFrom(io.LimitReader(response.Body, MaxAnswer+1)); err != nil {
 		return nil, nps.Unreachable(peer, err)
 	}
-	if len(body) > MaxAnswer {
+	if body.Len() > MaxAnswer {
 		return nil, AnswerTooLarge(peer)
 	}
-	return body, nil
+	return body.Bytes(), nil
 }
 
 // AnswerTooLarge is the error for an answer over MaxAnswer.
