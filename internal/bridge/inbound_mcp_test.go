@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -94,12 +93,13 @@ func TestBridgeIn04BareNames(t *testing.T) {
 
 func TestBridgeIn05ErrorsAreJSONRPCErrors(t *testing.T) {
 	t.Parallel()
-	session := start(t, nodes{"orders": actionNode(t, "run")}, withTimeout(2*time.Second)).mcpClient("")
+	orders := nodes{"orders": actionNode(t, "run")}
+	session := start(t, orders).mcpClient("")
 	_, failure := callTool(t, session, "run", `{"fail":"NPS-AUTH-UNAUTHENTICATED"}`)
 	wantCode(t, failure, -32001, "NPS-AUTH-UNAUTHENTICATED", "NWP-TEST-FAULT")
 	_, failure = callTool(t, session, "nope", "{}")
 	wantCode(t, failure, -32601, nps.CodeToolNotFound, `"tool":"nope"`)
-	_, failure = callTool(t, session, "run", `{"stall":true}`)
+	_, failure = callTool(t, start(t, orders, timeoutFor(nps.Timeout)).mcpClient(""), "run", `{"stall":true}`)
 	wantCode(t, failure, -32603, "NPS-SERVER-TIMEOUT", nps.CodeUpstreamFailed)
 }
 

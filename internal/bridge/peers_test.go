@@ -15,6 +15,7 @@ import (
 
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/anpctl/anpctl/internal/bridge"
 	"github.com/anpctl/anpctl/internal/bridge/grpcserver/ingress"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
@@ -87,6 +88,14 @@ func brokenServers(t *testing.T, next func(*http.Request) http.Handler) map[stri
 	return servers
 }
 
+// timeoutFor is short only where running out is the point, so that a busy machine changes no outcome.
+func timeoutFor(status nps.Status) func(*bridge.Config) {
+	if status == nps.Timeout {
+		return withTimeout(500 * time.Millisecond)
+	}
+	return withTimeout(time.Minute)
+}
+
 func TestNodesThatStallOrVanish(t *testing.T) {
 	t.Parallel()
 	healthy := newNode(nwp.ActionNode, "run")
@@ -97,7 +106,7 @@ func TestNodesThatStallOrVanish(t *testing.T) {
 		}
 		return nil
 	}) {
-		b := start(t, nodes{"orders": address}, withTimeout(2*time.Second))
+		b := start(t, nodes{"orders": address}, timeoutFor(status))
 		wg.Go(func() {
 			b.rpc("/mcp", "tools/call", `{"name":"orders__run"}`).want(200, "/error/data/status", string(status), "/error/data/error", nps.CodeUpstreamFailed)
 		})
@@ -125,7 +134,7 @@ func TestEndpointsThatStallOrVanish(t *testing.T) {
 	silentURL := "http://" + silent.Addr().String()
 	var wg sync.WaitGroup
 	check := func(protocol, address string, status nps.Status) {
-		b := start(t, nil, dispatching(address), withTimeout(2*time.Second))
+		b := start(t, nil, dispatching(address), timeoutFor(status))
 		wg.Go(func() { b.dispatch(protocol, address+"/a.B/C", "", "").wantError(status, nps.CodeUpstreamFailed) })
 	}
 	for address, status := range servers {

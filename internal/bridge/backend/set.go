@@ -112,6 +112,12 @@ func (s *Set) lookAtAll(ctx context.Context, maxAge time.Duration) []*view {
 		wg.Go(func() { views[i] = m.look(ctx, maxAge, min(listPatience, s.config.Timeout/2)) })
 	}
 	wg.Wait()
+	// With no other node to hold up, a slow one gets all the time that there is.
+	for i, m := range s.members {
+		if !slices.ContainsFunc(views, func(v *view) bool { return v.err == nil }) && views[i].at.IsZero() {
+			views[i] = m.look(ctx, downFor, describeTimeout)
+		}
+	}
 	return views
 }
 

@@ -9,7 +9,9 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/anpctl/anpctl/internal/bridge/nps"
@@ -85,6 +87,54 @@ func TestResolution(t *testing.T) {
 	if tools := set.Tools(t.Context()); len(tools) != 5 || len(notes) != 1 || !strings.Contains(notes[0], "a__x_y") {
 		t.Errorf("two actions with one name led to %v and %q", tools, notes)
 	}
+}
+
+// slow is a node that takes longer to describe itself than a listing waits for one of several.
+type slow struct{ actions }
+
+func (n slow) Describe(ctx context.Context) (*Description, error) {
+	time.Sleep(listPatience + 100*time.Millisecond)
+	return n.actions.Describe(ctx)
+}
+
+func TestASlowNodeAloneIsWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		set := NewSet(Config{Timeout: time.Minute})
+		if err := set.Add("n", slow{actions{"run"}}); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := set.Call(t.Context(), nwp.Action{ID: "run"}); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+// hanging is a node that leaves its first request unanswered.
+type hanging struct {
+	actions
+	asked atomic.Bool
+}
+
+func (n *hanging) Describe(ctx context.Context) (*Description, error) {
+	if !n.asked.Swap(true) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	return n.actions.Describe(ctx)
+}
+
+func TestANodeThatHungComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		set := NewSet(Config{Timeout: time.Hour})
+		if err := errors.Join(set.Add("a", actions{"run"}), set.Add("b", &hanging{actions: actions{"pay"}})); err != nil {
+			t.Fatal(err)
+		}
+		before := len(set.Tools(t.Context()))
+		time.Sleep(describeTimeout)
+		if after := len(set.Tools(t.Context())); before != 1 || after != 2 {
+			t.Errorf("%d tools were listed, and then %d", before, after)
+		}
+	})
 }
 
 // remote returns a node whose paths each have one answer: an HTTP status, a space and the body.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -70,7 +69,10 @@ func (n *Node) cause(result client.Result, err error) *nps.Error {
 	}
 	if lint, ok := errors.AsType[*client.LintError](err); ok {
 		first := lint.Report.FirstError()
-		failure := nps.Errorf(nps.CodeParamsInvalid, "%s", strings.TrimSuffix("not sent: "+first.Message+"; "+first.Fix, "; "))
+		failure := nps.Errorf(nps.CodeParamsInvalid, "not sent: %s", first.Message)
+		if first.Fix != "" {
+			failure.Message += " (fix: " + first.Fix + ")"
+		}
 		failure.Details, _ = json.Marshal(lint.Report, jsontext.AllowInvalidUTF8(true))
 		return failure
 	}
