@@ -124,7 +124,7 @@ type eventFormat struct {
 
 // text returns one line, and below it the findings, if there are any.
 func (f eventFormat) text(e *server.Event) string {
-	parts := []string{f.Faint(e.Time.Format(time.TimeOnly)) + " " + fmt.Sprintf("%-4s", safetext.Clip(e.Transport, 8))}
+	parts := []string{fmt.Sprintf("%-4s", safetext.Clip(e.Transport, 8))}
 	add := func(text string) {
 		if text != "" {
 			parts = append(parts, text)
@@ -136,7 +136,7 @@ func (f eventFormat) text(e *server.Event) string {
 	if e.Fault != "" {
 		add(f.Warn("fault: " + e.Fault))
 	}
-	text := strings.Join(parts, "  ")
+	text := f.Hang(f.Faint(e.Time.Format(time.TimeOnly))+" ", strings.Join(parts, "  "))
 	// The last word is left off where it would make a terminal break the line.
 	if last := cmp.Or(e.ANPCode, safetext.Clip(e.MessageID, 64)); last != "" && (f.Width == 0 || ansi.StringWidth(text+"  "+last) <= f.Width) {
 		text += "  " + f.Faint(last)

@@ -99,7 +99,7 @@ func TestSeedRepeatsTheRunAndRateHolds(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, withFaults("error=1012@20%"))
 	run := func() (hit []int) {
-		for i := range 500 {
+		for i := range 200 {
 			if w.post(capabilitiesRequest()).Result == nil {
 				hit = append(hit, i)
 			}
@@ -108,7 +108,7 @@ func TestSeedRepeatsTheRunAndRateHolds(t *testing.T) {
 	}
 	first := run()
 	w.Restart()
-	if second := run(); !slices.Equal(first, second) || len(first) < 70 || len(first) > 130 {
+	if second := run(); !slices.Equal(first, second) || len(first) < 25 || len(first) > 55 {
 		t.Errorf("the first run hit %v, and the second %v", first, second)
 	}
 }

@@ -50,14 +50,14 @@ func (f *hopFailure) finding() *inspect.Finding {
 	return finding
 }
 
-// hasCredentials reports whether a request claims to be somebody, in a way that this endpoint knows.
-func hasCredentials(r *http.Request) bool {
+// isSigned reports whether a request has a signature, good or bad.
+func isSigned(r *http.Request) bool {
 	return r.Header.Get("Signature-Input") != "" || r.Header.Get("Signature") != ""
 }
 
 // identify returns the caller's DID. A signature goes before a token, so that a stale token cannot hide it.
 func (h *hopAuth) identify(r *http.Request, body []byte) (did string, signed bool, failure *hopFailure) {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); !hasCredentials(r) && strings.EqualFold(scheme, "Bearer") {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); !isSigned(r) && strings.EqualFold(scheme, "Bearer") {
 		did, ok := h.tickets.read(tokenPrefix, strings.TrimSpace(token))
 		if !ok {
 			return "", false, hopFailed("invalid_access_token", "the token has expired, or is not from this run of the endpoint")

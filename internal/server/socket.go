@@ -49,7 +49,7 @@ func (x *exchange) upgrade() {
 		x.decline(http.StatusBadRequest, MailboxHeader+" is none or peek, not "+safetext.Quote(mode))
 		return
 	}
-	if (x.config.RequireHopAuth || hasCredentials(x.r)) && !x.authenticate(nil) {
+	if (x.config.RequireHopAuth || isSigned(x.r)) && !x.authenticate(nil) {
 		return
 	}
 	c := &socket{Server: x.Server, tcp: x.r.Context().Value(tcpKey{}).(net.Conn), event: x.event}
@@ -83,7 +83,7 @@ func (c *socket) run(push func() error) {
 	defer context.AfterFunc(c.stopping, func() { c.conn.Close(websocket.StatusGoingAway, "the endpoint is stopping") })()
 	defer context.AfterFunc(c.stopped, c.cut)()
 
-	ctx, cancel := context.WithCancel(c.stopped)
+	ctx, cancel := context.WithCancel(context.Background())
 	c.ctx = ctx
 	var work sync.WaitGroup
 	work.Go(func() {
