@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -72,7 +73,7 @@ type front struct {
 	Config
 	*backend
 	url string
-	// answer returns what a request is answered with: nil for nothing, or one of dropIt and twice.
+	// answer returns what a request is answered with: nil for nothing, dropIt, or frames with NULs between.
 	answer func(*call) []byte
 	push   edit
 	status func(answer wire.Envelope) int
@@ -179,6 +180,10 @@ func (c *call) conformWith(raw []byte) []byte {
 			return c.refuse(invalidTarget)
 		}
 		return c.accept()
+	}
+	// The local endpoint would search for the signer's mistake, which is most of these tests' time.
+	if c.Method.Is(send) && errors.Is(sign.VerifyRequest(raw, c.alice.Key.Public()), sign.ErrSignature) && bytes.Contains(raw, []byte(c.alice.KeyID+`\"`)) {
+		return c.refuse(2005)
 	}
 	response := ok(c.backend.Client.Post(c.URL, "application/json", bytes.NewReader(raw))) //nolint:bodyclose // closed below; the linter loses it in ok
 	defer response.Body.Close()

@@ -51,7 +51,7 @@ func TestMessagesPassBothWays(t *testing.T) {
 		data string
 	}{
 		{capture.Message, ""}, {capture.Message, "{ \"a\": 1.0 \xff"}, {capture.Binary, "\x00\x01"},
-		{capture.Message, strings.Repeat("你好", 1000)}, {capture.Message, strings.Repeat("x", wire.MaxBytes)},
+		{capture.Message, strings.Repeat("你好", 1000)}, {capture.Message, strings.Repeat("x", 1<<20)},
 	} {
 		kind := map[capture.Kind]websocket.MessageType{capture.Message: websocket.MessageText, capture.Binary: websocket.MessageBinary}[c.kind]
 		for direction, ends := range map[capture.Direction][2]*websocket.Conn{capture.ToServer: {agent, server}, capture.ToClient: {server, agent}} {
@@ -186,6 +186,15 @@ func TestBrokenFramingIsReportedOnce(t *testing.T) {
 		if len(got) != 1 || got[0].Kind != capture.Gap {
 			t.Errorf("%#x: got %+v", first, got)
 		}
+	}
+}
+
+func TestTheTapKeepsNoMoreThanTheLimit(t *testing.T) {
+	const size = wire.MaxBytes + 1000
+	stream := append(binary.BigEndian.AppendUint64([]byte{finalBit | opText, length64}, size), make([]byte, size)...)
+	got := tapped(appendFrame(stream, finalBit|opPing, 1, []byte("next")), 1<<20)
+	if len(got) != 2 || len(got[0].Data) != maxKept || string(got[1].Data) != "next" {
+		t.Errorf("got %d frames", len(got))
 	}
 }
 
