@@ -39,12 +39,9 @@ func (a *app) openTraffic(ctx context.Context, o *inspectOptions, argument strin
 		return a.openRelay(o, argument+o.network.endpoint)
 	case strings.Contains(argument, "://"), strings.HasPrefix(argument, "did:"), o.network.endpoint != "", argument == "" && isTerminal(a.stdin):
 		return a.openSocket(ctx, &o.network, argument)
-	case argument == "-" && onScreen && isTerminal(a.stdin):
-		return nil, usagef("standard input is the keyboard, which the screen needs: pipe the messages in, or name a file")
+	case argument == "-" && isTerminal(a.stdin):
+		return nil, usagef("standard input is the keyboard: pipe the messages in, or name a file")
 	case argument == "" || argument == "-":
-		if isTerminal(a.stdin) {
-			_, _, _ = a.open("-") // says that it waits
-		}
 		return fileSource(stdinName, a.stdin, func() {}), nil
 	}
 	file, err := os.Open(argument)

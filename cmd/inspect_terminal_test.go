@@ -157,7 +157,7 @@ func TestInspectorGivesTheTerminalBack(t *testing.T) {
 	for name, end := range map[string]func(*silentTerminal) error{
 		"SIGTERM": func(s *silentTerminal) error { return s.command.Process.Signal(syscall.SIGTERM) },
 		"SIGHUP":  func(s *silentTerminal) error { return s.command.Process.Signal(syscall.SIGHUP) },
-		"Ctrl+C":  func(s *silentTerminal) error { s.press("/half\x03"); return nil },
+		"Ctrl+C":  func(s *silentTerminal) error { _, err := io.WriteString(s.keys, "/half\x03"); return err },
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The messages come from a pipe that stays open, and the keys from the terminal.

@@ -85,11 +85,12 @@ func (m *model) treeKey(key string) bool {
 	case "left", "h":
 		return tree.left()
 	case "enter":
-		if len(n.findings) > 0 || !tree.canOpen(n) || n.parent == nil {
+		switch {
+		case len(n.findings) > 0 || !tree.canOpen(n) || n.parent == nil:
 			m.readField()
-		} else if n.open {
+		case n.open:
 			tree.left()
-		} else {
+		default:
 			tree.right()
 		}
 	case "+", "=":

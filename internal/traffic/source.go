@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"bytes"
 	"context"
 	"io"
 
@@ -55,14 +56,9 @@ func Reader(r io.Reader) Source {
 }
 
 func read(ctx context.Context, r io.Reader, feed Feed) error {
-	if seeker, ok := r.(io.Seeker); ok {
-		if start, err := seeker.Seek(0, io.SeekCurrent); err == nil {
-			for _, document := range capture.Documents(r) {
-				feed.Frame(capture.Frame{Kind: capture.Document, Data: document})
-			}
-			if _, err := seeker.Seek(start, io.SeekStart); err != nil {
-				return err
-			}
+	if file, ok := r.(io.ReadSeeker); ok {
+		if err := offerDocuments(file, feed); err != nil {
+			return err
 		}
 	}
 	frames := capture.NewReader(r)
@@ -80,6 +76,24 @@ func read(ctx context.Context, r io.Reader, feed Feed) error {
 		feed.Frame(f)
 	}
 	return nil
+}
+
+// offerDocuments reads ahead in a capture, and goes back.
+func offerDocuments(file io.ReadSeeker, feed Feed) error {
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return nil // a pipe
+	}
+	var head bytes.Buffer
+	_, _ = io.CopyN(&head, file, 256) // reading the frames reports a failure
+	// Without its NULs, the name is also found in UTF-16.
+	if bytes.Contains(bytes.ReplaceAll(head.Bytes(), []byte{0}, nil), []byte("anpctl_capture")) {
+		for _, document := range capture.Documents(io.MultiReader(&head, file)) {
+			feed.Frame(capture.Frame{Kind: capture.Document, Data: document})
+		}
+	}
+	_, err = file.Seek(start, io.SeekStart)
+	return err
 }
 
 // Relay is the source for what passes between an agent and its server. announce words its address.
