@@ -124,7 +124,7 @@ const latencyCells, outcomeCells = 6, 11
 func (m *model) columns() columns {
 	c := columns{number: len(strconv.Itoa(m.list.stats.Total)), time: len(time.TimeOnly), method: 20}
 	if m.width >= 100 {
-		c.time += len(".000")
+		c.time, c.method = c.time+len(".000"), 22
 	}
 	if m.width >= wide {
 		c.method, c.size = 24, 9
@@ -134,8 +134,7 @@ func (m *model) columns() columns {
 	room := m.width - (3 + c.number + 1 + c.time + 1 + 2 + c.method + 1 + latencyCells + 1 + outcomeCells + 1)
 	switch {
 	case m.width >= wide:
-		c.party = 12 + max(m.width-180, 0)/3
-		c.party = min(c.party, 32)
+		c.party = min(12+max(m.width-150, 0)/3, 32)
 		c.remark = room - 2*(c.party+1) - (c.size + 1)
 	case room >= 2*(8+1):
 		c.party = room/2 - 1

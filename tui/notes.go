@@ -108,6 +108,8 @@ func (d *detail) envelopeNote(n *node) note {
 		return note{text: "answered by " + partner, spec: "P1 §5.6", good: true}
 	case path == "/id" && e.Partner != 0:
 		return note{text: "answers " + partner, spec: "P1 §5.6", good: true}
+	case path == "/id" && s.Kind == inspect.Request:
+		return note{spec: "P1 §5.2", good: true}
 	case path == "/error/code":
 		return errorNote(&d.tree.refusal)
 	case !isCall:
