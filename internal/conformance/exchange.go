@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -112,7 +113,7 @@ func (x *exchange) busy() bool {
 func (x *exchange) outcome() string {
 	switch {
 	case x.err != nil:
-		return problemOf(x.err)
+		return client.ProblemOf(x.err)
 	case x.refused():
 		label := x.Error.Get("data").Get("anp_code")
 		if label.Kind() != wire.String {

@@ -54,7 +54,7 @@ func (s *session) awaitPush() (*exchange, verdict) {
 	defer cancel()
 	socket, err := s.client.Dial(ctx, s.endpoint, client.PeekMailbox, nil)
 	if err != nil {
-		return nil, skip("the socket could not be opened: %s", problemOf(err))
+		return nil, skip("the socket could not be opened: %s", client.ProblemOf(err))
 	}
 	defer socket.CloseNow()
 

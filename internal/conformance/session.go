@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,7 +96,7 @@ func (r *run) open(t Transport, e client.Endpoint) *session {
 		s.mute = "a good request got no JSON-RPC response"
 	}
 	if s.absent != nil {
-		s.mute = fmt.Sprintf("no %s: %s", strings.ToUpper(string(t)), problemOf(s.absent))
+		s.mute = fmt.Sprintf("no %s: %s", strings.ToUpper(string(t)), client.ProblemOf(s.absent))
 	}
 	return s
 }
@@ -106,16 +105,6 @@ func (r *run) open(t Transport, e client.Endpoint) *session {
 type GateError struct{ text string }
 
 func (e *GateError) Error() string { return e.text }
-
-// problemOf leaves out the advice, which is for a run that ends there.
-func problemOf(err error) string {
-	if failure, ok := errors.AsType[*transport.Error](err); ok {
-		return failure.Problem
-	} else if status, ok := errors.AsType[*client.StatusError](err); ok {
-		return status.Problem
-	}
-	return err.Error()
-}
 
 // offered returns a member of the endpoint's capabilities.
 func (s *session) offered(name string) wire.Value { return s.capabilities.Result.Get(name) }
