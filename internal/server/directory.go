@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/anpctl/anpctl/keys"
 )
@@ -18,7 +16,6 @@ type directory struct {
 	identities *keys.Store
 	given      map[string]*keys.Document
 	elsewhere  keys.Resolver
-	refreshed  atomic.Int64 // when a cached document was last given up, in Unix nanoseconds
 }
 
 func newDirectory(config Config, site *site) (*directory, error) {
@@ -59,16 +56,10 @@ func (d *directory) Resolve(ctx context.Context, did string) (*keys.Document, er
 	return document, nil
 }
 
-// refresh gives up a cached document under which a signature failed, since its keys may have changed
-// (P2 §9.5). It reports whether it did, which is seldom: anybody can make a signature fail.
-func (d *directory) refresh(ctx context.Context, did string, now time.Time) bool {
-	cache, caches := d.elsewhere.(interface{ Forget(did string) })
-	last := d.refreshed.Load()
-	if _, err := d.hosted(ctx, did); !caches || err == nil || now.Sub(time.Unix(0, last)) < keys.FailureLifetime || !d.refreshed.CompareAndSwap(last, now.UnixNano()) {
-		return false
-	}
-	cache.Forget(did)
-	return true
+// Doubt passes [keys.WebResolver.Doubt] on, for the documents that were fetched.
+func (d *directory) Doubt(did string) bool {
+	cache, caches := d.elsewhere.(interface{ Doubt(did string) bool })
+	return caches && cache.Doubt(did)
 }
 
 // published returns the document at a URL, or nil. The path alone will do where the host does not

@@ -72,7 +72,7 @@ func (h *hopAuth) identify(r *http.Request, body []byte) (did string, signed boo
 		return "", false, hopFailed("invalid_request", "%s", err)
 	}
 	did, _ = keys.SplitKeyID(signature.Input.KeyID)
-	if failure = h.checkSignature(r, did, signature); failure != nil && h.directory.refresh(r.Context(), did, h.now()) {
+	if failure = h.checkSignature(r, did, signature); failure != nil && h.directory.Doubt(did) {
 		failure = h.checkSignature(r, did, signature)
 	}
 	if failure != nil {

@@ -63,9 +63,6 @@ func (s *Server) judge(ctx context.Context, message []byte) *reply {
 		defer s.large.Release(size)
 	}
 	report := s.verifier.Verify(ctx, message)
-	if findError(&report, isKeyFault) != nil && s.directory.refresh(ctx, report.Signer, s.config.Now()) {
-		report = s.verifier.Verify(ctx, message)
-	}
 	refusal := s.firstFault(&report)
 	switch {
 	case report.Summary.ID == "" && report.Summary.Method != "" && (refusal == nil || refusal.Code != codeInvalidRequest):
@@ -136,8 +133,6 @@ func isEnvelopeFault(f *inspect.Finding) bool {
 }
 
 func isProofFault(f *inspect.Finding) bool { return strings.HasPrefix(f.Rule, "proof.") }
-
-func isKeyFault(f *inspect.Finding) bool { return f.Rule == "proof.key" || f.Rule == "proof.signature" }
 
 func offersContentType(contentType string) bool {
 	if slices.Contains(contentTypes, contentType) {

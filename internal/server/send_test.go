@@ -183,31 +183,25 @@ func TestAgentsFromElsewhere(t *testing.T) {
 	w.dial(w.upgradeHeader(given, "")).expect("out")
 }
 
-// rotatingHost has a cached document, and a newer one for whoever forgets that.
+// rotatingHost has a cached document, and a newer one for whoever doubts that.
 type rotatingHost struct {
 	versions []*keys.Identity
 	fetched  atomic.Int32
 }
 
-func (h *rotatingHost) Forget(string) { h.fetched.Add(1) }
+func (h *rotatingHost) Doubt(string) bool { return h.fetched.Add(1) > 0 }
 func (h *rotatingHost) Resolve(context.Context, string) (*keys.Document, error) {
 	return h.versions[h.fetched.Load()].Document, nil
 }
 
-func TestRotatedKeyIsFetchedButNotAtAForgersPace(t *testing.T) {
+func TestRotatedKeyIsFetchedForProofsAndHops(t *testing.T) {
 	t.Parallel()
 	host := new(rotatingHost)
 	for range 3 {
 		host.versions = append(host.versions, must(keys.NewIdentity(keys.Spec{Name: "x", Method: keys.MethodWeb, Domain: "agents.example"})))
 	}
-	var seconds atomic.Int64
-	start := time.Now()
-	w := newWorld(t, func(c *server.Config) {
-		c.Resolver, c.Now = host, func() time.Time { return start.Add(time.Duration(seconds.Load()) * time.Second) }
-	})
+	w := newWorld(t, func(c *server.Config) { c.Resolver = host })
 	w.expect(0, w.signAs(host.versions[1], w.draft("1"), ""))
-	w.expect(2005, w.signAs(host.versions[2], w.draft("2"), ""))
-	seconds.Add(10)
 	w.dial(w.upgradeHeader(host.versions[2], ""))
 }
 
