@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -10,21 +9,18 @@ import (
 // takesNegativeNumbers is the annotation of a command whose arguments may look like -32602.
 const takesNegativeNumbers = "negative-numbers"
 
-// prepareArgs keeps the flag parser from reading a negative number as a row of short flags.
+// prepareArgs keeps the flag parser from reading a negative number as a row of short flags, by
+// putting a space before it.
 func prepareArgs(root *cobra.Command, args []string) []string {
-	command, _, err := root.Find(args)
-	if err != nil || command.Annotations[takesNegativeNumbers] == "" || slices.Contains(args, "--") {
-		return append([]string{}, args...) // given nil, cobra would read the process's own arguments
-	}
-	var rest, numbers []string
-	for _, arg := range args {
-		if n, err := strconv.Atoi(arg); err == nil && n < 0 {
-			numbers = append(numbers, arg)
-		} else {
-			rest = append(rest, arg)
+	args = append([]string{}, args...) // given nil, cobra would read the process's own arguments
+	if command, _, err := root.Find(args); err == nil && command.Annotations[takesNegativeNumbers] != "" {
+		for i, arg := range args {
+			if n, err := strconv.Atoi(arg); err == nil && n < 0 {
+				args[i] = " " + arg
+			}
 		}
 	}
-	return slices.Concat(rest, []string{"--"}, numbers)
+	return args
 }
 
 // needArgs checks the number of arguments against the command's usage line. most < 0 means any number.

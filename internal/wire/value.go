@@ -140,7 +140,11 @@ func (v Value) name() []byte {
 // Get returns an object's member. A missing one still knows the pointer that it would have.
 func (v Value) Get(name string) Value {
 	if n := v.node(); n.kind == Object {
-		for i := v.index + 1; i < n.next; i = v.tree.nodes[i].next {
+		nodes, quoted := v.tree.nodes, uint32(len(name)+len(`""`))
+		for i := v.index + 1; i < n.next; i = nodes[i].next {
+			if nodes[i].nameEnd-nodes[i].nameStart != quoted && !nodes[i].escapedName {
+				continue
+			}
 			if child := (Value{tree: v.tree, index: i}); string(child.name()) == name {
 				return child
 			}
@@ -258,7 +262,7 @@ func (v Value) RoundedIntegers() iter.Seq[Value] {
 var tokenEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
 func escapeToken(name string) string {
-	if !strings.ContainsAny(name, "~/") {
+	if strings.IndexByte(name, '~') < 0 && strings.IndexByte(name, '/') < 0 {
 		return name
 	}
 	return tokenEscaper.Replace(name)
