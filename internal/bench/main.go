@@ -22,6 +22,7 @@ type section struct {
 var sections = []section{
 	{"targets", (*bench).targets},
 	{"diagnosis", (*bench).diagnosis},
+	{"features", (*bench).features},
 }
 
 func main() {

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/capture"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// A feature is timed at a usual size and at ten times that, to show whether it scales.
+type feature struct {
+	name    string
+	usual   int
+	measure func(count int) cost
+}
+
+func (b *bench) features() {
+	header("Work on 1 KB messages", "Usual size", "Rate", "Peak memory", "Ten times that", "Peak memory")
+	for _, f := range []feature{
+		{"`verify`, each message from another signer (`--did-doc DIR`)", 1000, b.verifyManySigners},
+		{"`canon --signed`", 10_000, func(count int) cost {
+			return b.best(b.runs, anpctl(b.writeUnsigned("input", count, small), count, "canon", "--signed"))[0]
+		}},
+		{"`call` to `serve`, HTTPS, one at a time", 1000, b.callStream(false)},
+		{"`call` to `serve`, HTTPS, 64 senders", 2000, b.callStream(false, "--concurrency", "64")},
+		{"`call` to `serve`, WSS, 64 at a time", 2000, b.callStream(false, "--concurrency", "64", "--ws")},
+		{"The same through `inspect --proxy`", 2000, b.callStream(true, "--concurrency", "64", "--ws")},
+		{"`listen`, emptying a mailbox", 2000, b.emptyMailbox},
+		{"`inspect --json` on a capture", 10_000, b.openCapture},
+		{"`bridge serve --stdio`, `anpctl__verify` calls", 1000, b.bridgeCalls},
+	} {
+		usual, tenfold := f.measure(f.usual), f.measure(10*f.usual)
+		row(f.name, grouped(f.usual), rate(f.usual, usual), megabytes(usual), rate(10*f.usual, tenfold), megabytes(tenfold))
+	}
+}
+
+func (b *bench) verifyManySigners(count int) cost {
+	check(os.RemoveAll(b.path("signers")))
+	check(os.Mkdir(b.path("signers"), 0o700))
+	input := b.write("input", count, func(i int) []byte {
+		signer := must(keys.NewIdentity(keys.Spec{Name: fmt.Sprint("signer", i), Domain: "example.com"}))
+		check(os.WriteFile(b.path(filepath.Join("signers", signer.Name+".json")), signer.Document.Raw, 0o600))
+		return signed(signer, b.request(signer, payload(i, small)))
+	})
+	return b.best(b.runs, anpctl(input, count, "verify", "--json", "--offline", "--did-doc", "signers"))[0]
+}
+
+// background starts anpctl, and returns its output and a way to end it.
+func (b *bench) background(args ...string) (output *bufio.Reader, stop func()) {
+	command := b.command(append([]string{"anpctl"}, args...)...)
+	output = bufio.NewReader(must(command.StdoutPipe()))
+	check(command.Start())
+	return output, func() {
+		_ = command.Process.Kill()
+		_ = command.Wait() // it was killed
+	}
+}
+
+func discard(output io.Reader) { _, _ = io.Copy(io.Discard, output) }
+
+// serve starts an endpoint with an empty store.
+func (b *bench) serve() (url string, stop func()) {
+	check(os.RemoveAll(b.path(filepath.Join("home", "endpoint.db"))))
+	output, stop := b.background("serve", "--listen", "127.0.0.1:0", "--json")
+	var listening struct {
+		URL string `json:"url"`
+	}
+	check(json.Unmarshal(must(output.ReadBytes('\n')), &listening))
+	go discard(output)
+	return listening.URL, stop
+}
+
+func (b *bench) relay(upstream string) (url string, stop func()) {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	address := free.Addr().String()
+	check(free.Close())
+	output, stop := b.background("inspect", "--proxy", address, upstream)
+	go discard(output)
+	for range 500 {
+		if connection, err := net.Dial("tcp", address); err == nil {
+			check(connection.Close())
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return "https://" + address + "/anp", stop
+}
+
+// bestOf is best for work that needs a new server each time.
+func (b *bench) bestOf(run func() cost) cost {
+	best := run()
+	for range b.runs - 1 {
+		if c := run(); c.time < best.time {
+			best = c
+		}
+	}
+	return best
+}
+
+func (b *bench) callStream(relayed bool, flags ...string) func(count int) cost {
+	return func(count int) cost {
+		input := b.writeSigned("input", count, small, b.signers...)
+		return b.bestOf(func() cost {
+			url, stop := b.serve()
+			defer stop()
+			if relayed {
+				url, stop = b.relay(url)
+				defer stop()
+			}
+			return b.once(anpctl(input, count, append([]string{"call", "--endpoint", url}, flags...)...))
+		})
+	}
+}
+
+func (b *bench) emptyMailbox(count int) cost {
+	input := b.writeSigned("input", count, small, b.signers...)
+	return b.bestOf(func() cost {
+		url, stop := b.serve()
+		defer stop()
+		b.once(anpctl(input, count, "call", "--endpoint", url, "--ws", "--concurrency", "64"))
+		return b.once(anpctl("", count, "listen", "-i", "bob", "--count", fmt.Sprint(count), url))
+	})
+}
+
+// openCapture times a capture of requests and their answers.
+func (b *bench) openCapture(count int) cost {
+	check(os.RemoveAll(b.path("capture")))
+	writer := must(capture.Create(b.path("capture")))
+	for i := range count / 2 {
+		request := signed(b.signers[0], b.request(b.signers[0], payload(i, small)))
+		e := must(wire.ParseEnvelope(request))
+		answer := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"accepted":true,"message_id":%s,"operation_id":%[2]s,"target_did":%q,"accepted_at":"2026-03-29T12:00:00Z"}}`,
+			e.ID.Raw(), e.Meta.Get("message_id").Raw(), b.bob.DID)
+		check(writer.Write(capture.Frame{Time: time.Now(), Connection: "ws-1", Kind: capture.Message, Direction: capture.ToServer, Data: request}))
+		check(writer.Write(capture.Frame{Time: time.Now(), Connection: "ws-1", Kind: capture.Message, Direction: capture.ToClient, Data: answer}))
+	}
+	check(writer.Close())
+	return b.best(b.runs, anpctl("", count, "inspect", "--json", "capture"))[0]
+}
+
+func (b *bench) bridgeCalls(count int) cost {
+	input := b.write("input", count, func(i int) []byte {
+		message := signed(b.signers[0], b.request(b.signers[0], payload(i, small)))
+		return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"anpctl__verify","arguments":{"message":%s}}}`, i, wire.Quote(string(message)))
+	})
+	return b.best(b.runs, anpctl(input, count, "bridge", "serve", "--stdio"))[0]
+}
