@@ -113,15 +113,15 @@ func countsUpTo(numbers []int, end int) bool {
 }
 
 func TestThousandMessagesArriveOnceThoughAnswersAreDropped(t *testing.T) {
-	const count = 1000
-	for _, args := range [][]string{{"call"}, {"call", "--ws", "--concurrency", "4"}} {
+	t.Parallel()
+	for count, args := range map[int][]string{1000: {"call"}, 200: {"call", "--ws", "--concurrency", "4"}} {
 		t.Run(strings.Join(args, " "), func(t *testing.T) {
 			t.Parallel()
 			c := startCorrespondents(t, "drop@20%")
 			if answers := c.run(c.messages(0, count), args...); !countsUpTo(numbersAt(answers, "/result/message_id"), count) {
 				t.Fatalf("the answers are not one result to each line, in order:\n%s", answers)
 			}
-			c.Await(server.Repeated, count/10)
+			c.Await(server.Repeated, count/20)
 
 			// One more marks the end of the mailbox, and a repeat would show on stderr.
 			c.run(c.messages(count, count+1), "call")

@@ -169,7 +169,7 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 		a.traceBody("", event.Endpoint.Mask(event.Data))
 	case client.Retrying:
 		// A short wait leaves no trace, so that a call that fails in the end has one message.
-		line := fmt.Sprintf("trying again in %v: %v", event.Duration.Round(time.Millisecond), problemOf(event.Err))
+		line := fmt.Sprintf("trying again in %v: %v", event.Duration.Round(time.Millisecond), client.Problem(event.Err))
 		if f.verbose || event.Duration >= longWait {
 			a.notef("note: %s", line)
 		} else {
@@ -178,7 +178,7 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 	case client.Notice:
 		a.notef("note: %s", event.Text)
 	case client.Disconnected:
-		a.notef("gap: disconnected at %s: %v", time.Now().Format(time.TimeOnly), problemOf(event.Err))
+		a.notef("gap: disconnected at %s: %v", time.Now().Format(time.TimeOnly), client.Problem(event.Err))
 	case client.Connected:
 		if event.Duration == 0 {
 			a.notef("Listening on %s", event.Endpoint)
@@ -186,16 +186,6 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 			a.notef("gap: reconnected after %v; a server that keeps no mailbox does not repeat what it pushed meanwhile", event.Duration.Round(time.Millisecond))
 		}
 	}
-}
-
-// problemOf leaves out the advice, which is for when anpctl has given up.
-func problemOf(err error) string {
-	if failure, ok := errors.AsType[*transport.Error](err); ok {
-		return failure.Problem
-	} else if status, ok := errors.AsType[*client.StatusError](err); ok {
-		return status.Problem
-	}
-	return err.Error()
 }
 
 // traceBody shows a frame or body on one line of stderr, whole.
