@@ -169,7 +169,7 @@ func (a *app) sendDraft(ctx context.Context, o *callOptions, d catalog.Draft, ar
 
 func (a *app) noteUnnegotiated(m *client.Message) {
 	if m.Unnegotiated != nil {
-		a.notef("note: went on without the endpoint's capabilities: %s", client.Problem(m.Unnegotiated))
+		a.notef("note: went on without the endpoint's capabilities: %s", client.ProblemOf(m.Unnegotiated))
 	}
 }
 

@@ -169,7 +169,7 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 		a.traceBody("", event.Endpoint.Mask(event.Data))
 	case client.Retrying:
 		// A short wait leaves no trace, so that a call that fails in the end has one message.
-		line := fmt.Sprintf("trying again in %v: %v", event.Duration.Round(time.Millisecond), client.Problem(event.Err))
+		line := fmt.Sprintf("trying again in %v: %v", event.Duration.Round(time.Millisecond), client.ProblemOf(event.Err))
 		if f.verbose || event.Duration >= longWait {
 			a.notef("note: %s", line)
 		} else {
@@ -178,7 +178,7 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 	case client.Notice:
 		a.notef("note: %s", event.Text)
 	case client.Disconnected:
-		a.notef("gap: disconnected at %s: %v", time.Now().Format(time.TimeOnly), client.Problem(event.Err))
+		a.notef("gap: disconnected at %s: %v", time.Now().Format(time.TimeOnly), client.ProblemOf(event.Err))
 	case client.Connected:
 		if event.Duration == 0 {
 			a.notef("Listening on %s", event.Endpoint)

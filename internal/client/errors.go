@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"mime"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/secret"
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -47,16 +45,6 @@ type StatusError struct {
 }
 
 func (e *StatusError) Error() string { return e.Problem + "; " + e.Advice }
-
-// Problem returns an error's text without the advice, which is for when the caller has given up.
-func Problem(err error) string {
-	if failure, ok := errors.AsType[*transport.Error](err); ok {
-		return failure.Problem
-	} else if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.Problem
-	}
-	return err.Error()
-}
 
 func (h *hop) statusError(answer Answer, upgrade bool) *StatusError {
 	verb := "answered"
