@@ -20,7 +20,7 @@ import (
 
 func TestFieldsCarryTheirJudgement(t *testing.T) {
 	s := open(t, 160, 60, conversation()...)
-	s.shows("10 frames", "✗ 4").shows("✓", "2", "direct.send", "alice·", "bob~", "verified", "你好")
+	s.shows("10 frames", "✗ 4").shows("✓", "2", "direct.send", "alice·", "bob@b.example", "verified", "你好")
 	s.press("j").shows("✓", "origin_proof", "signed by alice·").shows("✓", "id", "answered by #3").shows("created_at", "Mar 2026")
 	s.press("j").shows("note_b64u", `= "hi there"`).shows("seen_at", "Mar 2026").shows("access_token", "masked").hides("s3cret")
 	s.press("j").shows("›✗", "contentDigest", "the digest does not match").shows("cause").shows("fix").shows("rule", "proof.digest, P1 A.3")
