@@ -18,8 +18,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-func init() { register(groupNetwork, newBridgeCommand) }
-
 func newBridgeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bridge",

@@ -16,8 +16,6 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-func init() { register(groupMessages, newBuildCommand) }
-
 type buildOptions struct {
 	draftFlags
 	transport transportFlags

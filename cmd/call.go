@@ -16,8 +16,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-func init() { register(groupNetwork, newCallCommand) }
-
 // callOptions are what send and call have in common.
 type callOptions struct {
 	network             networkFlags

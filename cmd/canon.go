@@ -14,8 +14,6 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-func init() { register(groupMessages, newCanonCommand) }
-
 type canonOptions struct{ signed, digest, base bool }
 
 func newCanonCommand(a *app) *cobra.Command {

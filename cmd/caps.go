@@ -14,8 +14,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-func init() { register(groupNetwork, newCapsCommand) }
-
 func newCapsCommand(a *app) *cobra.Command {
 	var network networkFlags
 	command := &cobra.Command{

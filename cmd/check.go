@@ -14,8 +14,6 @@ import (
 	"github.com/anpctl/anpctl/internal/conformance"
 )
 
-func init() { register(groupNetwork, newCheckCommand) }
-
 // checkTimeout is shorter than other commands', since silence is among the faults that check expects.
 const checkTimeout = 10 * time.Second
 

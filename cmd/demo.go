@@ -17,8 +17,6 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-func init() { register(groupOther, newDemoCommand) }
-
 func newDemoCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",

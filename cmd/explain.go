@@ -20,8 +20,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-func init() { register(groupMessages, newExplainCommand) }
-
 func newExplainCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "explain [CODE|NAME|RULE|CAUSE|METHOD|FILE]...",

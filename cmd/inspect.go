@@ -18,8 +18,6 @@ import (
 	"github.com/anpctl/anpctl/tui"
 )
 
-func init() { register(groupNetwork, newInspectCommand) }
-
 type inspectOptions struct {
 	network               networkFlags
 	at                    atFlag

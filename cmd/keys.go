@@ -12,8 +12,6 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-func init() { register(groupIdentities, newKeysCommand) }
-
 func newKeysCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "keys",

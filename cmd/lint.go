@@ -13,8 +13,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-func init() { register(groupMessages, newLintCommand) }
-
 type lintOptions struct{ strict, unsigned bool }
 
 func newLintCommand(a *app) *cobra.Command {

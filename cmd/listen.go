@@ -18,8 +18,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-func init() { register(groupNetwork, newListenCommand) }
-
 type listenOptions struct {
 	network    networkFlags
 	count      int

@@ -11,8 +11,6 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-func init() { register(groupIdentities, newResolveCommand) }
-
 type resolveOptions struct {
 	documents documentFlags
 	transport transportFlags

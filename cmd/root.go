@@ -24,25 +24,6 @@ func run(ctx context.Context, args []string, a *app) int {
 	return a.exit(command, err)
 }
 
-// The sections of the top-level help.
-const (
-	groupMessages   = "messages"
-	groupNetwork    = "network"
-	groupIdentities = "identities"
-	groupOther      = ""
-)
-
-type registration struct {
-	group string
-	build func(*app) *cobra.Command
-}
-
-var commands []registration
-
-func register(group string, build func(*app) *cobra.Command) {
-	commands = append(commands, registration{group, build})
-}
-
 func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "anpctl",
@@ -66,17 +47,34 @@ answer, or no DID document.`,
 	root.SetErr(a.stderr)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, one value to a line")
 	root.PersistentFlags().StringVarP(&a.identityName, "identity", "i", "", "act as the identity `NAME` (default $ANPCTL_IDENTITY, or the one chosen by \"keys use\")")
+	_ = root.RegisterFlagCompletionFunc("identity", a.completeIdentities) // the flag exists
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
-	root.AddGroup(
-		&cobra.Group{ID: groupMessages, Title: "Messages:"},
-		&cobra.Group{ID: groupNetwork, Title: "Endpoints:"},
-		&cobra.Group{ID: groupIdentities, Title: "Identities:"},
-	)
-	for _, c := range commands {
-		command := c.build(a)
-		command.GroupID = c.group
+	addGroup(root, "Messages:", newBuildCommand(a), newSignCommand(a), newVerifyCommand(a), newCanonCommand(a), newLintCommand(a), newExplainCommand(a))
+	addGroup(root, "Endpoints:", newSendCommand(a), newCallCommand(a), newCapsCommand(a), newListenCommand(a),
+		newInspectCommand(a), newServeCommand(a), newCheckCommand(a), newBridgeCommand(a))
+	addGroup(root, "Identities:", newKeysCommand(a), newResolveCommand(a))
+	root.AddCommand(newDemoCommand(a), newVersionCommand(a))
+	addCompletion(root)
+	return root
+}
+
+// addGroup adds commands under a heading of the help.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
 		root.AddCommand(command)
 	}
-	return root
+}
+
+// addCompletion adds cobra's own command now, to give it an example and a failing exit for an unknown shell.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Args, completion.RunE = cobra.ArbitraryArgs, showSubcommands
+	completion.Example = "  source <(anpctl completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = "  anpctl completion " + shell.Name() + " > anpctl." + shell.Name()
+	}
 }

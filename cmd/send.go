@@ -12,8 +12,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-func init() { register(groupNetwork, newSendCommand) }
-
 type sendOptions struct {
 	callOptions
 	draft     catalog.Draft

@@ -16,8 +16,6 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-func init() { register(groupNetwork, newServeCommand) }
-
 type serveOptions struct {
 	config            server.Config
 	documents         documentFlags

@@ -16,8 +16,6 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-func init() { register(groupMessages, newSignCommand) }
-
 type signOptions struct {
 	object         bool
 	created        timeFlag

@@ -15,8 +15,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-func init() { register(groupMessages, newVerifyCommand) }
-
 type verifyOptions struct {
 	documents       documentFlags
 	transport       transportFlags

@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { register(groupOther, newVersionCommand) }
-
 // releaseVersion is set by the linker in release builds.
 var releaseVersion string
 

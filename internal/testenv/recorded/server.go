@@ -85,8 +85,8 @@ func Start(c Config) (*Server, error) {
 	mux.HandleFunc("GET /objects/{object}", s.download)
 	mux.HandleFunc("GET "+SocketPath, s.socket)
 	mux.HandleFunc("GET /", s.document)
-	s.http = httptest.NewServer(mux)
-	s.URL, s.ServiceDID = s.http.URL, "did:wba:"+s.Domain
+	s.http = httptest.NewUnstartedServer(mux)
+	s.URL, s.ServiceDID = "http://"+s.http.Listener.Addr().String(), "did:wba:"+s.Domain
 	if c.PublicURL = cmp.Or(c.PublicURL, s.URL); c.Now == nil {
 		c.Now = time.Now
 	}
@@ -96,6 +96,7 @@ func Start(c Config) (*Server, error) {
 		s.http.Close()
 		return nil, err
 	}
+	s.http.Start()
 	return s, nil
 }
 
