@@ -33,7 +33,10 @@ func TargetURI(kind, did string) string {
 
 // RequestObject returns the canonical Signed Request Object (P1 A.3) from the JSON text of its parts.
 func RequestObject(method, meta, body []byte) ([]byte, error) {
-	return wire.Canonical(CanonicalRequestObject(method, meta, body))
+	method, methodErr := wire.Canonical(method)
+	meta, metaErr := wire.CanonicalMeta(meta)
+	body, bodyErr := wire.Canonical(body)
+	return CanonicalRequestObject(method, meta, body), cmp.Or(methodErr, metaErr, bodyErr)
 }
 
 // CanonicalRequestObject is [RequestObject] for parts that are canonical already.
@@ -55,7 +58,7 @@ func Request(envelope []byte, key Signer, p Params) ([]byte, error) {
 		meta = e.Meta.Edit(wire.SetText("sender_did", signer))
 	case !sender.Is(signer):
 		return nil, sender.Refuse(fmt.Sprintf("sender_did is %s, but the key belongs to %s", safetext.Clip(string(sender.Raw()), 200), signer),
-			"sign as that sender, or remove sender_did to have it filled in (P1 A.7)")
+			"sign as that sender, or remove sender_did to have it filled in")
 	}
 	if err := cmp.Or(refuseRounding(e.Meta), refuseRounding(e.Body)); err != nil {
 		return nil, err
@@ -112,7 +115,7 @@ func parseRequest(envelope []byte) (wire.Envelope, error) {
 		return e, e.Root.Refuse("this is not a JSON-RPC request, so it takes no origin proof", "an object takes an object proof, which `anpctl sign --object` makes")
 	}
 	if catalog.IsPush(e.Method.Text()) {
-		return e, e.Method.Refuse("a push has no proof of its own: it carries that of the request which it delivers", "sign that request, and copy its auth (P1 A.9)")
+		return e, e.Method.Refuse("a push has no proof of its own: it carries that of the request which it delivers", "sign that request, and copy its auth")
 	}
 	target := e.Meta.Get("target")
 	for _, part := range []struct {
@@ -124,12 +127,12 @@ func parseRequest(envelope []byte) (wire.Envelope, error) {
 	} {
 		if part.value.Kind() != part.kind {
 			return e, part.value.Refuse(fmt.Sprintf("%s is %s, and an origin proof needs %s there", part.value.Pointer(), part.value.Kind(), part.kind),
-				"a proof covers method, meta and body, and names meta.target (P1 A.3, A.4)")
+				"a proof covers method, meta and body, and names meta.target")
 		}
 	}
 	switch kind, _ := e.Target(); {
 	case kind != "agent" && kind != "group" && kind != "service":
-		return e, target.Get("kind").Refuse("the target's kind is "+safetext.Quote(kind), "use agent, group or service (P1 A.4)")
+		return e, target.Get("kind").Refuse("the target's kind is "+safetext.Quote(kind), "use agent, group or service")
 	case strings.ContainsAny(e.Method.Text(), "\r\n"):
 		return e, e.Method.Refuse("the method holds a line break, which a signature base cannot", "remove it")
 	}
@@ -141,7 +144,7 @@ func refuseRounding(v wire.Value) error {
 	for number := range v.RoundedIntegers() {
 		canonical, _ := wire.Canonical(number.Raw())
 		return number.Refuse(fmt.Sprintf("the integer %s would be signed as %s", safetext.Clip(string(number.Raw()), 40), canonical),
-			"write it as a decimal string (P1 §7.3)")
+			"write it as a decimal string, as P1 §7.3 requires")
 	}
 	return nil
 }

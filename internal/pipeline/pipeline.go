@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -17,8 +18,11 @@ const (
 	maxBatchBytes = 256 << 10
 	// maxBytesInFlight lets the largest messages through one at a time, which bounds memory.
 	maxBytesInFlight = wire.MaxBytes
-	garbageAllowance = 16 << 20
 )
+
+// With so little alive, the collector would run hundreds of times a second on a long stream. These
+// bytes are never touched: they only make it wait for as much garbage.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, 12<<20) })
 
 // Stages are the steps that each batch of texts goes through.
 type Stages[R any] struct {
@@ -41,10 +45,6 @@ type batch[R any] struct {
 func Run[R any](ctx context.Context, source io.Reader, stages Stages[R]) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-
-	// With so little alive, the collector would run hundreds of times a second. These bytes are
-	// never touched, so they take no memory: they only make it wait for as much garbage.
-	defer runtime.KeepAlive(make([]byte, garbageAllowance))
 
 	workers := runtime.GOMAXPROCS(0)
 	room := semaphore.NewWeighted(maxBytesInFlight)
@@ -108,12 +108,15 @@ func split[R any](ctx context.Context, source io.Reader, submit func(batch[R])) 
 
 	reader := wire.NewReader(source)
 	reader.BeforeRead = flush
-	for ctx.Err() == nil {
+	for total := 0; ctx.Err() == nil; {
 		item, err := reader.Next()
 		if err == io.EOF {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if total += len(item.Text); total > maxBatchBytes {
+			ballast()
 		}
 		next.items, next.bytes = append(next.items, item), next.bytes+int64(len(item.Text))
 		if len(next.items) == maxBatch || next.bytes >= maxBatchBytes {

@@ -96,9 +96,17 @@ const maxBytesForJCS = 64 << 10
 // Canonical returns the RFC 8785 form of a text that [Parse] accepts.
 func Canonical(text []byte) ([]byte, error) {
 	if len(text) > maxBytesForJCS {
-		out := jsontext.Value(bytes.Clone(text))
-		err := out.Canonicalize()
-		return out, err
+		return canonicalByJSONText(text)
 	}
 	return jcs.Transform(text)
+}
+
+// CanonicalMeta gives the same bytes as [Canonical], from jsontext. It is for a message's meta,
+// on whose dozen plain strings jcs would spend a sixth of a whole verification.
+func CanonicalMeta(text []byte) ([]byte, error) { return canonicalByJSONText(text) }
+
+func canonicalByJSONText(text []byte) ([]byte, error) {
+	out := jsontext.Value(bytes.Clone(text))
+	err := out.Canonicalize()
+	return out, err
 }

@@ -53,7 +53,7 @@ func ParseObject(text []byte) (Value, error) {
 }
 
 func index(text []byte, decoder *jsontext.Decoder) (*tree, error) {
-	t := &tree{text: text, nodes: make([]node, 0, min(len(text)/24+4, 4096))}
+	t := &tree{text: text, nodes: make([]node, 0, expectedValues(text))}
 	var (
 		open     [MaxDepth + 1]struct{ index, children uint32 }
 		depth    int
@@ -103,6 +103,19 @@ func index(text []byte, decoder *jsontext.Decoder) (*tree, error) {
 		return nil, trailingText(text, len(text)-len(rest))
 	}
 	return t, nil
+}
+
+// expectedValues guesses for a small text. For a large one it counts, because growing the list of
+// nodes would leave five times its size in garbage.
+func expectedValues(text []byte) int {
+	if len(text) < 8<<10 {
+		return len(text)/24 + 4
+	}
+	most := 1
+	for _, opensAValue := range []string{",", "[", "{"} {
+		most += bytes.Count(text, []byte(opensAValue))
+	}
+	return min(most, MaxValues+1)
 }
 
 const whiteSpace = " \t\r\n"

@@ -180,8 +180,8 @@ func checkTree(t rapid.TB, text []byte) {
 			t.Fatalf("%q has the bytes %q", v.Pointer(), v.Raw())
 		}
 	}
-	other := jsontext.Value(bytes.Clone(text))
-	if err := other.Canonicalize(); err != nil {
+	other, err := CanonicalMeta(text)
+	if err != nil {
 		t.Fatal(err)
 	}
 	if got, err := Canonical(text); err != nil || !bytes.Equal(got, other) {

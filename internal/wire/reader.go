@@ -35,6 +35,7 @@ type Reader struct {
 	source       io.Reader
 	decoded      bool
 	err          error
+	readSize     int
 	pending      []byte // read and not yet returned; never overwritten, because items point into it
 	line, column int    // of pending[0]
 
@@ -42,7 +43,8 @@ type Reader struct {
 	brokenIndent int  // if not 0, so do the lines that continue a value begun in this column
 }
 
-const readSize = 256 << 10
+// The buffer starts small, for a run that reads one message.
+const firstReadSize, maxReadSize = 16 << 10, 256 << 10
 
 // NewReader reads UTF-8, or UTF-16 that has a byte-order mark.
 func NewReader(source io.Reader) *Reader { return &Reader{source: source, line: 1, column: 1} }
@@ -81,7 +83,8 @@ func (r *Reader) fill() bool {
 		}
 		held := len(r.pending)
 		if held == cap(r.pending) {
-			r.pending = append(make([]byte, 0, min(2*held, MaxBytes)+readSize), r.pending...)
+			r.readSize = min(max(4*r.readSize, firstReadSize), maxReadSize)
+			r.pending = append(make([]byte, 0, min(2*held, MaxBytes)+r.readSize), r.pending...)
 		}
 		var n int
 		n, r.err = r.source.Read(r.pending[held:cap(r.pending)])

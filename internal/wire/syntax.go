@@ -82,7 +82,7 @@ func overflow(number Value) *SyntaxError {
 	return &SyntaxError{
 		Fault: NumberOverflow, Offset: start, Pointer: number.Pointer(),
 		Message: fmt.Sprintf("the number %s overflows a double, so it has no canonical form", safetext.Clip(string(number.Raw()), 40)),
-		Fix:     "write it as a decimal string (P1 §7.3)",
+		Fix:     "write it as a decimal string",
 	}
 }
 
