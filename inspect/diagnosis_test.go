@@ -226,6 +226,10 @@ func TestALargeMessageGetsTheLikelyGuessesOnly(t *testing.T) {
 	if got := outlineOf(verifyText(edited(good, `"profile"`, `"x_trace":1,"profile"`))); !strings.HasSuffix(got, "/meta/x_trace 2005 [member-added]") {
 		t.Errorf("an added member gave %s", got)
 	}
+	deep := edited(good, `},0]`, `,"seen":true},0]`)
+	if got := outlineOf(verifyText(deep)); !strings.HasSuffix(got, "/rows/3999/seen 2005 [member-added]") {
+		t.Errorf("a member added to the last row gave %s", got)
+	}
 	if report := verifyText(edited(good, "订单", "订")); !wasCutShort(report) {
 		t.Errorf("a search that cannot finish gave %+v", report.Findings)
 	}

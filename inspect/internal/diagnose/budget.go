@@ -11,6 +11,7 @@ import (
 // Work is counted in units of about a nanosecond, which is about one byte hashed.
 const (
 	valueCost     = 24
+	rankingCost   = 100
 	signatureCost = 25_000
 	// searchBudget bounds one search: some 25 passes over the largest message.
 	searchBudget = 450_000_000

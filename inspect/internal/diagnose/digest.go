@@ -31,6 +31,7 @@ type digestSearch struct {
 	method, meta, body *node
 	envelope           *node // built on first use
 	want               [sha256.Size]byte
+	mostMembers        int // in any guess so far
 }
 
 // Digest finds out what the signer of a request hashed, given that JCS does not give its digest.
@@ -118,10 +119,10 @@ func (s *digestSearch) all(b *budget) (recipe, bool) {
 		return recipe{mistakes: m | newline}, ok
 	}
 	// The likeliest added members are worth more than the least likely combinations.
-	const likely, shallow = 16, 8
+	const likely, shallow = 16, 16
 	for i, m := range guesses {
 		if i == likely {
-			if r, ok := s.withoutMember(0, shallow, b); ok {
+			if r, ok := s.withoutMember(0, 0, shallow, b); ok {
 				return r, true
 			}
 		}
@@ -130,12 +131,17 @@ func (s *digestSearch) all(b *budget) (recipe, bool) {
 		}
 	}
 	slices.SortStableFunc(guesses, func(a, b mistakes) int { return a.count() - b.count() })
-	for _, m := range guesses {
-		if m.count() > 2 || m.has(rare) {
-			continue
+	guesses = slices.DeleteFunc(guesses, func(m mistakes) bool { return m.count() > 2 || m.has(rare) })
+	// Trying every member takes time in the square of the size, so the likely ones go first under each guess.
+	const suspects = 64
+	for _, ranks := range [...][2]int{{0, suspects}, {suspects, wire.MaxValues}} {
+		for _, m := range guesses {
+			if r, ok := s.withoutMember(m, ranks[0], ranks[1], b); ok || b.exhausted() {
+				return r, ok
+			}
 		}
-		if r, ok := s.withoutMember(m, wire.MaxValues, b); ok || b.exhausted() {
-			return r, ok
+		if s.mostMembers <= suspects {
+			break
 		}
 	}
 	return recipe{}, false
@@ -152,16 +158,17 @@ func (s *digestSearch) finishes(h hash.Hash) (mistakes, bool) {
 	return jsonNewline, sum == s.want
 }
 
-// withoutMember tries the text of one guess less each of its shallowest members in turn.
-func (s *digestSearch) withoutMember(m mistakes, most int, b *budget) (recipe, bool) {
+// withoutMember tries the text of one guess less each of its members in turn, between two ranks of likelihood.
+func (s *digestSearch) withoutMember(m mistakes, from, to int, b *budget) (recipe, bool) {
 	text, members := s.membersOf(s.scope(m), m)
 	members = slices.DeleteFunc(members, func(member span) bool {
 		return member.node == s.method || member.node == s.meta || member.node == s.body
 	})
-	b.spend(s.cost())
-	// Members of one depth stand in the order written, so each needs only the bytes after it hashed anew.
+	b.spend(s.cost() + rankingCost*len(members))
+	s.mostMembers = max(s.mostMembers, len(members))
+	// Members that are equally likely stand in the order written, so each needs only the bytes after it hashed anew.
 	prefix, hashed := sha256.New().(hash.Cloner), 0
-	for _, member := range members[:min(most, len(members))] {
+	for _, member := range members[min(from, len(members)):min(to, len(members))] {
 		if member.start < hashed {
 			prefix.Reset()
 			hashed = 0

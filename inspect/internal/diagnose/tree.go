@@ -21,6 +21,7 @@ type node struct {
 	// affected holds the mistakes that can change this node's bytes or its descendants'.
 	affected mistakes
 	inner    *container
+	repeated bool // another member, somewhere, has this name
 }
 
 type container struct {

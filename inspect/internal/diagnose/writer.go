@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -26,6 +27,8 @@ type writer struct {
 	values   int
 	// members, if not nil, collects where each member stands.
 	members *[]span
+	// namesakes holds the first member that was seen under each name.
+	namesakes map[string]*node
 }
 
 // span is the part of a written text that goes when a member is left out.
@@ -160,13 +163,30 @@ func appendEscape(out []byte, char rune) []byte {
 	return append(out, '\\', 'u', hex[char>>12&15], hex[char>>8&15], hex[char>>4&15], hex[char&15])
 }
 
-// membersOf writes n and returns its text with the spans of its members, the shallow ones first.
+// membersOf writes n and returns its text with the spans of its members, those likely to have been
+// added first: the shallow ones, but before all those whose name occurs once, unlike a record's fields.
 func (w *writer) membersOf(n *node, m mistakes) ([]byte, []span) {
 	var members []span
 	w.members = &members
 	text := w.write(n, m)
 	w.members = nil
-	slices.SortStableFunc(members, func(a, b span) int { return a.depth - b.depth })
+	if w.namesakes == nil {
+		w.namesakes = map[string]*node{}
+	}
+	for _, member := range members {
+		if first := w.namesakes[string(member.node.name)]; first == nil {
+			w.namesakes[string(member.node.name)] = member.node
+		} else if first != member.node {
+			first.repeated, member.node.repeated = true, true
+		}
+	}
+	rank := func(member span) int {
+		if member.node.repeated {
+			return wire.MaxDepth + member.depth
+		}
+		return member.depth
+	}
+	slices.SortFunc(members, func(a, b span) int { return cmp.Or(rank(a)-rank(b), a.start-b.start) })
 	return text, members
 }
 
