@@ -277,8 +277,9 @@ func TestLintTimes(t *testing.T) {
 		"2026-03-29T12:00:00": false, "2026-03-29T1:00:00.0Z": false, "2026-03-29T12:00:00,5Z": false, "2026-02-30T12:00:00Z": false,
 		"2026-03-29T12:00:00+0800": false, "2026-03-29": false, "": false, "ɐɐɐɐɐɐɐɐ:ſſ": false, "ſſſſſſſſ:60Z": false,
 	} {
-		if isTime([]byte(text)) != want {
-			t.Errorf("isTime(%q) is not %t", text, want)
+		value, _ := wire.Parse(wire.Quote(text))
+		if _, ok := readTime(value); ok != want {
+			t.Errorf("%q is a time: %t", text, ok)
 		}
 	}
 }

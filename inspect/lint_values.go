@@ -143,7 +143,7 @@ func flawOfString(v wire.Value, shape *catalog.Shape) flaw {
 			return flaw{what: "is zero, where a positive number belongs"}
 		}
 	case catalog.Time:
-		ok = isTime(content(v))
+		_, ok = readTime(v)
 	case catalog.Base64URL:
 		return flawOfBase64(content(v), shape.Bytes)
 	case catalog.DID, catalog.DIDURL:
@@ -185,18 +185,19 @@ func span(text []byte, in func(byte) bool) int {
 
 func isDecimal(text []byte) bool { return len(text) > 0 && span(text, isDigit) == len(text) }
 
-// isTime follows RFC 3339 where Go's parser does not: that one takes a one-digit hour and a decimal
+// readTime follows RFC 3339 where Go's parser does not: that one takes a one-digit hour and a decimal
 // comma, and refuses a leap second and lower case.
-func isTime(text []byte) bool {
+func readTime(v wire.Value) (time.Time, bool) {
+	text := content(v)
 	const seconds = len("2006-01-02T15:04:")
 	if len(text) < seconds+len("05Z") || text[seconds-1] != ':' || text[seconds+2] == ',' {
-		return false
+		return time.Time{}, false
 	}
 	if string(text[seconds:seconds+2]) == "60" {
 		text = slices.Concat(text[:seconds], []byte("59"), text[seconds+2:])
 	}
-	_, err := time.Parse(time.RFC3339, strings.ToUpper(string(text)))
-	return err == nil
+	t, err := time.Parse(time.RFC3339, strings.ToUpper(string(text)))
+	return t, err == nil
 }
 
 func flawOfBase64(text []byte, size int) flaw {

@@ -91,8 +91,3 @@ func readProofValue(text string) ([]byte, Cause) {
 	}
 	return nil, ""
 }
-
-func readTime(v wire.Value) (time.Time, bool) {
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(v.Text()))
-	return t, err == nil
-}

@@ -94,8 +94,8 @@ var (
 	})
 	ruleDocumentUnbound = define(Rule{
 		ID: "document.unbound", Severity: Note, Spec: "did:wba §2.2",
-		Summary:     "A DID without a fingerprint is vouched for by its host alone.",
-		Explanation: "Its document's proof shows only that the document agrees with its own key.",
+		Summary:     "A document's proof shows who made it only if the DID holds that key's fingerprint.",
+		Explanation: "Otherwise it shows only that the document agrees with its own key. That is not enough for --signer, or for a DID that is bound to another key.",
 		Fix:         "fetch it with `anpctl resolve DID`",
 	})
 	ruleDocumentDeactivated = define(Rule{

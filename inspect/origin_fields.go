@@ -161,24 +161,27 @@ func (p *pass) checkLabel(field wire.Value, label string) {
 func (p *pass) readSignature(o *originFields) {
 	field := o.signatureAt.Text()
 	label, raw, err := sign.ParseBytes(field)
+	loose := looseField{label: label, colons: true, bytes: raw}
 	if err != nil || len(raw) != signatureSize {
-		loose := readLoosely(field, signatureSize)
+		loose = readLoosely(field, signatureSize)
 		if loose.bytes == nil || err != nil && loose.label == sign.Label && loose.colons && loose.encoding == "" {
 			p.malformed(ruleProofSignatureForm, o.signatureAt, "signature is not an RFC 9421 field, sig1=:BASE64:%s", because(err))
 			return
 		}
-		label, raw = loose.label, loose.bytes
-		p.reportEncoding(ruleProofSignatureForm, o.signatureAt, loose, "signature-hex")
 	}
-	p.checkLabel(o.signatureAt, label)
-	if len(raw) != signatureSize {
-		size := len(raw)
-		var cause Cause
-		if raw, cause = reshapeSignature(raw); raw == nil {
-			p.malformed(ruleProofSignatureForm, o.signatureAt, "the signature has %d bytes, where every key type gives 64", size)
+	const wrongSize = "the signature has %d bytes, where every key type gives 64"
+	var reshaped Cause
+	if raw = loose.bytes; len(raw) != signatureSize {
+		// What holds no signature, such as a placeholder, shows no mistake of encoding either.
+		if raw, reshaped = reshapeSignature(raw); raw == nil {
+			p.malformed(ruleProofSignatureForm, o.signatureAt, wrongSize, len(loose.bytes))
 			return
 		}
-		p.mistaken(ruleProofSignatureForm, o.signatureAt, cause, "the signature has %d bytes, where every key type gives 64", size)
+	}
+	p.reportEncoding(ruleProofSignatureForm, o.signatureAt, loose, "signature-hex")
+	p.checkLabel(o.signatureAt, loose.label)
+	if reshaped != "" {
+		p.mistaken(ruleProofSignatureForm, o.signatureAt, reshaped, wrongSize, len(loose.bytes))
 	}
 	// Whatever kept the field from parsing has been named above. If not, it must still not pass.
 	if err != nil && !o.malformed {

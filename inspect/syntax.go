@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -86,6 +87,9 @@ func syntaxFinding(e *wire.SyntaxError) Finding {
 	}[e.Fault]
 	f := rule.finding(e.Pointer, e.Message)
 	f.Fix, f.Start, f.End = e.Fix, e.Offset, e.Offset+1
+	if fix, section, cites := strings.Cut(e.Fix, " (P1 "); cites {
+		f.Fix, f.Spec = fix, "P1 "+strings.TrimSuffix(section, ")")
+	}
 	return f
 }
 

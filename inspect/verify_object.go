@@ -158,10 +158,8 @@ func (j *job) verifyDocument() Proof {
 	case own != nil:
 		j.report(ruleDocumentProof, at, "%s", safetext.Clip(own.Error(), 600))
 	default:
-		proof.Verdict, proof.Authentic = Verified, true
-		if _, fingerprint := document.DID().Binding(); fingerprint == "" && document.DID().Method() != keys.MethodKey {
-			j.report(ruleDocumentUnbound, j.ID, "this DID has no fingerprint, so anybody could have made and signed this document")
-		}
+		proof.Verdict = j.judgeDocumentKey(document)
+		proof.Authentic = proof.Verdict == Verified
 	}
 	if document.Deactivated {
 		j.report(ruleDocumentDeactivated, j.Root.Get("deactivated"), "the document is deactivated, so it can authenticate nothing new")
@@ -170,4 +168,24 @@ func (j *job) verifyDocument() Proof {
 		proof.Steps = documentSteps(&proof, binding, own)
 	}
 	return proof
+}
+
+// judgeDocumentKey says whether the key that signed a document speaks for its DID. A document lists
+// its own keys, so only the DID can show that.
+func (j *job) judgeDocumentKey(document *keys.Document) Verdict {
+	method, _ := document.Proof()
+	switch _, fingerprint := document.DID().Binding(); {
+	case document.DID().Method() == keys.MethodKey, method.Key.Fingerprint() == fingerprint:
+		return Verified
+	case fingerprint != "":
+		// Check lets a deactivated document be signed by a recovery key.
+		j.report(ruleDocumentUnbound, j.Root.Get("proof").Get("verificationMethod"), "this key is not the one in the DID, so anybody could have added it and signed this document").
+			Fix = "compare the key with a copy of the document from before its deactivation"
+		return Unproven
+	}
+	j.report(ruleDocumentUnbound, j.ID, "this DID has no fingerprint, so anybody could have made and signed this document")
+	if j.options.Signer != "" {
+		return Unproven
+	}
+	return Verified
 }

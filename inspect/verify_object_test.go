@@ -49,6 +49,7 @@ func objectCases() map[string]verdictCase {
 		"in another result":    {inResult(`"group_event_seq":"18","group_receipt":` + receipt), "invalid; object.context /result/group_receipt/group_event_seq 3010; proof.objects-only /result/group_receipt"},
 		"the worst one counts": {inResult(`"a":[{"group_receipt":` + receipt + `},{"group_receipt":` + forged + `}]`), "invalid; object.signature /result/a/1/group_receipt/proof/proofValue 3010 [unexplained]; proof.objects-only /result/a/0/group_receipt"},
 		"in a payload":         {changedRequest(func(d *draftRequest) { d.body = `{"payload":{"group_receipt":` + forged + `}}` }), "verified"},
+		"beside content":       {`{"jsonrpc":"2.0","method":"x.say","params":{"body":{"text":"forged","group_receipt":` + receipt + `}}}`, "unproven; proof.absent /body/text; proof.objects-only /body/group_receipt"},
 		"in a key package":     {`{"key_package_id":"k","did_wba_binding":` + objectByCarol(plainBinding) + `}`, "verified"},
 
 		"a bundle":             {objectByCarol(plainBundle), "verified"},
@@ -76,6 +77,15 @@ func TestAMessageWithTooManyProofsIsUnproven(t *testing.T) {
 	}
 }
 
+// selfSignedDocument gives any DID two of Carol's keys, and signs with one of them.
+func selfSignedDocument(did, fragment, extra string) string {
+	method := func(id string) string {
+		return `{"id":"` + id + `","type":"Multikey","publicKeyMultibase":"` + carolKeys[id].Public().String() + `"}`
+	}
+	return signObject(`{"id":"`+did+`","verificationMethod":[`+method("#ed")+`,`+method("#second")+`],`+
+		`"authentication":["#ed"],"assertionMethod":["#ed","#second"]`+extra+`}`, did+fragment, carolKeys[fragment])
+}
+
 func documentCases(t *testing.T) map[string]verdictCase {
 	document := func(spec keys.Spec) string {
 		spec.Name = "a"
@@ -88,7 +98,13 @@ func documentCases(t *testing.T) map[string]verdictCase {
 	key := carolKeys["#ed"]
 	bound := document(keys.Spec{Key: key})
 	const unsigned = `{"id":"did:web:a.example","verificationMethod":[]`
+	retired := func(fragment string) string {
+		return selfSignedDocument("did:wba:c.example:user:e1_"+key.Public().Fingerprint(), fragment, `,"deactivated":true`)
+	}
 	return map[string]verdictCase{
+		"retired by its own key": {retired("#ed"), "verified; document.deactivated /deactivated"},
+		"retired by another key": {retired("#second"), "unproven; document.unbound /proof/verificationMethod; document.deactivated /deactivated"},
+
 		"e1":          {bound, "verified"},
 		"W3C form":    {document(keys.Spec{ProofForm: keys.FormW3C}), "verified"},
 		"k1":          {document(keys.Spec{Type: keys.Secp256k1}), "verified"},

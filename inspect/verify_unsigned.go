@@ -13,6 +13,7 @@ var (
 	responseMembers = []string{"jsonrpc", "id", "result", "error"}
 	paramsMembers   = []string{"meta", "auth", "body"}
 	authMembers     = []string{"scheme", "origin_proof", "origin_context"}
+	proofMembers    = []string{"contentDigest", "signatureInput", "signature"}
 )
 
 // checkUnsignedMembers reports what anybody on the way could have put beside the signed parts.
@@ -25,7 +26,15 @@ func (j *job) checkUnsignedMembers() {
 	if j.origin != nil {
 		j.reportUnsigned(j.Params, paramsMembers)
 		j.reportUnsigned(j.Auth, authMembers)
+		if fields := j.origin.fields; !fields.malformed {
+			j.reportUnsigned(fields.proof, proofMembers)
+		}
 		return
+	}
+	// A private method may bear a message too.
+	if content := carrier(j.Body); content.Exists() && j.verdict == Verified {
+		j.report(ruleProofAbsent, content, "there is no origin proof, so nothing here shows who wrote this")
+		j.verdict = Unproven
 	}
 	j.report(ruleProofObjectsOnly, j.objects[0].object, "this object is signed; the message around it is not")
 }
