@@ -26,10 +26,11 @@ import (
 
 	"github.com/anpctl/anpctl/internal/bridge"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/nwp"
 )
 
-func officialMCPServer() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)
+func officialMCPServer(versions ...string) *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, &mcp.ServerOptions{SupportedProtocolVersions: versions})
 	add := func(name string, handler mcp.ToolHandler) {
 		server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`)}, handler)
 	}
@@ -92,6 +93,59 @@ func TestOutboundMCP(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestOutboundMCPWithoutAHandshake(t *testing.T) {
+	t.Parallel()
+	server := officialMCPServer("2026-07-28")
+	upstream := serve(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}))
+	b := start(t, nil, dispatching(upstream))
+	b.dispatch("mcp", upstream, "", `{"name":"echo","arguments":{"n":`+bigInteger+`},"_meta":{"progressToken":1}}`).
+		want(200, "/data/0/result/structuredContent/n", bigInteger, "/data/0/result/content/0/text", "2026-07-28")
+	b.dispatch("mcp", upstream, `{"rpc_method":"tools/list"}`, "").want(200, "/data/0/result/tools/0/name", "broken")
+	b.dispatch("mcp", upstream, `{"tool":"denied"}`, "").wantError(nps.Forbidden, nps.CodeUpstreamFailed)
+	b.dispatch("mcp", upstream, `{"tool":"nope"}`, "").wantError(nps.BadParam, nps.CodeUpstreamFailed)
+}
+
+func TestAnAbandonedMCPCallEndsItsSession(t *testing.T) {
+	t.Parallel()
+	ctx, abandon := context.WithCancel(t.Context())
+	deleted := make(chan struct{})
+	server := officialMCPServer()
+	server.AddTool(&mcp.Tool{Name: "wait", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		abandon()
+		<-deleted
+		return &mcp.CallToolResult{}, nil
+	})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	upstream := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete {
+			close(deleted)
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	b := start(t, nil, dispatching(upstream))
+	request := must(http.NewRequestWithContext(ctx, http.MethodPost, b.NWP+"/invoke", strings.NewReader(dispatchFrame("mcp", upstream, `{"tool":"wait"}`, ""))))
+	request.Header.Set("Content-Type", nwp.MediaFrame)
+	if response, err := b.client.Do(request); err == nil {
+		response.Body.Close()
+		t.Fatalf("the answer is HTTP %d", response.StatusCode)
+	}
+	<-deleted
+}
+
+func TestAnHTTPStatusBeatsACatchAllCode(t *testing.T) {
+	t.Parallel()
+	for code, status := range map[int]nps.Status{401: nps.Unauthenticated, 429: nps.LimitRate, 503: nps.Unavailable} {
+		upstream := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(code)
+			fmt.Fprint(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"not now"}}`)
+		}))
+		b := start(t, nil, dispatching(upstream))
+		for _, protocol := range []string{"mcp", "a2a"} {
+			b.dispatch(protocol, upstream, "", "").wantError(status, nps.CodeUpstreamFailed, "/message", "not now")
+		}
 	}
 }
 

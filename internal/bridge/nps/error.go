@@ -72,6 +72,24 @@ func ErrorIn(value wire.Value) *Error {
 	return PeerError(status, value)
 }
 
+// FailureIn returns the failure that an answer reports, or nil. That is an error frame under any HTTP
+// status, also one with a status that old SDKs invented, or else an HTTP status that is no success.
+func FailureIn(body wire.Value, httpStatus int) *Error {
+	status := body.Get("status").Text()
+	frameType := strings.ToLower(string(body.Get("frame").Raw()))
+	switch failure := ErrorIn(body); {
+	case failure != nil:
+		return failure
+	case httpStatus/100 != 2:
+		return PeerError(FromHTTP(httpStatus), body)
+	case status == "NPS-CLIENT-UNAUTHORIZED":
+		return PeerError(Unauthenticated, body)
+	case frameType == `"0xfe"`, frameType == "254", strings.HasPrefix(status, "NPS-") && !strings.HasPrefix(status, "NPS-OK"):
+		return PeerError(Internal, body)
+	}
+	return nil
+}
+
 // PeerError returns a failure with the code, message and details of a peer's error body, if it has them.
 func PeerError(status Status, body wire.Value) *Error {
 	err := &Error{Status: status, Code: CodeUpstreamFailed, Message: body.Get("message").Text()}

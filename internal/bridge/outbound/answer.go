@@ -54,14 +54,19 @@ func (h head) failure(body wire.Value) *nps.Error {
 	if h.succeeded() {
 		return nil
 	}
-	failure := nps.ErrorIn(body)
-	if failure == nil {
-		failure = nps.PeerError(nps.FromHTTP(h.status), body)
-	}
-	if failure.Message == "" {
-		failure.Message = fmt.Sprintf("the endpoint answered HTTP %d %s", h.status, http.StatusText(h.status))
-	}
+	failure := nps.FailureIn(body, h.status)
+	failure.Message = cmp.Or(failure.Message, fmt.Sprintf("the endpoint answered HTTP %d %s", h.status, http.StatusText(h.status)))
 	return failure
+}
+
+// sharpen prefers the HTTP status to that of a JSON-RPC code where it says more. Servers put a
+// catch-all code in a 429 or a 503, and codes of their own in a 401 or a 403.
+func (h head) sharpen(status nps.Status) nps.Status {
+	vague := status == nps.Internal || status == nps.DownstreamUnavailable
+	if h.status == http.StatusUnauthorized || h.status == http.StatusForbidden || vague && !h.succeeded() {
+		return nps.FromHTTP(h.status)
+	}
+	return status
 }
 
 func headerObject(header http.Header) []byte {
@@ -88,8 +93,8 @@ func rpcAnswer(protocol string, h head, body []byte, fromCode func(int) nps.Stat
 	code, isRPCError := fault.Get("code").Int()
 	failed := false
 	switch {
-	case isRPCError && h.status != http.StatusUnauthorized && h.status != http.StatusForbidden:
-		a.failure = rpcFailure(fromCode(int(code)), fault)
+	case isRPCError:
+		a.failure = rpcFailure(h.sharpen(fromCode(int(code))), fault)
 	case !h.succeeded():
 		a.failure = h.failure(response)
 	case !result.Exists():
