@@ -11,7 +11,6 @@ import (
 	"github.com/anpctl/anpctl/internal/bridge/backend/tools"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/secret"
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -60,12 +59,12 @@ func (a *app) addRemoteNodes(set *backend.Set, f *bridgeFlags) error {
 	}
 	remotes := map[string]*backend.Remote{}
 	err = eachNamed("--node", "URL", f.nodes, func(name, address string) error {
+		if scheme, _, found := strings.Cut(strings.ToLower(address), "://"); found && scheme != "https" && scheme != "http" {
+			return errors.New("a node is reached at its base URL, such as https://example.com:17433/orders")
+		}
 		u, err := t.TrustURL(address)
 		if err != nil {
 			return err
-		}
-		if transport.IsSocket(u) {
-			return errors.New("an NWP node has an https URL, not a WebSocket")
 		}
 		u.Path = strings.TrimSuffix(u.Path, "/.nwm")
 		remotes[name] = &backend.Remote{Name: name, URL: u, Transport: t, Agent: f.agent}

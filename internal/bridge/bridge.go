@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/anpctl/anpctl/internal/bridge/backend"
@@ -158,6 +159,7 @@ func (b *Bridge) Serve(ctx context.Context) error {
 		HTTP2:             &http.HTTP2Config{WriteByteTimeout: patience, SendPingTimeout: time.Minute},
 		ErrorLog:          log.New(io.Discard, "", 0), // a failed handshake is the caller's to read
 	}
+	closeUnusedOnShutdown(server)
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
@@ -182,4 +184,22 @@ func (b *Bridge) Serve(ctx context.Context) error {
 		return server.Close()
 	}
 	return nil
+}
+
+// closeUnusedOnShutdown spares a shutdown the 5 seconds that net/http waits for a connection which
+// has brought no request yet. Clients with a pool open such connections ahead of need.
+func closeUnusedOnShutdown(server *http.Server) {
+	var unused sync.Map
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else {
+			unused.Delete(conn)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		for conn := range unused.Range {
+			conn.(net.Conn).Close()
+		}
+	})
 }

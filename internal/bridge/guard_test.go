@@ -25,9 +25,12 @@ func TestForeignOriginsAndHostsAreRefused(t *testing.T) {
 	} {
 		b.send(http.MethodPost, "/mcp", ping, header...).want(403, "/error/code", "-32003", "/error/data/error", nps.CodeOriginForbidden)
 		b.send(http.MethodPost, "/a2a", ping, header...).want(403, "/error/data/status", string(nps.Forbidden))
-		for _, path := range []string{"/.nwm", "/.announce", "/invoke", "/.well-known/agent.json"} {
+		for _, path := range []string{"/.nwm", "/.announce", "/.well-known/agent.json"} {
 			b.send(http.MethodGet, path, "", header...).wantError(nps.Forbidden, nps.CodeOriginForbidden)
 		}
+		// Admission checks the method, then the origin, and only then the media type.
+		b.send(http.MethodGet, "/invoke", "", header...).want(405)
+		b.send(http.MethodPost, "/invoke", "", header...).wantError(nps.Forbidden, nps.CodeOriginForbidden)
 	}
 	b.send(http.MethodPost, "/mcp", ping, "Origin", b.NWP).want(200)
 	b.send(http.MethodPost, "/mcp", ping, "Host", "localhost:8000").want(200)
@@ -46,7 +49,8 @@ func TestTokenAndTLS(t *testing.T) {
 		wantIn(t, refused.header.Get("WWW-Authenticate"), "Bearer")
 	}
 	b.rpc("/a2a", "tasks/send", taskParams("run", "{}")).want(401, "/result", "")
-	for _, path := range []string{"/invoke", "/actions", "/.announce", "/nothing"} {
+	b.invoke("{}").wantError(nps.Unauthenticated, nps.CodeScopeViolation)
+	for _, path := range []string{"/actions", "/.announce", "/nothing"} {
 		b.get(path).wantError(nps.Unauthenticated, nps.CodeScopeViolation)
 	}
 	b.get("/.nwm").want(200, "/auth", `{"required":true,"identity_type":"bearer"}`)

@@ -3,6 +3,7 @@ package bridge_test
 import (
 	"encoding/json"
 	"errors"
+	"net/http"
 	"strconv"
 	"testing"
 
@@ -115,4 +116,15 @@ func TestBridgeIn06UndeclaredProtocols(t *testing.T) {
 	wantStatus(t, err, 12, "NPS-SERVER-UNSUPPORTED "+nps.CodeDirectionUnsupported, "bridge_inbound_protocols: [mcp]")
 
 	start(t, nil, inboundOnly(nps.A2A)).rpc("/mcp", "initialize", "{}").want(200, "/error/code", "-32601", "/error/data/error", nps.CodeDirectionUnsupported)
+}
+
+func TestTodaysA2AErrors(t *testing.T) {
+	t.Parallel()
+	b := start(t, nodes{"orders": actionNode(t, "run")})
+	b.rpc("/a2a", "message/send", `{"message":{"metadata":{"skill":"nope"},"parts":[]}}`).want(200, "/error/code", "-32602", "/error/data/error", nps.CodeToolNotFound)
+	for _, method := range []string{"message/send", "SendMessage"} {
+		b.rpc("/a2a", method, `{"message":{"parts":5}}`).want(200, "/error/code", "-32602")
+		b.send(http.MethodPost, "/a2a", `{"jsonrpc":"2.0","id":`+bigInteger+`,"method":"`+method+`"}`).want(200, "/id", bigInteger, "/error/code", "-32602")
+	}
+	wantIn(t, b.rpc("/a2a", "SendStreamingMessage", `{"message":{}}`).body, "data: {", "-32004")
 }

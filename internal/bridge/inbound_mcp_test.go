@@ -3,6 +3,8 @@ package bridge_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/wire"
 )
 
 func toolNames(t *testing.T, session *mcp.ClientSession) (names []string) {
@@ -114,8 +117,8 @@ func TestEveryStatusReachesMCP(t *testing.T) {
 		if row.status == nps.NotFound {
 			code = "-32602"
 		}
-		read := b.rpc("/mcp", "resources/read", `{"uri":"nwp://shop/?cursor=`+status+`"}`).want(200, "/error/code", code)
-		wantIn(t, read.at("/error/message"), status+" NWP-TEST-FAULT")
+		b.rpc("/mcp", "resources/read", `{"uri":"nwp://shop/?cursor=`+status+`"}`).
+			want(200, "/error/code", code, "/error/data/status", status, "/error/data/error", "NWP-TEST-FAULT")
 	}
 }
 
@@ -161,7 +164,17 @@ func TestMCPEdge(t *testing.T) {
 	post("\uFEFF"+rpcCall("ping", "{}")).want(200, "/result", "{}")
 	post(`{"jsonrpc":"2.0","id":`+bigInteger+`,"method":"tools/call","params":{"name":"run"}}`).want(200, "/id", bigInteger, "/result/isError", "false")
 	post(`{"jsonrpc":"2.0","id":`+bigInteger+`,"method":"ping"}`).want(200, "/id", bigInteger)
-	post("["+call+"]").want(200, "/0/result/content/0/type", "text")
+	post(rpcCall("initialize", `{"protocolVersion":5}`)).want(200, "/error/code", "-32602")
+	post(`{"jsonrpc":"2.0","params":{"a":1,"a":2},"id":7,"method":"ping"}`).want(400, "/error/code", "-32600", "/id", "7")
+
+	const notice = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+	post("[" + notice + "]").want(202)
+	post("[]").want(200, "/error/code", "-32600")
+	post("["+call+","+notice+",5,"+rpcCall("unheard-of", "{}")+","+rpcCall("tools/call", `{"name":"nope"}`)+"]").want(200,
+		"/0/result/content/0/type", "text", "/1/error/code", "-32600", "/2/error/code", "-32601", "/3/error/data/tool", "nope", "/4", "")
+
+	post(call, "Mcp-Protocol-Version", "2025-11-25", "Mcp-Name", "other").want(200, "/result/isError", "false")
+	post(call, "Mcp-Protocol-Version", "2026-07-28", "Mcp-Name", "other").want(400)
 	post(call, "Mcp-Protocol-Version", "1999-01-01").want(400)
 	b.get("/mcp").want(405)
 
@@ -175,4 +188,29 @@ func TestMCPEdge(t *testing.T) {
 func TestABridgeWithoutBackends(t *testing.T) {
 	t.Parallel()
 	start(t, nil).rpc("/mcp", "tools/call", `{"name":"run"}`).want(200, "/error/code", "-32603", "/error/data/error", nps.CodeDispatcherMissing)
+}
+
+func TestOddAnswersOfANode(t *testing.T) {
+	t.Parallel()
+	describing := newNode(nwp.ActionNode, "run", "a.b", "a_b")
+	b := start(t, nodes{"orders": serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			describing.ServeHTTP(w, r)
+			return
+		}
+		fmt.Fprint(w, must(wire.Parse(must(io.ReadAll(r.Body)))).Find("/params/say").Text())
+	}))})
+	answering := func(body string) reply {
+		return b.rpc("/mcp", "tools/call", `{"name":"run","arguments":{"say":`+string(wire.Quote(body))+`}}`)
+	}
+	for _, lawful := range []string{`{"a":1,"a":2}`, `{"cut":"\ud83d"}`, `{"status":"NPS-OK"}`, `{"error":"none"}`} {
+		answering("\uFEFF"+lawful+"\n").want(200, "/result/content/0/text", lawful)
+	}
+	for body, status := range map[string]nps.Status{
+		`{"status":"NPS-CLIENT-UNAUTHORIZED"}`: nps.Unauthenticated, `{"status":"NPS-SERVER-ERROR"}`: nps.Internal,
+		`{"frame":"0xFE"}`: nps.Internal, `{"frame":254}`: nps.Internal, "<html>": nps.DownstreamUnavailable, "": nps.DownstreamUnavailable,
+	} {
+		answering(body).want(200, "/error/data/status", string(status))
+	}
+	b.rpc("/mcp", "tools/call", `{"name":"orders__a_b"}`).want(200, "/error/data/candidates", `["a.b","a_b"]`)
 }

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -21,13 +20,11 @@ import (
 
 // nwpRoute serves a path of the bridge as an NWP node, and records one outcome for each request.
 func (b *Bridge) nwpRoute(method string, serve func(http.ResponseWriter, *http.Request) error) route {
-	return route{refuse: nwp.WriteError, serve: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return route{method: method, refuse: nwp.WriteError, serve: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()
 		w.Header().Set("X-Nwp-Node-Type", string(nwp.BridgeNode))
-		var err error
-		if !nwp.Allow(w, r, method) {
-			err = errWrongMethod
-		} else if err = serve(w, r); err != nil && !hasGone(r, err) {
+		err := serve(w, r)
+		if err != nil && !hasGone(r, err) {
 			nwp.WriteError(w, err)
 		}
 		b.config.Record.Record(r.Context(), r.Method+" "+r.URL.Path, start, err)
@@ -36,8 +33,6 @@ func (b *Bridge) nwpRoute(method string, serve func(http.ResponseWriter, *http.R
 		}
 	})}
 }
-
-var errWrongMethod = errors.New("the path takes another method")
 
 // hasGone reports whether a request failed because its caller went away. net/http also cancels
 // the context of one whose body came too slowly, and that caller is told.
@@ -104,11 +99,12 @@ func (b *Bridge) serveInvoke(w http.ResponseWriter, r *http.Request) error {
 	if w.Header().Get(nwp.HeaderRequestID) == "" && httpguts.ValidHeaderFieldValue(action.RequestID) {
 		w.Header().Set(nwp.HeaderRequestID, action.RequestID)
 	}
-	switch err = cmp.Or(nwp.CheckTopology(frame.Get("type").Text()), nwp.CheckTopology(action.ID), err); {
-	case err != nil:
+	// An unknown action goes before bad parameters (NWP §16.5.1).
+	if action.ID != outbound.ActionID && (err == nil || nps.AsError(err).Code == nps.CodeParamsInvalid) {
+		err = nps.Errorf(nps.CodeActionNotFound, "a bridge has no action %.80q, only %s", action.ID, outbound.ActionID)
+	}
+	if err = cmp.Or(nwp.CheckTopology(frame.Get("type").Text()), nwp.CheckTopology(action.ID), err); err != nil {
 		return err
-	case action.ID != outbound.ActionID:
-		return nps.Errorf(nps.CodeActionNotFound, "a bridge has no action %.80q, only %s", action.ID, outbound.ActionID)
 	}
 	caps, err := b.dispatcher.Dispatch(r.Context(), action)
 	return write(w, nwp.MediaCapsule, caps, err)

@@ -67,6 +67,8 @@ func TestOutboundRefusals(t *testing.T) {
 	}
 	b.dispatch("smtp", upstream, "", "").wantError(nps.Unsupported, nps.CodeProtocolUnsupported, "/hint/bridge_protocols", `["http"]`)
 	b.dispatch("mcp", upstream, "", "").wantError(nps.Unsupported, nps.CodeDirectionUnsupported, "/hint/bridge_inbound_protocols", `["a2a","grpc","mcp"]`)
+	b.invoke(`{"action_id":"orders.create","params":5}`).wantError(nps.NotFound, nps.CodeActionNotFound)
+	b.invoke(`{"params":5}`).wantError(nps.BadFrame, nps.CodeBodyMalformed)
 	b.invoke(`{"action_id":"orders.create"}`).wantError(nps.NotFound, nps.CodeActionNotFound)
 
 	async := strings.Replace(dispatchFrame("http", upstream, "", ""), "{", `{"async":true,`, 1)

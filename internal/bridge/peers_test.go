@@ -196,6 +196,8 @@ func TestShutdownLetsCallsFinish(t *testing.T) {
 	t.Parallel()
 	orders := newNode(nwp.ActionNode, "run")
 	b := start(t, nodes{"orders": serve(t, orders)}, withTimeout(time.Hour))
+	unused := must(net.Dial("tcp", b.GRPC))
+	defer unused.Close()
 	watch := must(grpc_health_v1.NewHealthClient(b.grpcConn()).Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{}))
 	must(watch.Recv())
 
@@ -213,6 +215,7 @@ func TestShutdownLetsCallsFinish(t *testing.T) {
 	if _, err := watch.Recv(); err == nil { // which is how the test knows that the shutdown has begun
 		t.Error("the health stream went on")
 	}
+	_, _ = io.ReadAll(unused) // which ends while the calls go on
 	close(orders.release)
 	wg.Wait()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -24,6 +25,7 @@ import (
 type route struct {
 	serve  http.Handler
 	refuse func(http.ResponseWriter, error) // in the words of the path's protocol
+	method string                           // the only one that an NWP path takes
 	public bool                             // it tells a caller without the token that one is needed
 }
 
@@ -62,6 +64,10 @@ func (b *Bridge) handler(ctx context.Context) http.Handler {
 		if trace.RequestID != "" {
 			w.Header().Set(nwp.HeaderRequestID, trace.RequestID)
 		}
+		if to.method != "" && !nwp.Allow(w, r, to.method) {
+			c.Record.Record(r.Context(), r.Method+" "+r.URL.Path, time.Now(), errWrongMethod)
+			return
+		}
 		if err := b.admit(w, r, to.public); err != nil {
 			c.Record.Record(r.Context(), r.Method+" "+r.URL.Path, time.Now(), err)
 			to.refuse(w, err)
@@ -70,6 +76,8 @@ func (b *Bridge) handler(ctx context.Context) http.Handler {
 		to.serve.ServeHTTP(w, r.WithContext(backend.WithTrace(r.Context(), trace)))
 	})
 }
+
+var errWrongMethod = errors.New("the path takes another method")
 
 func serveNothing(w http.ResponseWriter, _ *http.Request) {
 	nwp.WriteError(w, nps.Errorf(nps.CodeToolNotFound, "nothing is at this path; MCP is at /mcp, A2A at /a2a, and the NWP manifest at /.nwm"))

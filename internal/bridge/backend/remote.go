@@ -26,7 +26,7 @@ type Remote struct {
 
 // Describe reads the manifest and, where the node has actions, their list.
 func (n *Remote) Describe(ctx context.Context) (*Description, error) {
-	manifest, err := n.exchange(ctx, ".nwm", nil)
+	manifest, err := n.get(ctx, ".nwm")
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (n *Remote) Describe(ctx context.Context) (*Description, error) {
 		return nil, n.unusable("NWP-MANIFEST-NODE-TYPE-UNKNOWN", d.Type)
 	}
 	// Some nodes leave the actions out of the manifest, and others have no /actions.
-	listing, err := n.exchange(ctx, "actions", nil)
+	listing, err := n.get(ctx, "actions")
 	if err != nil {
 		if listing = manifest; !manifest.Get("actions").Exists() {
 			return nil, err
@@ -76,46 +76,56 @@ func actionsIn(listing wire.Value) map[string]nwp.ActionSpec {
 // Invoke posts an ActionFrame.
 func (n *Remote) Invoke(ctx context.Context, action nwp.Action) ([]byte, error) {
 	action.RequestID = TraceOf(ctx).RequestID
-	answer, err := n.exchange(ctx, "invoke", action.JSON())
-	return answer.Raw(), err
+	return n.exchange(ctx, "invoke", action.JSON())
 }
 
 // Query posts a QueryFrame as it is.
 func (n *Remote) Query(ctx context.Context, query wire.Value) ([]byte, error) {
-	answer, err := n.exchange(ctx, "query", query.Raw())
-	return answer.Raw(), err
+	return n.exchange(ctx, "query", query.Raw())
+}
+
+func (n *Remote) get(ctx context.Context, path string) (wire.Value, error) {
+	text, err := n.exchange(ctx, path, nil)
+	if err != nil {
+		return wire.Value{}, err
+	}
+	answer, err := wire.Parse(text)
+	if err != nil {
+		return answer, n.unreadable(path, err)
+	}
+	return answer, nil
 }
 
 // exchange posts a frame to a sub-path or, without one, gets it.
-func (n *Remote) exchange(ctx context.Context, path string, frame []byte) (wire.Value, error) {
+func (n *Remote) exchange(ctx context.Context, path string, frame []byte) ([]byte, error) {
 	peer := "node " + n.Name
 	request, err := n.request(ctx, path, frame)
 	if err != nil {
-		return wire.Value{}, err
+		return nil, err
 	}
 	response, err := n.Transport.RoundTrip(request) //nolint:bodyclose // ReadAnswer closes it
 	if err != nil {
-		return wire.Value{}, nps.Unreachable(peer, err)
+		return nil, nps.Unreachable(peer, err)
 	}
 	body, err := nwp.ReadAnswer(peer, response)
 	if err != nil {
-		return wire.Value{}, err
+		return nil, err
 	}
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	answer, err := wire.Parse(body)
-	// An ErrorFrame is a failure under any HTTP status.
-	failure := nps.ErrorIn(answer)
-	switch {
-	case failure == nil && response.StatusCode/100 != 2:
-		failure = nps.PeerError(nps.FromHTTP(response.StatusCode), answer)
-	case err != nil:
-		failure = nps.Errorf(nps.CodeUpstreamFailed, "the answer of %s is not JSON: %v", peer, err)
-	case failure == nil:
-		return answer, nil
+	if failure := nps.FailureIn(answer, response.StatusCode); failure != nil {
+		failure.Message = cmp.Or(failure.Message, fmt.Sprintf("%s answered /%s with HTTP %d", peer, path, response.StatusCode))
+		return nil, failure
 	}
-	if failure.Message == "" {
-		failure.Message = fmt.Sprintf("%s answered /%s with HTTP %d", peer, path, response.StatusCode)
+	// The action has taken effect, so an answer is not lost over a name used twice or half an emoji.
+	if err != nil && !nwp.IsJSON(body) {
+		return nil, n.unreadable(path, err)
 	}
-	return wire.Value{}, failure
+	return body, nil
+}
+
+func (n *Remote) unreadable(path string, err error) error {
+	return nps.Errorf(nps.CodeUpstreamFailed, "node %s gave an unreadable answer at /%s: %s", n.Name, path, nwp.Problem(err))
 }
 
 func (n *Remote) request(ctx context.Context, path string, frame []byte) (*http.Request, error) {

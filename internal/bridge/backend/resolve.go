@@ -3,6 +3,7 @@ package backend
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,6 +56,9 @@ func only(name string, tools []Tool) (Tool, error) {
 	candidates := make([]string, len(tools))
 	for i, tool := range tools {
 		candidates[i] = tool.Name
+		if slices.ContainsFunc(tools, func(other Tool) bool { return other.Name == tool.Name && other.ActionID != tool.ActionID }) {
+			candidates[i] = tool.ActionID // as the qualified name would not tell them apart
+		}
 	}
 	problem := fmt.Sprintf("%.80q names %d actions", name, len(tools))
 	if name == "" {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,8 +55,21 @@ func Refuse(w http.ResponseWriter, err error) {
 	failure := nps.AsError(err)
 	w.Header().Set("Content-Type", "application/grpc")
 	w.Header().Set("Grpc-Status", strconv.Itoa(failure.Status.GRPC()))
-	w.Header().Set("Grpc-Message", strings.ReplaceAll(url.PathEscape(statusMessage(failure)), "%20", " "))
+	w.Header().Set("Grpc-Message", percentEncode(statusMessage(failure)))
 	w.WriteHeader(http.StatusOK)
+}
+
+// percentEncode escapes no more than gRPC asks for. Node's client does not decode a %2C.
+func percentEncode(text string) string {
+	var encoded []byte
+	for _, b := range []byte(text) {
+		if b < ' ' || b > '~' || b == '%' {
+			encoded = fmt.Appendf(encoded, "%%%02X", b)
+		} else {
+			encoded = append(encoded, b)
+		}
+	}
+	return string(encoded)
 }
 
 type service struct {

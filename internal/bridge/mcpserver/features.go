@@ -7,10 +7,11 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -19,17 +20,6 @@ import (
 func (s *Server) fromNodes(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		caller := ctx.Value(callerKey{}).(context.Context)
-		switch request := request.(type) {
-		case *mcp.CallToolRequest: // only in a batch
-			arguments, _ := wire.Parse(request.Params.Arguments)
-			answer, err := s.callTool(caller, request.Params.Name, arguments)
-			if err != nil {
-				return nil, wireError(nps.AsError(err).Status.MCP(), err)
-			}
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(answer)}}}, nil
-		case *mcp.ReadResourceRequest:
-			return s.readResource(caller, request.Params.URI)
-		}
 		result, err := next(ctx, method, request)
 		if err != nil {
 			return nil, err
@@ -74,10 +64,30 @@ func (s *Server) listResources(ctx context.Context, list *mcp.ListResourcesResul
 	}
 }
 
-func (s *Server) readResource(ctx context.Context, uri string) (mcp.Result, error) {
+func (s *Server) callTool(ctx context.Context, params wire.Value) ([]byte, error) {
+	name, arguments := params.Get("name").Text(), params.Get("arguments")
+	switch {
+	case name == "":
+		return nil, nps.Errorf(nps.CodeParamsInvalid, "params.name must name a tool")
+	case !nwp.Present(arguments):
+		arguments = nwp.EmptyObject()
+	case arguments.Kind() != wire.Object:
+		return nil, nps.Errorf(nps.CodeParamsInvalid, "params.arguments is %s, and must be an object", arguments.Kind())
+	}
+	answer, err := s.nodes.Call(ctx, nwp.Action{ID: name, Params: arguments})
+	if err != nil {
+		return nil, err
+	}
+	// Written in place, as this is the path of every call and an answer may be large.
+	result := append(make([]byte, 0, len(answer)+len(answer)/4+128), `{"content":[{"type":"text","text":`...)
+	result, _ = jsontext.AppendQuote(result, answer) // a node's answer is JSON, and so UTF-8
+	return append(result, `}],"isError":false}`...), nil
+}
+
+func (s *Server) readResource(ctx context.Context, uri string) ([]byte, error) {
 	address, err := url.Parse(uri)
 	if err != nil || address.Scheme != "nwp" {
-		return nil, wireError(nps.RPCInvalidParams, nps.Errorf(nps.CodeParamsInvalid, "params.uri must be an nwp:// URI from resources/list"))
+		return nil, nps.Errorf(nps.CodeParamsInvalid, "params.uri must be an nwp:// URI from resources/list")
 	}
 	var answer []byte
 	if strings.Trim(address.Path, "/") == "" {
@@ -87,36 +97,13 @@ func (s *Server) readResource(ctx context.Context, uri string) (mcp.Result, erro
 	}
 	if err != nil {
 		failure := *nps.AsError(err)
-		failure.URI = uri
-		if failure.Status == nps.NotFound || failure.Code == nps.CodeToolNotFound {
-			return nil, wireError(nps.RPCInvalidParams, failure.WithStatus(nps.NotFound))
+		if failure.URI = uri; failure.Code == nps.CodeToolNotFound {
+			failure.Status = nps.NotFound // also for a node without records, which is no resource
 		}
-		return nil, wireError(failure.Status.MCP(), &failure)
+		return nil, &failure
 	}
-	return &mcp.ReadResourceResult{
+	return json.Marshal(&mcp.ReadResourceResult{
 		Cacheable: mcp.Cacheable{CacheScope: "private"},
 		Contents:  []*mcp.ResourceContents{{URI: uri, MIMEType: "application/json", Text: string(answer)}},
-	}, nil
-}
-
-func wireError(code int, err error) error {
-	failure := nps.AsError(err)
-	sent := &jsonrpc.Error{Code: int64(code), Message: failure.Error(), Data: failure.JSON()}
-	if code == nps.RPCMethodNotFound {
-		return disguised{sent}
-	}
-	return sent
-}
-
-// disguised keeps the message of a -32601, which the library replaces if errors.Is can see the code.
-type disguised struct{ sent *jsonrpc.Error }
-
-func (d disguised) Error() string { return d.sent.Message }
-
-func (d disguised) As(target any) bool {
-	pointer, ok := target.(**jsonrpc.Error)
-	if ok {
-		*pointer = d.sent
-	}
-	return ok
+	})
 }

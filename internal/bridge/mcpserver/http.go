@@ -2,6 +2,8 @@ package mcpserver
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/base64"
 	"io"
 	"net/http"
 	"slices"
@@ -24,12 +26,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		rpc.Answer(w, m, nil) // without sessions, no notification has anything to change
 		return
 	}
-	if m.IsCall() && s.headersAgree(r.Header, m) {
-		response := s.answerDirectly(r.Context(), m)
-		if response == nil && !survivesAsFloat(m.ID) {
-			response = s.askLibrary(r.Context(), m)
+	if s.headersAgree(r.Header, m) {
+		if m.IsBatch() || !survivesAsFloat(m.ID) {
+			rpc.Answer(w, m, s.answer(r.Context(), m))
+			return
 		}
-		if response != nil {
+		if response := s.answerDirectly(r.Context(), m); response != nil {
 			rpc.Answer(w, m, response)
 			return
 		}
@@ -52,9 +54,15 @@ func survivesAsFloat(id wire.Value) bool {
 // Otherwise the library words the refusal.
 func (s *Server) headersAgree(header http.Header, m rpc.Message) bool {
 	version, method, name := header.Get("Mcp-Protocol-Version"), header.Get("Mcp-Method"), header.Get("Mcp-Name")
-	return (version == "" || slices.Contains(s.versions, version)) &&
-		(method == "" || method == m.Method) &&
-		(name == "" || m.Method != methodCallTool || m.Params.Get("name").Is(name))
+	if version != "" && !slices.Contains(s.versions, version) {
+		return false
+	}
+	if version < sessionless { // which brought the other two
+		return true
+	}
+	subject := cmp.Or(m.Params.Get("name").Text(), m.Params.Get("uri").Text())
+	encoded := "=?base64?" + base64.StdEncoding.EncodeToString([]byte(subject)) + "?="
+	return (method == "" || method == m.Method) && (name == "" || name == subject || name == encoded)
 }
 
 const eventStream = "text/event-stream"

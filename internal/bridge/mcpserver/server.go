@@ -1,9 +1,9 @@
 // Package mcpserver serves a bridge's nodes over MCP: actions as tools, and records as resources.
 //
-// The official library runs the life cycle, version negotiation and Streamable HTTP. Two things
-// happen in front of it. Malformed requests and unknown methods get JSON-RPC errors where the
-// library sends plain text. And tools/call is answered directly, because the library strips the
-// message and data from the -32601 that NWP §16.3 demands for an unknown or ambiguous tool.
+// The official library runs the life cycle, version negotiation, listings and Streamable HTTP. The
+// rest happens in front of it. Malformed requests, unknown methods and batches get JSON-RPC answers
+// where the library sends plain text. And tools/call and resources/read are answered directly,
+// because the library strips the message and data from the -32601 that NWP §16.3 demands.
 package mcpserver
 
 import (
@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/anpctl/anpctl/internal/bridge/backend"
@@ -24,11 +23,15 @@ import (
 const (
 	methodInitialize = "initialize"
 	methodCallTool   = "tools/call"
+	methodRead       = "resources/read"
+
+	// sessionless is the first version of MCP in which each request names its version.
+	sessionless = "2026-07-28"
 )
 
 // methods are the six that a bridge must serve, and those that clients send unasked.
 var methods = []string{
-	methodInitialize, "ping", "tools/list", methodCallTool, "resources/list", "resources/read",
+	methodInitialize, "ping", "tools/list", methodCallTool, "resources/list", methodRead,
 	"server/discover", "resources/templates/list",
 }
 
@@ -57,44 +60,49 @@ func New(nodes *backend.Set, version string, maxBody int) *Server {
 	return s
 }
 
-// answerDirectly returns the response to a call that the library is not to see, or nil.
-func (s *Server) answerDirectly(ctx context.Context, m rpc.Message) []byte {
-	if !slices.Contains(methods, m.Method) {
-		return m.UnknownMethod()
+// answer returns the response to a call or a batch. It is nil if none is owed, or ctx is done.
+func (s *Server) answer(ctx context.Context, m rpc.Message) []byte {
+	if m.IsBatch() { // which version 2025-03-26 has
+		return m.Batch(func(call rpc.Message) []byte { return s.answer(ctx, call) })
 	}
-	needsParams := m.Method == methodInitialize || m.Method == "resources/read"
-	if m.Params.Kind() != wire.Object && (needsParams || nwp.Present(m.Params)) {
-		return m.Fail(nps.RPCInvalidParams, nps.Errorf(nps.CodeParamsInvalid, "params must be an object"))
+	if response := s.answerDirectly(ctx, m); response != nil {
+		return response
 	}
-	version := m.Params.Get("_meta").Get(mcp.MetaKeyProtocolVersion)
-	if m.Method != methodCallTool || version.Exists() && !slices.Contains(s.versions, version.Text()) {
-		return nil
-	}
-	answer, err := s.callTool(ctx, m.Params.Get("name").Text(), m.Params.Get("arguments"))
-	if err != nil {
-		failure := nps.AsError(err)
-		return m.Fail(failure.Status.MCP(), failure)
-	}
-	// Written in place, as this is the path of every call and an answer may be large.
-	result := append(make([]byte, 0, len(answer)+len(answer)/4+128), `{"content":[{"type":"text","text":`...)
-	result, _ = jsontext.AppendQuote(result, answer) // a node's answer is JSON, and so UTF-8
-	result = append(result, `}],"isError":false`...)
-	if version.Exists() { // since 2026-07-28, which is also when requests began to name their version
-		result = append(result, `,"resultType":"complete"`...)
-	}
-	return m.Result(append(result, '}'))
+	return s.askLibrary(ctx, m)
 }
 
-func (s *Server) callTool(ctx context.Context, name string, arguments wire.Value) ([]byte, error) {
-	switch {
-	case name == "":
-		return nil, nps.Errorf(nps.CodeParamsInvalid, "params.name must name a tool")
-	case !nwp.Present(arguments):
-		arguments = nwp.EmptyObject()
-	case arguments.Kind() != wire.Object:
-		return nil, nps.Errorf(nps.CodeParamsInvalid, "params.arguments is %s, and must be an object", arguments.Kind())
+// answerDirectly returns the response to a call that the library is not to see, or nil.
+func (s *Server) answerDirectly(ctx context.Context, m rpc.Message) []byte {
+	version := m.Params.Get("_meta").Get(mcp.MetaKeyProtocolVersion).Text()
+	var result []byte
+	var err error
+	switch asked := m.Params.Get("protocolVersion"); {
+	case !slices.Contains(methods, m.Method):
+		return m.UnknownMethod()
+	case m.Params.Kind() != wire.Object && (m.Method == methodInitialize || nwp.Present(m.Params)):
+		err = nps.Errorf(nps.CodeParamsInvalid, "params must be an object")
+	case m.Method == methodInitialize && nwp.Present(asked) && asked.Kind() != wire.String:
+		err = nps.Errorf(nps.CodeParamsInvalid, "params.protocolVersion must be a string")
+	case version >= sessionless && !slices.Contains(s.versions, version):
+		return nil
+	case m.Method == methodCallTool:
+		result, err = s.callTool(ctx, m.Params)
+	case m.Method == methodRead:
+		result, err = s.readResource(ctx, m.Params.Get("uri").Text())
+	default:
+		return nil
 	}
-	return s.nodes.Call(ctx, nwp.Action{ID: name, Params: arguments})
+	if err != nil {
+		failure := nps.AsError(err)
+		if m.Method == methodRead && failure.Status == nps.NotFound {
+			return m.Fail(nps.RPCInvalidParams, failure)
+		}
+		return m.Fail(failure.Status.MCP(), failure)
+	}
+	if version >= sessionless {
+		result = append(result[:len(result)-1], `,"resultType":"complete"}`...)
+	}
+	return m.Result(result)
 }
 
 // callerKey finds the caller's own context in the one that the library hands on, which it cuts

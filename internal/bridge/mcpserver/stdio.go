@@ -91,9 +91,7 @@ func (s *stdio) receive(line []byte) {
 	switch {
 	case refusal != nil:
 		s.send(refusal)
-	case m.IsBatch():
-		s.send(m.Invalid("send one message to a line, not a batch"))
-	case m.IsCall():
+	case m.IsCall(), m.IsBatch():
 		s.start(m)
 	case m.Method == "notifications/cancelled":
 		if cancel, ok := s.cancels.Load(string(m.Params.Get("requestId").Raw())); ok {
@@ -110,12 +108,9 @@ func (s *stdio) start(m rpc.Message) {
 	answer := func() {
 		defer func() { <-s.slots }()
 		defer cancel()
-		response := s.server.answerDirectly(ctx, m)
-		if response == nil {
-			response = s.server.askLibrary(ctx, m)
-		}
+		response := s.server.answer(ctx, m)
 		s.cancels.Delete(id)
-		if ctx.Err() == nil {
+		if response != nil && ctx.Err() == nil {
 			s.send(response)
 		}
 	}

@@ -93,6 +93,8 @@ func TestABadLineEndsNothing(t *testing.T) {
 	s, _ := newServer(t)
 	for line, want := range map[string]string{
 		`{"method":"tools/call","params":{"x":"` + strings.Repeat("x", 300<<10) + `","id":1},"id":8}` + "\n": `"id":8,"error":{"code":-32005`,
+		call("3", "echo", `{"a":"\ud83d"}`):                 `"id":3,"error":{"code":-32600`,
+		`[{"jsonrpc":"2.0","id":4,"method":"ping"}]` + "\n": `[{"jsonrpc":"2.0","id":4,"result":{}}]`,
 		"not json\n":                         `"id":null,"error":{"code":-32700`,
 		"[]\n":                               `"id":null,"error":{"code":-32600`,
 		"\uFEFF" + call(`"a"`, "nope", "{}"): `"id":"a","error":{"code":-32601`,

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -27,7 +31,7 @@ func DecodeFrame(body []byte, want FrameType) (wire.Value, error) {
 	}
 	frame, err := wire.ParseObject(body)
 	if err != nil {
-		return wire.Value{}, nps.Errorf(nps.CodeBodyMalformed, "the body is neither a JSON object nor an NCP frame that holds one: %v", err)
+		return wire.Value{}, nps.Errorf(nps.CodeBodyMalformed, "the body is neither a JSON object nor an NCP frame that holds one: %s", Problem(err))
 	}
 	if stated := frame.Get("frame"); Present(stated) {
 		spelling := strings.Trim(string(stated.Raw()), `"`)
@@ -40,6 +44,19 @@ func DecodeFrame(body []byte, want FrameType) (wire.Value, error) {
 
 func wrongType(got string, want FrameType) error {
 	return nps.Errorf(nps.CodeBodyMalformed, "this path takes frames of type 0x%02X, not %.20s", byte(want), got)
+}
+
+// IsJSON reports whether a text is JSON at all (RFC 8259). wire.Parse asks for I-JSON, within limits.
+func IsJSON(text []byte) bool {
+	return utf8.Valid(text) && jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// Problem says what wire.Parse refused and where, without its advice for the author of a file.
+func Problem(err error) string {
+	if syntax, ok := errors.AsType[*wire.SyntaxError](err); ok {
+		return fmt.Sprintf("%s, at byte %d", syntax.Message, syntax.Offset)
+	}
+	return err.Error()
 }
 
 // Present reports whether an optional member has a value. SDKs write null for one that has none.
@@ -90,10 +107,10 @@ func ActionOf(frame wire.Value) (Action, error) {
 	timeout := member("timeout_ms", wire.Number, nps.CodeBodyMalformed)
 	millis, whole := timeout.Int()
 	switch {
+	case action.ID == "":
+		return action, nps.Errorf(nps.CodeBodyMalformed, "the ActionFrame needs an action_id, which is a string")
 	case wrong != nil:
 		return action, wrong
-	case action.ID == "":
-		return action, nps.Errorf(nps.CodeBodyMalformed, "the ActionFrame has no action_id")
 	case timeout.Exists() && (!whole || millis < 0):
 		return action, nps.Errorf(nps.CodeParamsInvalid, "timeout_ms must be a whole number of milliseconds")
 	}

@@ -4,9 +4,10 @@ package rpc
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -30,13 +31,16 @@ func (m Message) IsBatch() bool { return m.Root.Kind() == wire.Array }
 // Parse reads a message. If it is none, refusal is the response to send.
 func Parse(text []byte) (m Message, refusal []byte) {
 	root, err := wire.Parse(text)
-	if err != nil {
-		problem := err.Error()
-		if syntax, ok := errors.AsType[*wire.SyntaxError](err); ok {
-			problem = fmt.Sprintf("%s, at byte %d", syntax.Message, syntax.Offset)
-		}
-		return m, m.Fail(nps.RPCParseError, nps.Errorf(nps.CodeBodyMalformed, "the request is not JSON: %s", problem))
+	switch {
+	case err == nil:
+		return messageOf(root)
+	case nwp.IsJSON(text): // so its sender waits for an answer with its id
+		return m, Salvage(text, text).Invalid("the request is not I-JSON: " + nwp.Problem(err))
 	}
+	return m, m.Fail(nps.RPCParseError, nps.Errorf(nps.CodeBodyMalformed, "the request cannot be parsed: %s", nwp.Problem(err)))
+}
+
+func messageOf(root wire.Value) (m Message, refusal []byte) {
 	m = Message{Root: root, ID: root.Get("id"), Params: root.Get("params"), Method: root.Get("method").Text()}
 	if kind := m.ID.Kind(); kind != wire.Missing && kind != wire.String && kind != wire.Number {
 		m.ID = wire.Value{}
@@ -49,23 +53,57 @@ func Parse(text []byte) (m Message, refusal []byte) {
 	return m, nil
 }
 
-// Salvage finds the id of a message that was too long to keep, so that its sender is not left
+// Salvage finds the id of a message that cannot be read whole, so that its sender is not left
 // waiting. Clients write the id before the parameters, or last of all.
 func Salvage(start, end []byte) Message {
 	if last := bytes.LastIndex(end, []byte(`"id"`)); last >= 0 {
 		if rest, err := wire.ParseObject(append([]byte("{"), end[last:]...)); err == nil {
-			return Message{ID: rest.Get("id")}
+			return withID(rest.Get("id"))
 		}
 	}
-	decoder := jsontext.NewDecoder(bytes.NewReader(start))
+	decoder := jsontext.NewDecoder(bytes.NewReader(start), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for _, err := decoder.ReadToken(); err == nil; err = decoder.SkipValue() {
 		if name, err := decoder.ReadToken(); err == nil && name.String() == "id" {
 			text, _ := decoder.ReadValue()
 			id, _ := wire.Parse(text)
-			return Message{ID: id}
+			return withID(id)
 		}
 	}
 	return Message{}
+}
+
+func withID(id wire.Value) Message {
+	if id.Kind() != wire.String && id.Kind() != wire.Number {
+		return Message{}
+	}
+	return Message{ID: id}
+}
+
+// maxBatch bounds the work and the answers that one request can ask for.
+const maxBatch = 32
+
+// Batch answers the calls of a batch side by side. It returns nil if there is nothing to send.
+func (m Message) Batch(answer func(Message) []byte) []byte {
+	if count := m.Root.Len(); count == 0 || count > maxBatch {
+		return m.Invalid(fmt.Sprintf("a batch holds from 1 to %d messages", maxBatch))
+	}
+	responses := make([][]byte, m.Root.Len())
+	var calls sync.WaitGroup
+	for i, element := range slices.Collect(m.Root.Children()) {
+		switch inner, refusal := messageOf(element); {
+		case inner.IsBatch():
+			responses[i] = inner.Invalid("a batch cannot hold a batch")
+		case refusal != nil:
+			responses[i] = refusal
+		case inner.IsCall():
+			calls.Go(func() { responses[i] = answer(inner) })
+		}
+	}
+	calls.Wait()
+	if responses = slices.DeleteFunc(responses, func(response []byte) bool { return response == nil }); len(responses) == 0 {
+		return nil
+	}
+	return nwp.Array(responses...)
 }
 
 // Result returns the response that carries a result.
@@ -139,7 +177,7 @@ func (e Edge) Failing(err error) http.Handler {
 
 // Answer sends a response in HTTP 200, unless the message is owed none.
 func Answer(w http.ResponseWriter, m Message, response []byte) {
-	if m.IsCall() || m.IsBatch() {
+	if response != nil && (m.IsCall() || m.IsBatch()) {
 		nwp.Write(w, http.StatusOK, "application/json", response)
 	} else {
 		w.WriteHeader(http.StatusAccepted)
