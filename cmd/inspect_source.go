@@ -2,9 +2,10 @@ package cmd
 
 import (
 	"context"
-
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 	"time"
@@ -45,7 +46,9 @@ func (a *app) openTraffic(ctx context.Context, o *inspectOptions, argument strin
 		return fileSource(stdinName, a.stdin, func() {}), nil
 	}
 	file, err := os.Open(argument)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; an endpoint is named by its wss:// URL or by a DID", err)
+	} else if err != nil {
 		return nil, err
 	}
 	return fileSource(argument, file, func() { file.Close() }), nil
@@ -123,6 +126,6 @@ func (a *app) openRelay(o *inspectOptions, upstream string) (*trafficSource, err
 	}
 	name := secret.MaskURL(upstream)
 	return &trafficSource{name: name, live: true, close: func() {}, run: traffic.Relay(config, func(r *relay.Relay) string {
-		return fmt.Sprintf("%s → %s\nPoint the agent at %s or %s\nand have it trust %s", r.WSURL, name, r.WSURL, r.URL, localca.CertFile(home))
+		return fmt.Sprintf("%s → %s\nPoint the agent at %s\nor at %s\nand have it trust %s", r.WSURL, name, r.WSURL, r.URL, localca.CertFile(home))
 	})}, nil
 }

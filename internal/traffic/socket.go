@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"sync"
@@ -108,10 +109,11 @@ func (l *link) read(ctx context.Context) error {
 		l.Leave()
 		abandon()
 	})()
+	l.SetReadLimit(-1)
 	for {
-		kind, data, err := l.Read(reading)
+		f, err := l.next(reading)
 		if err == nil {
-			l.report(capture.Frame{Kind: kindOf(kind), Direction: capture.ToClient, Data: data})
+			l.report(f)
 			continue
 		}
 		end := capture.Frame{Kind: capture.Close, Direction: capture.ToClient, CloseCode: capture.Dropped}
@@ -120,12 +122,24 @@ func (l *link) read(ctx context.Context) error {
 			end.Direction, end.CloseCode = capture.ToServer, int(websocket.StatusNormalClosure)
 		case byPeer:
 			end.CloseCode, end.Data = int(closed.Code), []byte(closed.Reason)
-		case errors.Is(err, websocket.ErrMessageTooBig):
-			end.CloseCode, end.Note = int(websocket.StatusMessageTooBig), "the server sent a frame over the limit of 16 MiB"
 		}
 		l.report(end)
 		return err
 	}
+}
+
+// next reads a frame. Of one that is too large it keeps the beginning, and the connection lives on.
+func (l *link) next(ctx context.Context) (capture.Frame, error) {
+	kind, r, err := l.Reader(ctx)
+	if err != nil {
+		return capture.Frame{}, err
+	}
+	f := capture.Frame{Kind: kindOf(kind), Direction: capture.ToClient}
+	if f.Data, err = io.ReadAll(io.LimitReader(r, capture.MaxData)); err == nil && len(f.Data) == capture.MaxData {
+		f.Note = "only the first 16 MiB are kept here"
+		_, err = io.Copy(io.Discard, r)
+	}
+	return f, err
 }
 
 func kindOf(kind websocket.MessageType) capture.Kind {

@@ -3,8 +3,13 @@ package traffic
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/coder/websocket"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/client"
@@ -13,6 +18,25 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
+
+func TestSocketOutlivesAFrameOverTheLimit(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		socket := must(websocket.Accept(w, r, nil))
+		defer socket.CloseNow()
+		_ = socket.Write(t.Context(), websocket.MessageText, []byte(`"`+strings.Repeat("x", 17<<20)+`"`))
+		_ = socket.Write(t.Context(), websocket.MessageText, []byte("{}"))
+		_, _, _ = socket.Read(t.Context())
+	}))
+	defer server.Close()
+	c := client.New(client.Config{Transport: must(transport.New(transport.Config{}))})
+	ctx, leave := context.WithCancel(t.Context())
+	log, wait := start(ctx, Config{Live: true}, (&Socket{Client: c, Endpoint: must(c.Endpoint(server.URL))}).Run)
+	await(log, func(v View) bool { return v.Len() >= 3 })
+	leave()
+	if err, got := wait(), shown(log); err != nil || !strings.Contains(got[1].Remark(), "over the limit of 16 MiB") || string(got[2].Data) != "{}" {
+		t.Errorf("got %v, with %v", err, outline(got))
+	}
+}
 
 func TestSocketSendsPeeksAndReconnects(t *testing.T) {
 	endpoint := servertest.Start(t)

@@ -15,12 +15,8 @@ import (
 
 	"github.com/anpctl/anpctl/internal/netguard"
 	"github.com/anpctl/anpctl/internal/transport"
-	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )
-
-// maxKept is one byte over a message's limit, so that whoever judges a longer one sees that it is.
-const maxKept = wire.MaxBytes + 1
 
 const cutNote = "only the first 16 MiB are kept here; all of it was passed on"
 
@@ -37,13 +33,17 @@ func (r *Relay) serve(w http.ResponseWriter, in *http.Request) {
 	x := &exchange{relay: r, upgrade: strings.EqualFold(in.Header.Get("Upgrade"), "websocket")}
 	target := transport.WithScheme(r.target(in), x.upgrade)
 	x.asked = capture.Exchange{Method: in.Method, URL: target.String(), RequestHeader: in.Header}
-	x.connection = r.nameConnection(strings.TrimSuffix(target.Scheme, "s"))
+	if x.upgrade {
+		x.connection = r.nameConnection("ws")
+	} else {
+		x.connection = r.nameConnection("http")
+	}
 	if reason := refusal(in); reason != "" {
 		x.refuse(w, http.StatusForbidden, reason)
 		return
 	}
 	if !x.upgrade {
-		body, err := io.ReadAll(io.LimitReader(in.Body, maxKept))
+		body, err := io.ReadAll(io.LimitReader(in.Body, capture.MaxData))
 		if err != nil {
 			x.dropped(capture.ToServer, "the agent dropped the connection inside its request")
 			panic(http.ErrAbortHandler)
@@ -154,8 +154,11 @@ func (x *exchange) dropped(direction capture.Direction, note string) {
 }
 
 func (x *exchange) emit(f capture.Frame) {
-	if len(f.Data) == maxKept {
+	if len(f.Data) == capture.MaxData {
 		f.Note = cmp.Or(f.Note, cutNote)
+	}
+	if cap(f.Data) > len(f.Data)+len(f.Data)/8 { // whoever keeps the frame counts only its length
+		f.Data = bytes.Clone(f.Data)
 	}
 	f.Connection = x.connection
 	x.relay.emit(f)
@@ -188,9 +191,9 @@ func (b *watchedBody) end(whole bool) {
 	}
 }
 
-// keep appends as much as fits in maxKept.
+// keep appends as much as fits in capture.MaxData.
 func keep(kept, more []byte) []byte {
-	return append(kept, more[:min(len(more), maxKept-len(kept))]...)
+	return append(kept, more[:min(len(more), capture.MaxData-len(kept))]...)
 }
 
 // copyBuffers saves the proxy a new 32 KiB buffer for each answer.

@@ -211,12 +211,12 @@ func TestAnAgentThatDistrustsTheCAIsShown(t *testing.T) {
 
 func TestABodyOverTheLimitPassesWhole(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, in *http.Request) { must(w.Write(must(io.ReadAll(in.Body)))) })
-	body := string(bytes.Repeat([]byte("x"), maxKept+1000))
+	body := string(bytes.Repeat([]byte("x"), capture.MaxData+1000))
 	if _, answer, err := r.post(r.URL, body); answer != body {
 		t.Fatalf("got %d bytes, %v", len(answer), err)
 	}
 	for _, direction := range []capture.Direction{capture.ToServer, capture.ToClient} {
-		if f := r.expect(capture.Message, direction, body[:maxKept]); f.Note != cutNote {
+		if f := r.expect(capture.Message, direction, body[:capture.MaxData]); f.Note != cutNote {
 			t.Errorf("the note is %q", f.Note)
 		}
 	}

@@ -38,7 +38,7 @@ func connect(t *testing.T) (r *rig, agent, server *websocket.Conn) {
 	agent, server = r.dial(r.WSURL), receive(t, accepted)
 	server.SetReadLimit(-1)
 	t.Cleanup(func() { server.CloseNow() })
-	if f := r.expect(capture.Handshake, capture.ToServer, ""); f.HTTP.Status != http.StatusSwitchingProtocols {
+	if f := r.expect(capture.Handshake, capture.ToServer, ""); f.HTTP.Status != http.StatusSwitchingProtocols || f.Connection != "ws-1" {
 		t.Fatalf("the handshake is %+v", f.HTTP)
 	}
 	return r, agent, server
@@ -193,7 +193,7 @@ func TestTheTapKeepsNoMoreThanTheLimit(t *testing.T) {
 	const size = wire.MaxBytes + 1000
 	stream := append(binary.BigEndian.AppendUint64([]byte{finalBit | opText, length64}, size), make([]byte, size)...)
 	got := tapped(appendFrame(stream, finalBit|opPing, 1, []byte("next")), 1<<20)
-	if len(got) != 2 || len(got[0].Data) != maxKept || string(got[1].Data) != "next" {
+	if len(got) != 2 || len(got[0].Data) != capture.MaxData || string(got[1].Data) != "next" {
 		t.Errorf("got %d frames", len(got))
 	}
 }

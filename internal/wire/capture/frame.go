@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/wire"
 )
 
 // Kind says what a frame is. A reader passes on kinds that it does not know.
@@ -39,6 +40,10 @@ const (
 
 // Dropped is the CloseCode of a connection that ended without a close frame (RFC 6455 §7.1.5).
 const Dropped = 1006
+
+// MaxData is the most that is kept of a frame: one byte over a message's limit, so that whoever
+// judges a longer one sees that it is.
+const MaxData = wire.MaxBytes + 1
 
 // Frame is one thing seen on a connection.
 type Frame struct {
