@@ -154,7 +154,7 @@ func (m *model) takeDraft(draft draftMsg) {
 func (m *model) composeHints() []hint {
 	switch m.compose.step {
 	case choosingMethod:
-		return []hint{{"↑↓", "choose"}, {"enter", "next"}}
+		return []hint{{"a-z", "search"}, {"↑↓", "choose"}, {"enter", "next"}}
 	case choosingTarget:
 		return []hint{{"enter", "next"}}
 	}
@@ -183,20 +183,41 @@ func (m *model) viewCompose(height int) []string {
 		return block(lines, m.width, height)
 	}
 	lines = append(lines, viewInput(&c.input, m.width), "")
-	methods := c.methods()
-	for i, end := c.scroll.window(len(methods), height-len(lines)); i < end; i++ {
+	return block(append(lines, m.viewMethods(height-len(lines))...), m.width, height)
+}
+
+// viewMethods lists the methods and, below them, what the one under the cursor is for.
+func (m *model) viewMethods(height int) []string {
+	const aboutRows = 3
+	t, c, methods := m.theme, &m.compose, m.compose.methods()
+	if len(methods) == 0 {
+		return hang("  ", "No method has that in its name. For one of your own, take any and rename it.", m.width)
+	}
+	var nameCells int
+	for _, method := range catalog.Methods() {
+		nameCells = max(nameCells, len(method.Name))
+	}
+	var rows []string
+	from, to := c.scroll.window(len(methods), height-aboutRows)
+	for i := from; i < to; i++ {
 		row := " (the last draft)"
 		if method := methods[i]; method != nil {
-			row = " " + fit(method.Name, 32) + " " + t.Faint(fit(strings.TrimPrefix(method.Profiles[0], "anp."), 16)+" "+method.Summary)
+			aside := method.Profiles[0]
+			if m.width >= wide {
+				aside = fit(aside, 24) + method.Summary
+			}
+			row = " " + fit(method.Name, nameCells+2) + t.Faint(aside)
 		}
 		if i == c.scroll.cursor {
-			lines = append(lines, t.cursorRow(row, m.width, true))
+			rows = append(rows, t.cursorRow(row, m.width-1, true))
 		} else {
-			lines = append(lines, " "+row)
+			rows = append(rows, " "+row)
 		}
 	}
-	if len(methods) == 0 {
-		lines = append(lines, t.Faint("  No method has that in its name. For one of your own, take any and rename it."))
+	spec, about := "", "What was last in the editor."
+	if method := methods[c.scroll.cursor]; method != nil {
+		spec, about = method.Spec, method.Summary
 	}
-	return block(lines, m.width, height)
+	rows = append(t.withScrollbar(rows, m.width, height-aboutRows, from, to, len(methods)), t.rule(spec, traffic.Number(c.scroll.cursor+1)+" of "+traffic.Number(len(methods)), m.width))
+	return append(rows, hang(" ", about, m.width-1)...)
 }

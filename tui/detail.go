@@ -149,7 +149,10 @@ func (m *model) viewDetail(height int) []string {
 	if e.Connection != "" {
 		about += " on " + safetext.Clip(e.Connection, 20)
 	}
-	lines := []string{t.rule(tabs, about+", "+wire.Size(len(e.Data)), m.width)}
+	if e.IsMessage() || len(e.Data) > 0 {
+		about += ", " + wire.Size(len(e.Data))
+	}
+	lines := []string{t.rule(tabs, about, m.width)}
 	switch height--; {
 	case d.showsTree():
 		return append(lines, m.viewFields(height)...)

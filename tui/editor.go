@@ -19,6 +19,9 @@ import (
 // largestEdited keeps a key in the text area quick.
 const largestEdited = 32 << 10
 
+// mostLines also tells the text area how wide its line numbers are.
+const mostLines = 9999
+
 // editor is a message that is linted as it is typed.
 type editor struct {
 	area textarea.Model
@@ -42,14 +45,15 @@ func (m *model) startEdit() {
 	}
 }
 
-// editable lays a message out, and spells as escapes what the text area would drop or a terminal obey.
+// editable lays a message out, and spells as escapes what the text area would drop or mismeasure,
+// or a terminal obey.
 func editable(message []byte) string {
-	return strings.ReplaceAll(string(safetext.JSON(wire.Indent(message))), "\uFFFD", `\ufffd`)
+	return strings.ReplaceAll(spelled(string(safetext.JSON(wire.Indent(message)))), "\uFFFD", `\ufffd`)
 }
 
 func (m *model) openEditor(message []byte) {
 	area := textarea.New()
-	area.Prompt, area.CharLimit, area.MaxHeight, area.MaxWidth = "", 0, 0, 0
+	area.CharLimit, area.MaxHeight, area.MaxWidth = 0, mostLines, 0
 	area.FocusedStyle = textarea.Style{LineNumber: m.theme.plain.Faint(true), CursorLineNumber: m.theme.plain.Bold(true)}
 	area.Cursor.Style = m.theme.plain
 	area.Cursor.SetMode(cursor.CursorStatic)
@@ -62,19 +66,21 @@ func (m *model) openEditor(message []byte) {
 	ed.opened = ed.area.Value()
 }
 
-// setText puts the cursor at the end of the body's first value, which is what most people change.
+// setText puts the cursor at the end of the body's first value, which is what most people change,
+// or inside an empty body.
 func (ed *editor) setText(text string) {
 	ed.area.SetValue(text)
 	e, _ := wire.ParseEnvelope([]byte(text))
-	line, column := 1, 1
-	for first := range e.Body.Children() {
-		_, end := first.Span()
-		if first.Kind() == wire.String {
-			end--
-		}
-		line, column = wire.Item{Line: 1, Column: 1, Text: []byte(text)}.Position(end)
+	at, end := e.Body, 0
+	for at = range e.Body.Children() {
 		break
 	}
+	if at.Exists() {
+		if _, end = at.Span(); strings.ContainsRune(`"}]`, rune(text[end-1])) {
+			end--
+		}
+	}
+	line, column := wire.Item{Line: 1, Column: 1, Text: []byte(text)}.Position(end)
 	for ed.area.Line() >= line {
 		ed.area.CursorStart()
 		ed.area.CursorUp()
@@ -147,7 +153,10 @@ func (m *model) takeSent(sent sentMsg) {
 func (m *model) sizeEditor() {
 	if ed := m.compose.editor; ed != nil {
 		width, height := m.splitForExplanation(m.bodyHeight() - 1)
+		// The text area leaves room for two digits. A prompt that is then taken away makes it four.
+		ed.area.Prompt = "  "
 		ed.area.SetWidth(max(width-1, narrowest/2))
+		ed.area.Prompt = ""
 		ed.area.SetHeight(max(height, 1))
 	}
 }

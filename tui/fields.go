@@ -32,7 +32,7 @@ func (m *model) withExplanation(height int, title string, view func(width, heigh
 	viewWidth, viewHeight := m.splitForExplanation(height)
 	if right := m.width - viewWidth - 1; right > 0 {
 		lines := append(hang(" ", t.Bold(title), right-1), "")
-		return m.beside(block(view(viewWidth-1, height), viewWidth, height), panel(append(lines, explain(right-1)...), right, height))
+		return m.beside(view(viewWidth, height), panel(append(lines, explain(right-1)...), right, height))
 	}
 	lines := append(view(m.width, viewHeight), t.rule(title, "", m.width))
 	return append(lines, panel(explain(m.width-1), m.width, height-viewHeight-1)...)
@@ -52,14 +52,15 @@ func (m *model) splitForExplanation(height int) (viewWidth, viewHeight int) {
 func (m *model) viewTree(width, height int) []string {
 	tree := m.detail.tree
 	var lines []string
-	for i, end := tree.window(len(tree.rows), height); i < end; i++ {
-		if row := m.viewField(tree.rows[i], width-1); i == tree.cursor {
-			lines = append(lines, m.theme.cursorRow(row, width, m.inDetail))
+	from, to := tree.window(len(tree.rows), height)
+	for i := from; i < to; i++ {
+		if row := m.viewField(tree.rows[i], width-2); i == tree.cursor {
+			lines = append(lines, m.theme.cursorRow(row, width-1, m.inDetail))
 		} else {
 			lines = append(lines, " "+row)
 		}
 	}
-	return block(lines, width, height)
+	return m.theme.withScrollbar(lines, width, height, from, to, len(tree.rows))
 }
 
 var marks = map[inspect.Severity]string{inspect.Error: "✗", inspect.Warning: "!", inspect.Note: "i"}

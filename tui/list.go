@@ -17,6 +17,7 @@ type list struct {
 	selected *traffic.Entry
 	// first is the number of the top row, which keeps the window still while old frames leave.
 	first int
+	top   int // its position among the frames shown
 	rows  []*traffic.Entry
 	stats traffic.Stats
 }
@@ -43,7 +44,7 @@ func (l *list) read(v traffic.View, height int) {
 	for i, end := window.window(v.Len(), height); i < end; i++ {
 		l.rows = append(l.rows, v.At(i))
 	}
-	if len(l.rows) > 0 {
+	if l.top = window.top; len(l.rows) > 0 {
 		l.first = l.rows[0].Number
 	}
 }
@@ -175,14 +176,15 @@ func (m *model) viewList(l layout) []string {
 		return append(lines, m.viewEmpty(l.list+1)...)
 	}
 	lines = append(lines, t.Faint(" "+c.row(" ", "#", "TIME", " ", "METHOD", "FROM", "TO", "SIZE", "TOOK", "VERDICT", "NOTE")))
+	var rows []string
 	for _, e := range m.list.rows {
 		if row := m.viewRow(c, e); m.list.selected != nil && e.Number == m.list.selected.Number {
-			lines = append(lines, t.cursorRow(row, m.width, !m.inDetail))
+			rows = append(rows, t.cursorRow(row, m.width-1, !m.inDetail))
 		} else {
-			lines = append(lines, " "+row)
+			rows = append(rows, " "+row)
 		}
 	}
-	return block(lines, m.width, l.listHead+l.list)
+	return append(block(lines, m.width, l.listHead), t.withScrollbar(rows, m.width, l.list, m.list.top, m.list.top+len(rows), m.list.stats.Shown)...)
 }
 
 func (m *model) viewRow(c columns, e *traffic.Entry) string {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -127,7 +128,7 @@ func TestComposing(t *testing.T) {
 	}
 
 	s.press("g", "j", "e", "ctrl+n", "ctrl+s")
-	if last := s.sent[1]; strings.Contains(last, `"message_id":"1"`) || !strings.Contains(last, "👨‍👩‍👧 ❤️") || sign.VerifyRequest([]byte(last), alice.Key.Public()) != nil {
+	if last := s.sent[1]; strings.Contains(last, `"message_id":"1"`) || !strings.Contains(last, `👨\u200d👩\u200d👧 ❤\ufe0f 👍\ud83c\udffd`) || sign.VerifyRequest([]byte(last), alice.Key.Public()) != nil {
 		t.Errorf("with new ids, sent %s", last)
 	}
 	if s.press("g", "jjjjjj", "e", "ctrl+r"); s.sent[2] != string(conversation()[6].Data) {
@@ -135,6 +136,29 @@ func TestComposing(t *testing.T) {
 	}
 	s.Composer = nil
 	s.press("c").shows("needs a connection")
+}
+
+func TestTheEditorAndItsPicker(t *testing.T) {
+	s := open(t, 80, 24, conversation()...).press("c").shows("direct.e2ee.publish_prekey_bundle").shows("1 of ").shows("▐").shows("content types and limits it has.")
+	s.press("enter", `"a":1`).shows(`    9       "sender_did"`).shows(`   13     "body": {"a":1}`)
+}
+
+func TestAShortFileLeavesItsRowsToTheFrame(t *testing.T) {
+	s := open(t, 80, 24, conversation()[1]).hides("sender_did")
+	s.send(endedMsg{})
+	s.shows("✓", "sender_did")
+}
+
+func TestTextBreaksAtSpaces(t *testing.T) {
+	for text, want := range map[string][]string{
+		"run verify --against x":      {"run verify", "--against x"},
+		"is sha-256=:abcdefghijkl: x": {"is sha-256=:ab", "cdefghijkl: x"},
+		"a 你好你好你好你好\nb":               {"a 你好你好你好", "你好", "b"},
+	} {
+		if got := hang("", text, 14); !slices.Equal(got, want) {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
 }
 
 func TestLargeFramesAreReadOffTheLoop(t *testing.T) {
@@ -148,12 +172,12 @@ func TestLargeFramesAreReadOffTheLoop(t *testing.T) {
 
 func TestRawRowsHoldEveryByteOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		piece := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "你", "📦", "\n", "\x1b", "\xff", "\x80\x80\x80\x80", "é"}), 1, 9).Draw(t, "piece"), "")
+		piece := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "你", "📦", "\u200d", "\n", "\x1b", "\xff", "\x80\x80\x80\x80", "é"}), 1, 9).Draw(t, "piece"), "")
 		data := []byte(strings.Repeat("x", rawBlock-rapid.IntRange(0, 40).Draw(t, "short")) + strings.Repeat(piece, 20))
 		r := raw{room: rapid.IntRange(8, 80).Draw(t, "room")}
 		previous := r.back(data, rawBlock-100, 0)
 		for at := r.nextRow(data, previous); at < len(data); previous, at = at, r.nextRow(data, at) {
-			if up := r.back(data, at, 1); up != previous || cells(safetext.Escape(string(data[previous:at]))) > r.room {
+			if up := r.back(data, at, 1); up != previous || cells(rawText(data[previous:at])) > r.room {
 				t.Fatalf("the row %q from %d to %d is found again at %d", data[previous:at], previous, at, up)
 			}
 		}

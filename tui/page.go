@@ -105,7 +105,8 @@ func (m *model) helpLines(width int) []string {
 		"Commas mean or, and a leading - means not: from:alice is:error,warning -rule:session", width)...)
 	lines = append(lines, hang(" "+t.Accent("is:")+" ", strings.Join(traffic.States(), ", "), width)...)
 	lines = append(lines, "", " "+t.Bold("Memory"))
-	memory := fmt.Sprintf("The list keeps the latest %s or %s, and now holds %s.", traffic.Count(traffic.MaxFrames, "frame"), wire.Size(traffic.MaxBytes), wire.Size(m.list.stats.Bytes))
+	memory := fmt.Sprintf("The cap is %s. Within it, the list keeps the latest %s or %s, and now holds %s.",
+		wire.Size(traffic.MaxMemory), traffic.Count(traffic.MaxFrames, "frame"), wire.Size(traffic.MaxBytes), wire.Size(m.list.stats.Bytes))
 	if m.Recording != "" {
 		memory += " Every frame is recorded in " + safetext.Escape(m.Recording) + "."
 	}

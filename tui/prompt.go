@@ -105,28 +105,32 @@ func (m *model) askFilter() {
 }
 
 func (m *model) askSaveCapture() {
-	var entries []*traffic.Entry
-	m.Log.Read(func(v traffic.View) {
-		entries = make([]*traffic.Entry, v.Len())
-		for i := range entries {
-			entries[i] = v.At(i)
-		}
-	})
-	if len(entries) == 0 {
+	if m.list.stats.Shown == 0 {
 		m.notice = notice{text: "There are no frames to save."}
 		return
 	}
-	save := m.Save
-	m.askPath(traffic.Count(len(entries), "frame"), time.Now().Format("anpctl-20060102-150405.jsonl"), func(path string) error { return save(path, entries) })
+	log, save := m.Log, m.Save
+	m.askPath("the list", time.Now().Format("anpctl-20060102-150405.jsonl"), func(path string) (string, error) {
+		// Taken only now: held while the question is open, frames could not leave memory.
+		var entries []*traffic.Entry
+		log.Read(func(v traffic.View) {
+			entries = make([]*traffic.Entry, v.Len())
+			for i := range entries {
+				entries[i] = v.At(i)
+			}
+		})
+		return traffic.Count(len(entries), "frame"), save(path, entries)
+	})
 }
 
 func (m *model) askSaveFrame() {
 	if e := m.list.selected; e != nil {
-		m.askPath(fmt.Sprintf("frame #%d", e.Number), fmt.Sprintf("frame-%d.json", e.Number), func(path string) error { return atomicfile.Create(path, e.Data, 0o600) })
+		what := fmt.Sprintf("frame #%d", e.Number)
+		m.askPath(what, fmt.Sprintf("frame-%d.json", e.Number), func(path string) (string, error) { return what, atomicfile.Create(path, e.Data, 0o600) })
 	}
 }
 
-func (m *model) askPath(what, suggestion string, write func(path string) error) {
+func (m *model) askPath(what, suggestion string, write func(path string) (saved string, err error)) {
 	m.prompt = &prompt{
 		input: m.newInput("Save "+what+" as", suggestion),
 		hint:  "enter saves, esc does not",
@@ -139,12 +143,13 @@ func (m *model) askPath(what, suggestion string, write func(path string) error) 
 		accept: func(path string) tea.Cmd {
 			m.notice = notice{text: "Saving…"}
 			return func() tea.Msg {
-				if err := write(expandHome(path)); errors.Is(err, fs.ErrExist) {
+				saved, err := write(expandHome(path))
+				if errors.Is(err, fs.ErrExist) {
 					return failed(fmt.Errorf("%s exists, and was left as it is", path))
 				} else if err != nil {
 					return failed(err)
 				}
-				return notice{text: "Saved " + what + " as " + safetext.Escape(path)}
+				return notice{text: "Saved " + saved + " as " + safetext.Escape(path)}
 			}
 		},
 	}

@@ -38,7 +38,7 @@ func (r *raw) nextRow(data []byte, from int) int {
 		size, width := 1, 1
 		if c := data[at]; c < ' ' || c > '~' {
 			_, size = utf8.DecodeRune(data[at:])
-			width = cells(safetext.Escape(string(data[at : at+size])))
+			width = cells(rawText(data[at : at+size]))
 		}
 		if used += width; used > r.room && at > from {
 			return at
@@ -128,9 +128,10 @@ func (m *model) viewRaw(width, height int) []string {
 	}
 
 	var lines []string
-	for at := r.offset; at < len(e.Data) && len(lines) < height; {
+	at := r.offset
+	for at < len(e.Data) && len(lines) < height {
 		end := r.nextRow(e.Data, at)
-		row := m.paintFaults(e, at, end, func(part []byte) string { return safetext.Escape(string(part)) })
+		row := m.paintFaults(e, at, end, rawText)
 		if r.inHex {
 			digits := m.paintFaults(e, at, end, func(part []byte) string { return fmt.Sprintf("% x ", part) })
 			row = fit(digits, 3*r.room) + " " + m.paintFaults(e, at, end, printable)
@@ -138,8 +139,10 @@ func (m *model) viewRaw(width, height int) []string {
 		lines = append(lines, m.theme.Faint(fmt.Sprintf(" %*d  ", gutter, at))+row)
 		at = end
 	}
-	return block(lines, width, height)
+	return m.theme.withScrollbar(lines, width, height, r.offset, at, len(e.Data))
 }
+
+func rawText(data []byte) string { return spelled(safetext.Escape(string(data))) }
 
 func printable(data []byte) string {
 	out := bytes.Clone(data)

@@ -1,10 +1,12 @@
 package tui
 
 import (
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
@@ -56,17 +58,34 @@ func (t theme) rule(left, right string, width int) string {
 // hang wraps text to a width after a lead, with later lines under the first.
 func hang(lead, text string, width int) []string {
 	indent := cells(lead)
-	text, room := steady(text), max(width-indent, 10)
-	if strings.Contains(text, " ") {
-		text = ansi.Wrap(text, room, "")
-	}
-	// A digest or a DID is not broken at its hyphens.
-	lines := strings.Split(ansi.Hardwrap(text, room, true), "\n")
-	for i := range lines {
-		lines[i] = lead + lines[i]
-		lead = strings.Repeat(" ", indent)
+	var lines []string
+	for paragraph := range strings.SplitSeq(steady(text), "\n") {
+		for _, line := range wrap(paragraph, max(width-indent, 10)) {
+			lines, lead = append(lines, lead+line), strings.Repeat(" ", indent)
+		}
 	}
 	return lines
+}
+
+// wrap breaks at spaces only, since a hyphen may be part of a flag, a digest or a DID. A word that
+// no line could hold begins where it stands.
+func wrap(text string, room int) (lines []string) {
+	var line string
+	for i, word := range strings.Split(text, " ") {
+		switch size := ansi.StringWidth(word); {
+		case i == 0:
+			line = word
+		case size <= room && ansi.StringWidth(line)+1+size > room:
+			lines, line = append(lines, line), word
+		default:
+			line += " " + word
+		}
+		if ansi.StringWidth(line) > room {
+			parts := strings.Split(ansi.Hardwrap(line, room, false), "\n")
+			lines, line = append(lines, parts[:len(parts)-1]...), parts[len(parts)-1]
+		}
+	}
+	return append(lines, line)
 }
 
 func cells(text string) int { return ansi.StringWidth(steady(text)) }
@@ -122,6 +141,24 @@ func steady(text string) string {
 	return out.String()
 }
 
+// spelled writes what steady would remove as JSON escapes, for where every character counts.
+func spelled(text string) string {
+	if !strings.ContainsFunc(text, isUnsteady) {
+		return text
+	}
+	var out strings.Builder
+	for _, char := range text {
+		if !isUnsteady(char) {
+			out.WriteRune(char)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, char) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}
+
 func isUnsteady(char rune) bool {
 	return char >= '\u00ad' && (char == '\ufe0e' || char == '\ufe0f' || char == '\u20e3' || char >= 0x1F3FB && char <= 0x1F3FF || unicode.Is(unicode.Cf, char))
 }
@@ -144,6 +181,21 @@ func (s *scroll) window(rows, height int) (from, to int) {
 	s.top = min(max(s.top, s.cursor+margin+1-height), s.cursor-margin)
 	s.top = max(min(s.top, rows-height), 0)
 	return s.top, min(s.top+max(height, 0), rows)
+}
+
+// withScrollbar makes lines a rectangle whose right edge shows which part of a whole they are.
+func (t theme) withScrollbar(lines []string, width, height, from, to, whole int) []string {
+	lines = block(lines, width-1, height)
+	size := max(height*(to-from)/max(whole, 1), 1)
+	top := (height - size) * from / max(whole-(to-from), 1)
+	for i := range lines {
+		if to-from < whole && i >= top && i < top+size {
+			lines[i] += t.Faint("▐")
+		} else {
+			lines[i] += " "
+		}
+	}
+	return lines
 }
 
 // pager shows lines that have no cursor.

@@ -50,6 +50,9 @@ func (m *model) layout(stats traffic.Stats) layout {
 	default:
 		l.list = room*2/5 - l.listHead
 	}
+	if m.ended.Phase != "" && l.listHead+l.list < room {
+		l.list = min(l.list, stats.Total) // no more will come, so the frame gets the spare rows
+	}
 	l.list = max(l.list, 0)
 	l.detail = max(room-l.listHead-l.list, 0)
 	return l
@@ -110,7 +113,7 @@ func (m *model) viewStatus() string {
 		}
 	}
 	if m.Recording != "" {
-		phase += " " + t.Bad("rec")
+		phase += "  " + t.Bad("REC")
 	}
 	title := safetext.Clip(m.Title, m.width)
 	if state.Phase == traffic.Reconnecting || state.Phase == traffic.Relaying {
