@@ -139,9 +139,11 @@ func (a *app) hasScreen() bool {
 }
 
 func (a *app) inspectOnScreen(ctx context.Context, source *trafficSource, config traffic.Config, filter *traffic.Filter, recording string) error {
-	// Left alone, the collector would let a full log take twice its size.
+	// Left alone, the collector would let a full log take twice its size. It does not count the
+	// program's code, and a large frame can arrive while it runs.
+	const unseen = 72 << 20
 	if a.getenv("GOMEMLIMIT") == "" {
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(traffic.MaxBytes * 3 / 2))
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(traffic.MaxMemory - unseen))
 	}
 	log := traffic.NewLog(traffic.MaxFrames, traffic.MaxBytes)
 	judge := traffic.NewJudge(config, log)

@@ -7,10 +7,12 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 )
 
-// The most that a [Log] holds. The bytes count findings too.
+// MaxMemory is the cap on a process that shows a [Log]. The log holds MaxFrames or MaxBytes, findings
+// included. The rest is for the rules across frames, the frames being judged, and garbage.
 const (
+	MaxMemory = 512 << 20
 	MaxFrames = 100_000
-	MaxBytes  = 512 << 20
+	MaxBytes  = 288 << 20
 )
 
 // Log is the [Sink] behind the screen: the latest entries, and which of them pass a filter. It is

@@ -16,7 +16,7 @@ import (
 const (
 	maxLookups        = 256
 	maxLookupsPerHost = 8
-	maxWaitingBytes   = 256 << 20
+	maxWaitingBytes   = 128 << 20
 	maxWaitingPerHost = 64 << 20
 	// maxRounds is the most DIDs that one frame waits for, one after another.
 	maxRounds = 16
