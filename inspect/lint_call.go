@@ -116,7 +116,7 @@ func (l *linter) callParams(usual *catalog.Method) {
 
 	l.chooseRow(usual, hasMeta)
 	if hasMeta {
-		l.metaMembers()
+		l.metaMembers(usual)
 	}
 	// The proof is judged after the body, but a misspelt or misplaced auth is no unknown member.
 	auth := l.params.Get("auth")

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"mime"
 	"slices"
 	"strconv"
@@ -121,7 +122,7 @@ func (l *linter) otherSecurity(security wire.Value) {
 }
 
 // metaMembers judges all of meta but the two profiles and unknown members.
-func (l *linter) metaMembers() {
+func (l *linter) metaMembers(usual *catalog.Method) {
 	row := l.row
 	signed := l.Auth.Get("origin_proof").Exists()
 	l.target(signed)
@@ -136,13 +137,14 @@ func (l *linter) metaMembers() {
 	}
 
 	var forOperation, forMessage, forType *Rule
-	switch {
-	case row == nil:
-	case row.BearsMessage:
+	// No profile may give a standard name another meaning (P1 §11.3), so these hold under a private one too.
+	switch kind := cmp.Or(row, usual); {
+	case kind == nil:
+	case kind.BearsMessage:
 		forOperation, forMessage, forType = ruleMetaOperation, ruleMetaMessage, ruleMetaContentType
-	case row.ChangesState:
+	case kind.ChangesState:
 		forOperation = ruleMetaOperation
-	case row.WantsOperationID:
+	case kind.WantsOperationID:
 		forOperation = ruleMetaNoOperation
 	}
 	operation := l.metaField(forOperation, ruleMetaOperation, "operation_id", anID)

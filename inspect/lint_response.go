@@ -63,13 +63,18 @@ func (l *linter) result(result wire.Value) {
 		l.place.spec = l.row.Spec
 		l.walk(result, l.row.Result)
 		l.echoes(result)
-	} else if l.row = nil; result.Get("supported_profiles").Exists() || result.Get("supported_security_profiles").Exists() {
+	} else if l.row = nil; looksLikeCapabilities(result) {
 		l.walk(result, catalog.Default("anp.get_capabilities").Result)
 	} else {
 		l.unknownResult(result)
 	}
 	l.receiptInPlace(result.Get("group_receipt"))
 	l.place = place{}
+}
+
+func looksLikeCapabilities(result wire.Value) bool {
+	has := func(name string) bool { return result.Get(name).Exists() }
+	return has("supported_profiles") || has("supported_security_profiles") || has("service_did") && (has("limits") || has("supported_content_types"))
 }
 
 // answersAnother reports a result made up of standard members, of which the method has none.

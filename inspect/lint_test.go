@@ -113,6 +113,7 @@ func TestLintEnvelope(t *testing.T) {
 		{"direct.send", edits(`meta/profile "anp.direct.base.v1.2"`), "meta.profile-id meta/profile 1001"},
 		{"direct.send", edits(`meta/profile "anp.direct.base.v1,anp.attachment.v1"`), "meta.profile-id meta/profile 1001"},
 		{"direct.send", edits(`meta/profile "acme.chat.v1"`, `body {"any":1}`), "method.private meta/profile"},
+		{"direct.send", edits(`meta/profile "acme.chat.v1"`, `meta/message_id`), "method.private meta/profile; meta.message-id meta/message_id 1003"},
 		{"direct.send", edits(`/method "acme.ping"`, `body {"any":1}`, `meta/target`, `auth`), "method.private /method"},
 		{"direct.send", edits(`/method "acme.ping"`, `/id 1`, `meta/odd 1`), "envelope.id /id 1000; method.private /method; meta.unknown meta/odd 1003"},
 		{"group.rebind_member", edits(`meta/profile "anp.group.base.v2"`), "meta.profile-method meta/profile -32601"},
@@ -230,6 +231,8 @@ func TestLintResponses(t *testing.T) {
 		{"group.send alone", edits(`/result/group_event_seq 1`), "field.decimal /result/group_event_seq"},
 		{"group.send alone", edits(`/result/group_receipt/actor_did`), "field.missing /result/group_receipt/actor_did"},
 		{"anp.get_capabilities alone", edits(`/result/limits {"max_request_bytes":1048576,"rate":{"burst":1}}`), "field.decimal /result/limits/max_request_bytes"},
+		{"anp.get_capabilities alone", edits(`/result/supported_profiles`, `/result/supported_security_profiles`),
+			"field.missing /result/supported_profiles; field.missing /result/supported_security_profiles"},
 		{"anp.get_capabilities alone", edits(`/result/supported_profiles ["anp.core.binding"]`), "meta.profile-id /result/supported_profiles/0"},
 		{"anp.get_capabilities alone", edits(`/result/service_did`), "field.missing /result/service_did"},
 
