@@ -59,6 +59,7 @@ func (c *socket) pushCopies(watch *store.Watch) error {
 }
 
 func (c *socket) pushMail(mailbox *store.Mailbox) error {
+	defer c.store.Settle() //nolint:errcheck // it fails only on a closed store, or tries again by itself
 	for number := 1; ; number++ {
 		message, err := mailbox.Claim(c.ctx)
 		if err != nil {

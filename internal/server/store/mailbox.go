@@ -143,7 +143,7 @@ func (message Message) Release() {
 }
 
 // Consume takes a claimed message out of its mailbox. It leaves the file with the next commit,
-// which starts at once but is not waited for: a listener is not held to the speed of the disk.
+// which starts soon but is not waited for: a listener is not held to the speed of the disk.
 func (message Message) Consume() {
 	s := message.mailbox.store
 	message.Push = nil

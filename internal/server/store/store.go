@@ -89,6 +89,7 @@ func Open(path string, o Options) (*Store, error) {
 }
 
 func openFile(path string, maxSize int) (db *bolt.DB, err error) {
+	before, _ := os.Stat(path)
 	var file *os.File
 	options := &bolt.Options{
 		Timeout: 500 * time.Millisecond, FreelistType: bolt.FreelistMapType, MaxSize: maxSize, NoStatistics: true,
@@ -115,6 +116,9 @@ func openFile(path string, maxSize int) (db *bolt.DB, err error) {
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, ErrLocked
+	case file != nil && (before == nil || before.Size() == 0):
+		// What a full disk leaves of a new store would be refused as damaged on the next start.
+		_ = os.Remove(path)
 	case db == nil && !systemPath && !errors.Is(err, ErrDamaged):
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}

@@ -149,7 +149,7 @@ func TestRecordsExpire(t *testing.T) {
 		operations, nonces int
 	}{{5 * time.Minute, 2, 1}, {6 * time.Minute, 2, 0}, {Retention, 2, 0}, {Retention + time.Second, 0, 0}} {
 		moment.Store(int64(step.after))
-		must(0, s.settle())
+		must(0, s.Settle())
 		got := [...]int{count(s, operations.entries), count(s, operations.byExpiry), count(s, nonces.entries), count(s, nonces.byExpiry)}
 		if got != [...]int{step.operations, step.operations, step.nonces, step.nonces} {
 			t.Errorf("after %s the tables hold %v", step.after, got)
@@ -191,7 +191,7 @@ func TestFileStopsGrowing(t *testing.T) {
 		}
 		senders.Wait()
 	}
-	must(0, s.settle())
+	must(0, s.Settle())
 	if got := count(s, mailBucket); got != 0 {
 		t.Errorf("%d messages are left", got)
 	}
@@ -256,4 +256,26 @@ func TestMailboxAgainstAModel(t *testing.T) {
 			t.Fatalf("the mailbox holds %q, want %q", got, free)
 		}
 	})
+}
+
+func TestStoreThatCouldNotBeMadeLeavesNothing(t *testing.T) {
+	path := tempPath(t)
+	if _, err := Open(path, Options{FileBytes: 1}); err == nil {
+		t.Fatal("the store fitted into one byte")
+	}
+	if _, err := os.Stat(path); !os.IsNotExist(err) {
+		t.Errorf("the file is left: %v", err)
+	}
+}
+
+func TestConsumedMessageLeavesTheFileUnasked(t *testing.T) {
+	s := must(Open(tempPath(t), atEpoch()))
+	defer s.Close()
+	accept(s, "1")
+	must(s.Mailbox("did:example:bob").Claim(t.Context())).Consume()
+	for deadline := time.Now().Add(time.Minute); count(s, mailBucket) > 0; time.Sleep(tidyDelay) {
+		if time.Now().After(deadline) {
+			t.Fatal("the message is still there")
+		}
+	}
 }

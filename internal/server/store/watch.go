@@ -32,7 +32,7 @@ func (m *Mailbox) Watch() (*Watch, error) {
 	m.mu.Lock()
 	m.watches = append(m.watches, w)
 	m.mu.Unlock()
-	err := m.store.settle()
+	err := m.store.Settle()
 	if err == nil {
 		err = m.store.view(func(tx *bolt.Tx) error {
 			w.last = tx.Bucket(mailBucket).Sequence()
