@@ -66,9 +66,10 @@ func isRefusal(result client.Result) bool { return result.Failed || result.Decli
 func (a *app) showRefusal(lead, source string, request wire.Item, result client.Result) {
 	response := result.Endpoint.Mask(result.Response)
 	decoded, ok := inspect.DecodeError(response)
-	if !ok {
+	if !ok || decoded.Code == 0 && decoded.ANPCode == "" {
 		fmt.Fprintln(a.stderr, a.stderr.Bad("error:"), lead+"the endpoint did not accept the call:")
 		a.traceBody("", response)
+		a.showAdvice(result)
 		return
 	}
 	details, _ := wire.Parse(decoded.Details)
@@ -86,6 +87,13 @@ func (a *app) showRefusal(lead, source string, request wire.Item, result client.
 			f.Start, f.End = at.Span()
 		}
 		fmt.Fprint(a.stderr, "\n", a.stderr.Finding(source, request, f))
+	}
+	a.showAdvice(result)
+}
+
+func (a *app) showAdvice(result client.Result) {
+	if result.Advice != "" {
+		a.notef("note: %s", result.Advice)
 	}
 }
 

@@ -185,6 +185,7 @@ func (f *retryFile) offer(r retry) {
 	}
 	if f.err != nil {
 		f.notef("A retry is safe only with the same operation_id and message_id. The envelopes could not be kept for that: %v", f.err)
+		f.discard()
 		return
 	}
 	f.showRetry(r.fromFile(f.file.Name()))

@@ -68,7 +68,11 @@ func (a *app) runCallStream(ctx context.Context, o *callOptions, to string, conc
 	window.Close()
 	s.summarize()
 	if errors.Is(err, context.Canceled) {
-		return exitError{worseExit(s.code, exitNoAnswer), fmt.Errorf("interrupted; no envelope that begins after line %d was sent", lastLine)}
+		unsent := "nothing"
+		if lastLine > 0 {
+			unsent = fmt.Sprintf("no envelope that begins after line %d", lastLine)
+		}
+		return exitError{worseExit(s.code, exitNoAnswer), fmt.Errorf("interrupted; %s was sent", unsent)}
 	}
 	return cmp.Or(err, exitWith(worseExit(s.code, input.code)))
 }

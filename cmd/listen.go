@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -83,7 +84,7 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 	signal.Ignore(syscall.SIGPIPE)
 	reader := pipewait.New(a.stdout.writer)
 	printed := 0
-	err = c.Receive(ctx, endpoint, heldFolder, func(d client.Delivery) error {
+	deliver := func(d client.Delivery) error {
 		a.explainDelivery(endpoint, d, o.unverified)
 		if d.Reason != "" && !o.unverified {
 			return a.stderr.failure()
@@ -98,12 +99,26 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 			return client.ErrEnough
 		}
 		return nil
-	})
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- c.Receive(ctx, endpoint, heldFolder, deliver) }()
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		select {
+		case err = <-ended:
+		case <-time.After(stuckAfter): // the message is not confirmed, so it will come again
+		}
+	}
 	if errors.Is(err, syscall.EPIPE) {
 		return nil // the reader has all that it wants
 	}
 	return err
 }
+
+// stuckAfter is how long an interrupted listener waits for a write to a pipe that nobody reads. It
+// leaves time for a slow reader, and then for the goodbye to the server.
+const stuckAfter = 3 * time.Second
 
 // pushLine puts a frame on one line. One that is not JSON becomes a JSON string.
 func (a *app) pushLine(frame []byte) []byte {

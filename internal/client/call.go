@@ -31,6 +31,8 @@ type Result struct {
 	Repeatable bool
 	// Passing means that the call was given up on a failure that may pass, such as a busy server.
 	Passing bool
+	// Advice is what to try about a Response that refuses the caller's credentials.
+	Advice string
 }
 
 // Call sends an envelope, byte for byte the same on every attempt, and returns the response to it.
@@ -46,7 +48,8 @@ type request struct {
 	notification, readOnly, repeatable bool
 
 	renew func() ([]byte, error) // if not nil, gives the envelope for each retry
-	// aside marks a call that the user did not ask for, and for which only a lost answer is worth a retry.
+	// aside marks a call that the user did not ask for. It is retried after a lost answer, and once
+	// after a Retry-After.
 	aside bool
 }
 
@@ -80,6 +83,7 @@ type outcome struct {
 	err        error
 	status     int
 	retryAfter time.Duration
+	advice     string
 }
 
 func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error) {
@@ -88,7 +92,7 @@ func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error
 	for {
 		result.Attempts++
 		o := c.attempt(ctx, e, r, result.Request)
-		result.Response, result.Failed = o.body, o.response.Error.Exists()
+		result.Response, result.Failed, result.Advice = o.body, o.response.Error.Exists(), o.advice
 		result.Declined = string(o.response.Result.Get("accepted").Raw()) == "false"
 		setback := o.setback()
 		result.Passing = setback != nil
@@ -96,15 +100,17 @@ func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error
 		succeeded := o.err == nil && !result.Failed
 		result.Unknown = !succeeded && !r.readOnly && (result.Unknown || o.mayHaveWorked())
 		wait, again := time.Duration(0), false
-		if setback != nil && r.repeatable && (!r.aside || setback == lostAnswer) && !c.isKnownDown(origin, setback) && ctx.Err() == nil {
+		worthIt := !r.aside || setback == lostAnswer || o.retryAfter > 0
+		if setback != nil && r.repeatable && worthIt && !c.isKnownDown(origin, setback) && ctx.Err() == nil {
 			wait, again = retries.next(setback, o.retryAfter)
 		}
-		if again && !r.aside {
+		if again && (!r.aside || o.retryAfter > 0) {
 			c.emit(Event{Kind: Retrying, Endpoint: e, Err: o.reason(e), Duration: wait})
-		} else if wait > maxRetryAfter {
+		} else if wait > maxRetryAfter && !r.aside {
 			c.noticef(e, "%s asks for a pause of %v (Retry-After), which is too long to wait here", e, wait.Round(time.Second))
 		}
-		if !again || !sleep(ctx, wait) {
+		// An aside that gives up has waited too, for the sake of the call that follows it.
+		if !again || !sleep(ctx, wait) || r.aside && o.retryAfter > 0 && result.Attempts > 1 {
 			c.learn(e, o, setback == noConnection && result.Attempts > 1)
 			return result, o.err
 		}
@@ -174,10 +180,14 @@ func (h *hop) attempt(ctx context.Context, r request) outcome {
 	if err != nil {
 		return outcome{err: err}
 	}
+	answer.Body = bytes.TrimPrefix(answer.Body, []byte("\ufeff")) // a parser may pass over it (RFC 8259 §8.1)
 	h.emit(Event{Kind: Received, Endpoint: h.endpoint, Data: answer.Body, Duration: time.Since(start)})
 	o, succeeded := judge(h.endpoint, r, answer.Body), answer.Status/100 == 2
 	switch {
 	case o.response.Error.Exists():
+		if answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden {
+			o.advice = statusText(answer.Status) + "; " + h.adviseOnCredentials(answer, false)
+		}
 	case !succeeded:
 		o = outcome{err: h.statusError(answer, false)}
 	case o.err != nil && r.notification:
@@ -204,7 +214,8 @@ func judge(e Endpoint, r request, body []byte) outcome {
 	switch id := idKey(response.ID); {
 	case err != nil && bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
 		return wrong("JSON that cannot be read: %w", err)
-	case !response.Result.Exists() && response.Error.Kind() != wire.Object:
+	case !response.Result.Exists() && !response.Error.Exists(),
+		!response.ID.Exists() && !response.Root.Get("jsonrpc").Exists(): // gateways have an "error" member too
 		return wrong("%w", errNotJSON)
 	case id != r.id && (id != nullID || !response.Error.Exists()): // a server that cannot read the id answers null
 		return wrong("the id %s to a request with the id %s, so that is not its response (P1 §5.6)", safetext.Clip(id, 80), safetext.Clip(r.id, 80))
@@ -229,7 +240,9 @@ func (o *outcome) mayHaveWorked() bool {
 		return !failure.Unsent
 	}
 	_, garbled := errors.AsType[*AnswerError](o.err)
-	return garbled || o.err != nil && o.status >= 500 && o.status != http.StatusServiceUnavailable
+	// A gateway that has lost its server cannot know, even if it says so in JSON-RPC.
+	return garbled || o.status == http.StatusBadGateway || o.status == http.StatusGatewayTimeout ||
+		o.err != nil && o.status >= 500 && o.status != http.StatusServiceUnavailable
 }
 
 func (o *outcome) reason(e Endpoint) error {
@@ -237,7 +250,11 @@ func (o *outcome) reason(e Endpoint) error {
 		return o.err
 	}
 	decoded, _ := inspect.DecodeError(e.Mask(o.body))
-	return fmt.Errorf("%s answered with the error %d %s", e, decoded.Code, safetext.Quote(decoded.Message))
+	code := ""
+	if decoded.Code != 0 {
+		code = fmt.Sprint(decoded.Code, " ")
+	}
+	return fmt.Errorf("%s answered with the error %s%s", e, code, safetext.Quote(decoded.Message))
 }
 
 func (c *Client) noticef(e Endpoint, format string, args ...any) {

@@ -25,6 +25,7 @@ func TestWhatIsRetried(t *testing.T) {
 		"retryable":                 {keyed, []reply{busy, accept}, 2, false},
 		"not retryable":             {keyed, []reply{refusal}, 1, false},
 		"500":                       {keyed, []reply{status(500, "")}, 1, true},
+		"a gateway's JSON-RPC 504":  {keyed, []reply{status(504, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000}}`)}, 3, true},
 		"404":                       {keyed, []reply{status(404, "")}, 1, false},
 		"always 503":                {keyed, []reply{status(503, "")}, 3, false},
 		"always lost":               {keyed, []reply{hangUp}, 3, true},
@@ -97,6 +98,7 @@ func TestAnswersThatAreNoResponse(t *testing.T) {
 		"an empty 403":     {status(403, ""), []string{"HTTP 403 Forbidden and an empty body", "your token"}},
 		"an empty 200":     {status(200, ""), []string{"an empty body, which is no JSON-RPC response"}},
 		"an echoed token":  {status(401, "no such token: s3cret-token"), []string{"no such token: REDACTED"}},
+		"a gateway's JSON": {status(401, `{"error":{"code":401,"message":"no"}}`), []string{`HTTP 401 Unauthorized and the body {"error"`, "your token"}},
 		"a redirect":       {status(307, "", "Location", "/new"), []string{"follows no redirect", "/new"}},
 		"a superseded DID": {status(409, `{"code":"did_superseded","currentDid":"did:wba:new.test"}`), []string{"superseded by did:wba:new.test"}},
 		"the wrong id":     {status(200, `{"id":"b","result":{}}`), []string{`the id "b" to a request with the id "a"`}},
@@ -122,6 +124,8 @@ func TestAnswersThatAreAResponse(t *testing.T) {
 	}{
 		{unkeyed, status(400, `{"id":null,"error":{"code":-32700,"message":""}}`), true, false},
 		{unkeyed, respond(`"result":{},"error":null`), false, false},
+		{unkeyed, respond(`"error":"boom"`), true, false},
+		{unkeyed, status(200, "\ufeff"+`{"id":"a","result":{}}`), false, false},
 		{unkeyed, respond(`"result":{"accepted":false}`), false, true},
 		{`{"method":"x.note"}`, status(204, ""), false, false},
 	} {
@@ -141,5 +145,25 @@ func TestSilenceTimesOutAndIsRetried(t *testing.T) {
 		if wantError(t, err, "no answer within 200ms", "--timeout"); result.Attempts != 2 {
 			t.Errorf("%s: %d attempts", url, result.Attempts)
 		}
+	}
+}
+
+func TestErrorUnder401KeepsItsChallenge(t *testing.T) {
+	server := startMock(t, status(401, `{"id":"a","error":{"code":1005}}`, "WWW-Authenticate", `DIDWba error="invalid_did"`))
+	client := newClient(t, Config{})
+	result, err := client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(unkeyed))
+	if err != nil || !result.Failed || !strings.HasPrefix(result.Advice, "HTTP 401 Unauthorized; its challenge says invalid_did") {
+		t.Errorf("failed %t, advice %q, error %v", result.Failed, result.Advice, err)
+	}
+}
+
+func TestNegotiationHonoursRetryAfter(t *testing.T) {
+	t.Parallel()
+	server := startMock(t, status(429, "", "Retry-After", "1"))
+	client := newClient(t, Config{})
+	start := time.Now()
+	_, _, err := client.Capabilities(t.Context(), must(client.Endpoint(server.URL)))
+	if wantError(t, err, "429"); len(server.seen()) != 2 || time.Since(start) < 2*time.Second {
+		t.Errorf("asked %d times in %v, want twice with a pause after each", len(server.seen()), time.Since(start))
 	}
 }

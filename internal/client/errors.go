@@ -38,7 +38,8 @@ type LintError struct {
 
 func (e *LintError) Error() string { return e.Report.FirstError().Message }
 
-// StatusError is an HTTP error that is no JSON-RPC response, or a refused upgrade.
+// StatusError is an HTTP error that is no JSON-RPC response, or a refused upgrade. For a socket that
+// the server refuses by closing it, Answer is empty.
 type StatusError struct {
 	Answer
 	Problem, Advice string
@@ -51,8 +52,11 @@ func (h *hop) statusError(answer Answer, upgrade bool) *StatusError {
 	if upgrade {
 		verb = "refused the WebSocket upgrade with"
 	}
-	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", answer.Status, http.StatusText(answer.Status)))
-	return &StatusError{answer, fmt.Sprintf("%s %s %s and %s", h.endpoint, verb, status, h.describeBody(answer)), h.advise(answer, upgrade)}
+	return &StatusError{answer, fmt.Sprintf("%s %s %s and %s", h.endpoint, verb, statusText(answer.Status), h.describeBody(answer)), h.advise(answer, upgrade)}
+}
+
+func statusText(status int) string {
+	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
 }
 
 // describeBody says in a few words what an answer holds, in place of a page of markup.

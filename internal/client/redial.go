@@ -2,12 +2,20 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"net"
+	"slices"
 	"time"
+
+	"github.com/coder/websocket"
 )
 
 // steadyAfter is how long a socket must have lasted for the backoff to start afresh.
 const steadyAfter = 5 * time.Second
+
+// maxRebuffs is how many short-lived sockets in a row a server may close as a refusal. One alone
+// may only mean that a token ran out, and the next socket authenticates afresh.
+const maxRebuffs = 3
 
 // Redial decides when a long-lived socket is dialled again. It never gives up on a server that has
 // worked once, unless the user set a limit or the server now refuses the caller.
@@ -16,6 +24,7 @@ type Redial struct {
 	endpoint  Endpoint
 	retries   backoff
 	hasWorked bool
+	rebuffs   int
 }
 
 // NewRedial returns a Redial for a socket that has not been opened yet.
@@ -28,10 +37,26 @@ func (r *Redial) Lost(err error, lasted time.Duration) error {
 	if r.hasWorked = true; lasted > steadyAfter {
 		r.reset()
 	}
-	return r.client.explainSocket(r.endpoint, err)
+	explained := r.client.explainSocket(r.endpoint, err)
+	if r.rebuffs++; !isRebuff(websocket.CloseStatus(err)) {
+		r.rebuffs = 0
+	}
+	if r.rebuffs >= maxRebuffs {
+		return &StatusError{
+			Problem: fmt.Sprintf("%v, %d times in a row", explained, r.rebuffs),
+			Advice:  "the server refuses this caller, so check the identity (-i) and the token (--bearer-file)",
+		}
+	}
+	return explained
 }
 
-func (r *Redial) reset() { r.retries = backoff{limit: r.retries.limit} }
+// isRebuff knows the close codes with which servers that accept every upgrade then refuse the caller:
+// the registered ones, and HTTP's 401 and 403 as they are commonly moved into the private range.
+func isRebuff(code websocket.StatusCode) bool {
+	return slices.Contains([]websocket.StatusCode{websocket.StatusPolicyViolation, 3000, 3003, 4001, 4003, 4401, 4403}, code)
+}
+
+func (r *Redial) reset() { r.retries, r.rebuffs = backoff{limit: r.retries.limit}, 0 }
 
 // After returns how long to wait after an error of [Client.Dial] or [Redial.Lost], or false to give up.
 func (r *Redial) After(err error) (time.Duration, bool) {

@@ -238,7 +238,7 @@ func (c *Client) explainSocket(e Endpoint, err error) error {
 	case isClosed:
 		problem := fmt.Sprintf("%s closed the socket with the code %d", e, closed.Code)
 		if closed.Reason != "" {
-			problem += " " + safetext.Quote(closed.Reason)
+			problem += " " + safetext.Quote(string(e.Mask([]byte(closed.Reason))))
 		}
 		return &transport.Error{Problem: problem, Lasting: closed.Code == websocket.StatusMessageTooBig, Err: err}
 	}

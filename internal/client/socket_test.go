@@ -93,3 +93,12 @@ func TestRefusedUpgrade(t *testing.T) {
 	_, err := client.Dial(t.Context(), must(client.Endpoint(startMock(t, status(403, "")).socketURL())), Consume, nil)
 	wantError(t, err, "refused the WebSocket upgrade with HTTP 403 Forbidden and an empty body", "?token={token}")
 }
+
+func TestListenerThatIsClosedOutGivesUp(t *testing.T) {
+	server := startMock(t, onSocket(func(s *testSocket) { s.Close(4401, "bad token s3cret-token") }))
+	client := newClient(t, Config{Bearer: "s3cret-token"})
+	err := client.Listen(t.Context(), must(client.Endpoint(server.socketURL())), func([]byte) error { return nil })
+	if wantError(t, err, `4401 "bad token REDACTED"`, "refuses this caller"); len(server.seen()) != maxRebuffs {
+		t.Errorf("dialled %d times", len(server.seen()))
+	}
+}
