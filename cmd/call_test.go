@@ -3,6 +3,7 @@ package cmd
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -114,7 +115,7 @@ func countsUpTo(numbers []int, end int) bool {
 
 func TestThousandMessagesArriveOnceThoughAnswersAreDropped(t *testing.T) {
 	t.Parallel()
-	for count, args := range map[int][]string{1000: {"call"}, 200: {"call", "--ws", "--concurrency", "4"}} {
+	for count, args := range map[int][]string{1000: {"call", "--concurrency", "16"}, 200: {"call", "--ws", "--concurrency", "4"}} {
 		t.Run(strings.Join(args, " "), func(t *testing.T) {
 			t.Parallel()
 			c := startCorrespondents(t, "drop@20%")
@@ -172,6 +173,23 @@ func TestInterruptedListenerLosesAndRepeatsNothing(t *testing.T) {
 	printed = append(printed, c.run(nil, "listen", "-i", "bob", "--count", fmt.Sprint(count-bytes.Count(printed, []byte("\n"))))...)
 	if arrived := numbersAt(printed, "/params/meta/message_id"); !countsUpTo(arrived, count) {
 		t.Errorf("printed %v", arrived)
+	}
+}
+
+func TestListenerOnAStuckPipeCanBeInterrupted(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("one process cannot be sent Ctrl+C")
+	}
+	t.Parallel()
+	c := startCorrespondents(t)
+	c.run(bytes.Repeat([]byte("more than a pipe holds "), 50_000), "send", "bob")
+	listen, output := c.start(nil, "listen", "-i", "bob")
+	_, _ = output.ReadByte()
+	if err := errors.Join(listen.Process.Signal(os.Interrupt), listen.Wait()); err != nil {
+		t.Errorf("%v:\n%s", err, listen.Stderr)
+	}
+	if pushes := c.run(nil, "listen", "-i", "bob", "--count", "1"); !bytes.Contains(pushes, []byte("pipe holds")) {
+		t.Error("the message that was cut off did not come again")
 	}
 }
 

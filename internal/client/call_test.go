@@ -93,17 +93,18 @@ func TestAnswersThatAreNoResponse(t *testing.T) {
 		reply reply
 		want  []string
 	}{
-		"an HTML error":    {status(500, page), []string{"HTTP 500 Internal Server Error and an HTML page (Bad ", "Gateway); the server"}},
-		"an HTML success":  {status(200, page), []string{"HTTP 200 and an HTML page", "JSON-RPC endpoint"}},
-		"an empty 403":     {status(403, ""), []string{"HTTP 403 Forbidden and an empty body", "your token"}},
-		"an empty 200":     {status(200, ""), []string{"an empty body, which is no JSON-RPC response"}},
-		"an echoed token":  {status(401, "no such token: s3cret-token"), []string{"no such token: REDACTED"}},
-		"a gateway's JSON": {status(401, `{"error":{"code":401,"message":"no"}}`), []string{`HTTP 401 Unauthorized and the body {"error"`, "your token"}},
-		"a redirect":       {status(307, "", "Location", "/new"), []string{"follows no redirect", "/new"}},
-		"a superseded DID": {status(409, `{"code":"did_superseded","currentDid":"did:wba:new.test"}`), []string{"superseded by did:wba:new.test"}},
-		"the wrong id":     {status(200, `{"id":"b","result":{}}`), []string{`the id "b" to a request with the id "a"`}},
-		"a null id":        {status(200, `{"id":null,"result":{}}`), []string{"the id null"}},
-		"broken JSON":      {status(200, `{"id":"a","id":"a"}`), []string{"JSON that cannot be read"}},
+		"an HTML error":            {status(500, page), []string{"HTTP 500 Internal Server Error and an HTML page (Bad ", "Gateway); the server"}},
+		"an HTML success":          {status(200, page), []string{"HTTP 200 and an HTML page", "JSON-RPC endpoint"}},
+		"an empty 403":             {status(403, ""), []string{"HTTP 403 Forbidden and an empty body", "your token"}},
+		"an empty 200":             {status(200, ""), []string{"an empty body, which is no JSON-RPC response"}},
+		"an echoed token":          {status(401, "no such token: s3cret-token"), []string{"no such token: REDACTED"}},
+		"a gateway's JSON":         {status(401, `{"error":{"code":401,"message":"no"}}`), []string{`HTTP 401 Unauthorized and the body {"error"`, "your token"}},
+		"plain HTTP to a TLS port": {status(400, "Client sent an HTTP request to an HTTPS server."), []string{"type https://"}},
+		"a redirect":               {status(307, "", "Location", "/new"), []string{"follows no redirect", "/new"}},
+		"a superseded DID":         {status(409, `{"code":"did_superseded","currentDid":"did:wba:new.test"}`), []string{"superseded by did:wba:new.test"}},
+		"the wrong id":             {status(200, `{"id":"b","result":{}}`), []string{`the id "b" to a request with the id "a"`}},
+		"a null id":                {status(200, `{"id":null,"result":{}}`), []string{"the id null"}},
+		"broken JSON":              {status(200, `{"id":"a","id":"a"}`), []string{"JSON that cannot be read"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			client := newClient(t, Config{Bearer: "s3cret-token"})

@@ -63,9 +63,13 @@ func statusText(status int) string {
 func (h *hop) describeBody(answer Answer) string {
 	body := string(bytes.TrimSpace(h.endpoint.Mask(answer.Body)))
 	mediaType, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
+	response, _ := wire.ParseEnvelope([]byte(body))
+	code, isError := response.Error.Get("code").Int()
 	switch {
 	case body == "":
 		return "an empty body"
+	case isError && response.ID.Exists(): // only a refused upgrade has its JSON-RPC error told here
+		return fmt.Sprintf("the error %d %s", code, excerpt(response.Error.Get("message").Text()))
 	case mediaType != "text/html" && body[0] != '<':
 		return "the body " + excerpt(body)
 	}
@@ -90,6 +94,8 @@ func (h *hop) advise(answer Answer, upgrade bool) string {
 		return fmt.Sprintf(`the DID is said to be superseded by %s; that is only a hint, so check it with "anpctl resolve" on the old DID`, safetext.Clip(successorIn(answer.Body), 300))
 	case status >= 300 && status < 400:
 		return fmt.Sprintf("anpctl follows no redirect, so if you trust %s, name it with --endpoint", safetext.Clip(secret.MaskURL(answer.Header.Get("Location")), 200))
+	case status == http.StatusBadRequest && h.url.Scheme == "http" && bytes.Contains(answer.Body, []byte("HTTPS")):
+		return "that port speaks TLS, so type https:// or wss://"
 	case status == http.StatusRequestEntityTooLarge:
 		return `send less; "anpctl caps" shows the endpoint's limits`
 	case status == http.StatusTooManyRequests:

@@ -121,8 +121,9 @@ func (p *Probe) matches(patterns []string) bool {
 	})
 }
 
-// Run grades an endpoint. If neither transport lets the client in, there is nothing to grade, and
-// the error is the client's for the endpoint as given. If ctx ends, the results so far come with its error.
+// Run grades an endpoint. If neither transport answers or lets the client in, there is nothing to
+// grade, and the error is the client's for the endpoint as given. If ctx ends, the results so far come
+// with its error.
 func Run(ctx context.Context, c Config) ([]Result, error) {
 	if c.To != "" && c.Client.Identity() == nil {
 		return nil, fmt.Errorf("the probes of --to need a sender: %w", keys.ErrNoIdentity)
@@ -133,8 +134,12 @@ func Run(ctx context.Context, c Config) ([]Result, error) {
 	if transport.IsSocket(c.Endpoint.URL) {
 		named = r.wss
 	}
-	if r.https.absent != nil && r.wss.absent != nil && !errors.Is(named.absent, transport.ErrPlain) {
+	switch {
+	case errors.Is(named.absent, transport.ErrPlain): // that is a finding
+	case r.https.absent != nil && r.wss.absent != nil:
 		return nil, named.absent
+	case r.https.capabilities.err != nil && r.wss.capabilities.err != nil:
+		return nil, named.capabilities.err
 	}
 
 	type step struct {

@@ -193,6 +193,11 @@ func TestNothingToGradeIsAnError(t *testing.T) {
 		t.Errorf("with no network: %v", err)
 	}
 	b := newBackend(t, func(c *server.Config) { c.RequireHopAuth = true })
+	f := newFront(t, b, time.Minute)
+	f.answer = func(*call) []byte { return dropIt }
+	if _, err = Run(t.Context(), f.Config); !errors.As(err, new(*transport.Error)) {
+		t.Errorf("with a socket that opens, and no answer anywhere: %v", err)
+	}
 	config := configFor(t, b.URL, client.Config{}, transport.Config{CAFiles: []string{b.CAFile}})
 	if _, err = Run(t.Context(), config); !errors.As(err, new(*GateError)) {
 		t.Errorf("with no credentials: %v", err)

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"github.com/anpctl/anpctl/internal/netguard"
 )
@@ -52,6 +53,9 @@ func (t *Transport) Explain(u *url.URL, err error) *Error {
 		e.Unsent = true
 	} else {
 		e = t.explainLoss(u.Host, err)
+		if (u.Scheme == "http" || u.Scheme == "ws") && errors.Is(err, syscall.ECONNRESET) {
+			e.Advice = "if that port speaks TLS, type https:// or wss://"
+		}
 	}
 	e.Err = err
 	return e

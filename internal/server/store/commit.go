@@ -32,25 +32,25 @@ func (s *Store) update(c change) error {
 // Settle returns once what was consumed or has expired is gone from the file.
 func (s *Store) Settle() error { return s.update(func(*bolt.Tx) (bool, error) { return false, nil }) }
 
-// tidyDelay is how long consumed messages wait for a commit to share. Without it, a listener with a
-// backlog would keep the disk syncing, and a sender would queue behind the removal of its last message.
-const tidyDelay = 20 * time.Millisecond
+// tidyPause is the least time between two commits that only remove consumed messages. Without it, a
+// busy listener would keep the disk syncing, and a sender would queue behind the removal of its last message.
+const tidyPause = 20 * time.Millisecond
 
 // writeLoop commits together whatever queued up during the last commit. Unlike bbolt's Batch it
 // never waits for company, so a lone sender pays for one sync and many senders share one.
 func (s *Store) writeLoop() {
 	defer close(s.closed)
-	tidy, due := s.tidy, (<-chan time.Time)(nil)
+	tidy, rested := s.tidy, (<-chan time.Time)(nil)
 	for {
 		var group []*write
 		select {
 		case w := <-s.writes:
 			group = append(group, w)
 		case <-tidy:
-			tidy, due = nil, time.After(tidyDelay)
+			tidy, rested = nil, time.After(tidyPause)
+		case <-rested:
+			tidy = s.tidy
 			continue
-		case <-due:
-			tidy, due = s.tidy, nil
 		case <-s.closing:
 			s.commitGroup(nil)
 			return

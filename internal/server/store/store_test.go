@@ -272,10 +272,13 @@ func TestConsumedMessageLeavesTheFileUnasked(t *testing.T) {
 	s := must(Open(tempPath(t), atEpoch()))
 	defer s.Close()
 	accept(s, "1")
-	must(s.Mailbox("did:example:bob").Claim(t.Context())).Consume()
-	for deadline := time.Now().Add(time.Minute); count(s, mailBucket) > 0; time.Sleep(tidyDelay) {
-		if time.Now().After(deadline) {
-			t.Fatal("the message is still there")
+	accept(s, "2")
+	for _, left := range []int{1, 0} { // the second comes during the pause
+		must(s.Mailbox("did:example:bob").Claim(t.Context())).Consume()
+		for deadline := time.Now().Add(time.Minute); count(s, mailBucket) > left; time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatal("the message is still there")
+			}
 		}
 	}
 }
