@@ -243,7 +243,7 @@ func (j *job) lacksOriginProof() bool {
 	case j.method != nil && (j.method.Proof == catalog.ProofRequired || j.method.Proof == catalog.ProofCopiedRequired):
 		j.report(ruleProofMissing, at, "%s needs an origin proof, and has none", name).Code = j.originCodes().invalid
 		j.verdict = Invalid
-	case usual != nil && usual.BearsMessage:
+	case usual != nil && (usual.BearsMessage || j.method == nil && usual.Proof == catalog.ProofRequired):
 		j.report(ruleProofAbsent, at, "this %s has no origin proof, so nothing here shows who wrote it", name)
 		j.verdict.worsen(Unproven)
 	default:
