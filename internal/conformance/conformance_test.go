@@ -78,12 +78,15 @@ func recodes(codes map[int]int) func(*call) []byte {
 func TestEndpointsUnlikeOursDoNotFail(t *testing.T) {
 	t.Parallel()
 	b := newBackend(t)
-	statusOfErrors := func(status int) func(wire.Envelope) int {
-		return func(answer wire.Envelope) int {
-			if !answer.Error.Exists() {
-				return http.StatusOK
+	// What is particular to HTTP goes without a socket, which would only repeat the first case.
+	errorsHave := func(status int) func(*testing.T, *front) {
+		return func(_ *testing.T, f *front) {
+			f.noSocket, f.status = true, func(answer wire.Envelope) int {
+				if !answer.Error.Exists() {
+					return http.StatusOK
+				}
+				return status
 			}
-			return status
 		}
 	}
 	for name, c := range map[string]struct {
@@ -91,9 +94,8 @@ func TestEndpointsUnlikeOursDoNotFail(t *testing.T) {
 		passed, skip string // one probe of each, over HTTPS
 	}{
 		"as it comes":             {func(*testing.T, *front) {}, "service.other-did", "transport.tls"},
-		"HTTP 400 with the error": {func(_ *testing.T, f *front) { f.status = statusOfErrors(http.StatusBadRequest) }, "batch.refused", "transport.tls"},
-		"HTTP 403 with the error": {func(_ *testing.T, f *front) { f.status = statusOfErrors(http.StatusForbidden) }, "proof.expired", "transport.tls"},
-		"no socket":               {func(_ *testing.T, f *front) { f.noSocket = true }, "proof.replay", "transport.tls"},
+		"HTTP 400 with the error": {errorsHave(http.StatusBadRequest), "batch.refused", "transport.tls"},
+		"HTTP 403 with the error": {errorsHave(http.StatusForbidden), "proof.expired", "transport.tls"},
 		"closes after an error":   {func(_ *testing.T, f *front) { f.oneShot = true }, "id.null", "transport.tls"},
 		"only P1's codes": {answering(recodes(map[int]int{2002: invalidShape, 2005: unauthorized, 2006: forbidden, 2007: unauthorized, targetNotFound: deliveryRejected})),
 			"proof.other-sender", "transport.tls"},
@@ -120,7 +122,8 @@ func TestEndpointsUnlikeOursDoNotFail(t *testing.T) {
 		"marks a repeat":                       {when(repeats(in("auth")), func(c *call) []byte { return set("/result/replayed", "true")(c.conform()) }), "idempotency.retry", "transport.tls"},
 		"busy now and then": {func(t *testing.T, f *front) {
 			var calls atomic.Int32
-			refuses(rateLimited, func(c *call) bool { return !c.socket && calls.Add(1)%25 == 1 })(t, f)
+			refuses(rateLimited, func(*call) bool { return calls.Add(1)%25 == 1 })(t, f)
+			f.noSocket = true
 		}, "capabilities.offered", "transport.tls"},
 	} {
 		t.Run(name, func(t *testing.T) {
