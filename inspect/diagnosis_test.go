@@ -238,19 +238,21 @@ func TestALargeMessageGetsTheLikelyGuessesOnly(t *testing.T) {
 func TestFruitlessSearchesAreRationed(t *testing.T) {
 	verifier := inspect.NewVerifier(testOptions())
 	verify := func(message string) inspect.Report { return verifier.Verify(t.Context(), []byte(message)) }
-	known := careless{"base-crlf"}.sign(helloRequest(), carolDID+"#ed", carolKeys["#ed"])
+	d := helloRequest()
+	d.body = `{"text":"` + strings.Repeat("hello ", 4000) + `"}`
+	known := careless{"json-spaces"}.sign(d, carolDID+"#ed", carolKeys["#ed"])
 	verify(known)
 
-	forged, searches := edited(byCarol(helloRequest()), "n-1", "n-2"), 0
+	forged, searches := edited(byCarol(d), "hello", "hallo"), 0
 	for report := verify(forged); !wasCutShort(report); report = verify(forged) {
-		if searches++; searches > 1000 || !slices.Equal(namedCauses(report), []string{"unexplained"}) {
+		if searches++; searches > 1000 || !slices.Equal(namedCauses(report), []string{"content-changed"}) {
 			t.Fatalf("after %d searches: %s", searches, outlineOf(report))
 		}
 	}
 	if searches < 20 {
 		t.Errorf("rationing began after only %d searches", searches)
 	}
-	if got := namedCauses(verify(known)); !slices.Equal(got, []string{"base-crlf"}) {
+	if got := namedCauses(verify(known)); !slices.Equal(got, []string{"json-spaces"}) {
 		t.Errorf("the signer's last mistake was named as %v", got)
 	}
 }

@@ -110,18 +110,19 @@ func originCases() map[string]verdictCase {
 		"a shadowing key id":  {edited(good, `"signature":`, `"SignatureInput":"","signature":`), "invalid; proof.shadow-member SignatureInput 2005"},
 		"a shadow by folding": {edited(good, `"params"`, `"paramſ":{},"params"`), "invalid; proof.shadow-member /paramſ 2005"},
 
-		"unsigned":            {unsigned, "invalid; proof.missing /auth 2005"},
-		"unsigned, E2EE":      {edited(unsigned, "direct.base", "direct.e2ee"), "unproven; proof.absent /auth"},
-		"unsigned, unknown":   {edited(unsigned, "anp.direct.base.v1", "x.chat.v9"), "unproven; proof.absent /auth"},
-		"unsigned, no need":   {edited(unsigned, "direct.send", "anp.get_capabilities"), "none"},
-		"a result":            {`{"jsonrpc":"2.0","id":"1","result":{}}`, "none"},
-		"not JSON":            {`{"a":1,}`, "invalid; json.syntax  -32700"},
-		"a duplicate name":    {edited(good, `"body"`, `"body":{},"body"`), "invalid; json.duplicate-name /body -32700"},
-		"a lone surrogate":    {`{"a":"\ud800"}`, "invalid; json.unicode /a -32700"},
-		"an overflow":         {`{"a":1e400}`, "invalid; json.number-overflow /a -32700"},
-		"too deep":            {strings.Repeat("[", 300), "invalid; json.limit  -32600"},
-		"a batch":             {"[" + good + "]", "invalid; envelope.batch  1004"},
-		"a message in quotes": {string(wire.Quote(good)), "invalid; envelope.object  -32600"},
+		"under an unknown profile": {`{"jsonrpc":"2.0","id":"1","method":"group.add","params":{"meta":{"profile":"anp.group.base.v9"},"body":{}}}`, "unproven; proof.absent /auth"},
+		"unsigned":                 {unsigned, "invalid; proof.missing /auth 2005"},
+		"unsigned, E2EE":           {edited(unsigned, "direct.base", "direct.e2ee"), "unproven; proof.absent /auth"},
+		"unsigned, unknown":        {edited(unsigned, "anp.direct.base.v1", "x.chat.v9"), "unproven; proof.absent /auth"},
+		"unsigned, no need":        {edited(unsigned, "direct.send", "anp.get_capabilities"), "none"},
+		"a result":                 {`{"jsonrpc":"2.0","id":"1","result":{}}`, "none"},
+		"not JSON":                 {`{"a":1,}`, "invalid; json.syntax  -32700"},
+		"a duplicate name":         {edited(good, `"body"`, `"body":{},"body"`), "invalid; json.duplicate-name /body -32700"},
+		"a lone surrogate":         {`{"a":"\ud800"}`, "invalid; json.unicode /a -32700"},
+		"an overflow":              {`{"a":1e400}`, "invalid; json.number-overflow /a -32700"},
+		"too deep":                 {strings.Repeat("[", 300), "invalid; json.limit  -32600"},
+		"a batch":                  {"[" + good + "]", "invalid; envelope.batch  1004"},
+		"a message in quotes":      {string(wire.Quote(good)), "invalid; envelope.object  -32600"},
 	}
 }
 
@@ -283,13 +284,20 @@ func shuffled(t *rapid.T, v wire.Value) string {
 }
 
 func TestWhatIsSignedSurvivesLayoutButNoChange(t *testing.T) {
+	// A did:key has no other keys for the search after each failure to try.
+	signer := func(fragment string) (did, keyID string) {
+		public := carolKeys[fragment].Public()
+		return public.DIDKey(), public.DIDKey() + "#" + public.String()
+	}
+	_, issuerKey := signer("#ed")
 	rapid.Check(t, func(t *rapid.T) {
 		content := testenv.JSONObject().Draw(t, "content")
-		signed, covered := []byte(signObject(`{"content":`+content+`}`, carolDID+"#ed", carolKeys["#ed"])), []string{"/content", "/proof"}
+		signed, covered := []byte(signObject(`{"content":`+content+`}`, issuerKey, carolKeys["#ed"])), []string{"/content", "/proof"}
 		if fragment := rapid.SampledFrom([]string{"", "#ed", "#ed", "#k1"}).Draw(t, "key"); fragment != "" {
 			d := helloRequest()
 			d.body = `{"payload":` + content + `}`
-			signed, _ = sign.Request([]byte(d.envelope(carolDID, "")), carolKeys[fragment], sign.Params{KeyID: carolDID + fragment, Created: testenv.VectorTime})
+			did, keyID := signer(fragment)
+			signed, _ = sign.Request([]byte(d.envelope(did, "")), carolKeys[fragment], sign.Params{KeyID: keyID, Created: testenv.VectorTime})
 			covered = []string{"/params/meta", "/params/body", "/params/auth"}
 		}
 		root, _ := wire.Parse(signed)
