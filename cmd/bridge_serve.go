@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/ballast"
 	"github.com/anpctl/anpctl/internal/bridge"
 	"github.com/anpctl/anpctl/internal/bridge/mcpserver"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
@@ -83,10 +83,7 @@ func (a *app) runBridgeServe(ctx context.Context, f *bridgeFlags) error {
 		return err
 	}
 	go config.Nodes.List(ctx) // so that a mistyped URL shows now, not at the first call
-	// A bridge keeps next to nothing, so the collector would run every few hundred calls. Memory that is
-	// never touched spaces its runs out and, unlike a higher GOGC, does not multiply that of large answers.
-	ballast := make([]byte, 32<<20)
-	defer runtime.KeepAlive(ballast)
+	ballast.Hold(32 << 20)
 	return node.Serve(ctx)
 }
 

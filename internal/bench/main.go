@@ -23,6 +23,7 @@ var sections = []section{
 	{"targets", (*bench).targets},
 	{"diagnosis", (*bench).diagnosis},
 	{"features", (*bench).features},
+	{"bridge", (*bench).bridge},
 }
 
 func main() {

@@ -5,10 +5,10 @@ import (
 	"context"
 	"io"
 	"runtime"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/anpctl/anpctl/internal/ballast"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -19,10 +19,6 @@ const (
 	// maxBytesInFlight lets the largest messages through one at a time, which bounds memory.
 	maxBytesInFlight = wire.MaxBytes
 )
-
-// With so little alive, the collector would run hundreds of times a second on a long stream. These
-// bytes are never touched: they only make it wait for as much garbage.
-var ballast = sync.OnceValue(func() []byte { return make([]byte, 12<<20) })
 
 // Stages are the steps that each batch of texts goes through.
 type Stages[R any] struct {
@@ -116,7 +112,7 @@ func split[R any](ctx context.Context, source io.Reader, submit func(batch[R])) 
 			return err
 		}
 		if total += len(item.Text); total > maxBatchBytes {
-			ballast()
+			ballast.Hold(12 << 20)
 		}
 		next.items, next.bytes = append(next.items, item), next.bytes+int64(len(item.Text))
 		if len(next.items) == maxBatch || next.bytes >= maxBatchBytes {
