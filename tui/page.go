@@ -59,7 +59,7 @@ type helpSection struct {
 func helpSections() []helpSection {
 	return []helpSection{
 		{"Move", []hint{
-			{"↑ ↓ k j", "up and down; also the wheel"}, {"pgup pgdn", "by a page; ctrl+u, d by half"}, {"g G", "to the first, the last"},
+			{"↑ ↓ k j", "up and down; also the wheel"}, {"pgup pgdn", "a page; ctrl+u, d: half"}, {"g G", "to the first, the last"},
 			{"tab", "between list and frame"}, {"J K", "next, previous frame"}, {"n N", "next, previous fault"}, {"a", "between request and answer"},
 			{"space", "follow new frames, or pause"},
 		}},

@@ -19,7 +19,7 @@ import (
 
 func main() {
 	columns := flag.Int("columns", 140, "the terminal's width")
-	rows := flag.Int("rows", 41, "the terminal's height")
+	rows := flag.Int("rows", 44, "the terminal's height")
 	keys := flag.String("keys", "N N", "what to press once the demo is over, in tmux's names")
 	flag.Parse()
 	screen, err := capture(*columns, *rows, strings.Fields(*keys))
