@@ -170,10 +170,17 @@ func TestLargeFramesAreReadOffTheLoop(t *testing.T) {
 	s.press("3", "G").shows("9007199254740993]}}").press("pgup").hides("9007199254740993").press("g").shows(`0  {"jsonrpc"`)
 }
 
+func TestARawBlockSplitsNoCharacter(t *testing.T) {
+	data := []byte(strings.Repeat("x", rawBlock-3) + "📦\x80\x80\x80\x80")
+	if got := blockStart(data, 1); got != rawBlock+1 {
+		t.Errorf("it begins at %d", got)
+	}
+}
+
 func TestRawRowsHoldEveryByteOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		piece := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "你", "📦", "\u200d", "\n", "\x1b", "\xff", "\x80\x80\x80\x80", "é"}), 1, 9).Draw(t, "piece"), "")
-		data := []byte(strings.Repeat("x", rawBlock-rapid.IntRange(0, 40).Draw(t, "short")) + strings.Repeat(piece, 20))
+		data := []byte(strings.Repeat("\n", rawBlock-200) + strings.Repeat("x", rapid.IntRange(160, 200).Draw(t, "run")) + strings.Repeat(piece, 20))
 		r := raw{room: rapid.IntRange(8, 80).Draw(t, "room")}
 		previous := r.back(data, rawBlock-100, 0)
 		for at := r.nextRow(data, previous); at < len(data); previous, at = at, r.nextRow(data, at) {

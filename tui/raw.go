@@ -53,9 +53,9 @@ func (r *raw) nextRow(data []byte, from int) int {
 // blockStart returns the offset of a block, moved past the rest of a character.
 func blockStart(data []byte, block int) int {
 	start := block * rawBlock
-	for at := start; block > 0 && at < len(data) && at < start+utf8.UTFMax; at++ {
-		if utf8.RuneStart(data[at]) {
-			return at
+	for at := max(start-utf8.UTFMax+1, 0); at < min(start, len(data)); at++ {
+		if _, size := utf8.DecodeRune(data[at:]); at+size > start {
+			return at + size
 		}
 	}
 	return start
