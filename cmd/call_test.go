@@ -182,7 +182,7 @@ func TestListenerOnAStuckPipeCanBeInterrupted(t *testing.T) {
 	}
 	t.Parallel()
 	c := startCorrespondents(t)
-	c.run(bytes.Repeat([]byte("more than a pipe holds "), 50_000), "send", "bob")
+	c.run(bytes.Repeat([]byte("more than a pipe holds "), 10_000), "send", "bob")
 	listen, output := c.start(nil, "listen", "-i", "bob")
 	_, _ = output.ReadByte()
 	if err := errors.Join(listen.Process.Signal(os.Interrupt), listen.Wait()); err != nil {
