@@ -48,6 +48,7 @@ func TestParseObjectNamesTheCause(t *testing.T) {
 		{"{\"a\":¦\n", "cut off", Malformed},
 		{"{\"a\":\"hel¦\n", "cut off", Malformed},
 		{`{"a":1}¦}`, "follows the end", Malformed},
+		{"¦```json\n", "code fence", Malformed},
 		{`¦hello`, "not JSON", Malformed},
 		{`¦"{\"a\":1}"`, "quoted inside a string", NotObject},
 		{`¦7`, "a number", NotObject},

@@ -187,6 +187,8 @@ func (e *SyntaxError) guess(text []byte) {
 		e.Message, e.Fix = "a trailing comma stands before the closing bracket", "remove the comma"
 	case isComment(rest):
 		e.Message, e.Fix = commentMessage, commentFix
+	case bytes.HasPrefix(rest, []byte("```")):
+		e.Message, e.Fix = "a Markdown code fence is not JSON", "remove this line"
 	case char == '\'':
 		e.Message, e.Fix = "single quotes are not JSON; this may be a printed Python dict", "use double quotes; in Python, print json.dumps(value)"
 	case strings.ContainsRune("“”‘’„", char):
