@@ -46,7 +46,7 @@ func drawMistakes(t *rapid.T, choices [][]string) careless {
 // One verifier serves every case, so what it remembers of a signer's last mistake is tested too.
 func TestAnyThreeMistakesAreNamedExactly(t *testing.T) {
 	verifier := inspect.NewVerifier(testOptions())
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		made, d := drawMistakes(t, requestMistakes), helloRequest()
 		d.body = `{"payload":` + testenv.JSONObject().Draw(t, "payload") + `}`
 		fragment := rapid.SampledFrom([]string{"#ed", "#ed", "#ed", "#k1", "#p256"}).Draw(t, "key")
@@ -98,7 +98,7 @@ func (c careless) signObject(object string) string {
 func TestAnyThreeMistakesOnAnObjectAreNamed(t *testing.T) {
 	choices := slices.Concat(encoderMistakes, [][]string{{"object-hash-order", "object-options-unsigned"}, {"base64url"}, {"other-key"}, {"member-added"}})
 	verifier := inspect.NewVerifier(testOptions())
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		made, object := drawMistakes(t, choices), `{"z":1,"content":`+testenv.JSONObject().Draw(t, "content")+`}`
 		report := verifier.Verify(context.Background(), []byte(made.signObject(object)))
 		named := careless(namedCauses(report))

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/anpctl/anpctl/internal/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -83,7 +84,7 @@ func TestMangledMessagesGetSafeFindings(t *testing.T) {
 	messages := everyMessage()
 	names := slices.Sorted(maps.Keys(messages))
 	values := []string{"", "null", "-1", "true", `""`, `"\u001b[2J\u202e"`, `"did:a:b#\u001b"`, `"a/\u009b"`, "[]", "[null]", "{}", `{"\u001b":{}}`}
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		e := messages[rapid.SampledFrom(names).Draw(t, "message")]
 		message := e.Passing
 		for range 12 {

@@ -251,7 +251,7 @@ func TestBatchAndSingleVerdictsAgree(t *testing.T) {
 	for _, message := range messages {
 		alone[message] = outlineOf(verifyText(message))
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		var inputs []inspect.Input
 		for _, message := range rapid.SliceOfN(rapid.SampledFrom(messages), 0, 8).Draw(t, "batch") {
 			inputs = append(inputs, inspect.Input{Message: []byte(message)})
@@ -290,7 +290,7 @@ func TestWhatIsSignedSurvivesLayoutButNoChange(t *testing.T) {
 		return public.DIDKey(), public.DIDKey() + "#" + public.String()
 	}
 	_, issuerKey := signer("#ed")
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		content := testenv.JSONObject().Draw(t, "content")
 		signed, covered := []byte(signObject(`{"content":`+content+`}`, issuerKey, carolKeys["#ed"])), []string{"/content", "/proof"}
 		if fragment := rapid.SampledFrom([]string{"", "#ed", "#ed", "#k1"}).Draw(t, "key"); fragment != "" {

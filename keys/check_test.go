@@ -8,6 +8,7 @@ import (
 	"github.com/mr-tron/base58"
 	"pgregory.net/rapid"
 
+	"github.com/anpctl/anpctl/internal/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/sign"
 )
@@ -121,7 +122,7 @@ func TestProofForms(t *testing.T) {
 }
 
 func TestEveryNewDocumentPassesUntilItIsChanged(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		spec := rapid.SampledFrom([]Spec{{Type: Ed25519}, {Type: Ed25519, ProofForm: FormW3C}, {Type: Secp256k1}}).Draw(t, "spec")
 		secret := rapid.SliceOfN(rapid.ByteRange(1, 0xfe), size, size).Draw(t, "secret")
 		spec.Name, spec.Key = "alice", must(NewPrivateKey(spec.Type, secret))

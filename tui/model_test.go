@@ -178,7 +178,7 @@ func TestARawBlockSplitsNoCharacter(t *testing.T) {
 }
 
 func TestRawRowsHoldEveryByteOnce(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		piece := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "你", "📦", "\u200d", "\n", "\x1b", "\xff", "\x80\x80\x80\x80", "é"}), 1, 9).Draw(t, "piece"), "")
 		data := []byte(strings.Repeat("\n", rawBlock-200) + strings.Repeat("x", rapid.IntRange(160, 200).Draw(t, "run")) + strings.Repeat(piece, 20))
 		r := raw{room: rapid.IntRange(8, 80).Draw(t, "room")}
@@ -198,7 +198,7 @@ func TestScreenIsAlwaysWholeAndSafe(t *testing.T) {
 	t.Chdir(t.TempDir())
 	base := open(t, 80, 24, conversation()...)
 	keys := strings.Fields(`j j j k J K g G n N a 1 2 3 4 [ ] x z i + - / ? c e y Y h l enter enter esc tab space pgup pgdown backspace ctrl+s ctrl+r ctrl+n 你`)
-	rapid.Check(t, func(rt *rapid.T) {
+	testenv.Check(t, func(rt *rapid.T) {
 		s := show(t, 80, 24, Config{Log: base.Log, Explain: base.Explain})
 		s.theme = newTheme(rapid.Bool().Draw(rt, "colour"))
 		for range 20 {

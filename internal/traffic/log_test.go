@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/testenv"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )
 
@@ -26,7 +27,7 @@ func TestLogIsCappedInFramesAndInBytes(t *testing.T) {
 
 // Whatever happens while a search runs, it ends with just the entries that pass.
 func TestLogKeepsItsFilterTrue(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		log, total := NewLog(20, MaxBytes), 0
 		var filter *Filter
 		for range rapid.IntRange(1, 200).Draw(t, "steps") {

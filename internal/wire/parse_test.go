@@ -148,7 +148,7 @@ func TestLargeTextsAreCanonicalisedAlike(t *testing.T) {
 }
 
 func TestSpansCoverEachValue(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) { checkTree(t, []byte(testenv.JSONValue().Draw(t, "text"))) })
+	testenv.Check(t, func(t *rapid.T) { checkTree(t, []byte(testenv.JSONValue().Draw(t, "text"))) })
 }
 
 func FuzzParse(f *testing.F) {

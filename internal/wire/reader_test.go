@@ -155,7 +155,7 @@ func TestReadTextLimit(t *testing.T) {
 }
 
 func TestEveryGoodLineSurvivesACutOne(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		lines := rapid.SliceOfN(testenv.JSONObject(), 1, 5).Draw(t, "lines")
 		cut := rapid.IntRange(0, len(lines)-1).Draw(t, "cut")
 		var want []string

@@ -14,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 	"pgregory.net/rapid"
 
+	"github.com/anpctl/anpctl/internal/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )
@@ -159,7 +160,7 @@ func tapped(stream []byte, readSize int) (frames []capture.Frame) {
 }
 
 func TestFragmentsWithPingsBetweenThemInReadsOfAnySize(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		fragments := rapid.SliceOfN(rapid.SliceOfN(rapid.Byte(), 0, 200), 1, 4).Draw(t, "fragments")
 		var stream []byte
 		for i, fragment := range fragments {

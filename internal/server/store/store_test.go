@@ -19,6 +19,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	"pgregory.net/rapid"
+
+	"github.com/anpctl/anpctl/internal/testenv"
 )
 
 var epoch = time.Date(2026, 3, 29, 12, 0, 0, 0, time.UTC)
@@ -216,7 +218,7 @@ func TestSlowWatcherIsToldSo(t *testing.T) {
 // Whatever listeners and restarts do, the next claim is the oldest message that nobody holds or consumed.
 func TestMailboxAgainstAModel(t *testing.T) {
 	dir := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		path := filepath.Join(must(os.MkdirTemp(dir, "")), "store.db")
 		s := must(Open(path, atEpoch()))
 		defer func() { s.Close() }()

@@ -114,7 +114,7 @@ func TestACutAnywhereCostsOnlyTheLastLine(t *testing.T) {
 }
 
 func TestAnyBytesComeBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		data := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Map(rapid.String(), func(s string) []byte { return []byte(s) })).Draw(t, "data")
 		line, err := encode(Frame{Kind: Message, Data: data})
 		if err != nil || bytes.Count(line, []byte("\n")) != 1 {
