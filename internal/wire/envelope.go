@@ -7,9 +7,9 @@ type Envelope struct {
 	Meta, Auth, Body                        Value // of Params
 }
 
-// ParseEnvelope parses a message. It fails only as [ParseObject] does.
+// ParseEnvelope parses a message. It fails as [ParseObject] does, but takes an array for a [Batch].
 func ParseEnvelope(text []byte) (Envelope, error) {
-	root, err := ParseObject(text)
+	root, err := parseObject(text, true)
 	if err != nil {
 		return Envelope{}, err
 	}

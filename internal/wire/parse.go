@@ -43,11 +43,13 @@ func Parse(text []byte) (Value, error) {
 	return Value{tree: t}, nil
 }
 
-// ParseObject is [Parse] for a message, document or other value that has to be an object.
-func ParseObject(text []byte) (Value, error) {
+// ParseObject is [Parse] for a document or other value that has to be an object.
+func ParseObject(text []byte) (Value, error) { return parseObject(text, false) }
+
+func parseObject(text []byte, isMessage bool) (Value, error) {
 	v, err := Parse(text)
 	if err == nil && v.Kind() != Object {
-		return Value{}, notAnObject(v)
+		return Value{}, notAnObject(v, isMessage)
 	}
 	return v, err
 }

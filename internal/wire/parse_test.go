@@ -15,7 +15,7 @@ import (
 	"github.com/anpctl/anpctl/internal/testenv"
 )
 
-func TestParseObjectNamesTheCause(t *testing.T) {
+func TestParseEnvelopeNamesTheCause(t *testing.T) {
 	// ¦ marks the position that must be reported.
 	for _, tc := range []struct {
 		text, want string
@@ -67,7 +67,7 @@ func TestParseObjectNamesTheCause(t *testing.T) {
 		{`¦{"a":"` + strings.Repeat("x", MaxBytes) + `"}`, "16 MiB", OverLimit},
 	} {
 		before, after, _ := strings.Cut(tc.text, "¦")
-		_, err := ParseObject([]byte(before + after))
+		_, err := ParseEnvelope([]byte(before + after))
 		got, ok := errors.AsType[*SyntaxError](err)
 		if !ok || got.Fault != tc.fault || got.Offset != len(before) || !strings.Contains(got.Message, tc.want) {
 			t.Errorf("%.60q: got %+v, want fault %d at %d with %q", tc.text, got, tc.fault, len(before), tc.want)

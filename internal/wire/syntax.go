@@ -25,7 +25,7 @@ const (
 	BadUnicode
 	NumberOverflow
 	OverLimit
-	Batch     // an array where one object belongs
+	Batch     // an array where one message belongs
 	NotObject // any other value where an object belongs
 	Unfit     // good JSON that cannot serve the caller's purpose
 )
@@ -86,11 +86,11 @@ func overflow(number Value) *SyntaxError {
 	}
 }
 
-func notAnObject(v Value) *SyntaxError {
+func notAnObject(v Value, isMessage bool) *SyntaxError {
 	start, _ := v.Span()
 	e := &SyntaxError{Fault: NotObject, Offset: start, Message: fmt.Sprintf("this is %s, where a JSON object belongs", v.Kind())}
 	switch inner := strings.TrimSpace(v.Text()); {
-	case v.Kind() == Array:
+	case v.Kind() == Array && isMessage:
 		e.Fault, e.Message = Batch, "this is an array of messages, and ANP has no batches"
 		e.Fix = "give one message at a time; `jq -c '.[]'` splits an array"
 	case strings.HasPrefix(inner, "{") || strings.HasPrefix(inner, "["):
