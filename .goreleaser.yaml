@@ -40,6 +40,9 @@ nfpms:
       - { src: README.md, dst: /usr/share/doc/anpctl/README.md }
       - { src: docs/*, dst: /usr/share/doc/anpctl/docs/ }
 
+snapshot:
+  version_template: 0.1.0-dev.g{{ .ShortCommit }}
+
 checksum:
   name_template: checksums.txt
 

@@ -20,7 +20,7 @@ func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version[1:]
 	}
-	return "0.0.0-dev"
+	return "0.1.0-dev"
 }
 
 func newVersionCommand(a *app) *cobra.Command {
