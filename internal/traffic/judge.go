@@ -62,6 +62,7 @@ type Judge struct {
 
 	intake   sync.Mutex // keeps the capture and the queue in one order
 	closed   bool
+	echoes   capture.Echoes
 	queue    chan capture.Frame
 	room     *semaphore.Weighted
 	inFlight atomic.Int64
@@ -176,6 +177,7 @@ func (j *Judge) Frame(f capture.Frame) {
 	if j.closed {
 		return
 	}
+	f = j.echoes.Mask(f)
 	if j.config.Record != nil {
 		if err := j.config.Record.Write(f); err != nil {
 			j.stop(failure{fmt.Errorf("cannot record: %w", err)})
