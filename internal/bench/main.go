@@ -21,9 +21,9 @@ type section struct {
 
 var sections = []section{
 	{"targets", (*bench).targets},
-	{"diagnosis", (*bench).diagnosis},
 	{"features", (*bench).features},
 	{"bridge", (*bench).bridge},
+	{"diagnosis", (*bench).diagnosis}, // last, as its large inputs would count into the others' peak memory
 }
 
 func main() {

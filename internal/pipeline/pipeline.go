@@ -30,9 +30,16 @@ type Stages[R any] struct {
 	Idle func() error
 }
 
+// chunk is texts that were read together.
+type chunk struct {
+	items []wire.Item
+	bytes int64
+}
+
+func (c *chunk) full() bool { return len(c.items) >= maxBatch || c.bytes >= maxBatchBytes }
+
 type batch[R any] struct {
-	items   []wire.Item
-	bytes   int64
+	chunk
 	results chan []R
 }
 
@@ -44,7 +51,7 @@ func Run[R any](ctx context.Context, source io.Reader, stages Stages[R]) error {
 
 	workers := runtime.GOMAXPROCS(0)
 	room := semaphore.NewWeighted(maxBytesInFlight)
-	ordered, work := make(chan batch[R], 2*workers), make(chan batch[R], 2*workers)
+	chunks, work, ordered := make(chan chunk), make(chan batch[R]), make(chan batch[R], 2*workers)
 	for range workers {
 		go func() {
 			for b := range work {
@@ -52,29 +59,26 @@ func Run[R any](ctx context.Context, source io.Reader, stages Stages[R]) error {
 			}
 		}()
 	}
-	var readErr error
+	readErr := make(chan error, 1)
 	go func() {
-		defer close(ordered)
-		defer close(work)
-		readErr = split(ctx, source, func(b batch[R]) {
-			if room.Acquire(ctx, b.bytes) != nil {
-				return
-			}
-			select {
-			case ordered <- b:
-				work <- b
-			case <-ctx.Done():
+		defer close(chunks)
+		readErr <- split(ctx, source, func(c chunk) {
+			if room.Acquire(ctx, c.bytes) == nil {
+				send(ctx, chunks, c)
 			}
 		})
 	}()
+	go gather(ctx, chunks, work, ordered)
 
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case b, more := <-ordered:
-			if !more {
-				return readErr
+			if !more && ctx.Err() != nil {
+				return ctx.Err()
+			} else if !more {
+				return <-readErr
 			}
 			for i, result := range <-b.results {
 				if err := stages.Emit(b.items[i], result); err != nil {
@@ -91,13 +95,47 @@ func Run[R any](ctx context.Context, source io.Reader, stages Stages[R]) error {
 	}
 }
 
-func split[R any](ctx context.Context, source io.Reader, submit func(batch[R])) error {
-	var next batch[R]
+// gather joins chunks for as long as every worker is busy. A pipe delivers little at a time, and
+// larger batches are verified faster.
+func gather[R any](ctx context.Context, chunks <-chan chunk, work, ordered chan<- batch[R]) {
+	defer close(work)
+	defer close(ordered)
+	next := batch[R]{results: make(chan []R, 1)}
+	for chunks != nil || len(next.items) > 0 {
+		more, idle := chunks, work
+		if next.full() {
+			more = nil
+		} else if len(next.items) == 0 {
+			idle = nil
+		}
+		select {
+		case c, open := <-more:
+			if next.items, next.bytes = append(next.items, c.items...), next.bytes+c.bytes; !open {
+				chunks = nil
+			}
+		case idle <- next:
+			send(ctx, ordered, next)
+			next = batch[R]{results: make(chan []R, 1)}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) {
+	select {
+	case to <- value:
+	case <-ctx.Done():
+	}
+}
+
+func split(ctx context.Context, source io.Reader, submit func(chunk)) error {
+	var next chunk
 	flush := func() {
 		if len(next.items) > 0 {
-			next.bytes, next.results = min(next.bytes, maxBytesInFlight), make(chan []R, 1)
+			next.bytes = min(next.bytes, maxBytesInFlight)
 			submit(next)
-			next = batch[R]{}
+			next = chunk{}
 		}
 	}
 	defer flush()
@@ -115,7 +153,7 @@ func split[R any](ctx context.Context, source io.Reader, submit func(batch[R])) 
 			ballast.Hold(12 << 20)
 		}
 		next.items, next.bytes = append(next.items, item), next.bytes+int64(len(item.Text))
-		if len(next.items) == maxBatch || next.bytes >= maxBatchBytes {
+		if next.full() {
 			flush()
 		}
 	}

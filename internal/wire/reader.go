@@ -62,10 +62,13 @@ func (r *Reader) Next() (Item, error) {
 	}
 	size = min(size, MaxBytes+1)
 	item := Item{Line: r.line, Column: r.column, Text: r.pending[:size:size]}
+	if size < len(r.pending) && r.pending[size] == '\n' {
+		size++ // with the line break, no columns need counting
+	}
 	r.advance(size)
 	if broken {
-		r.inBrokenLine = item.Text[size-1] != '\n'
-		if first := bytes.TrimRight(item.Text, whiteSpace); r.line > item.Line+1 || item.Column > 1 || bytes.HasSuffix(first, []byte("{")) {
+		r.inBrokenLine = r.column > 1
+		if first := bytes.TrimRight(item.Text, whiteSpace); bytes.Contains(first, []byte("\n")) || item.Column > 1 || bytes.HasSuffix(first, []byte("{")) {
 			r.brokenIndent = item.Column
 		}
 	}

@@ -90,7 +90,8 @@ func (endless) Read(p []byte) (int, error) { return copy(p, bytes.Repeat([]byte(
 func TestReaderGoesOnAfterAnOversizedMessage(t *testing.T) {
 	half := `  "` + strings.Repeat("x", MaxBytes/2) + "\",\n"
 	stream := "[\n" + half + half + half + "  {}\n]\n{}\n" + `{"a":"` + strings.Repeat("x", MaxBytes) + "\"}\n{}"
-	if got := strings.Join(outline(t, strings.NewReader(stream)), "|"); got != "1!|7 {}|8!|9 {}" {
+	stream += "\n" + `{"a":"` + strings.Repeat("x", MaxBytes+1-len(`{"a":""}`)) + "\"}\n{}"
+	if got := strings.Join(outline(t, strings.NewReader(stream)), "|"); got != "1!|7 {}|8!|9 {}|10!|11 {}" {
 		t.Errorf("got %.200s", got)
 	}
 }
