@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -45,17 +47,27 @@ var (
 	goCommand = regexp.MustCompile(`(?m)^(go (install|test|generate|run \./(internal|tui|cmd/internal))|\.ci/|goreleaser).*$`)
 )
 
+var examplePorts atomic.Int32
+
+// examplePort returns a free port below those that the system hands out, so that no other test is
+// given it before the example listens.
+func examplePort(t *testing.T) string {
+	for range 100 {
+		port := strconv.Itoa(20_000 + os.Getpid()%50*200 + int(examplePorts.Add(1)%200))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			listener.Close()
+			return port
+		}
+	}
+	t.Fatal("no free port")
+	return ""
+}
+
 func runExample(t *testing.T, script string) {
 	t.Helper()
 	testenv.Program(t, "jq")
 	testenv.Program(t, "curl")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	listener.Close()
-
+	port := examplePort(t)
 	script = strings.NewReplacer("7443", port, "go run ./cmd/anpctl", "anpctl").Replace(script)
 	script = goCommand.ReplaceAllString(script, "")
 	script = failsOnPurpose.ReplaceAllString(script, `code=0; { $1; } || code=$$?; [ $$code = $2 ]`)
