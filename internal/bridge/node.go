@@ -2,8 +2,6 @@ package bridge
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -109,9 +107,6 @@ func (b *Bridge) serveInvoke(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	caps, err := b.dispatcher.Dispatch(r.Context(), action)
-	if left := r.Context().Err(); errors.Is(left, context.Canceled) {
-		return left // even if the answer came in the same moment (NWP §16.5.2)
-	}
 	return write(w, nwp.MediaCapsule, caps, err)
 }
 
