@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -69,12 +70,15 @@ func (l *mcpLink) session(t mcp.Transport, open handshake, method string, params
 	return l.ask(conn, l.rpcID(), method, params)
 }
 
-// close ends the session also after the deadline, but then does not make the caller wait for it.
+// close ends the session also after the deadline. It waits for half of the time that is left at
+// most, so that a slow goodbye does not turn an answer into a timeout.
 func (l *mcpLink) close(conn mcp.Connection) {
 	closed := make(chan error, 1)
 	go func() { closed <- conn.Close() }()
+	deadline, _ := l.ctx.Deadline() // every dispatch has one
 	select {
 	case <-closed:
+	case <-time.After(time.Until(deadline) / 2):
 	case <-l.ctx.Done():
 	}
 }
