@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/wire"
 )
 
 // timeFlag is a moment given as Unix seconds or in RFC 3339.
@@ -33,7 +34,7 @@ func (f *timeFlag) Set(text string) (err error) {
 		f.Time = time.Unix(seconds, 0)
 		return nil
 	}
-	if f.Time, err = time.Parse(time.RFC3339, text); err != nil {
+	if f.Time, err = wire.ParseTime(text); err != nil {
 		return errors.New("give Unix seconds, or an RFC 3339 time such as 2026-03-29T12:00:00Z")
 	}
 	return nil

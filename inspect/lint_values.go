@@ -185,18 +185,8 @@ func span(text []byte, in func(byte) bool) int {
 
 func isDecimal(text []byte) bool { return len(text) > 0 && span(text, isDigit) == len(text) }
 
-// readTime follows RFC 3339 where Go's parser does not: that one takes a one-digit hour and a decimal
-// comma, and refuses a leap second and lower case.
 func readTime(v wire.Value) (time.Time, bool) {
-	text := content(v)
-	const seconds = len("2006-01-02T15:04:")
-	if len(text) < seconds+len("05Z") || text[seconds-1] != ':' || text[seconds+2] == ',' {
-		return time.Time{}, false
-	}
-	if string(text[seconds:seconds+2]) == "60" {
-		text = slices.Concat(text[:seconds], []byte("59"), text[seconds+2:])
-	}
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(string(text)))
+	t, err := wire.ParseTime(v.Text())
 	return t, err == nil
 }
 

@@ -167,7 +167,7 @@ func valueNote(n *node, arrived time.Time) note {
 	if _, err := keys.ParseDID(text); err == nil {
 		return note{text: traffic.ShortDID(text, 40)}
 	}
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
+	if at, err := wire.ParseTime(text); err == nil {
 		return timeNote(at, arrived)
 	}
 	number, err := strconv.ParseFloat(text, 64)
