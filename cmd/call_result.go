@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -40,12 +41,12 @@ func (a *app) conclude(r retry, result client.Result, err error) error {
 }
 
 func (a *app) showOutcome(o *callOptions, result client.Result, err error) int {
+	forPeople := o.brief && a.stdout.terminal && !a.json && result.Response != nil
+	if !forPeople {
+		_, _ = a.stdout.Write(a.formatAnswer(result.Body)) // the output remembers a failure
+	}
 	if err != nil {
 		return a.exit(nil, clientFailure(err))
-	}
-	forPeople := o.brief && a.stdout.terminal && !a.json
-	if result.Response != nil && !forPeople {
-		_ = a.printMessage(result.Response) // the output remembers a failure
 	}
 	if isRefusal(result) {
 		a.showRefusal("", builtName, firstLine(result.Request), result)
@@ -57,6 +58,14 @@ func (a *app) showOutcome(o *callOptions, result client.Result, err error) int {
 		fmt.Fprintln(a.stdout, a.stdout.Good("accepted"), safetext.Escape(request.Meta.Get("message_id").Text()), "for", safetext.Escape(target))
 	}
 	return exitOK
+}
+
+// formatAnswer lays out whatever a server answered as one JSON value. An empty answer gives nothing.
+func (a *app) formatAnswer(body []byte) []byte {
+	if len(bytes.TrimSpace(body)) == 0 {
+		return nil
+	}
+	return a.formatMessage(wire.AsLine(body))
 }
 
 // isRefusal also knows the servers that refuse a message with a result.

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/pipeline"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/keys"
 )
 
 // callStream sends the envelopes on standard input. Its stream is used only by the window's goroutine.
@@ -35,6 +37,8 @@ type streamCall struct {
 	report inspect.Report
 	result client.Result
 	err    error
+
+	started time.Time
 }
 
 func (a *app) runCallStream(ctx context.Context, o *callOptions, to string, concurrency int) error {
@@ -109,6 +113,7 @@ func (s *callStream) send(ctx context.Context, call *streamCall) *streamCall {
 	if call.err != nil || s.options.dryRun {
 		return call
 	}
+	call.started = time.Now()
 	about := call.report.Summary
 	endpoint, err := s.options.route(ctx, s.client, cmp.Or(s.retry.to, about.Target), catalog.Lookup(about.Method, about.Profile))
 	if call.err = err; err == nil {
@@ -121,11 +126,9 @@ func (s *callStream) emit(call *streamCall) {
 	s.count++
 	s.meter()
 	if s.options.dryRun && call.err == nil {
-		call.result.Response = call.item.Text
+		call.result.Body = call.item.Text
 	}
-	if call.result.Response != nil {
-		_, _ = s.out.Write(s.formatMessage(wire.Compact(call.result.Response))) // the output remembers a failure
-	}
+	_, _ = s.out.Write(s.formatAnswer(call.result.Body)) // the output remembers a failure
 	if len(call.report.Findings) > 0 || call.err != nil || isRefusal(call.result) {
 		_ = s.out.Flush()
 		s.showFindings(s.source, call.item, &call.report)
@@ -155,9 +158,16 @@ func (s *callStream) keep(call *streamCall, code int) {
 	case call.result.Unknown || call.result.Passing || code == exitNoAnswer:
 		s.repeatable++
 		s.kept.add(bytes.TrimSpace(call.item.Text))
-		envelope, _ := wire.ParseEnvelope(call.item.Text)
-		s.retry.resign = s.retry.resign && envelope.Sender() == s.retry.identity.DID && envelope.Auth.Get("origin_proof").Exists()
+		s.retry.resign = s.retry.resign && isSignedBy(s.retry.identity, call.item.Text, call.started)
 	}
+}
+
+// isSignedBy reports whether an envelope had a valid origin proof of the identity's at some time.
+// Only then may it be signed again: anybody can write a message that names the identity as its sender.
+func isSignedBy(identity *keys.Identity, envelope []byte, at time.Time) bool {
+	verifier := inspect.NewVerifier(inspect.Options{Resolver: keys.NewDocuments(identity.Document), Signer: identity.DID})
+	report := verifier.VerifyAt(context.Background(), envelope, at)
+	return report.OK && report.Verdict == inspect.Verified && report.Proofs[0].Kind == inspect.OriginProof
 }
 
 func (s *callStream) summarize() {

@@ -52,9 +52,7 @@ func (a *app) runCaps(ctx context.Context, network *networkFlags, subject string
 		a.showCapabilities(endpoint, capabilities, result.Response)
 		return nil
 	}
-	if result.Response != nil {
-		_ = a.printMessage(result.Response) // the output remembers a failure
-	}
+	_, _ = a.stdout.Write(a.formatAnswer(result.Body)) // the output remembers a failure
 	if result.Failed {
 		a.showRefusal("", builtName, firstLine(result.Request), result)
 		err = exitWith(exitRefused)

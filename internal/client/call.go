@@ -22,6 +22,8 @@ type Result struct {
 	Request []byte
 	// Response is the JSON-RPC response as received. A notification has none.
 	Response []byte
+	// Body is whatever the server answered last: the Response, or else anything that came in its place.
+	Body []byte
 	// Failed means that Response is an error, and Declined that it is a result with "accepted": false.
 	Failed, Declined bool
 	Attempts         int
@@ -79,7 +81,7 @@ func idKey(id wire.Value) string {
 // outcome is the end of one attempt: a response, an error, or neither for a notification.
 type outcome struct {
 	response   wire.Envelope
-	body       []byte
+	body       []byte // all that was answered, also if it is no response
 	err        error
 	status     int
 	retryAfter time.Duration
@@ -92,7 +94,10 @@ func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error
 	for {
 		result.Attempts++
 		o := c.attempt(ctx, e, r, result.Request)
-		result.Response, result.Failed, result.Advice = o.body, o.response.Error.Exists(), o.advice
+		result.Body, result.Response, result.Failed, result.Advice = o.body, nil, o.response.Error.Exists(), o.advice
+		if o.response.Root.Exists() {
+			result.Response = o.body
+		}
 		result.Declined = string(o.response.Result.Get("accepted").Raw()) == "false"
 		setback := o.setback()
 		result.Passing = setback != nil
@@ -106,8 +111,9 @@ func (c *Client) call(ctx context.Context, e Endpoint, r request) (Result, error
 		}
 		if again && (!r.aside || o.retryAfter > 0) {
 			c.emit(Event{Kind: Retrying, Endpoint: e, Err: o.reason(e), Duration: wait})
-		} else if wait > maxRetryAfter && !r.aside {
-			c.noticef(e, "%s asks for a pause of %v (Retry-After), which is too long to wait here", e, wait.Round(time.Second))
+		}
+		if !r.aside && !again {
+			c.noteRetryAfter(e, o.retryAfter)
 		}
 		// An aside that gives up has waited too, for the sake of the call that follows it.
 		if !again || !sleep(ctx, wait) || r.aside && o.retryAfter > 0 && result.Attempts > 1 {
@@ -178,7 +184,7 @@ func (h *hop) attempt(ctx context.Context, r request) outcome {
 	start := time.Now()
 	answer, err := h.post(ctx)
 	if err != nil {
-		return outcome{err: err}
+		return outcome{err: err, body: answer.Body}
 	}
 	answer.Body = bytes.TrimPrefix(answer.Body, []byte("\ufeff")) // a parser may pass over it (RFC 8259 §8.1)
 	h.emit(Event{Kind: Received, Endpoint: h.endpoint, Data: answer.Body, Duration: time.Since(start)})
@@ -196,7 +202,7 @@ func (h *hop) attempt(ctx context.Context, r request) outcome {
 		o.err = &AnswerError{fmt.Errorf("%s answered HTTP %d and %s, which is no JSON-RPC response; check that this is the URL of its JSON-RPC endpoint",
 			h.endpoint, answer.Status, h.describeBody(answer))}
 	}
-	o.status, o.retryAfter = answer.Status, retryAfter(answer.Header, time.Now())
+	o.body, o.status, o.retryAfter = answer.Body, answer.Status, answer.RetryAfter()
 	return o
 }
 
@@ -205,7 +211,7 @@ var errNotJSON = errors.New("no JSON-RPC response")
 // judge accepts body only if it is the response to r.
 func judge(e Endpoint, r request, body []byte) outcome {
 	wrong := func(format string, args ...any) outcome {
-		return outcome{err: &AnswerError{fmt.Errorf("%s answered with %w", e, fmt.Errorf(format, args...))}}
+		return outcome{body: body, err: &AnswerError{fmt.Errorf("%s answered with %w", e, fmt.Errorf(format, args...))}}
 	}
 	response, err := wire.ParseEnvelope(body)
 	if response.Error.Kind() == wire.Null {

@@ -9,10 +9,13 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/coder/websocket"
 
+	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -61,7 +64,26 @@ func (h *hop) addUserCredentials(reread bool) error {
 		h.header.Set("Authorization", "Bearer "+token)
 	}
 	maps.Copy(h.header, h.config.Header)
+	for _, name := range managedHeaders {
+		h.header.Del(name)
+	}
+	if h.header.Get("Accept-Encoding") != "identity" {
+		h.header.Del("Accept-Encoding") // net/http decodes gzip only if it has asked for it itself
+	}
 	return nil
+}
+
+// managedHeaders describe the connection, so the libraries set them. They come with headers that
+// were copied from a browser, and as typed would make a correct answer look wrong.
+var managedHeaders = []string{
+	"Connection", "Upgrade", "Sec-WebSocket-Key", "Sec-WebSocket-Version", "Sec-WebSocket-Extensions",
+}
+
+// subprotocols moves those that the user named from the headers to where the library checks the server's choice.
+func (h *hop) subprotocols() []string {
+	listed := strings.Join(h.header.Values("Sec-WebSocket-Protocol"), ",")
+	h.header.Del("Sec-WebSocket-Protocol")
+	return strings.Fields(strings.ReplaceAll(listed, ",", " "))
 }
 
 func (h *hop) signs() bool {
@@ -158,12 +180,16 @@ func (h *hop) post(ctx context.Context) (Answer, error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxBytes+1))
 	if err != nil {
-		return Answer{}, h.transport.Explain(h.url, err)
+		return Answer{Body: body}, h.transport.Explain(h.url, err)
 	}
 	if len(body) > wire.MaxBytes {
 		return Answer{}, &AnswerError{fmt.Errorf("the answer of %s is over the limit of %s", h.endpoint, wire.Size(wire.MaxBytes))}
 	}
-	return Answer{response.StatusCode, response.Header, body}, nil
+	answer := Answer{response.StatusCode, response.Header, body}
+	if coding := response.Header.Get("Content-Encoding"); coding != "" && len(body) > 0 && !utf8.Valid(body) {
+		return answer, &AnswerError{fmt.Errorf("%s answered in the Content-Encoding %s, which was not asked for", h.endpoint, safetext.Quote(coding))}
+	}
+	return answer, nil
 }
 
 // Mailbox says what a socket takes from the identity's mailbox on anpctl's local endpoint.
@@ -200,6 +226,7 @@ func (c *Client) Dial(ctx context.Context, e Endpoint, mailbox Mailbox, options 
 	}
 	o.HTTPClient, o.HTTPHeader = c.transport.Client(), http.Header{}
 	o.HTTPClient.Transport = h
+	o.Subprotocols = slices.Concat(o.Subprotocols, h.subprotocols())
 	if mailbox != Consume {
 		o.HTTPHeader.Set("Anpctl-Mailbox", string(mailbox))
 	}

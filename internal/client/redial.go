@@ -13,6 +13,9 @@ import (
 // steadyAfter is how long a socket must have lasted for the backoff to start afresh.
 const steadyAfter = 5 * time.Second
 
+// maxRedialAfter is the longest Retry-After that a socket which has worked before waits for.
+const maxRedialAfter = time.Hour
+
 // maxRebuffs is how many short-lived sockets in a row a server may close as a refusal. One alone
 // may only mean that a token ran out, and the next socket authenticates afresh.
 const maxRebuffs = 3
@@ -63,14 +66,15 @@ func (r *Redial) After(err error) (time.Duration, bool) {
 	setback, pause := setbackOf(err), time.Duration(0)
 	status, refused := errors.AsType[*StatusError](err)
 	if refused {
-		pause = retryAfter(status.Header, time.Now())
+		pause = status.RetryAfter()
+		r.client.noteRetryAfter(r.endpoint, pause)
 	}
 	// A machine that has lost its network finds no host, and a server that is starting may answer 500.
 	_, unreachable := errors.AsType[*net.DNSError](err)
 	switch {
 	case r.hasWorked && (setback != nil || unreachable || refused && status.Status >= 500):
-		wait, again := r.retries.next(busyServer, min(pause, maxRetryAfter))
-		return wait, again || r.retries.limit == nil
+		wait, again := r.retries.next(busyServer, 0)
+		return max(wait, min(pause, maxRedialAfter)), again || r.retries.limit == nil
 	case setback != nil:
 		return r.retries.next(setback, pause)
 	}

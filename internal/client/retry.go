@@ -79,16 +79,27 @@ func (b *backoff) next(s *setback, retryAfter time.Duration) (time.Duration, boo
 	return wait, b.spent <= defaultBudget && wait <= maxRetryAfter
 }
 
-// retryAfter reads that header in either of its forms, and returns 0 if it asks for no wait.
+// retryAfter reads that header in either of its forms, and returns 0 if it asks for no wait. A date
+// is compared with the server's own Date, since its clock may differ from ours.
 func retryAfter(header http.Header, now time.Time) time.Duration {
 	field := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(field, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
 	}
 	if date, err := http.ParseTime(field); err == nil {
+		if serverNow, err := http.ParseTime(header.Get("Date")); err == nil {
+			now = serverNow
+		}
 		return max(date.Sub(now), 0)
 	}
 	return 0
+}
+
+// noteRetryAfter tells the user of the wait that a server asked for, if it did.
+func (c *Client) noteRetryAfter(e Endpoint, wait time.Duration) {
+	if wait > 0 {
+		c.noticef(e, "%s asks for a wait of %v before the next attempt (Retry-After)", e, wait.Round(time.Second))
+	}
 }
 
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -39,6 +40,9 @@ type callSocket struct {
 type waiter struct {
 	response, stray chan []byte
 	gone            chan struct{}
+	// other is the last frame that was neither a call nor a response. It may be a greeting, so the
+	// call waits on, but it may also be all the answer that there will be.
+	other atomic.Pointer[[]byte]
 }
 
 func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r request, envelope []byte) outcome {
@@ -46,7 +50,7 @@ func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r request, env
 	if err != nil {
 		o := outcome{err: err}
 		if status, ok := errors.AsType[*StatusError](err); ok {
-			o.retryAfter = retryAfter(status.Header, time.Now())
+			o.body, o.retryAfter = status.Body, status.RetryAfter()
 		}
 		return o
 	}
@@ -59,7 +63,7 @@ func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r request, env
 	}
 	if err != nil || r.notification {
 		s.leave(r.id, w, err != nil)
-		return outcome{err: c.explainSocket(e, err)}
+		return outcome{body: body, err: c.explainSocket(e, err)}
 	}
 	c.emit(Event{Kind: Received, Endpoint: e, Data: body, Duration: time.Since(start)})
 	o := judge(e, r, body)
@@ -174,6 +178,8 @@ func (s *callSocket) deliver(frame []byte) bool {
 		}
 		if e.IsResponse() {
 			offer(w.stray, frame)
+		} else {
+			w.other.Store(&frame)
 		}
 	}
 	return false
@@ -217,6 +223,9 @@ func (s *callSocket) await(ctx context.Context, w *waiter) ([]byte, error) {
 	}
 	if stray != nil {
 		return stray, nil
+	}
+	if other := w.other.Load(); other != nil {
+		return *other, err
 	}
 	return nil, err
 }

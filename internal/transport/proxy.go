@@ -114,7 +114,7 @@ func askForTunnel(conn net.Conn, user *url.Userinfo, addr string) error {
 	if err != nil {
 		return err
 	}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode/100 != 2 { // any 2xx opens the tunnel (RFC 9110 §9.3.6)
 		return fmt.Errorf("answered HTTP %d %s when asked for %s", response.StatusCode, http.StatusText(response.StatusCode), addr)
 	}
 	return nil
