@@ -24,7 +24,7 @@ type Verdict string
 const (
 	None        Verdict = "none"        // nothing here calls for a proof
 	Verified    Verdict = "verified"    // every proof holds
-	Unconfirmed Verdict = "unconfirmed" // a push whose signature holds, but whose digest cannot be rebuilt
+	Unconfirmed Verdict = "unconfirmed" // a signature holds, but not for all that a push carries, or for a number as written
 	Unproven    Verdict = "unproven"    // the signer's document cannot be had, or a message has no proof and needs none
 	Invalid     Verdict = "invalid"     // a proof fails, or a required one is missing
 )

@@ -19,6 +19,8 @@ type pass struct {
 	perRule  map[*Rule]int
 	// linted counts the findings that lint made, if a verification follows.
 	linted int
+	// rounded holds the numbers that have been reported.
+	rounded []wire.Value
 
 	// Proofs are read once, for lint and verification alike.
 	originFields *originFields

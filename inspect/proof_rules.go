@@ -8,6 +8,9 @@ const (
 	RuleUnresolved  = "proof.unresolved"
 )
 
+// RuleBigInteger is the id of the warning that names a number for which a proof is [Unconfirmed].
+const RuleBigInteger = "json.big-integer"
+
 // The form of an origin proof, which lint checks too.
 var (
 	ruleProofScheme = define(Rule{
@@ -82,6 +85,12 @@ var (
 		Summary:     "The named key signed the RFC 9421 signature base.",
 		Explanation: "The base is rebuilt with the digest as carried, so this is judged apart from the digest. If it fails, anpctl tries the ways in which signers get a base wrong.",
 		Fix:         "compare what the signer signed with `anpctl canon --base`, or give it to `anpctl verify --against`",
+	})
+	ruleProofAlgorithm = define(Rule{
+		ID: "proof.algorithm", Severity: Error, Spec: "RFC 9421 §3.2", Code: 2005,
+		Summary:     "An alg parameter names the algorithm of the key.",
+		Explanation: "That is ed25519, ecdsa-p256-sha256 or, for secp256k1, which has no registered name, ecdsa-secp256k1-sha256 or ecdsa-k256-sha256.",
+		Fix:         "leave alg out, as the official SDKs do, and sign again",
 	})
 	ruleProofSigner = define(Rule{
 		ID: "proof.signer", Severity: Error, Spec: "P1 A.7", Code: 2006,

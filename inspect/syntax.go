@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -45,9 +46,9 @@ var (
 		Explanation: "The usual cause is JSON that was encoded twice, and so arrives as one string.",
 	})
 	ruleRounded = define(Rule{
-		ID: "json.big-integer", Severity: Warning, Spec: "P1 §7.3",
+		ID: RuleBigInteger, Severity: Warning, Spec: "P1 §7.3",
 		Summary:     "An integer survives being read as a double.",
-		Explanation: "JCS reads every number as a double. 9007199254740993 is signed as 9007199254740992, so the proof holds for both.",
+		Explanation: "JCS reads every number as a double. 9007199254740993 is signed as 9007199254740992, so anybody could have changed its last digits. `sign` refuses it in any spelling, and a proof over it is unconfirmed.",
 		Fix:         "write it as a decimal string, and sign again",
 	})
 	ruleUnsignable = define(Rule{
@@ -93,9 +94,19 @@ func syntaxFinding(e *wire.SyntaxError) Finding {
 	return f
 }
 
-// checkIntegers warns of the integers in v that a proof would not pin down.
-func (p *pass) checkIntegers(v wire.Value) {
+// checkIntegers warns of the integers in v that a proof would not pin down, and returns the best
+// verdict that a proof over v can have.
+func (p *pass) checkIntegers(v wire.Value) Verdict {
+	verdict := Verified
 	for number := range v.RoundedIntegers() {
-		p.report(ruleRounded, number, "the integer %s does not fit a double: a proof covers only its rounded value", safetext.Clip(string(number.Raw()), 40))
+		if verdict = Unconfirmed; p.perRule[ruleRounded] > maxPerRule {
+			break
+		}
+		if slices.Contains(p.rounded, number) {
+			continue // lint and each proof over it all come here
+		}
+		p.rounded = append(p.rounded, number)
+		p.report(ruleRounded, number, "the integer %s does not fit a double: a proof covers only its rounded value, and so cannot confirm it", safetext.Clip(string(number.Raw()), 40))
 	}
+	return verdict
 }

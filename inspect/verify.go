@@ -259,7 +259,7 @@ func (r *Report) Unreachable() bool {
 		switch f := &r.Findings[i]; {
 		case f.Rule == RuleUnresolved:
 			unresolved = true
-		case f.Severity == Error, f.Rule == ruleProofAbsent.ID, f.Rule == ruleProofUnconfirmed.ID:
+		case f.Severity == Error, f.Rule == ruleProofAbsent.ID, f.Rule == ruleProofUnconfirmed.ID, f.Rule == RuleBigInteger:
 			return false
 		}
 	}

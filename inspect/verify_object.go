@@ -110,14 +110,14 @@ func (j *job) concludeObject(c *objectCheck) Proof {
 	default:
 		proof.Verdict.worsen(Unproven)
 	}
+	if j.checkIntegers(c.object) != Verified {
+		c.signed.worsen(Unconfirmed)
+	}
 	c.profile = j.judgeProfile(c)
 	for _, part := range [...]Verdict{c.issuer, c.authority, c.signed, c.profile} {
 		proof.Verdict.worsen(part)
 	}
 	proof.Authentic = proof.Verdict == Verified
-	if j.origin == nil {
-		j.checkIntegers(c.object)
-	}
 	if j.options.Explain {
 		proof.Steps = j.objectSteps(c)
 	}
@@ -159,6 +159,7 @@ func (j *job) verifyDocument() Proof {
 		j.report(ruleDocumentProof, at, "%s", safetext.Clip(own.Error(), 600))
 	default:
 		proof.Verdict = j.judgeDocumentKey(document)
+		proof.Verdict.worsen(j.checkIntegers(j.Root))
 		proof.Authentic = proof.Verdict == Verified
 	}
 	if document.Deactivated {

@@ -63,6 +63,8 @@ func objectCases() map[string]verdictCase {
 		"a future binding":     {objectByCarol(plainBinding, "2026-01", "2026-06"), "invalid; object.time /issued_at 5002 [not-yet-valid]"},
 		"a binding's bad key":  {objectByCarol(plainBinding, "#ed", "#unlisted"), "invalid; object.keys /verification_method 5002"},
 		"any other object":     {objectByCarol(`{"method":"cash"}`), "verified; object.no-issuer /proof/verificationMethod"},
+		"a changed integer":    {edited(objectByCarol(`{"issuer":"`+carolDID+`","n":1234567890123456800}`), "6800", "6700.0"), "unconfirmed; json.big-integer /n"},
+		"an offset of a day":   {objectByCarol(plainBundle, "00:00:00Z", "00:00:00+24:00"), "invalid; object.fields /signed_prekey/expires_at 4001"},
 		"another's credential": {objectByCarol(`{"issuer":"` + bobDID + `"}`), "invalid; object.issuer /issuer [signer-mismatch]"},
 	}
 }

@@ -110,6 +110,12 @@ func (j *job) concludeOrigin(c *originCheck) Proof {
 		c.authority.worsen(j.judgeDevice(c))
 	}
 	j.judgeBytes(c)
+	j.judgeAlgorithm(c)
+	for _, part := range [...]wire.Value{j.Meta, j.Body, j.Auth.Get("origin_context")} {
+		if j.checkIntegers(part) != Verified {
+			c.content.worsen(Unconfirmed)
+		}
+	}
 	for _, part := range [...]Verdict{c.authority, c.content, c.signed} {
 		proof.Verdict.worsen(part)
 	}
@@ -124,12 +130,20 @@ func (j *job) concludeOrigin(c *originCheck) Proof {
 		c.timing = j.judgeTime(input, fields.inputAt, c.push != nil)
 		proof.Verdict.worsen(c.timing)
 	}
-	j.checkIntegers(j.Meta)
-	j.checkIntegers(j.Body)
 	if j.options.Explain {
 		proof.Steps = j.originSteps(c, &proof)
 	}
 	return proof
+}
+
+func (j *job) judgeAlgorithm(c *originCheck) {
+	if c.key == nil {
+		return
+	}
+	if err := c.fields.input.CheckAlgorithm(c.key); err != nil {
+		j.report(ruleProofAlgorithm, c.fields.inputAt, "%s", err).narrow(c.fields.inputAt, "alg").Code = j.originCodes().invalid
+		c.signed = Invalid
+	}
 }
 
 func (j *job) judgeSender(c *originCheck) Verdict {

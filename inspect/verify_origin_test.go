@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -60,7 +61,7 @@ func originCases() map[string]verdictCase {
 		"secp256k1":        {as(carolDID+"#k1", "#k1"), "verified"},
 		"P-256":            {as(carolDID+"#p256", "#p256"), "verified"},
 		"another id":       {edited(good, `"id":"r-1"`, `"id":"r-2"`), "verified"},
-		"odd parameters":   {changedRequest(func(d *draftRequest) { d.params = `;alg="x";nonce="n";created=01774785600` }), "verified"},
+		"odd parameters":   {changedRequest(func(d *draftRequest) { d.params = `;alg="ed25519";tag="x";nonce="n";created=01774785600` }), "verified"},
 		"no id on request": {edited(timed(-900, -600), `"id":"r-1",`, ""), "invalid; proof.time signatureInput 2005 [expired]"},
 
 		"60 s early":           {timed(60, 360), "verified"},
@@ -91,7 +92,11 @@ func originCases() map[string]verdictCase {
 		"altered":            {edited(good, "hello", "hallo"), "invalid; proof.digest contentDigest 2005 [content-changed]"},
 		"sent to another":    {edited(good, ":bob", ":eve"), "invalid; proof.digest contentDigest 2005; proof.signature signature 2005 [unexplained]"},
 		"a group's code":     {edited(changedRequest(func(d *draftRequest) { d.method, d.kind = "group.send", "group" }), "n-1", "n-2"), "invalid; proof.signature signature 3008 [unexplained]"},
-		"a rounded integer":  {changedRequest(func(d *draftRequest) { d.body = `{"n":9007199254740993}` }), "verified; json.big-integer /body/n"},
+		"a rounded integer":  {changedRequest(func(d *draftRequest) { d.body = `{"n":9007199254740993}` }), "unconfirmed; json.big-integer /body/n"},
+		"a changed integer":  {edited(changedRequest(func(d *draftRequest) { d.extraMeta = `,"x_n":1234567890123456800` }), "6800", "67e2"), "unconfirmed; json.big-integer /meta/x_n"},
+		"an exact integer":   {changedRequest(func(d *draftRequest) { d.body = `{"n":1e21}` }), "verified"},
+		"another key's alg":  {changedRequest(func(d *draftRequest) { d.params += `;alg="ecdsa-p256-sha256"` }), "invalid; proof.algorithm signatureInput 2005"},
+		"an unquoted alg":    {changedRequest(func(d *draftRequest) { d.params += `;alg=ed25519` }), "invalid; proof.input signatureInput 2005"},
 		"another scheme":     {edited(good, "anp-rfc9421-origin-proof-v1", "didwba"), "invalid; proof.scheme /auth/scheme 2005"},
 		"a misnamed field":   {edited(good, "contentDigest", "content_digest"), "invalid; proof.shape contentDigest 2005"},
 		"a null proof":       {hello.envelope(carolDID, `,"auth":{"scheme":"anp-rfc9421-origin-proof-v1","origin_proof":null}`), "invalid; proof.shape /auth/origin_proof 2005"},
@@ -337,4 +342,16 @@ func FuzzVerify(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestPackageSignRefusesWhatTheVerifierDoes(t *testing.T) {
+	key := carolKeys["#ed"].Public()
+	for name, want := range map[string]error{"odd parameters": nil, "another key's alg": sign.ErrAlgorithm, "a changed integer": sign.ErrDigest} {
+		if err := sign.VerifyRequest([]byte(originCases()[name].message), key); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", name, err, want)
+		}
+	}
+	if err := sign.VerifyObject([]byte(objectCases()["a changed integer"].message), key); !errors.Is(err, sign.ErrDigest) {
+		t.Errorf("an object with a changed integer: %v", err)
+	}
 }

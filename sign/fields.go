@@ -6,11 +6,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/dunglas/httpsfv"
+
+	"github.com/anpctl/anpctl/internal/safetext"
 )
 
 // Label names the one signature that ANP carries (P1 A.2).
@@ -90,6 +93,8 @@ type Input struct {
 	// Created and Expires are Unix seconds, and nil if absent.
 	Created, Expires *int64
 	Nonce, KeyID     string
+	// Alg is nil if absent, as it should be: the algorithm follows from the key.
+	Alg *string
 	// Params is the field after its label, as received: the value of @signature-params.
 	Params string
 }
@@ -118,14 +123,25 @@ func ParseInput(field string) (Input, error) {
 	expires, expiresErr := param[int64](list.Params, "expires", "an integer")
 	nonce, nonceErr := param[string](list.Params, "nonce", "a quoted string")
 	keyID, keyErr := param[string](list.Params, "keyid", "a quoted string")
-	in.Created, in.Expires = created, expires
+	alg, algErr := param[string](list.Params, "alg", "a quoted string")
+	in.Created, in.Expires, in.Alg = created, expires, alg
 	if nonce != nil {
 		in.Nonce = *nonce
 	}
 	if keyID != nil {
 		in.KeyID = *keyID
 	}
-	return in, cmp.Or(createdErr, expiresErr, nonceErr, keyErr)
+	return in, cmp.Or(createdErr, expiresErr, nonceErr, keyErr, algErr)
+}
+
+// CheckAlgorithm returns [ErrAlgorithm] if there is an alg parameter, and it is not the key's (RFC 9421 §3.2).
+func (in Input) CheckAlgorithm(key Verifier) error {
+	named, ok := key.(interface{ Algorithms() []string })
+	if in.Alg == nil || !ok || slices.Contains(named.Algorithms(), *in.Alg) {
+		return nil
+	}
+	return fmt.Errorf("%w: it is %s, and the key is for %s",
+		ErrAlgorithm, safetext.Quote(*in.Alg), cmp.Or(strings.Join(named.Algorithms(), " or "), "no signature"))
 }
 
 // Window returns the span of time in which the signature holds, before clock skew is allowed for.
@@ -195,16 +211,28 @@ func parseSingle(field string) (string, httpsfv.Member, error) {
 }
 
 func countOutsideStrings(field string, separator byte) (count int) {
-	quoted := false
-	for i := 0; i < len(field); i++ {
-		switch c := field[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case c == separator && !quoted:
-			count++
-		}
+	for range splitOutsideStrings(field, separator) {
+		count++
 	}
-	return count
+	return count - 1
+}
+
+func splitOutsideStrings(field string, separator byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start, quoted := 0, false
+		for i := 0; i < len(field); i++ {
+			switch c := field[i]; {
+			case c == '\\':
+				i++
+			case c == '"':
+				quoted = !quoted
+			case c == separator && !quoted:
+				if !yield(field[start:i]) {
+					return
+				}
+				start = i + 1
+			}
+		}
+		yield(field[start:])
+	}
 }

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dunglas/httpsfv"
-
 	"github.com/anpctl/anpctl/internal/safetext"
 )
 
@@ -86,7 +84,8 @@ func ParseHTTPRequest(r *http.Request, body []byte) (*HTTPSignature, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Contains(input.Components, "content-digest") && !describes(r.Header.Values("Content-Digest"), body) {
+	digests, _ := headerValue(r, "Content-Digest")
+	if slices.Contains(input.Components, "content-digest") && !describes(digests, body) {
 		return nil, ErrDigest
 	}
 	return &HTTPSignature{Input: input, Covered: covered, Signature: signature}, nil
@@ -96,28 +95,32 @@ func ParseHTTPRequest(r *http.Request, body []byte) (*HTTPSignature, error) {
 func (s *HTTPSignature) Base() []byte { return Base(s.Covered, s.Input.Params) }
 
 // Verify checks that key made the signature. It does not look at the time, the nonce or whose key
-// it is. A mismatch is [ErrSignature].
+// it is. A mismatch is [ErrAlgorithm] or [ErrSignature].
 func (s *HTTPSignature) Verify(key Verifier) error {
+	if err := s.Input.CheckAlgorithm(key); err != nil {
+		return err
+	}
 	if !key.Verify(s.Base(), s.Signature) {
 		return ErrSignature
 	}
 	return nil
 }
 
-// describes reports whether a Content-Digest field holds the SHA-256 of body, among any others.
-func describes(field []string, body []byte) bool {
-	if len(field) != 1 || len(field[0]) > maxField {
+// describes reports whether a Content-Digest field holds the SHA-256 of body, among any others. Where
+// sha-256 is given twice both must match, since parsers disagree on which one counts.
+func describes(field string, body []byte) (found bool) {
+	if len(field) > maxField {
 		return false
 	}
-	digests, err := httpsfv.UnmarshalDictionary(field)
-	if err != nil {
-		return false
-	}
-	member, _ := digests.Get("sha-256")
-	item, _ := member.(httpsfv.Item)
-	digest, _ := item.Value.([]byte)
 	sum := sha256.Sum256(body)
-	return bytes.Equal(digest, sum[:])
+	for member := range splitOutsideStrings(field, ',') {
+		label, digest, _ := ParseBytes(strings.Trim(member, " \t"))
+		if label == "" || label == "sha-256" && !bytes.Equal(digest, sum[:]) {
+			return false
+		}
+		found = found || label == "sha-256"
+	}
+	return found
 }
 
 func httpComponents(r *http.Request, names []string) ([]Component, error) {
@@ -127,6 +130,8 @@ func httpComponents(r *http.Request, names []string) ([]Component, error) {
 		switch {
 		case slices.Contains(names[:i], name):
 			return nil, fmt.Errorf("the signature covers %s twice", safetext.Quote(name))
+		case name != strings.ToLower(name):
+			return nil, fmt.Errorf("the signature covers %s, and a component's name must be in lower case", safetext.Quote(name))
 		case !present:
 			return nil, fmt.Errorf("the signature covers %s, which the request does not have", safetext.Quote(name))
 		}
@@ -160,8 +165,12 @@ func httpComponent(r *http.Request, name string) (value string, present bool) {
 	return headerValue(r, name)
 }
 
+// headerValue joins the lines of a field as RFC 9421 §2.1 does.
 func headerValue(r *http.Request, name string) (string, bool) {
-	values := r.Header.Values(name)
+	values := slices.Clone(r.Header.Values(name))
+	for i, value := range values {
+		values[i] = strings.Trim(value, " \t")
+	}
 	return strings.Join(values, ", "), len(values) > 0
 }
 

@@ -219,3 +219,45 @@ func ExampleHTTPRequest() {
 	fmt.Println(signature.Input.KeyID, signature.Input.Components, signature.Verify(key.Public()))
 	// Output: did:wba:example.org#key-1 [@method @target-uri @authority content-digest] <nil>
 }
+
+// signedWithFields signs a request's Content-Digest and X-List, which may have several lines each.
+func signedWithFields(t *testing.T, extraParams string, digests ...string) *http.Request {
+	params := `("@method" "@target-uri" "x-list" "content-digest");keyid="k";created=1` + extraParams
+	signature, _ := hopKey(t).Sign(sign.Base([]sign.Component{
+		{Name: "@method", Value: "POST"}, {Name: "@target-uri", Value: "https://example.com/anp"},
+		{Name: "x-list", Value: "a, , b"}, {Name: "content-digest", Value: strings.Join(digests, ", ")},
+	}, params))
+	request := httptest.NewRequest(http.MethodPost, "https://example.com/anp", strings.NewReader(hopBody))
+	request.Header = http.Header{
+		"X-List": {" a\t", "", "b "}, "Content-Digest": digests,
+		"Signature-Input": {"sig1=" + params}, "Signature": {"sig1=:" + base64.StdEncoding.EncodeToString(signature) + ":"},
+	}
+	return request
+}
+
+func TestAFieldMeansTheSameOnOneLineAsOnSeveral(t *testing.T) {
+	right, wrong, other := sign.ContentDigest([]byte(hopBody)), sign.ContentDigest(nil), `sha-512=:AAAA:;note="a,b"`
+	for _, tc := range []struct {
+		digests []string
+		want    error
+	}{
+		{[]string{other, right}, nil}, {[]string{right, other}, nil}, {[]string{right, right}, nil},
+		{[]string{wrong, right}, sign.ErrDigest}, {[]string{right, wrong}, sign.ErrDigest},
+		{[]string{other, other}, sign.ErrDigest}, {[]string{right, "?"}, sign.ErrDigest},
+	} {
+		for _, lines := range [][]string{tc.digests, {strings.Join(tc.digests, ", ")}} {
+			if err := verifyHop(signedWithFields(t, "", lines...), hopBody, hopKey(t).Public()); !errors.Is(err, tc.want) {
+				t.Errorf("%q: got %v, want %v", lines, err, tc.want)
+			}
+		}
+	}
+}
+
+func TestAnHTTPSignaturesAlgMustBeTheKeys(t *testing.T) {
+	for alg, want := range map[string]error{"ed25519": nil, "hmac-sha256": sign.ErrAlgorithm, "Ed25519": sign.ErrAlgorithm, "": sign.ErrAlgorithm} {
+		request := signedWithFields(t, `;alg="`+alg+`"`, sign.ContentDigest([]byte(hopBody)))
+		if err := verifyHop(request, hopBody, hopKey(t).Public()); !errors.Is(err, want) {
+			t.Errorf("alg %q: got %v, want %v", alg, err, want)
+		}
+	}
+}

@@ -70,7 +70,8 @@ func Object(object []byte, key Signer, o ObjectOptions) ([]byte, error) {
 }
 
 // VerifyObject checks that key made an object's proof, whose proofValue must be base58. It does not
-// look at the other members of the proof, or at whose key it is. A mismatch is [ErrSignature].
+// look at the other members of the proof, or at whose key it is. A mismatch is [ErrSignature],
+// and an integer of which only a rounded value was signed is [ErrDigest].
 func VerifyObject(object []byte, key Verifier) error {
 	root, err := wire.ParseObject(object)
 	if err != nil {
@@ -88,7 +89,7 @@ func VerifyObject(object []byte, key Verifier) error {
 	if !key.Verify(data.Hash(), signature) {
 		return ErrSignature
 	}
-	return nil
+	return checkRounding(root)
 }
 
 // ObjectData holds the two canonical texts that an object proof covers (P1 B.3, B.4).

@@ -78,7 +78,7 @@ func Request(envelope []byte, key Signer, p Params) ([]byte, error) {
 }
 
 // VerifyRequest checks a request's digest, and that key made its signature. It does not look at the
-// time, the nonce or whose key it is. A mismatch is [ErrDigest] or [ErrSignature].
+// time, the nonce or whose key it is. A mismatch is [ErrDigest], [ErrAlgorithm] or [ErrSignature].
 func VerifyRequest(envelope []byte, key Verifier) error {
 	e, err := parseRequest(envelope)
 	if err != nil {
@@ -93,16 +93,18 @@ func VerifyRequest(envelope []byte, key Verifier) error {
 	if err := errors.Join(digestErr, inputErr, signatureErr, objectErr); err != nil {
 		return fmt.Errorf("malformed origin proof: %w", err)
 	}
-	sum := sha256.Sum256(object)
+	sum, algErr := sha256.Sum256(object), input.CheckAlgorithm(key)
 	switch {
 	case algorithm != "sha-256" || label != Label || input.Label != Label || !slices.Equal(input.Components, OriginComponentNames()):
 		return errors.New("the origin proof departs from P1 A.2")
 	case !bytes.Equal(digest, sum[:]):
 		return ErrDigest
+	case algErr != nil:
+		return algErr
 	case !key.Verify(Base(OriginComponents(e.Method.Text(), TargetURI(e.Target()), digestField), input.Params), signature):
 		return ErrSignature
 	}
-	return nil
+	return cmp.Or(checkRounding(e.Meta), checkRounding(e.Body))
 }
 
 // parseRequest checks what a signature base needs of an envelope, and nothing more.
@@ -145,6 +147,14 @@ func refuseRounding(v wire.Value) error {
 		canonical, _ := wire.Canonical(number.Raw())
 		return number.Refuse(fmt.Sprintf("the integer %s would be signed as %s", safetext.Clip(string(number.Raw()), 40), canonical),
 			"write it as a decimal string, as P1 §7.3 requires")
+	}
+	return nil
+}
+
+// checkRounding keeps a good signature from vouching for digits that it does not cover.
+func checkRounding(v wire.Value) error {
+	for number := range v.RoundedIntegers() {
+		return fmt.Errorf("%w: the integer %s is covered only as a double", ErrDigest, safetext.Clip(string(number.Raw()), 40))
 	}
 	return nil
 }

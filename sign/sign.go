@@ -15,7 +15,8 @@ type Signer interface {
 	Sign(message []byte) (signature []byte, err error)
 }
 
-// Verifier is a public key.
+// Verifier is a public key. If it also has the method Algorithms() []string, as those of package keys
+// do, a signature's alg parameter must be one of them.
 type Verifier interface {
 	Verify(message, signature []byte) bool
 }
@@ -30,6 +31,8 @@ const (
 var (
 	// ErrDigest means that the content is not what the carried digest was taken over.
 	ErrDigest = errors.New("the digest does not match the content")
+	// ErrAlgorithm means that the alg parameter names another algorithm than the key's.
+	ErrAlgorithm = errors.New("the alg parameter is not the key's algorithm")
 	// ErrSignature means that the key did not sign these bytes.
 	ErrSignature = errors.New("the signature does not verify")
 )

@@ -157,7 +157,7 @@ func (t *tree) admit(at uint32, depth int) *SyntaxError {
 	if math.IsInf(number, 0) {
 		return overflow(Value{tree: t, index: at})
 	}
-	if !bytes.ContainsAny(literal, ".eE") && strconv.FormatFloat(number, 'f', -1, 64) != string(literal) {
+	if isRounded(literal, number) {
 		t.rounded = append(t.rounded, at)
 	}
 	return nil

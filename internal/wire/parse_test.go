@@ -100,13 +100,24 @@ func TestPointers(t *testing.T) {
 }
 
 func TestRoundedIntegers(t *testing.T) {
-	root := mustParse(t, `[9007199254740992, 9007199254740993, -9007199254740993, 1152921504606846976, 1000000000000000000000, 0.1, -0]`)
-	var got []string
-	for number := range root.RoundedIntegers() {
-		got = append(got, number.Pointer())
-	}
-	if want := []string{"/1", "/2", "/3"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	for want, numbers := range map[bool][]string{
+		true: {
+			"9007199254740993", "-9007199254740993", "1152921504606846976", "9007199254740993.0", "9.007199254740993e15", "90071992547409930E-1",
+			"0.9007199254740993e+16", "9007199254740992.5", "99.999999999999999999", "100.00000000000000001", "1.00000000000000000001e21",
+			"0." + strings.Repeat("0", 200_000) + "5e200001",
+		},
+		false: {
+			"9007199254740992", "9007199254740992.000", "1000000000000000000000", "1e21", "1E+23", "1234567890123456800", "12345678901234568e2",
+			"0.1", "0.10000000000000001", "333333333.33333329", "-0", "0.000000000000000000e5", "1e-400", "0.001e3",
+		},
+	} {
+		for _, number := range numbers {
+			root := mustParse(t, `{"before":9007199254740993,"a":[`+number+`],"after":9007199254740993}`)
+			found := slices.Collect(root.Get("a").RoundedIntegers())
+			if got := len(found) == 1 && found[0].Pointer() == "/a/0"; got != want || len(found) > 1 {
+				t.Errorf("%.40s: found %d, want rounded to be %v", number, len(found), want)
+			}
+		}
 	}
 }
 

@@ -245,20 +245,6 @@ func (v Value) step(token string) Value {
 	return v.Get(token)
 }
 
-// RoundedIntegers yields the integers in v whose value JCS would change, such as 9007199254740993.
-func (v Value) RoundedIntegers() iter.Seq[Value] {
-	return func(yield func(Value) bool) {
-		if !v.Exists() {
-			return
-		}
-		for _, index := range v.tree.rounded {
-			if number := (Value{tree: v.tree, index: index}); v.Contains(number) && !yield(number) {
-				return
-			}
-		}
-	}
-}
-
 var tokenEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
 func escapeToken(name string) string {
