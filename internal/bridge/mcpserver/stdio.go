@@ -20,12 +20,15 @@ const (
 )
 
 // ServeStdio serves one message to a line until the input ends, ctx is done or a write fails. Calls
-// in flight are still answered. The library's own transport would drop those, and would end the
-// session at the first bad line.
+// in flight are still answered, or cancelled if a write has failed. The library's own transport would
+// drop those, and would end the session at the first bad line.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	session := &stdio{server: s, out: out, stop: stop, slots: make(chan struct{}, maxInFlight)}
+	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	session := &stdio{server: s, out: out, calls: calls, slots: make(chan struct{}, maxInFlight)}
+	session.stop = func() { stop(); abandon() }
 	lines := make(chan []byte)
 	readErr := make(chan error, 1)
 	go func() { readErr <- readLines(ctx, in, s.edge.MaxBody, lines) }()
@@ -71,6 +74,7 @@ func readLines(ctx context.Context, in io.Reader, limit int, lines chan<- []byte
 
 type stdio struct {
 	server   *Server
+	calls    context.Context // ends once no answer can be written
 	stop     context.CancelFunc
 	slots    chan struct{}
 	inFlight sync.WaitGroup
@@ -103,7 +107,7 @@ func (s *stdio) receive(line []byte) {
 func (s *stdio) start(m rpc.Message) {
 	s.slots <- struct{}{}
 	id := string(m.ID.Raw())
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(s.calls)
 	s.cancels.Store(id, cancel)
 	answer := func() {
 		defer func() { <-s.slots }()

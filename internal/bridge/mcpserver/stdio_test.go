@@ -156,3 +156,15 @@ func TestAClientThatVanishesEndsTheServer(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestCallsAreCancelledOnceNoAnswerCanBeWritten(t *testing.T) {
+	s, n := newServer(t)
+	in, out, result := pipe(t.Context(), s)
+	fmt.Fprint(in, call("1", "wait", "{}"))
+	began := <-n.began
+	out.Close()
+	fmt.Fprint(in, call("2", "echo", "{}"))
+	if err := <-result; !errors.Is(err, io.ErrClosedPipe) || began.Err() == nil {
+		t.Errorf("the server ended with %v, and the call with %v", err, began.Err())
+	}
+}

@@ -37,10 +37,13 @@ func eachMessage(ctx context.Context, text string, judge func(wire.Item) any) (r
 		items = []wire.Item{{Line: 1, Column: 1}}
 	}
 	for _, item := range items {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+		if ctx.Err() == nil {
+			records = append(records, judge(item))
 		}
-		records = append(records, judge(item))
+	}
+	// A message that was being judged when the caller left has no reliable record.
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	return records, nil
 }
@@ -79,7 +82,7 @@ func lint(ctx context.Context, text string, params wire.Value) ([]any, error) {
 }
 
 func (n *node) verify(ctx context.Context, text string, params wire.Value) ([]any, error) {
-	options, err := n.verifierOptions(params)
+	options, err := n.verifierOptions(ctx, params)
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +99,12 @@ func (n *node) verify(ctx context.Context, text string, params wire.Value) ([]an
 	})
 }
 
-func (n *node) verifierOptions(params wire.Value) (inspect.Options, error) {
+func (n *node) verifierOptions(ctx context.Context, params wire.Value) (inspect.Options, error) {
 	var documents []*keys.Document
 	for given := range params.Get("did_documents").Children() {
+		if err := ctx.Err(); err != nil {
+			return inspect.Options{}, err
+		}
 		document, err := keys.ParseDocument([]byte(strings.TrimPrefix(textOf(given), "\uFEFF")))
 		if err != nil {
 			return inspect.Options{}, invalid("did_documents[%d] must be the JSON text of a DID document: %v", len(documents), err)
@@ -117,7 +123,7 @@ func (n *node) verifierOptions(params wire.Value) (inspect.Options, error) {
 	if options.AtCreated = at == "created"; options.AtCreated || at == "" {
 		return options, nil
 	}
-	moment, err := time.Parse(time.RFC3339, at)
+	moment, err := wire.ParseTime(at)
 	if seconds, notSeconds := strconv.ParseUint(at, 10, 36); notSeconds == nil { // too few bits for milliseconds
 		moment = time.Unix(int64(seconds), 0)
 	} else if err != nil {

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -128,6 +129,29 @@ func TestOneReadHasEveryRuleAndCode(t *testing.T) {
 	for _, id := range []string{inspect.Rules()[0].ID, "direct.invalid_origin_proof", nps.CodeDispatchFailed} {
 		if !strings.Contains(string(page.Raw()), `"`+id+`"`) || page.Get("next_cursor").Exists() {
 			t.Errorf("%s is missing, or there is a second page", id)
+		}
+	}
+}
+
+func TestAtMustBeAValidTime(t *testing.T) {
+	set := newSet(t)
+	for at, valid := range map[string]bool{
+		"2026-03-29T12:00:00+23:59": true, "2026-03-29T12:00:00+24:00": false, "2026-03-29T12:00:00+00:60": false,
+	} {
+		_, err := call(set, "anpctl__verify", wire.SetText("message", "{}"), wire.SetText("at", at))
+		if (err == nil) != valid {
+			t.Errorf("%s gave %v", at, err)
+		}
+	}
+}
+
+func TestWorkStopsWhenTheCallerLeaves(t *testing.T) {
+	for _, text := range []string{"{}", "{} {} {}"} {
+		ctx, leave := context.WithCancel(t.Context())
+		judged := 0
+		records, err := eachMessage(ctx, text, func(wire.Item) any { judged++; leave(); return judged })
+		if leave(); judged != 1 || records != nil || !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: %d were judged, giving %v, %v", text, judged, records, err)
 		}
 	}
 }
