@@ -94,7 +94,7 @@ func (s *Store) commitGroup(group []*write) {
 }
 
 func (s *Store) commit(changes ...change) error {
-	return survive(func() error {
+	return recoverPanic(func() error {
 		tx, err := s.db.Begin(true)
 		if err != nil {
 			return err

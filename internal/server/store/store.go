@@ -9,8 +9,10 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +28,8 @@ var (
 	ErrLocked = errors.New("the store is in use")
 	// ErrDamaged means that the file is cut short, overwritten, or no store at all.
 	ErrDamaged = errors.New("the store is damaged")
+	// ErrPanic means that a transaction was undone because of a bug.
+	ErrPanic = errors.New("panic in a transaction")
 	// ErrClosed means that [Store.Close] was called.
 	ErrClosed = errors.New("the store is closed")
 )
@@ -98,7 +102,7 @@ func openFile(path string, maxSize int) (db *bolt.DB, err error) {
 			return file, err
 		},
 	}
-	err = survive(func() (err error) {
+	err = recoverPanic(func() (err error) {
 		if db, err = bolt.Open(path, 0o600, options); err != nil {
 			return err
 		}
@@ -185,19 +189,40 @@ func check(tx *bolt.Tx) error {
 	return nil
 }
 
-// survive turns bbolt's ways of meeting a bad page, a panic or a memory fault, into an error.
-func survive(work func() error) (err error) {
+// recoverPanic turns a panic into an error. A memory fault, or a panic that bbolt raises, is how a
+// bad page shows. Any other is a bug, and says nothing about the file.
+func recoverPanic(work func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if recover() != nil {
+		value := recover()
+		if value == nil {
+			return
+		}
+		origin := panicOrigin()
+		_, fault := value.(interface{ Addr() uintptr })
+		nilPointer := strings.Contains(fmt.Sprint(value), "nil pointer") // such as a bucket that was never made
+		if !nilPointer && (fault || strings.HasPrefix(origin.Function, "go.etcd.io/bbolt")) {
 			err = fmt.Errorf("%w: a page of it cannot be read", ErrDamaged)
+		} else {
+			err = fmt.Errorf("%w: %v (%s:%d)", ErrPanic, value, filepath.Base(origin.File), origin.Line)
 		}
 	}()
 	return work()
 }
 
+// panicOrigin returns where the panic began that its caller, a deferred function, has recovered.
+func panicOrigin() runtime.Frame {
+	var stack [16]uintptr
+	frames := runtime.CallersFrames(stack[:runtime.Callers(3, stack[:])])
+	for {
+		if frame, more := frames.Next(); !more || !strings.HasPrefix(frame.Function, "runtime.") {
+			return frame
+		}
+	}
+}
+
 func (s *Store) view(read func(*bolt.Tx) error) error {
-	return survive(func() error { return s.db.View(read) })
+	return recoverPanic(func() error { return s.db.View(read) })
 }
 
 // Close removes what was consumed and releases the file. Call it once.

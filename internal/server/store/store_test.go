@@ -284,3 +284,25 @@ func TestConsumedMessageLeavesTheFileUnasked(t *testing.T) {
 		}
 	}
 }
+
+func TestPanicInATransactionIsNotDamage(t *testing.T) {
+	s := must(Open(tempPath(t), atEpoch()))
+	defer s.Close()
+	for want, bug := range map[string]func(*bolt.Tx){
+		"a bug (store_test.go:": func(*bolt.Tx) { panic("a bug") },
+		"index out of range":    func(tx *bolt.Tx) { _ = tx.Bucket(mailBucket).Get([]byte("none"))[3] },
+		"nil pointer":           func(tx *bolt.Tx) { tx.Bucket([]byte("none")).Get(pushKey) },
+	} {
+		for _, err := range []error{
+			s.view(func(tx *bolt.Tx) error { bug(tx); return nil }),
+			s.update(func(tx *bolt.Tx) (bool, error) { bug(tx); return true, nil }),
+		} {
+			if !errors.Is(err, ErrPanic) || errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), want) {
+				t.Errorf("want %q, got %v", want, err)
+			}
+		}
+	}
+	if got := accept(s, "after").Status; got != New {
+		t.Errorf("a later send got %v", got)
+	}
+}
