@@ -120,8 +120,9 @@ func (a *app) serverConfig(o *serveOptions) (config server.Config, err error) {
 	if err != nil {
 		return config, fmt.Errorf("--did-doc: %w", err)
 	}
-	config.Documents = given.All()
-	config.Resolver, err = a.resolver(&documentFlags{offline: o.documents.offline}, &o.transport)
+	config.Documents, config.DocumentPaths = given.All(), o.documents.paths
+	// The endpoint reads local documents itself, so that no second cache holds them.
+	config.Resolver, err = a.resolver(&documentFlags{offline: o.documents.offline, skipLocal: true}, &o.transport)
 	return config, err
 }
 

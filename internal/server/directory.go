@@ -1,12 +1,13 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
+	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -14,7 +15,8 @@ import (
 type directory struct {
 	service    *keys.Document
 	identities *keys.Store
-	given      map[string]*keys.Document
+	files      documentFiles // of the identities
+	given      *givenDocuments
 	elsewhere  keys.Resolver
 }
 
@@ -26,23 +28,34 @@ func newDirectory(config Config, site *site) (*directory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the service's DID: %w", err)
 	}
-	d := &directory{service: service.Document, identities: keys.OpenStore(config.Home), given: map[string]*keys.Document{}, elsewhere: config.Resolver}
+	d := &directory{service: service.Document, identities: keys.OpenStore(config.Home), elsewhere: config.Resolver}
 	if d.elsewhere == nil {
 		d.elsewhere = keys.NewDocuments()
 	}
-	for _, document := range config.Documents {
-		d.given[document.ID] = document
-	}
+	d.given = newGivenDocuments(config.Documents, config.DocumentPaths)
 	return d, nil
 }
 
 // hosted returns the document of a DID that has a mailbox here, or keys.ErrNotFound.
 func (d *directory) hosted(ctx context.Context, did string) (*keys.Document, error) {
-	if document := d.given[did]; document != nil {
-		return document, nil
+	if document, err := d.given.find(did); !errors.Is(err, keys.ErrNotFound) {
+		return document, err
 	}
-	return d.identities.Resolve(ctx, did)
+	cached, err := d.identities.Resolve(ctx, did)
+	if err != nil {
+		return nil, err
+	}
+	// The identity store does not notice an edit to a file.
+	document, err := d.files.read(cached.Source)
+	if err == nil && document.ID != did {
+		return nil, fmt.Errorf("%s is not the document of %s", cached.Source, did)
+	}
+	return document, err
 }
+
+// errUnreadable replaces a cause that names a local path, because a peer will read it (P1 §10.4).
+var errUnreadable = errors.New(`the endpoint cannot read its copy of this document; ` +
+	`check "anpctl keys list" and the --did-doc files there`)
 
 // Resolve implements keys.Resolver.
 func (d *directory) Resolve(ctx context.Context, did string) (*keys.Document, error) {
@@ -50,10 +63,31 @@ func (d *directory) Resolve(ctx context.Context, did string) (*keys.Document, er
 	if errors.Is(err, keys.ErrNotFound) {
 		return d.elsewhere.Resolve(ctx, did)
 	}
-	if err != nil { // the cause names a path in the home, and a peer will read this (P1 §10.4)
-		return nil, errors.New(`the endpoint cannot read its copy of this document; "anpctl keys list" there says why`)
+	if err != nil {
+		return nil, errUnreadable
 	}
 	return document, nil
+}
+
+// hostStatus finds the HTTP status in a resolver's error, which has it only as text.
+var hostStatus = regexp.MustCompile(`^\S+ answered (\d{3})`)
+
+// isTransient reports whether a look-up that failed may succeed if it is simply tried again.
+func isTransient(did string, err error) bool {
+	if errors.Is(err, errUnreadable) {
+		return true
+	}
+	if errors.Is(err, keys.ErrNotFound) || errors.Is(err, keys.ErrBadDocument) || errors.Is(err, keys.ErrOffline) {
+		return false
+	}
+	if failure, ok := errors.AsType[*transport.Error](err); ok {
+		return !failure.Lasting
+	}
+	if status := hostStatus.FindStringSubmatch(err.Error()); status != nil {
+		return status[1] >= "500" || slices.Contains([]string{"408", "425", "429"}, status[1])
+	}
+	parsed, err := keys.ParseDID(did)
+	return err == nil && parsed.Host() != "" // a timeout, or an answer that was cut short
 }
 
 // Doubt passes [keys.WebResolver.Doubt] on, for the documents that were fetched.
@@ -62,33 +96,27 @@ func (d *directory) Doubt(did string) bool {
 	return caches && cache.Doubt(did)
 }
 
-// published returns the document at a URL, or nil. The path alone will do where the host does not
-// match, so that an endpoint on another port still serves the identities that name the usual one.
-func (d *directory) published(host, path string) *keys.Document {
+// published returns the document at a URL, or keys.ErrNotFound. The path alone will do where the host does
+// not match, so that an endpoint on another port still serves the identities that name the usual one.
+func (d *directory) published(ctx context.Context, host, path string) (*keys.Document, error) {
 	if document, err := d.identities.DocumentAt(host, path); err == nil {
-		return document
+		return d.hosted(ctx, document.ID)
 	}
 	if path == d.service.DID().DocumentPath() {
-		return d.service
+		return d.service, nil
 	}
-	var matches []*keys.Document
-	consider := func(document *keys.Document) {
-		if did := document.DID(); did.Host() != "" && did.DocumentPath() == path {
-			matches = append(matches, document)
-		}
-	}
+	dids := d.given.all()
 	identities, _ := d.identities.List() // one that is damaged must not hide the others
 	for _, identity := range identities {
-		consider(identity.Document)
+		dids = append(dids, identity.DID)
 	}
-	for _, document := range d.given {
-		consider(document)
+	slices.Sort(dids)
+	match := ""
+	for _, text := range dids {
+		did, _ := keys.ParseDID(text)
+		if did.Host() != "" && did.DocumentPath() == path && (match == "" || did.Host() == host) {
+			match = text
+		}
 	}
-	if i := slices.IndexFunc(matches, func(m *keys.Document) bool { return m.DID().Host() == host }); i >= 0 {
-		return matches[i]
-	}
-	if len(matches) == 0 {
-		return nil
-	}
-	return slices.MinFunc(matches, func(a, b *keys.Document) int { return cmp.Compare(a.ID, b.ID) })
+	return d.hosted(ctx, match)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/localca"
+	"github.com/anpctl/anpctl/internal/netguard"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/keys"
@@ -21,20 +24,26 @@ const tokenLifetime = time.Hour
 // hopAuth finds out who makes one HTTP hop, by an RFC 9421 signature or a token that one earned
 // (ANP-02 §3). It never stands in for an origin proof (P1 A.8).
 type hopAuth struct {
+	home      string
 	directory *directory
 	store     *store.Store
 	tickets   *tickets
 	now       func() time.Time
 }
 
-func newHopAuth(directory *directory, nonces *store.Store, now func() time.Time) *hopAuth {
-	return &hopAuth{directory, nonces, newTickets(now), now}
+// credential is the key that a hop proved to hold. Its token or socket is valid only while the DID lists that key.
+type credential struct{ keyID, fingerprint string }
+
+func (c credential) did() string {
+	did, _ := keys.SplitKeyID(c.keyID)
+	return did
 }
 
 // hopFailure is why a hop is not authenticated. Its name is an error of ANP-02 §3.2.4.1.
 type hopFailure struct {
 	name, description string
 	base              []byte // what the signature was checked against
+	transient         bool   // the caller's document could not be fetched, and may be later
 }
 
 func hopFailed(name, format string, args ...any) *hopFailure {
@@ -42,6 +51,10 @@ func hopFailed(name, format string, args ...any) *hopFailure {
 }
 
 func (f *hopFailure) finding() *inspect.Finding {
+	if f.transient {
+		return problem(codeUnavailable, "hop-auth", "", "P1 §10.3", "send it again later",
+			"could not fetch the caller's DID document: %s", safetext.Clip(f.description, 600))
+	}
 	finding := problem(codeUnauthorized, "hop-auth", "", "ANP-02 §3.2.4.1",
 		"sign the HTTP request as Accept-Signature asks, with the nonce in WWW-Authenticate", "%s: %s", f.name, f.description)
 	if f.base != nil {
@@ -55,44 +68,82 @@ func isSigned(r *http.Request) bool {
 	return r.Header.Get("Signature-Input") != "" || r.Header.Get("Signature") != ""
 }
 
-// identify returns the caller's DID. A signature goes before a token, so that a stale token cannot hide it.
-func (h *hopAuth) identify(r *http.Request, body []byte) (did string, signed bool, failure *hopFailure) {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); !isSigned(r) && strings.EqualFold(scheme, "Bearer") {
-		did, ok := h.tickets.read(tokenPrefix, strings.TrimSpace(token))
-		if !ok {
-			return "", false, hopFailed("invalid_access_token", "the token has expired, or is not from this run of the endpoint")
-		}
-		return did, false, nil
+// identify returns who calls. A signature goes before a token, so that a stale token cannot hide it.
+func (h *hopAuth) identify(r *http.Request, body []byte) (credential, *hopFailure) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !isSigned(r) && strings.EqualFold(scheme, "Bearer") {
+		return h.checkToken(r.Context(), strings.TrimSpace(token))
 	}
 	signature, err := sign.ParseHTTPRequest(r, body)
 	switch {
 	case errors.Is(err, sign.ErrDigest):
-		return "", false, hopFailed("invalid_content_digest", "Content-Digest is not the SHA-256 of the body as sent, which is %s", sign.ContentDigest(body))
+		return credential{}, hopFailed("invalid_content_digest",
+			"Content-Digest is not the SHA-256 of the body as sent, which is %s", sign.ContentDigest(body))
 	case err != nil:
-		return "", false, hopFailed("invalid_request", "%s", err)
+		return credential{}, hopFailed("invalid_request", "%s", err)
+	case netguard.IsLoopbackHost(r.Host) && !localca.NamesListener(r, r.Host) && !localca.IsRelayed(r, h.home):
+		// The program at that address could be passing on a signature that was made for it.
+		return credential{}, hopFailed("invalid_request", "the signature is for %s and not for this endpoint; "+
+			"sign the endpoint's own URL or go through a relay of the same anpctl home", safetext.Clip(r.Host, 80))
 	}
-	did, _ = keys.SplitKeyID(signature.Input.KeyID)
-	if failure = h.checkSignature(r, did, signature); failure != nil && h.directory.Doubt(did) {
-		failure = h.checkSignature(r, did, signature)
+	c, failure := h.checkSignature(r, signature)
+	if failure != nil && h.directory.Doubt(c.did()) {
+		c, failure = h.checkSignature(r, signature)
 	}
 	if failure != nil {
-		return "", false, failure
+		return c, failure
 	}
-	return did, true, h.checkFreshness(signature)
+	return c, h.checkFreshness(signature)
 }
 
-func (h *hopAuth) checkSignature(r *http.Request, did string, signature *sign.HTTPSignature) *hopFailure {
-	if _, err := keys.ActiveDocument(r.Context(), h.directory, did); err != nil {
-		return hopFailed("invalid_did", "%s", err)
+func (h *hopAuth) checkToken(ctx context.Context, token string) (c credential, failure *hopFailure) {
+	subject, ok := h.tickets.read(tokenPrefix, token)
+	if !ok {
+		return c, hopFailed("invalid_access_token", "the token has expired, or is not from this run of the endpoint")
 	}
-	key, err := keys.AuthenticationKey(r.Context(), h.directory, signature.Input.KeyID)
+	c.fingerprint, c.keyID, _ = strings.Cut(subject, " ")
+	if failure = h.recheck(ctx, c); failure != nil {
+		failure.name = "invalid_access_token"
+	}
+	return c, failure
+}
+
+// recheck tells why a credential is no longer valid, if it is not.
+func (h *hopAuth) recheck(ctx context.Context, c credential) *hopFailure {
+	key, failure := h.findKey(ctx, c)
+	if failure == nil && key.Fingerprint() != c.fingerprint {
+		return hopFailed("invalid_verification_method", "the key %s was replaced", c.keyID)
+	}
+	return failure
+}
+
+func (h *hopAuth) findKey(ctx context.Context, c credential) (*keys.PublicKey, *hopFailure) {
+	document, err := h.directory.Resolve(ctx, c.did())
 	if err != nil {
-		return hopFailed("invalid_verification_method", "%s", err)
+		return nil, &hopFailure{name: "invalid_did", description: err.Error(), transient: isTransient(c.did(), err)}
 	}
-	if signature.Verify(key) == nil || r.Method == http.MethodGet && asSocketURL(*signature).Verify(key) == nil {
-		return nil
+	key, err := keys.AuthenticationKey(ctx, keys.NewDocuments(document), c.keyID)
+	switch {
+	case err == nil:
+		return key, nil
+	case document.Deactivated || document.Check() != nil:
+		return nil, hopFailed("invalid_did", "%s", err)
 	}
-	return &hopFailure{"invalid_signature", "the key did not sign this request's signature base", signature.Base()}
+	return nil, hopFailed("invalid_verification_method", "%s", err)
+}
+
+func (h *hopAuth) checkSignature(r *http.Request, signature *sign.HTTPSignature) (credential, *hopFailure) {
+	c := credential{keyID: signature.Input.KeyID}
+	key, failure := h.findKey(r.Context(), c)
+	if failure != nil {
+		return c, failure
+	}
+	if signature.Verify(key) != nil && (r.Method != http.MethodGet || asSocketURL(*signature).Verify(key) != nil) {
+		failure = hopFailed("invalid_signature", "the key did not sign this request's signature base")
+		failure.base = signature.Base()
+	}
+	c.fingerprint = key.Fingerprint()
+	return c, failure
 }
 
 // asSocketURL reads an upgrade's URL as wss://. No specification says which of the two is signed.
@@ -154,7 +205,7 @@ func headerText(text string) string {
 	}, safetext.Clip(text, 300))
 }
 
-func (h *hopAuth) grantToken(header http.Header, did string) {
+func (h *hopAuth) grantToken(header http.Header, c credential) {
 	header.Set("Authentication-Info", fmt.Sprintf(`access_token="%s", token_type="Bearer", expires_in=%.0f`,
-		h.tickets.issue(tokenPrefix, did, tokenLifetime), tokenLifetime.Seconds()))
+		h.tickets.issue(tokenPrefix, c.fingerprint+" "+c.keyID, tokenLifetime), tokenLifetime.Seconds()))
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
+
 	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
@@ -156,4 +158,20 @@ func TestUpgradeSignedOverItsWSSURLWithoutANonce(t *testing.T) {
 	w.dial(header).expect("m")
 	_, refusal := w.tryDial(header)
 	expectChallenge(t, refusal, "invalid_nonce")
+}
+
+func TestUpgradeSignedForAnotherPortOpensNoMailbox(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	elsewhere := w.request(http.MethodGet, "https://localhost:1/anp", nil)
+	must(0, sign.HTTPRequest(elsewhere, nil, w.bob.Key, sign.Params{KeyID: w.bob.KeyID}))
+	options := &websocket.DialOptions{HTTPClient: w.Client, HTTPHeader: elsewhere.Header, Host: elsewhere.Host}
+	_, response, err := websocket.Dial(t.Context(), w.WSURL, options)
+	if err == nil {
+		t.Fatal("the upgrade was accepted")
+	}
+	defer response.Body.Close()
+	if got := response.Header.Get("WWW-Authenticate"); !strings.Contains(got, "the signature is for localhost:1") {
+		t.Errorf("got HTTP %d %s", response.StatusCode, got)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
 )
 
 // exchange is one HTTP request, and what the log will say of it.
@@ -18,6 +19,8 @@ type exchange struct {
 	r     *http.Request
 	event Event
 	start time.Time
+
+	caller credential // zero unless the hop is authenticated
 }
 
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
@@ -25,7 +28,8 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler) // closing
 	}
 	defer s.handlers.RUnlock()
-	x := &exchange{s, w, r, Event{Transport: r.Method, Peer: r.RemoteAddr, Path: r.URL.Path}, time.Now()}
+	x := &exchange{Server: s, w: w, r: r, start: time.Now()}
+	x.event = Event{Transport: r.Method, Peer: r.RemoteAddr, Path: r.URL.Path}
 	switch err := s.site.admit(r); {
 	case err != nil:
 		x.reply(http.StatusForbidden, refuseUnread(nil, problem(codeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)))
@@ -60,9 +64,6 @@ func (x *exchange) post() {
 		x.logReply(x.event, r, x.start)
 		panic(http.ErrAbortHandler) // net/http's way to cut the connection
 	case r.status != 0:
-		if r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable {
-			x.w.Header().Set("Retry-After", "1")
-		}
 		x.event.Status = r.status
 		x.logReply(x.event, r, x.start)
 		x.write(r.status, plainText, []byte(r.findings[0].Message+"\n"))
@@ -84,25 +85,31 @@ func (x *exchange) readBody() ([]byte, error) {
 	return body.Bytes(), err
 }
 
-// authenticate finds out who makes this hop. If that fails, it has answered with a challenge.
+// authenticate finds out who makes this hop. If that fails, it has answered.
 func (x *exchange) authenticate(body []byte) bool {
-	caller, signed, failure := x.hops.identify(x.r, body)
-	if failure != nil {
+	caller, failure := x.hops.identify(x.r, body)
+	switch {
+	case failure == nil:
+		if isSigned(x.r) && x.config.RequireHopAuth {
+			x.hops.grantToken(x.w.Header(), caller)
+		}
+		x.caller, x.event.Caller = caller, caller.did()
+	case failure.transient:
+		x.reply(http.StatusServiceUnavailable, refuseUnread(body, failure.finding()))
+	default:
 		x.hops.challenge(x.w.Header(), x.site.authority, failure, len(body) > 0)
 		x.reply(http.StatusUnauthorized, refuseUnread(body, failure.finding()))
-		return false
 	}
-	if signed && x.config.RequireHopAuth {
-		x.hops.grantToken(x.w.Header(), caller)
-	}
-	x.event.Caller = caller
-	return true
+	return failure == nil
 }
 
 func (x *exchange) document() {
-	document := x.directory.published(x.r.Host, x.r.URL.EscapedPath())
-	if document == nil {
+	document, err := x.directory.published(x.r.Context(), x.r.Host, x.r.URL.EscapedPath())
+	if errors.Is(err, keys.ErrNotFound) {
 		x.decline(http.StatusNotFound, "no identity here has its document at this path")
+		return
+	} else if err != nil {
+		x.decline(http.StatusServiceUnavailable, errUnreadable.Error())
 		return
 	}
 	x.event.Outcome, x.event.Status = Answered, http.StatusOK
@@ -128,6 +135,9 @@ func (x *exchange) reply(status int, r *reply) {
 func (x *exchange) write(status int, contentType string, body []byte) {
 	header := x.w.Header()
 	header.Set("Cache-Control", "no-store")
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		header.Set("Retry-After", "1")
+	}
 	if body != nil {
 		header.Set("Content-Type", contentType)
 		header.Set("Content-Length", strconv.Itoa(len(body)))

@@ -3,16 +3,18 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"mime"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -53,16 +55,33 @@ const (
 	maxLargeBytes = 2 * wire.MaxBytes
 )
 
+// leaveGrace is how long work goes on after its caller has left: enough for one that sends and hangs up at once.
+const leaveGrace = 250 * time.Millisecond
+
+var errCallerLeft = errors.New("the caller left before the answer")
+
 // judge carries out one message. The checks run from the outside in: envelope, profiles, method,
 // target, body, content type, signature. Only what passes them all gets near the store.
-func (s *Server) judge(ctx context.Context, message []byte) *reply {
+func (s *Server) judge(caller context.Context, message []byte) (r *reply) {
+	defer func() { // on a socket, nothing else would keep a panic from ending the process
+		if value := recover(); value != nil {
+			r = refuseUnread(message, internalError())
+			r.private = fmt.Sprint("panic: ", value)
+		}
+	}()
+	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
+	defer cancel()
+	defer context.AfterFunc(caller, func() { time.AfterFunc(leaveGrace, cancel) })()
 	if size := int64(len(message)); size > largeMessage {
 		if err := s.large.Acquire(ctx, size); err != nil {
-			return unavailable(&inspect.Report{}, err)
+			return unavailable(&inspect.Report{}, errCallerLeft)
 		}
 		defer s.large.Release(size)
 	}
 	report := s.verifier.Verify(ctx, message)
+	if ctx.Err() != nil {
+		return unavailable(&inspect.Report{Summary: report.Summary}, errCallerLeft)
+	}
 	refusal := s.firstFault(&report)
 	switch {
 	case report.Summary.ID == "" && report.Summary.Method != "" && (refusal == nil || refusal.Code != codeInvalidRequest):
@@ -81,11 +100,10 @@ func (s *Server) judge(ctx context.Context, message []byte) *reply {
 	return s.send(ctx, &report, message)
 }
 
-// hostIsDown reports whether a DID's document may yet be had. The resolver remembers the failure.
+// hostIsDown reports whether a DID's document may be fetched later. The resolver remembers the failure.
 func (s *Server) hostIsDown(ctx context.Context, did string) bool {
 	_, err := s.directory.Resolve(ctx, did)
-	outage, unanswered := errors.AsType[*transport.Error](err)
-	return err == nil || unanswered && !outage.Lasting
+	return err == nil || isTransient(did, err)
 }
 
 // firstFault returns what a message is refused for before any state is looked at, or nil.
@@ -156,6 +174,14 @@ func tooLarge() *reply {
 func unavailable(report *inspect.Report, reason error) *reply {
 	r := refuse(report, problem(codeUnavailable, "unavailable", "", "P1 §10.3", "send it again later; the endpoint's log has the reason",
 		"the endpoint cannot take the message now"))
+	if errors.Is(reason, store.ErrPanic) {
+		r = refuse(report, internalError())
+	}
 	r.private = reason.Error()
 	return r
+}
+
+func internalError() *inspect.Finding {
+	return problem(codeInternal, "internal", "", "P1 §10.1", "report this bug in anpctl, with the endpoint's log",
+		"the endpoint failed while it handled the request")
 }

@@ -25,6 +25,7 @@ type feed struct {
 func (c *socket) chooseFeed(ctx context.Context, mode string) (feed, error) {
 	f := feed{push: func() error { return nil }, stop: func() {}}
 	_, err := c.directory.hosted(ctx, c.event.Caller)
+	c.hosted = err == nil
 	switch {
 	case mode == "none":
 		f.description = "for calls only"
@@ -52,7 +53,7 @@ func (c *socket) pushCopies(watch *store.Watch) error {
 		if err != nil {
 			return err
 		}
-		if c.write(push) != nil {
+		if !c.callerIsValid() || c.write(push) != nil {
 			return nil
 		}
 	}
@@ -65,7 +66,7 @@ func (c *socket) pushMail(mailbox *store.Mailbox) error {
 		if err != nil {
 			return err
 		}
-		if !c.deliver(message.Push, number) {
+		if !c.callerIsValid() || !c.deliver(message.Push, number) {
 			message.Release()
 			return nil
 		}

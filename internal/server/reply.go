@@ -19,6 +19,7 @@ const (
 	codeParse               = -32700
 	codeInvalidRequest      = -32600
 	codeNoMethod            = -32601
+	codeInternal            = -32603
 	codeInvalidID           = 1000
 	codeProfile             = 1001
 	codeSecurityProfile     = 1002

@@ -40,6 +40,8 @@ type Config struct {
 	Listen string
 	// Documents are of agents that have their keys elsewhere. They get mailboxes like the home's own.
 	Documents []*keys.Document
+	// DocumentPaths are the files and folders that Documents were read from. Changes to them take effect at once.
+	DocumentPaths []string
 	// Resolver finds senders that are not hosted here. Without it, only did:key is known.
 	Resolver keys.Resolver
 	// Certificate replaces the local CA's, and is needed to listen beyond loopback.
@@ -115,7 +117,7 @@ func Start(config Config) (_ *Server, err error) {
 	s.ServiceDID, s.CAFile = s.directory.service.ID, s.site.caFile
 	s.capabilities = capabilities(s.ServiceDID)
 	s.verifier = inspect.NewVerifier(inspect.Options{Resolver: s.directory, Now: config.Now, Lint: true})
-	s.hops = newHopAuth(s.directory, s.store, config.Now)
+	s.hops = &hopAuth{config.Home, s.directory, s.store, newTickets(config.Now), config.Now}
 	s.serve()
 	return s, nil
 }

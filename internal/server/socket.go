@@ -17,6 +17,7 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
 )
 
 // MailboxHeader on an upgrade says what the socket does with its caller's mailbox: "none" gets no
@@ -33,10 +34,14 @@ type socket struct {
 	tcp   net.Conn
 	event Event // what each of its log entries starts from
 
+	caller credential // zero if the upgrade was not authenticated
+	hosted bool       // the caller had a mailbox here when the socket opened
+
 	// ctx ends once nothing more will be read. Only then may readErr be looked at.
 	ctx     context.Context
 	readErr error
 
+	revoke   sync.Once
 	lastPong atomic.Pointer[string]
 	calls    atomic.Int32
 	doomed   atomic.Bool // an answer was dropped, and the connection goes once the others are out
@@ -52,7 +57,7 @@ func (x *exchange) upgrade() {
 	if (x.config.RequireHopAuth || isSigned(x.r)) && !x.authenticate(nil) {
 		return
 	}
-	c := &socket{Server: x.Server, tcp: x.r.Context().Value(tcpKey{}).(net.Conn), event: x.event}
+	c := &socket{Server: x.Server, tcp: x.r.Context().Value(tcpKey{}).(net.Conn), event: x.event, caller: x.caller}
 	feed, err := c.chooseFeed(x.r.Context(), mode)
 	if err != nil {
 		x.reply(http.StatusServiceUnavailable, unavailable(new(inspect.Report), err))
@@ -92,10 +97,52 @@ func (c *socket) run(push func() error) {
 			c.conn.Close(websocket.StatusTryAgainLater, "pushes cannot go on")
 		}
 	})
+	if c.hosted {
+		work.Go(c.watchCaller)
+	}
 	c.readErr = c.serveCalls(&work)
 	cancel()
 	c.conn.CloseNow()
 	work.Wait()
+}
+
+// callerIsValid checks the caller against its current document, and closes the socket if that fails.
+func (c *socket) callerIsValid() bool {
+	if c.event.Caller == "" {
+		return true
+	}
+	failure := c.hops.recheck(c.ctx, c.caller)
+	if failure == nil && c.hosted {
+		if _, err := c.directory.hosted(c.ctx, c.event.Caller); errors.Is(err, keys.ErrNotFound) {
+			failure = hopFailed("invalid_did", "this DID no longer has a mailbox here")
+		}
+	}
+	if failure == nil {
+		return true
+	}
+	c.revoke.Do(func() {
+		c.note(Failed, failure.description)
+		if failure.transient {
+			c.conn.Close(websocket.StatusTryAgainLater, "could not fetch the caller's DID document")
+		} else {
+			c.conn.Close(websocket.StatusPolicyViolation, "the caller's DID document has changed")
+		}
+	})
+	return false
+}
+
+// watchCaller closes an idle socket too, so that its owner learns that no push will come.
+func (c *socket) watchCaller() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			c.callerIsValid()
+		case <-c.ctx.Done():
+			return
+		}
+	}
 }
 
 // cut ends the connection at once. The library's CloseNow would wait for a close that is under way.
@@ -116,8 +163,9 @@ func (c *socket) serveCalls(work *sync.WaitGroup) error {
 		work.Go(func() {
 			defer room.Release(share)
 			start := time.Now()
-			// A request that arrived whole is carried out even if its sender has gone.
-			c.respond(c.answer(c.stopped, message, true), start)
+			if c.callerIsValid() {
+				c.respond(c.answer(c.ctx, message, true), start)
+			}
 			if c.calls.Add(-1) == 0 && c.doomed.Load() {
 				c.cut()
 			}

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/localca"
 	"github.com/anpctl/anpctl/internal/netguard"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire/capture"
@@ -42,7 +43,7 @@ type Relay struct {
 	WSURL string // what it should open a socket to
 
 	upstream  *url.URL
-	transport *transport.Transport
+	transport vouching
 	server    *http.Server
 	stop      context.CancelFunc
 	requests  atomic.Int64
@@ -77,7 +78,7 @@ func Start(c Config) (*Relay, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Relay{
 		URL: own.String(), WSURL: "ws" + strings.TrimPrefix(own.String(), "http"),
-		upstream: upstream, transport: c.Transport.Anonymous(), stop: stop, onFrame: c.OnFrame,
+		upstream: upstream, transport: vouching{c.Transport.Anonymous(), c.TLS}, stop: stop, onFrame: c.OnFrame,
 	}
 	r.server = &http.Server{
 		Handler:           http.HandlerFunc(r.serve),
@@ -87,6 +88,25 @@ func Start(c Config) (*Relay, error) {
 	}
 	go r.server.Serve(listener) //nolint:errcheck // it ends only by Close
 	return r, nil
+}
+
+// vouching lets a local endpoint of the same home accept a hop signature that was made for the relay.
+type vouching struct {
+	*transport.Transport
+	own *tls.Config
+}
+
+func (v vouching) RoundTrip(out *http.Request) (*http.Response, error) {
+	local := out.URL.Scheme == "https" && netguard.IsLoopbackHost(out.URL.Host)
+	// The Host must be the relay's own, or any program could bring here a signature that was made for it.
+	forRelay := out.Header.Get("Signature") != "" && localca.NamesListener(out, out.Host)
+	if local && forRelay && v.own != nil && len(v.own.Certificates) > 0 {
+		out = out.Clone(out.Context()) // frames show the request as the agent sent it
+		if err := localca.SignRelayed(out, &v.own.Certificates[0]); err != nil {
+			return nil, err
+		}
+	}
+	return v.Transport.RoundTrip(out)
 }
 
 // Close drops every connection. OnFrame is not called after it returns.

@@ -1,0 +1,150 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// documentFiles holds the last document that was parsed from each path.
+type documentFiles struct{ parsed sync.Map }
+
+// read returns what a file holds now. It compares content, because an edit can keep size and time.
+func (f *documentFiles) read(path string) (*keys.Document, error) {
+	text, err := wire.ReadTextFile(path, keys.MaxDocumentBytes)
+	if err != nil {
+		f.parsed.Delete(path)
+		return nil, err
+	}
+	if last, ok := f.parsed.Load(path); ok && bytes.Equal(last.(*keys.Document).Raw, text) {
+		return last.(*keys.Document), nil
+	}
+	document, err := keys.ParseDocument(text)
+	if err != nil {
+		return nil, wire.Locate(err, path, text)
+	}
+	f.parsed.Store(path, document)
+	return document, nil
+}
+
+// givenDocuments follows the files and folders of --did-doc as they change.
+type givenDocuments struct {
+	roots []string
+	fixed map[string]*keys.Document // by DID: those that cannot be read again, as from a pipe
+	files documentFiles
+
+	mu       sync.Mutex
+	dids     map[string]string   // by path
+	paths    map[string][]string // by DID
+	nextScan time.Time
+}
+
+func newGivenDocuments(documents []*keys.Document, roots []string) *givenDocuments {
+	g := &givenDocuments{roots: roots, fixed: map[string]*keys.Document{}}
+	g.scan()
+	for _, document := range documents {
+		if g.dids[document.Source] == "" {
+			g.fixed[document.ID] = document
+		}
+	}
+	return g
+}
+
+// find returns the document of a DID, or keys.ErrNotFound.
+func (g *givenDocuments) find(did string) (*keys.Document, error) {
+	document, err := g.read(did)
+	if errors.Is(err, keys.ErrNotFound) && g.scan() {
+		return g.read(did)
+	}
+	return document, err
+}
+
+func (g *givenDocuments) read(did string) (*keys.Document, error) {
+	g.mu.Lock()
+	paths := g.paths[did]
+	g.mu.Unlock()
+	found := g.fixed[did]
+	for _, path := range paths {
+		switch document, err := g.files.read(path); {
+		case errors.Is(err, fs.ErrNotExist), err == nil && document.ID != did:
+		case err != nil:
+			return nil, err
+		case found != nil && !sameJSON(found.Raw, document.Raw):
+			return nil, fmt.Errorf("%s differs from another --did-doc document for %s", path, did)
+		default:
+			found = document
+		}
+	}
+	if found == nil {
+		return nil, keys.ErrNotFound
+	}
+	return found, nil
+}
+
+func sameJSON(a, b []byte) bool {
+	a, _ = wire.Canonical(a) // both were parsed
+	b, _ = wire.Canonical(b)
+	return bytes.Equal(a, b)
+}
+
+// all returns the DIDs that have a document.
+func (g *givenDocuments) all() (dids []string) {
+	g.scan()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for did := range g.paths {
+		dids = append(dids, did)
+	}
+	for did := range g.fixed {
+		dids = append(dids, did)
+	}
+	return dids
+}
+
+// scan finds out which file has which DID, and reports whether it ran. A few files are scanned
+// whenever asked. More are rate-limited, so that scans take a small share of the time.
+func (g *givenDocuments) scan() bool {
+	const few, pausePerFile = 16, 2 * time.Millisecond
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.roots) == 0 || time.Now().Before(g.nextScan) {
+		return false
+	}
+	dids, paths, visited := map[string]string{}, map[string][]string{}, 0
+	add := func(path string) {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return
+		}
+		did := g.dids[path] // a file that is half written still belongs to its DID
+		if document, err := g.files.read(path); err == nil {
+			did = document.ID
+		}
+		if did != "" {
+			dids[path], paths[did] = did, append(paths[did], path)
+		}
+	}
+	for _, root := range g.roots {
+		add(root)
+		// The separator makes the walk enter a symbolic link, and pass over a file.
+		_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
+			if visited++; err == nil && strings.EqualFold(filepath.Ext(path), ".json") {
+				add(path)
+			}
+			return nil
+		})
+	}
+	g.dids, g.paths = dids, paths
+	if visited > few {
+		g.nextScan = time.Now().Add(time.Duration(visited) * pausePerFile)
+	}
+	return true
+}
