@@ -32,6 +32,7 @@ func newDirectory(config Config, site *site) (*directory, error) {
 	if d.elsewhere == nil {
 		d.elsewhere = keys.NewDocuments()
 	}
+	d.files = newDocumentFiles()
 	d.given = newGivenDocuments(config.Documents, config.DocumentPaths)
 	return d, nil
 }

@@ -11,28 +11,36 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 )
 
 // documentFiles holds the last document that was parsed from each path.
-type documentFiles struct{ parsed sync.Map }
+type documentFiles struct {
+	parsed *lru.Cache[string, *keys.Document]
+}
+
+func newDocumentFiles() documentFiles {
+	parsed, _ := lru.New[string, *keys.Document](1 << 15) // it fails only for a size below 1
+	return documentFiles{parsed}
+}
 
 // read returns what a file holds now. It compares content, because an edit can keep size and time.
-func (f *documentFiles) read(path string) (*keys.Document, error) {
+func (f documentFiles) read(path string) (*keys.Document, error) {
 	text, err := wire.ReadTextFile(path, keys.MaxDocumentBytes)
 	if err != nil {
-		f.parsed.Delete(path)
 		return nil, err
 	}
-	if last, ok := f.parsed.Load(path); ok && bytes.Equal(last.(*keys.Document).Raw, text) {
-		return last.(*keys.Document), nil
+	if last, ok := f.parsed.Get(path); ok && bytes.Equal(last.Raw, text) {
+		return last, nil
 	}
 	document, err := keys.ParseDocument(text)
 	if err != nil {
 		return nil, wire.Locate(err, path, text)
 	}
-	f.parsed.Store(path, document)
+	f.parsed.Add(path, document)
 	return document, nil
 }
 
@@ -49,7 +57,7 @@ type givenDocuments struct {
 }
 
 func newGivenDocuments(documents []*keys.Document, roots []string) *givenDocuments {
-	g := &givenDocuments{roots: roots, fixed: map[string]*keys.Document{}}
+	g := &givenDocuments{roots: roots, files: newDocumentFiles(), fixed: map[string]*keys.Document{}}
 	g.scan()
 	for _, document := range documents {
 		if g.dids[document.Source] == "" {
