@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,28 +37,38 @@ handle or a local identity.
 
 Without --to, only anp.get_capabilities and unknown methods are called, so
 nothing is delivered or changed. With it, check also probes idempotency, target
-binding and origin proofs: the recipient gets about a dozen test messages, and
+binding and origin proofs: the recipient gets about twenty test messages, and
 more from an endpoint that accepts what it should refuse.
 
 Exits 1 if the endpoint breaks a MUST. A broken SHOULD is a warning.`,
 		Example: `  anpctl check https://localhost:7443/anp
   anpctl check alice --to alice --junit check.xml
   anpctl check --list`,
-		Args:              needArgs(0, 1),
+		Args: func(command *cobra.Command, args []string) error {
+			if err := needArgs(0, 1)(command, args); err != nil {
+				return (&junitFile{path: o.junit}).stopped(err)
+			}
+			return nil
+		},
 		ValidArgsFunction: a.completeIdentities,
 		RunE: func(command *cobra.Command, args []string) error {
-			switch err := checkPatterns(o.only); {
-			case err != nil:
+			if o.list {
+				err := checkPatterns(o.only)
+				if err == nil {
+					a.listProbes(conformance.Probes(o.only...))
+				}
 				return err
-			case o.list:
-				a.listProbes(conformance.Probes(o.only...))
-				return nil
-			case len(args) == 0 && o.endpoint == "":
-				return usagef("name the endpoint to grade: %s", command.UseLine())
 			}
-			return clientFailure(a.check(command.Context(), &o, strings.Join(args, "")))
+			report := &junitFile{path: o.junit}
+			if err := report.start(); err != nil {
+				return err
+			}
+			return report.stopped(clientFailure(a.check(command, &o, strings.Join(args, ""), report)))
 		},
 	}
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return (&junitFile{path: cmp.Or(junitFlag(os.Args[1:]), o.junit)}).stopped(usageError{err})
+	})
 	o.bind(command)
 	flags := command.Flags()
 	o.timeout, flags.Lookup("timeout").DefValue = checkTimeout, checkTimeout.String()
@@ -84,19 +95,19 @@ func completeProbes(*cobra.Command, []string, string) (ids []string, _ cobra.She
 	return ids, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (a *app) check(ctx context.Context, o *checkOptions, target string) error {
-	config, err := a.checkConfig(ctx, o, target)
+func (a *app) check(command *cobra.Command, o *checkOptions, target string, report *junitFile) error {
+	if err := checkPatterns(o.only); err != nil {
+		return err
+	} else if target == "" && o.endpoint == "" {
+		return usagef("name the endpoint to grade: %s", command.UseLine())
+	}
+	config, err := a.checkConfig(command.Context(), o, target)
 	if err != nil {
 		return err
 	}
 	defer config.Client.Close()
-	if o.junit != "" {
-		// Found out now, a path that cannot be written costs no run.
-		if err := checkWritable(o.junit); err != nil {
-			return fmt.Errorf("--junit: %w", err)
-		}
-	}
-	ctx, stop := untilInterrupted(ctx)
+	report.endpoint = config.Endpoint.String()
+	ctx, stop := untilInterrupted(command.Context())
 	defer stop()
 	a.stderr.progress("Connecting")
 	results, err := conformance.Run(ctx, config)
@@ -109,30 +120,13 @@ func (a *app) check(ctx context.Context, o *checkOptions, target string) error {
 		return err
 	}
 
+	// The file comes first, since a closed pipe on stdout ends the process.
+	err = report.finish(results, err)
 	a.showResults(config.Endpoint.String(), results)
-	if o.junit != "" && err == nil {
-		var report []byte
-		if report, err = conformance.JUnit(config.Endpoint.String(), results); err == nil {
-			err = os.WriteFile(o.junit, report, 0o666)
-		}
-	}
 	if err == nil && conformance.Count(results).Failed > 0 {
 		return exitWith(exitWrong)
 	}
 	return err
-}
-
-// checkWritable leaves the file as it was, or absent.
-func checkWritable(path string) error {
-	_, missing := os.Lstat(path)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
-	if err != nil {
-		return err
-	}
-	if file.Close(); missing != nil {
-		return os.Remove(path)
-	}
-	return nil
 }
 
 func (a *app) checkConfig(ctx context.Context, o *checkOptions, target string) (config conformance.Config, err error) {

@@ -242,7 +242,7 @@ func TestReportsHoldNoTokenAndStayWellFormed(t *testing.T) {
 		return answer
 	}
 	results := f.grade(t)
-	report := ok(JUnit(f.Config.Endpoint.String()+hostile, results))
+	report := ok(JUnit(f.Config.Endpoint.String()+hostile, results, nil))
 	if all := fmt.Sprint(results, string(report)); strings.Contains(all, "s3cret") {
 		t.Errorf("a token is in the report: %.200s", all[max(0, strings.Index(all, "s3cret")-100):])
 	}

@@ -21,6 +21,7 @@ type junitCase struct {
 	Class   string     `xml:"classname,attr"`
 	Time    string     `xml:"time,attr"`
 	Failure *junitNote `xml:"failure"`
+	Error   *junitNote `xml:"error"`
 	Skipped *junitNote `xml:"skipped"`
 	Output  string     `xml:"system-out,omitempty"`
 }
@@ -31,10 +32,14 @@ type junitNote struct {
 }
 
 // JUnit returns the results as JUnit XML. Like the exit code, it counts only a broken MUST as a
-// failure; a broken SHOULD is a test case with output.
-func JUnit(endpoint string, results []Result) ([]byte, error) {
+// failure; a broken SHOULD is a test case with output. If the run did not finish, stopped says
+// why, and becomes a test case with an error.
+func JUnit(endpoint string, results []Result, stopped error) ([]byte, error) {
 	tally := Count(results)
-	counts := junitCounts{Name: "anpctl check " + safetext.Escape(endpoint), Tests: len(results), Failures: tally.Failed, Skipped: tally.Skipped}
+	counts := junitCounts{
+		Name:  strings.TrimSpace("anpctl check " + safetext.Escape(endpoint)),
+		Tests: len(results), Failures: tally.Failed, Skipped: tally.Skipped,
+	}
 	var report struct {
 		XMLName xml.Name `xml:"testsuites"`
 		junitCounts
@@ -42,6 +47,11 @@ func JUnit(endpoint string, results []Result) ([]byte, error) {
 			junitCounts
 			Cases []junitCase `xml:"testcase"`
 		} `xml:"testsuite"`
+	}
+	if stopped != nil {
+		counts.Tests, counts.Errors = counts.Tests+1, 1
+		note := &junitNote{Message: safetext.Escape(stopped.Error())}
+		report.Suite.Cases = []junitCase{{Name: "run", Class: "check", Time: "0.000", Error: note}}
 	}
 	report.junitCounts, report.Suite.junitCounts = counts, counts
 	for _, r := range results {
