@@ -1,9 +1,10 @@
 // Package conformance grades an endpoint against P1, by sending it requests that are right or
 // wrong in one way each.
 //
-// A refusal proves something only if the same request without the fault is accepted, so each kind
-// of request has a control, and a probe whose control was refused is skipped. Unless [Config.To]
-// is set, the only methods called are anp.get_capabilities and names that no profile defines.
+// A probe passes only if it could have failed. A refusal counts only if the same request without
+// the fault is accepted, and an acceptance only if a faulty request is refused; see control.go.
+// Unless [Config.To] is set, the only methods called are anp.get_capabilities and names that no
+// profile defines.
 package conformance
 
 import (
@@ -87,8 +88,9 @@ type Result struct {
 	Status    Status    `json:"status"`
 	// Reason says what happened, or why the probe was skipped.
 	Reason string `json:"reason,omitempty"`
-	// Expected and Exchanges are set on a failure.
-	Expected  string     `json:"expected,omitempty"`
+	// Expected is set on a failure.
+	Expected string `json:"expected,omitempty"`
+	// Exchanges are the evidence of a failure, or of a pass and its controls.
 	Exchanges []Exchange `json:"exchanges,omitempty"`
 	Seconds   float64    `json:"seconds"`
 }
@@ -142,30 +144,33 @@ func Run(ctx context.Context, c Config) ([]Result, error) {
 		return nil, named.capabilities.err
 	}
 
-	type step struct {
-		*session
-		probe
-	}
-	var steps []step
+	var results []Result
+	total := len(r.https.selected()) + len(r.wss.selected())
 	for _, s := range []*session{r.https, r.wss} {
-		for _, p := range probes() {
-			if p.matches(c.Only) && (!p.socketOnly || s.transport == WSS) {
-				steps = append(steps, step{s, p})
+		var done []probe
+		for _, p := range s.selected() {
+			if ctx.Err() != nil {
+				break
+			}
+			if c.OnProgress != nil {
+				c.OnProgress(len(results)+len(done), total, Result{Probe: p.Probe, Transport: s.transport})
+			}
+			if s.verdictOf(p); ctx.Err() == nil {
+				done = append(done, p)
 			}
 		}
-	}
-	var results []Result
-	for i, next := range steps {
-		if c.OnProgress != nil {
-			c.OnProgress(i, len(steps), Result{Probe: next.Probe, Transport: next.transport})
+		for _, p := range done {
+			results = append(results, s.result(p))
 		}
-		result := next.grade(next.probe)
-		if ctx.Err() != nil {
-			break
-		}
-		results = append(results, result)
 	}
 	return results, ctx.Err()
+}
+
+// selected lists the probes whose results are wanted for this transport.
+func (s *session) selected() []probe {
+	return slices.DeleteFunc(slices.Clone(s.probes), func(p probe) bool {
+		return !p.matches(s.Only) || p.socketOnly && s.transport != WSS
+	})
 }
 
 func (r *run) socketEndpoint() client.Endpoint {

@@ -38,8 +38,8 @@ func TestTheLocalEndpointConforms(t *testing.T) {
 		b := newBackend(t, func(c *server.Config) { c.RequireHopAuth = hopAuth })
 		results := ok(Run(t.Context(), configFor(t, b.URL, client.Config{Identity: b.alice}, transport.Config{CAFiles: []string{b.CAFile}})))
 		expectNoFailure(t, results)
-		// It has no groups, no service-scoped method and no binary result.
-		skipped := strings.Fields("message.receipt service.wrong-kind service.other-did service.no-target service.base64url result.base64url")
+		// It has no groups, no service-scoped method and no binary result, and alice is the only recipient.
+		skipped := strings.Fields("idempotency.scope message.receipt service.wrong-kind service.other-did service.no-target service.base64url result.base64url")
 		if !hopAuth {
 			skipped = append(skipped, "message.unauthenticated")
 		}

@@ -63,7 +63,7 @@ func messageDefects() []defect {
 		{"message.content-type", accepts(where(send, meta+"content_type", missing))},
 		{"message.content-unsupported", insteadOf(unsupportedContent, (*call).accept)},
 		{"message.content-mismatch", accepts(func(c *call) bool { return c.Meta.Get("content_type").Is(catalog.JSON) && c.Body.Get("text").Exists() })},
-		{"message.payloads", accepts(func(c *call) bool { return c.Body.Get("payload").Exists() })},
+		{"message.payloads", accepts(func(c *call) bool { return c.Body.Get("payload").Exists() && c.Body.Len() > 1 })},
 		{"message.unknown-meta", accepts(where(send, "/params/meta", membersBeyond(knownMeta)))},
 		{"message.unknown-body", accepts(where(send, "/params/body", membersBeyond("text payload payload_b64u annotations")))},
 		{"message.profile", accepts(where(send, meta+"profile", textOtherThan(catalog.DirectBase)))},
@@ -141,7 +141,7 @@ func (p seenProof) base(kind string) []byte {
 
 func proofDefects() []defect {
 	overlooks := func(holds func(seenProof) bool) func(*testing.T, *front) { return accepts(proofWhere(holds)) }
-	sameIDs := func(p seenProof) bool { return p.Meta.Get("message_id").Is(p.Meta.Get("operation_id").Text()) }
+	sameText := func(p seenProof) bool { return p.Body.Get("text").Is(messageText) }
 	return []defect{
 		{"proof.canonical-json", refuses(2005, proofWhere(func(p seenProof) bool { return bytes.Contains(p.raw, []byte(`\u`)) }))},
 		{"proof.parameter-order", refuses(unauthorized, proofWhere(func(p seenProof) bool { return !strings.Contains(p.Params, ");created=") }))},
@@ -149,8 +149,8 @@ func proofDefects() []defect {
 		{"proof.scheme", accepts(where(send, "/params/auth/scheme", textOtherThan(sign.Scheme)))},
 		{"proof.incomplete", accepts(where(send, "/params/auth/origin_proof/signature", missing))},
 		{"proof.unknown-auth", accepts(where(send, "/params/auth", membersBeyond("scheme origin_proof")))},
-		{"proof.body-changed", overlooks(func(p seenProof) bool { return errors.Is(p.err, sign.ErrDigest) && sameIDs(p) })},
-		{"proof.meta-changed", overlooks(func(p seenProof) bool { return errors.Is(p.err, sign.ErrDigest) && !sameIDs(p) })},
+		{"proof.body-changed", overlooks(func(p seenProof) bool { return errors.Is(p.err, sign.ErrDigest) && !sameText(p) })},
+		{"proof.meta-changed", overlooks(func(p seenProof) bool { return errors.Is(p.err, sign.ErrDigest) && sameText(p) })},
 		{"proof.signature proof.signed-json proof.target-uri", overlooks(func(p seenProof) bool { return errors.Is(p.err, sign.ErrSignature) && p.KeyID == p.alice.KeyID })},
 		{"proof.signed-json", overlooks(func(p seenProof) bool { return p.signs(p.object) })},
 		{"proof.target-uri", overlooks(func(p seenProof) bool { return p.err != nil && p.signs(p.base(catalog.Service)) })},

@@ -41,6 +41,13 @@ const (
 	unavailable         = 1012
 	invalidSecurity     = 1013
 	invalidTarget       = 1014
+
+	// From P3 and P4.
+	recipientUnreachable = 2000
+	recipientPolicy      = 2001
+	notMember            = 3000
+	groupPolicy          = 3003
+	groupUnavailable     = 3007
 )
 
 // exchange is a request and what came of it.
@@ -50,10 +57,12 @@ type exchange struct {
 
 	status     int // of the POST, or of a refused upgrade
 	retryAfter time.Duration
+	ended      time.Time
 	err        error // why there is no answer
 	unreached  bool  // the request was never sent
 
 	findings []inspect.Finding // nil until they are asked for
+	reported *Exchange         // likewise
 }
 
 func newExchange(request, answer []byte) *exchange {
@@ -95,9 +104,20 @@ func (x *exchange) code() int {
 
 // is reports whether the answer is one of these errors, by number or by name.
 func (x *exchange) is(codes ...int) bool {
-	named, _ := catalog.ErrorByName(x.Error.Get("data").Get("anp_code").Text())
+	named, _ := catalog.ErrorByName(x.errorName())
 	return x.refused() && (slices.Contains(codes, x.code()) || slices.Contains(codes, named.Code))
 }
+
+// sameRefusal reports whether two requests were refused alike, so that the answer says nothing
+// about how they differ.
+func (x *exchange) sameRefusal(other *exchange) bool {
+	if x.refused() && other.refused() {
+		return x.code() == other.code() && x.errorName() == other.errorName()
+	}
+	return x.gated() && other.gated() && !x.refused() && !other.refused()
+}
+
+func (x *exchange) errorName() string { return x.Error.Get("data").Get("anp_code").Text() }
 
 // gated reports whether the caller was turned away, perhaps before the request was looked at.
 func (x *exchange) gated() bool {

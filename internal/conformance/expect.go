@@ -11,7 +11,7 @@ type refusal struct {
 	codes []int // the first is the one to name
 	// fixed means that P1 leaves no choice of code. Otherwise another code breaks only a SHOULD.
 	fixed bool
-	// open admits every other code that the specifications give to a caller's fault.
+	// open admits every other code that the specifications give to a malformed request.
 	open bool
 }
 
@@ -30,17 +30,26 @@ func (want refusal) String() string {
 	}
 }
 
-// judge holds the answer to a faulty request against what was due. control is the answer to the
-// same request without the fault.
-func (want refusal) judge(x, control *exchange) verdict {
+// judge compares the answer to a faulty request with the expected error. good is the same request
+// without the fault.
+func (want refusal) judge(x *exchange, good *baseline) verdict {
+	if x.sameRefusal(good.exchange) {
+		return skip("a good request gets the same %s", good.outcome())
+	}
+	v := want.compare(x)
+	if v.status != Skip && (x.refused() || x.gated()) {
+		v.refusals = []refused{{x, good}}
+	}
+	return v
+}
+
+func (want refusal) compare(x *exchange) verdict {
 	due := want.String()
 	switch {
 	case x.accepted():
 		return fail("it was accepted", due, x)
-	case x.refused() && control.refused() && x.code() == control.code():
-		return skip("a good request gets the same %s", control.outcome())
-	case x.is(want.codes...), x.gated() && slices.Contains(want.codes, unauthorized) && control.accepted():
-		return verdict{}
+	case x.is(want.codes...), x.gated() && !x.unreached && slices.Contains(want.codes, unauthorized):
+		return pass(x)
 	}
 	if v, unclear := x.unclear(); unclear {
 		return v
@@ -48,10 +57,18 @@ func (want refusal) judge(x, control *exchange) verdict {
 	switch {
 	case !x.refused(), want.fixed:
 		return fail(x.got(), due, x)
+	case want.open && x.is(deliveryCodes...):
+		return skip("it was refused for another reason (%s)", x.outcome())
 	case want.open && x.blamesCaller():
-		return verdict{}
+		return pass(x)
 	}
 	return fail("it was refused, but with "+x.outcome(), due, x).mild()
+}
+
+// deliveryCodes refuse a request for who sends it, to whom or when, however well it is formed.
+var deliveryCodes = []int{
+	targetNotFound, idempotencyConflict, deliveryRejected,
+	recipientUnreachable, recipientPolicy, notMember, groupPolicy, groupUnavailable,
 }
 
 // unclear returns a skip for an answer that says nothing about the request.
@@ -74,8 +91,10 @@ func (x *exchange) blamesCaller() bool {
 
 // isAccepted judges the answer to a request that is unusual, and right.
 func isAccepted(x *exchange) verdict {
-	if v, unclear := x.unclear(); unclear || x.accepted() {
+	if v, unclear := x.unclear(); unclear {
 		return v
+	} else if x.accepted() {
+		return pass(x)
 	}
 	return fail(x.got(), "a result", x)
 }

@@ -178,6 +178,8 @@ func (c *call) conformWith(raw []byte) []byte {
 	if kind, did := c.Target(); c.Method.Is("attachment.create_slot") {
 		if kind != catalog.Service || did != c.ServiceDID {
 			return c.refuse(invalidTarget)
+		} else if strings.Contains(c.Body.Get("expected_digest").Get("value_b64u").Text(), "!") {
+			return c.refuse(invalidShape)
 		}
 		return c.accept()
 	}

@@ -45,12 +45,20 @@ func forEach(change func(probe) probe, list []probe) []probe {
 	return list
 }
 
-// verdict is what a probe found. The zero verdict is a pass.
+// verdict is what a probe found. It is provisional until [session.confirm] has seen it.
 type verdict struct {
 	status      Status
 	level       Level // if weaker than the probe's
 	reason, due string
 	shown       []*exchange
+	refusals    []refused // on which the verdict rests
+	controls    []control
+	took        time.Duration
+}
+
+// pass takes the exchanges that show it: there is no pass without one.
+func pass(x *exchange, more ...*exchange) verdict {
+	return verdict{status: Pass, shown: append([]*exchange{x}, more...)}
 }
 
 func skip(format string, args ...any) verdict {
@@ -61,21 +69,24 @@ func fail(reason, due string, shown ...*exchange) verdict {
 	return verdict{status: Fail, reason: reason, due: due, shown: shown}
 }
 
-func (v verdict) passed() bool { return v.status == "" }
+func (v verdict) passed() bool { return v.status == Pass }
 
 // mild makes a failure one of a SHOULD.
 func (v verdict) mild() verdict { v.level = Should; return v }
 
-// after shows an earlier exchange, without which a failure cannot be understood.
+// after shows an earlier exchange, without which the verdict cannot be understood.
 func (v verdict) after(earlier *exchange) verdict {
 	v.shown = append([]*exchange{earlier}, v.shown...)
 	return v
 }
 
-func (s *session) grade(p probe) Result {
+// verdictOf runs a probe at most once, since it may also be another's control.
+func (s *session) verdictOf(p probe) verdict {
+	v, done := s.verdicts[p.ID]
 	start := time.Now()
-	var v verdict
 	switch {
+	case done:
+		return v
 	case p.Sends && s.To == "":
 		v = skip("sends a message, which needs --to")
 	case s.mute != "" && !p.early:
@@ -83,12 +94,31 @@ func (s *session) grade(p probe) Result {
 	default:
 		v = p.run(s)
 	}
-	result := Result{Probe: p.Probe, Transport: s.transport, Status: cmp.Or(v.status, Pass), Reason: s.mask(v.reason), Seconds: time.Since(start).Round(time.Microsecond).Seconds()}
-	if v.status == Fail {
+	v.took = time.Since(start)
+	s.verdicts[p.ID] = v
+	return v
+}
+
+func (s *session) result(p probe) Result {
+	provisional := s.verdictOf(p)
+	v := s.confirm(provisional)
+	result := Result{
+		Probe: p.Probe, Transport: s.transport, Status: v.status, Reason: s.mask(v.reason),
+		Seconds: provisional.took.Round(time.Microsecond).Seconds(),
+	}
+	if v.status == Skip {
+		return result
+	} else if v.status == Fail {
 		result.Level, result.Expected = cmp.Or(v.level, p.Level), v.due
-		for _, x := range v.shown {
-			result.Exchanges = append(result.Exchanges, Exchange{s.excerpt(x.request), x.status, s.excerpt(x.answer)})
+	}
+	for i, x := range v.shown {
+		if slices.Index(v.shown, x) < i {
+			continue
 		}
+		if x.reported == nil {
+			x.reported = &Exchange{s.excerpt(x.request), x.status, s.excerpt(x.answer)}
+		}
+		result.Exchanges = append(result.Exchanges, *x.reported)
 	}
 	return result
 }

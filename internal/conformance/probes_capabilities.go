@@ -10,6 +10,7 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
 func transportProbes() []probe {
@@ -29,11 +30,11 @@ func usesTLS(s *session) verdict {
 	case plain:
 		return skip("you chose a loopback URL without TLS")
 	}
-	return verdict{}
+	return pass(s.capabilities.exchange)
 }
 
 func answers(s *session) verdict {
-	x := s.capabilities
+	x := s.capabilities.exchange
 	// A socket that works is no excuse for a POST that is taken at the URL given, and never answered.
 	swallowed := x.err != nil && !x.unreached && !transport.IsSocket(s.Endpoint.URL)
 	switch {
@@ -42,7 +43,7 @@ func answers(s *session) verdict {
 	case !x.isResponse():
 		return fail(x.got(), "a JSON-RPC response", x)
 	}
-	return verdict{}
+	return pass(x)
 }
 
 func answersEachOnce(s *session) verdict {
@@ -61,25 +62,29 @@ func answersEachOnce(s *session) verdict {
 		}
 		return fail(fmt.Sprintf("%d of them were answered, and then: %s", len(frames), failure.outcome()), due, failure)
 	}
+	var answered []*exchange
 	for i, id := range ids {
 		own := slices.DeleteFunc(slices.Clone(frames), func(frame []byte) bool { return !newExchange(nil, frame).ID.Is(id) })
 		if len(own) != 1 {
 			return fail(fmt.Sprintf("request %d got %d responses with its id", i+1, len(own)), due, &exchange{request: requests[i], answer: slices.Concat(frames...)})
 		}
+		answered = append(answered, newExchange(requests[i], own[0]))
 	}
-	return verdict{}
+	return pass(answered[0], answered[1:]...)
 }
 
 func capabilityProbes() []probe {
 	return []probe{
-		must("capabilities.offered", "P1 §8.1", "anp.get_capabilities returns a result", func(s *session) verdict { return isAccepted(s.capabilities) }),
+		must("capabilities.offered", "P1 §8.1", "anp.get_capabilities returns a result",
+			func(s *session) verdict { return isAccepted(s.capabilities.exchange) }).given(holdsCapabilities),
 		must("capabilities.service-did", "P1 §8.1", "The capabilities name the service's DID", states("service_did", "a DID")),
 		must("capabilities.profiles", "P1 §8.1", "The capabilities list the profiles", states("supported_profiles", "an array of profile ids")),
 		must("capabilities.security-profiles", "P1 §8.1", "The capabilities list the security profiles", states("supported_security_profiles", "an array of security profiles")),
 		must("capabilities.limits", "P1 §8.1", "The capabilities state the limits", states("limits", "an object")),
 		should("capabilities.content-types", "P1 §8.2.2", "The capabilities list the content types", states("supported_content_types", "an array of content types")),
-		must("capabilities.profile-names", "P1 §11.2", "Every profile id carries a version", lintsClean(listsProfiles, "meta.profile-id")),
-		should("capabilities.core", "P1 §3.4", "The core binding is among the profiles", lintsClean(listsProfiles, "result.core-profile")),
+		must("capabilities.profile-names", "P1 §11.2", "Every profile id carries a version",
+			lintsClean(listsProfiles, unversionProfiles, "meta.profile-id")),
+		should("capabilities.core", "P1 §3.4", "The core binding is among the profiles", listsCore),
 	}
 }
 
@@ -91,7 +96,7 @@ const noCapabilities = "anp.get_capabilities gives no result"
 // states holds one member of the capabilities to the lint rules.
 func states(member, kind string) func(*session) verdict {
 	return func(s *session) verdict {
-		x, due := s.capabilities, fmt.Sprintf("result.%s, as %s", member, kind)
+		x, due := s.capabilities.exchange, fmt.Sprintf("result.%s, as %s", member, kind)
 		if !x.accepted() {
 			return skip(noCapabilities)
 		} else if !s.offered(member).Exists() {
@@ -103,8 +108,28 @@ func states(member, kind string) func(*session) verdict {
 				return fail(f.Message, due, x)
 			}
 		}
-		return verdict{}
+		if list := s.offered(member); list.Kind() == wire.Array && list.Len() == 0 {
+			return skip("%s is empty", member)
+		}
+		return pass(x)
 	}
 }
+
+// holdsCapabilities tells a method that exists from an endpoint that answers any call with a result.
+func holdsCapabilities(s *session) verdict {
+	if !s.offered("service_did").Exists() && !s.offered("supported_profiles").Exists() {
+		return skip("the result holds no capabilities")
+	}
+	return pass(s.capabilities.exchange)
+}
+
+func listsCore(s *session) verdict {
+	if x := s.capabilities.exchange; listsProfiles(x) && s.offered("supported_profiles").Len() == 0 {
+		return fail("supported_profiles is empty", catalog.CoreBinding+" among them", x)
+	}
+	return lintsClean(listsProfiles, set("/result/supported_profiles", `["anp.direct.base.v1"]`), "result.core-profile")(s)
+}
+
+var unversionProfiles = replacing(`\.v\d+"`, `"`)
 
 func listsProfiles(x *exchange) bool { return x.Result.Get("supported_profiles").Kind() == wire.Array }

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -28,13 +29,18 @@ func callIsAccepted(edits ...edit) func(*session) verdict {
 
 // each makes one probe of several, which ends at the first that does not pass.
 func each(runs ...func(*session) verdict) func(*session) verdict {
-	return func(s *session) (v verdict) {
+	return func(s *session) verdict {
+		all := verdict{status: Pass}
 		for _, run := range runs {
-			if v = run(s); !v.passed() {
-				break
+			v := run(s)
+			if !v.passed() {
+				return v
 			}
+			all.shown = append(all.shown, v.shown...)
+			all.refusals = append(all.refusals, v.refusals...)
+			all.controls = append(all.controls, v.controls...)
 		}
-		return v
+		return all
 	}
 }
 
@@ -56,10 +62,11 @@ func envelopeProbes() []probe {
 		must("id.empty", "P1 §5.2", "An empty id gets 1000", badID(`""`)),
 		must("id.other-type", "P1 §5.2", "An id that is an object or a boolean gets 1000", each(badID(`{"n":"1"}`), badID(`true`))),
 		must("id.any-string", "P1 §5.2", "Any other string is taken as an id",
-			each(callIsAccepted(setText("/id", "007")), callIsAccepted(setText("/id", `Id "请求" <é> 😀`)))),
+			each(callIsAccepted(setText("/id", "007")), callIsAccepted(setText("/id", `Id "请求" <é> 😀`)))).
+			given(refusesAny("an invalid id", "id.number", "id.null", "id.empty", "id.other-type")),
 		must("notification.unanswered", "P1 §5.3", "A notification gets no result", func(s *session) verdict {
 			return isUnanswered(s.sendNotification(s.capabilitiesCall(drop("/id"))))
-		}),
+		}).given(callIsAccepted()),
 
 		must("batch.refused", "P1 §5.4", "A batch gets 1004", func(s *session) verdict {
 			return isRefusedBatch(s, fmt.Appendf(nil, "[%s,%s]", s.capabilitiesCall(), s.capabilitiesCall()))
@@ -94,8 +101,12 @@ func isUnanswered(x *exchange) verdict {
 	} else if x.err != nil {
 		return skip("the connection did not outlast the notification (%s)", x.outcome())
 	}
-	v, _ := x.unclear()
-	return v
+	if v, unclear := x.unclear(); unclear {
+		return v
+	} else if x.status >= http.StatusInternalServerError && !x.refused() {
+		return skip("the endpoint failed on the notification (%s)", x.outcome())
+	}
+	return pass(x)
 }
 
 func isRefusedBatch(s *session, batch []byte) verdict {
@@ -126,12 +137,38 @@ func metaProbes() []probe {
 			return skip(noLackedSecurity)
 		}),
 		must("meta.unknown-member", "P1 §12.1", "An unknown member of meta is refused", callIsRefused(badShape, set("/params/meta/anpctl_unknown", `"1"`))),
-		must("meta.anp-version", "P1 §6.2.1", `An anp_version of "1.0" means the same as none`, callIsAccepted(set("/params/meta/anp_version", `"1.0"`))),
-		should("meta.created-at", "P1 §6.2.8", "A request without created_at is accepted", callIsAccepted(drop("/params/meta/created_at"))),
-		must("auth.unknown-member", "P1 §12.1", "An unknown member of auth is refused",
-			callIsRefused(suchAs(invalidShape, unauthorized), set("/params/auth", `{"anpctl_unknown":"1"}`))),
+		must("meta.anp-version", "P1 §6.2.1", `An anp_version of "1.0" means the same as none`, callIsAccepted(set("/params/meta/anp_version", `"1.0"`))).
+			given(refusesAny("an unknown member of meta", "meta.unknown-member")),
+		should("meta.created-at", "P1 §6.2.8", "A request without created_at is accepted", callIsAccepted(drop("/params/meta/created_at"))).
+			given(refusesAny("an incomplete meta", "meta.profile-missing", "meta.security-missing")),
+		must("auth.unknown-member", "P1 §12.1", "An unknown member of auth is refused", refusesUnknownAuth),
 		must("body.unknown-member", "P1 §12.1", "An unknown member of body is refused", callIsRefused(badShape, set("/params/body/anpctl_unknown", `"1"`))),
 	}
+}
+
+// refusesUnknownAuth adds the member to an auth that is accepted without it. An endpoint may refuse
+// any auth that holds no proof.
+func refusesUnknownAuth(s *session) verdict {
+	want, unknown := suchAs(invalidShape, unauthorized), set("/params/auth/anpctl_unknown", `"1"`)
+	calls := []func() []byte{func() []byte { return s.capabilitiesCall(set("/params/auth", "{}")) }}
+	if self, service := s.Client.Identity(), s.offered("service_did").Text(); self != nil && service != "" {
+		calls = append(calls, func() []byte {
+			return s.signed(s.capabilitiesCall(), setText("/params/meta/sender_did", self.DID),
+				setText("/params/meta/target/kind", catalog.Service), setText("/params/meta/target/did", service))
+		})
+	}
+	for _, call := range calls {
+		if good := s.sendBaseline(call); good.accepted() {
+			return want.judge(s.send(unknown(call())), good)
+		}
+	}
+	if x := s.send(unknown(calls[0]())); x.accepted() {
+		return want.compare(x)
+	}
+	if s.Client.Identity() == nil {
+		return skip("an empty auth is refused too; signing one needs an identity (-i)")
+	}
+	return skip("anp.get_capabilities is refused even with an auth that has no unknown member")
 }
 
 const noLackedSecurity = "no security profile is known to be unsupported"

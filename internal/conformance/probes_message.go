@@ -12,9 +12,9 @@ import (
 
 const messageText = "This is a test message from anpctl check. It can be ignored."
 
-// delivery is the control for every probe that sends: a good message, and its answer.
+// delivery is the baseline for every probe that sends: a good message, and its answer.
 type delivery struct {
-	*exchange
+	*baseline
 	unsigned []byte
 	proof    *proof
 }
@@ -46,40 +46,77 @@ func (s *session) message(edits ...edit) []byte {
 	}, edits...)
 }
 
-// control sends the good message, the first time. If the verdict is no pass, it is a skip.
-func (s *session) control() verdict {
+// sendFirst sends the good message, the first time. If the verdict is no pass, it is a skip.
+func (s *session) sendFirst() verdict {
 	if s.profile(s.method()) == "" {
 		return skip("the endpoint does not offer %s", strings.Join(s.method().Profiles, " or "))
 	}
 	if s.first == nil {
 		s.first = &delivery{unsigned: s.message(), proof: newProof(s.Client.Identity())}
-		s.first.exchange = s.send(s.first.proof.attach(s.first.unsigned))
+		s.first.baseline = &baseline{
+			exchange: s.send(s.first.proof.attach(s.first.unsigned)),
+			another:  func() []byte { return s.signed(s.message()) },
+		}
 	}
 	if !s.first.accepted() {
 		return skip("a good message is not accepted (%s)", s.first.outcome())
 	}
-	return verdict{}
+	return pass(s.first.exchange)
 }
 
-// controlled runs a probe only where a good message is accepted.
+// controlled runs a probe only where a good message is accepted. If a refusal fails the probe, that
+// stands only if good messages are not refused likewise by the end of the run.
 func controlled(list ...probe) []probe {
-	return forEach(func(p probe) probe { p.run = each((*session).control, p.run); return p }, list)
+	return forEach(func(p probe) probe {
+		run := each((*session).sendFirst, p.run)
+		p.run = func(s *session) verdict {
+			v := run(s)
+			if v.status == Fail && len(v.refusals) == 0 {
+				if last := v.shown[len(v.shown)-1]; last.refused() || last.gated() {
+					v.refusals = []refused{{last, s.first.baseline}}
+				}
+			}
+			return v
+		}
+		return p
+	}, list)
 }
 
 // messageIsRefused makes a probe of a message with one fault, and a good proof over it.
 func messageIsRefused(want refusal, edits ...edit) func(*session) verdict {
-	return func(s *session) verdict { return want.judge(s.send(s.signed(s.message(edits...))), s.first.exchange) }
+	return func(s *session) verdict { return want.judge(s.send(s.signed(s.message(edits...))), s.first.baseline) }
+}
+
+const jsonBody = `{"payload":{"text":"` + messageText + `"}}`
+
+// jsonIsRefused is [messageIsRefused] for a message of JSON, which an endpoint may not take at all.
+func jsonIsRefused(want refusal, fault edit) func(*session) verdict {
+	return func(s *session) verdict {
+		message := func() []byte {
+			return s.message(setText("/params/meta/content_type", catalog.JSON), set("/params/body", jsonBody))
+		}
+		if s.json == nil {
+			s.json = s.sendBaseline(func() []byte { return s.signed(message()) })
+		}
+		return want.judge(s.send(s.signed(message(), fault)), s.json)
+	}
 }
 
 func messageProbes() []probe {
 	const meta, body = "/params/meta/", "/params/body/"
-	badShape, badTarget := suchAs(invalidShape), suchAs(invalidTarget)
-	return append([]probe{must("message.accepted", "P1 §15, §16.1", "A well-formed, signed message is not called malformed", acceptsMessage)}, controlled(
+	badShape, badTarget := suchAs(invalidShape), suchAs(invalidTarget, targetNotFound, recipientUnreachable)
+	checksIDs := refusesAny("a message without its ids", "message.operation-id", "message.message-id")
+	checksShape := refusesAny("a malformed message",
+		"message.operation-id", "message.message-id", "message.content-type", "target.missing", "proof.missing")
+	return append([]probe{
+		must("message.accepted", "P1 §15, §16.1", "A well-formed, signed message is not called malformed",
+			acceptsMessage).given(checksShape),
+	}, controlled(
 		must("message.result", "P1 §16.2, P3 §7.1.3", "The result names the message that was accepted", namesMessage),
 		must("message.receipt", "P1 B.2, B.7", "The object proof on a group's receipt verifies", signsReceipt),
 		must("message.distinct-ids", "P1 §6.2.7", "message_id and operation_id may differ", func(s *session) verdict {
 			return isAccepted(s.send(s.signed(s.message(setText(meta+"operation_id", newID())))))
-		}),
+		}).given(checksIDs),
 		must("message.as-notification", "P1 §5.3", "A message without an id is not carried out", ignoresNotification),
 		must("message.sender", "P1 §6.2.4", "A message without sender_did is refused", messageIsRefused(suchAs(invalidShape, unauthorized), drop(meta+"sender_did"))),
 		must("message.operation-id", "P1 §6.2.6", "A message without operation_id is refused", messageIsRefused(badShape, drop(meta+"operation_id"))),
@@ -87,9 +124,9 @@ func messageProbes() []probe {
 		must("message.content-type", "P1 §6.2.10", "A message without content_type is refused", messageIsRefused(badShape, drop(meta+"content_type"))),
 		must("message.content-unsupported", "P1 §10.3, P3 §6.1", "A content type that is not offered is refused", refusesContentType),
 		should("message.content-mismatch", "P1 §6.2.10", "A body that does not fit its content type is refused",
-			messageIsRefused(badShape, setText(meta+"content_type", catalog.JSON))),
-		must("message.payloads", "P1 §13.4", "payload together with payload_b64u is refused", messageIsRefused(badShape,
-			setText(meta+"content_type", catalog.JSON), set("/params/body", `{"payload":{"test":true},"payload_b64u":"e30"}`))),
+			jsonIsRefused(badShape, set("/params/body", `{"text":"`+messageText+`"}`))),
+		must("message.payloads", "P1 §13.4", "payload together with payload_b64u is refused",
+			jsonIsRefused(badShape, setText(body+"payload_b64u", "e30"))),
 		must("message.unknown-meta", "P1 §12.1", "A message with an unknown member of meta is refused", messageIsRefused(badShape, set(meta+"anpctl_unknown", `"1"`))),
 		must("message.unknown-body", "P1 §6.3, §12.1", "A message with an unknown member of body is refused", messageIsRefused(badShape, set(body+"anpctl_unknown", `"1"`))),
 		must("message.profile", "P1 §8.3", "A message under an unsupported profile is refused",
@@ -111,8 +148,10 @@ func messageProbes() []probe {
 			return messageIsRefused(badTarget, setText(meta+"target/did", s.anonymous().endpoint.WithSocket(false).URL.String()))(s)
 		}),
 		should("target.not-found", "P1 §10.3", "An unknown recipient gets 1007", withStranger(func(s *session, nobody string) verdict {
-			// An endpoint need not say who exists: 2000 and 2001 are P3's refusals, 3000 and 3003 are P4's.
-			return messageIsRefused(preferably(targetNotFound, forbidden, deliveryRejected, 2000, 2001, 3000, 3003), setText(meta+"target/did", nobody))(s)
+			// An endpoint need not say who exists.
+			want := preferably(targetNotFound, forbidden, deliveryRejected,
+				recipientUnreachable, recipientPolicy, notMember, groupPolicy)
+			return messageIsRefused(want, setText(meta+"target/did", nobody))(s)
 		})),
 	)...)
 }
@@ -129,7 +168,7 @@ func withStranger(run func(s *session, did string) verdict) func(*session) verdi
 
 // acceptsMessage skips what may be the endpoint's right: to refuse this sender, or this recipient.
 func acceptsMessage(s *session) verdict {
-	v := s.control()
+	v := s.sendFirst()
 	if x := s.first; x != nil && x.is(parseError, invalidRequest, invalidID, invalidShape, invalidSecurity, invalidTarget) {
 		return isAccepted(x.exchange)
 	}
@@ -144,7 +183,7 @@ func namesMessage(s *session) verdict {
 			return fail(f.Message, due, x)
 		}
 	}
-	return verdict{}
+	return pass(x)
 }
 
 func signsReceipt(s *session) verdict {
@@ -158,22 +197,33 @@ func signsReceipt(s *session) verdict {
 		return skip("the group's DID document cannot be had")
 	case f != nil:
 		return fail(f.Message, "a receipt that the group's assertion key signed, as Appendix B says", x)
+	case report.Verdict != inspect.Verified:
+		return skip("the receipt's proof could not be verified (%s)", report.Verdict)
 	}
-	return verdict{}
+	return pass(x)
 }
 
 // ignoresNotification finds out whether a silent endpoint acted, by using the operation id again.
 func ignoresNotification(s *session) verdict {
 	message := s.message()
 	notified := s.sendNotification(s.signed(message, drop("/id")))
-	if v := isUnanswered(notified); !v.passed() || notified.refused() {
+	if v := isUnanswered(notified); !v.passed() {
+		return v
+	} else if notified.refused() {
+		v.refusals = []refused{{notified, s.first.baseline}}
 		return v
 	}
-	if again := s.send(s.signed(message, otherText())); again.is(idempotencyConflict) {
+	switch again := s.send(s.signed(message, otherText())); {
+	case again.is(idempotencyConflict):
 		return fail("it was carried out in silence: its operation_id is used up", "no effect", notified, again).mild()
+	case again.accepted():
+		return pass(notified, again).given(detectsConflicts)
+	default:
+		return skip("could not tell whether it was carried out: reusing its operation_id got %s", again.outcome())
 	}
-	return verdict{}
 }
+
+var detectsConflicts = refusesAny("a reused operation_id", "idempotency.conflict", "idempotency.other-message")
 
 func otherText() edit { return setText("/params/body/text", messageText+" (another text)") }
 
@@ -194,9 +244,9 @@ func turnsAwayPlainly(s *session) verdict {
 	case x.accepted():
 		return skip("the endpoint needs no hop authentication")
 	case x.unreached && (x.status == http.StatusUnauthorized || x.status == http.StatusForbidden):
-		return verdict{} // a refused upgrade has no place for a code
+		return pass(x) // a refused upgrade has no place for a code
 	case x.err != nil:
 		return skip("a caller without credentials gets no connection (%s)", x.outcome())
 	}
-	return exactly(unauthorized, forbidden).judge(x, s.first.exchange)
+	return exactly(unauthorized, forbidden).judge(x, s.first.baseline)
 }

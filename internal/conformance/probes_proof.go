@@ -15,7 +15,7 @@ import (
 // badProofIsRefused judges a message that is right in all but its proof. P1 fixes no code for that.
 func (s *session) badProofIsRefused(request []byte) verdict {
 	invalid, _, _ := s.method().ProofCodes()
-	return suchAs(invalid, unauthorized).judge(s.send(request), s.first.exchange)
+	return suchAs(invalid, unauthorized).judge(s.send(request), s.first.baseline)
 }
 
 // signedWrongly makes a probe of a signer's mistake.
@@ -32,26 +32,36 @@ func changedLater(edits ...edit) func(*session) verdict {
 	return func(s *session) verdict { return s.badProofIsRefused(apply(s.signed(s.message()), edits...)) }
 }
 
+// withID sets both of a message's ids, since an endpoint may refuse them for differing.
+func withID(id string) edit {
+	return func(text []byte) []byte {
+		return apply(text, setText("/params/meta/message_id", id), setText("/params/meta/operation_id", id))
+	}
+}
+
 func shiftedBy(offset time.Duration) func(*proof) {
 	return func(p *proof) { p.created, p.expires = p.created.Add(offset), p.expires.Add(offset) }
 }
 
 func proofProbes() []probe {
 	const originProof = "/params/auth/origin_proof"
+	checksDigest := refusesAny("a changed body", "proof.body-changed")
+	checksSignature := refusesAny("a wrong signature", "proof.signature")
 	return controlled(
-		must("proof.canonical-json", "P1 A.3", "The digest is checked over RFC 8785 bytes, not over the text as sent", acceptsAnySpelling),
+		must("proof.canonical-json", "P1 A.3", "The digest is checked over RFC 8785 bytes, not over the text as sent",
+			acceptsAnySpelling).given(checksDigest),
 		must("proof.parameter-order", "P1 A.5", "Signature parameters are verified in the order sent", func(s *session) verdict {
 			p := newProof(s.Client.Identity())
 			p.keyIDFirst = true
 			return wantsResult(s.send(p.attach(s.message())))
-		}),
+		}).given(checksSignature),
 		must("proof.missing", "P1 §6.1, A.8", "A message without a proof is refused, whoever makes the hop", changedLater(drop("/params/auth"))),
 		must("proof.scheme", "P1 A.1", "Another auth.scheme is refused", changedLater(setText("/params/auth/scheme", "anpctl-no-such-scheme"))),
 		must("proof.incomplete", "P1 A.1, A.2", "A proof that lacks a member is refused", each(changedLater(drop(originProof)),
 			changedLater(drop(originProof+"/contentDigest")), changedLater(drop(originProof+"/signatureInput")), changedLater(drop(originProof+"/signature")))),
 		must("proof.unknown-auth", "P1 §12.1", "An unknown member beside the proof is refused", changedLater(set("/params/auth/anpctl_unknown", `"1"`))),
 		must("proof.body-changed", "P1 A.6", "A body that changed after signing is refused", changedLater(otherText())),
-		must("proof.meta-changed", "P1 A.6", "A meta that changed after signing is refused", changedLater(setText("/params/meta/message_id", newID()))),
+		must("proof.meta-changed", "P1 A.6", "A meta that changed after signing is refused", changedLater(withID(newID()))),
 		must("proof.signature", "P1 A.6", "A signature over other bytes is refused", signedWrongly(func(p *proof) {
 			p.signed = func(base, _ []byte) []byte { return append(base, '!') }
 		})),
@@ -75,14 +85,14 @@ func proofProbes() []probe {
 		must("proof.unauthorized-key", "P1 A.7", "A key that is not listed under authentication is refused", refusesOtherKey),
 		must("proof.other-sender", "P1 A.7, A.8", "A proof by anybody but the sender is refused", withStranger(func(s *session, nobody string) verdict {
 			return s.badProofIsRefused(s.signed(s.message(setText("/params/meta/sender_did", nobody))))
-		})),
+		})).given(checksSignature),
 		must("proof.unresolvable", "P1 A.7", "A proof by a DID that cannot be resolved is refused", func(s *session) verdict {
 			nobody, err := s.stranger()
 			if err != nil {
 				return skip("no DID could be made up: %v", err)
 			}
 			return s.badProofIsRefused(newProof(nobody).attach(s.message(setText("/params/meta/sender_did", nobody.DID))))
-		}),
+		}).given(checksSignature),
 	)
 }
 

@@ -47,7 +47,7 @@ func (s *session) awaitPush() (*exchange, verdict) {
 	case s.To != s.Client.Identity().DID:
 		return nil, skip("only the recipient sees a push, so --to must name the identity itself")
 	}
-	if v := sender.control(); !v.passed() {
+	if v := sender.sendFirst(); !v.passed() {
 		return nil, v
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, sender.patience())
@@ -77,7 +77,7 @@ func (s *session) awaitPush() (*exchange, verdict) {
 	settle, stop := context.WithTimeout(ctx, time.Second)
 	_ = socket.Ping(settle)
 	stop()
-	sent := sender.send(sender.signed(sender.message(setText("/params/meta/message_id", id), setText("/params/meta/operation_id", id))))
+	sent := sender.send(sender.signed(sender.message(withID(id))))
 	frame := <-arrived
 	if frame == nil {
 		return nil, skip("no push came for a message that got %s", sent.outcome())
@@ -94,7 +94,7 @@ func isNotification(x *exchange) verdict {
 	if f := report.FirstError(); f != nil {
 		return fail(f.Message, due, x)
 	}
-	return verdict{}
+	return pass(x)
 }
 
 func keepsProof(x *exchange) verdict {
@@ -105,5 +105,5 @@ func keepsProof(x *exchange) verdict {
 	case !sameValue(carried, x.asked().Auth.Get("origin_proof")):
 		return fail("the push carries another proof than the message did", "the sender's origin_proof, unchanged", x)
 	}
-	return verdict{}
+	return pass(x)
 }

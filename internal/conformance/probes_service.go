@@ -20,7 +20,8 @@ func serviceProbes() []probe {
 		must("service.no-target", "P1 §15", "A service-scoped call without a target is refused", func(s *session) verdict {
 			return s.serviceCallIsRefused(suchAs(invalidTarget), drop(target))
 		}),
-		should("service.base64url", "P1 §7.2", "A binary value is taken in base64url", takesBase64URL),
+		should("service.base64url", "P1 §7.2", "A binary value is taken in base64url",
+			acceptsBase64URL).given(refusesBadBinary),
 	}
 }
 
@@ -45,19 +46,20 @@ func (s *session) serviceCall(method string, edits ...edit) []byte {
 	return apply(call, edits...)
 }
 
-// openSlot is the control of the service-scoped calls. An upload slot that is never used lapses.
-func (s *session) openSlot() *exchange {
-	if call := s.serviceCall("attachment.create_slot"); call != nil && s.slot == nil {
-		s.slot = s.send(call)
+// openSlot is the baseline of the service-scoped calls, or nil. An upload slot that is never used expires.
+func (s *session) openSlot() *baseline {
+	call := func() []byte { return s.serviceCall("attachment.create_slot") }
+	if s.slot == nil && call() != nil {
+		s.slot = s.sendBaseline(call)
 	}
 	return s.slot
 }
 
-// serviceCallIsRefused falls back on group.create. That has no control, since no method deletes a
-// group again, so only an answer about the target counts there.
+// serviceCallIsRefused falls back on group.create. No method deletes a group again, so no good call
+// is sent. Only an answer about the target counts, and only if the right target gets another.
 func (s *session) serviceCallIsRefused(want refusal, fault edit) verdict {
-	if control := s.openSlot(); control != nil && control.accepted() {
-		return want.judge(s.send(s.serviceCall("attachment.create_slot", fault)), control)
+	if good := s.openSlot(); good != nil && good.accepted() {
+		return want.judge(s.send(s.serviceCall("attachment.create_slot", fault)), good)
 	}
 	call := s.serviceCall("group.create", fault)
 	if call == nil {
@@ -67,15 +69,33 @@ func (s *session) serviceCallIsRefused(want refusal, fault edit) verdict {
 	if x.refused() && !x.is(want.codes...) {
 		return skip("group.create is refused, perhaps for another reason (%s)", x.outcome())
 	}
-	return want.judge(x, s.capabilities)
+	return want.compare(x).given(func(s *session) verdict {
+		other := s.send(s.serviceCall("group.create", set("/params/body", `{"anpctl_unknown":"1"}`)))
+		if _, unclear := other.unclear(); unclear || !other.isResponse() || other.is(want.codes...) {
+			return skip("group.create with the right target gets %s", other.outcome())
+		}
+		return pass(other)
+	})
 }
 
-func takesBase64URL(s *session) verdict {
-	control := s.openSlot()
-	if control == nil || !control.accepted() {
+func (s *session) sendDigest(value string) *exchange {
+	digest := fmt.Sprintf(`{"alg":"sha-256","value_b64u":%q}`, value)
+	return s.send(s.serviceCall("attachment.create_slot", set("/params/body/expected_digest", digest)))
+}
+
+func acceptsBase64URL(s *session) verdict {
+	if good := s.openSlot(); good == nil || !good.accepted() {
 		return skip("the endpoint opens no attachment slot, which is where a binary value could be sent")
 	}
+	// In base64url, this digest has a character that plain base64 lacks.
 	sum := sha256.Sum256([]byte("\n"))
-	digest := fmt.Sprintf(`{"alg":"sha-256","value_b64u":%q}`, base64.RawURLEncoding.EncodeToString(sum[:]))
-	return isAccepted(s.send(s.serviceCall("attachment.create_slot", set("/params/body/expected_digest", digest))))
+	return isAccepted(s.sendDigest(base64.RawURLEncoding.EncodeToString(sum[:])))
+}
+
+func refusesBadBinary(s *session) verdict {
+	v := s.confirm(suchAs(invalidShape).judge(s.sendDigest("not base64!"), s.slot))
+	if len(v.refusals) == 0 {
+		return skip("the endpoint was not seen to refuse a value that is not base64url, so this proves nothing")
+	}
+	return pass(v.refusals[0].answer)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -33,6 +34,12 @@ func set(pointer, value string) edit {
 func setText(pointer, text string) edit { return set(pointer, string(wire.Quote(text))) }
 
 func drop(pointer string) edit { return set(pointer, "") }
+
+// replacing rewrites every match of a regular expression.
+func replacing(pattern, with string) edit {
+	matches := regexp.MustCompile(pattern)
+	return func(text []byte) []byte { return matches.ReplaceAll(text, []byte(with)) }
+}
 
 func replace(parent wire.Value, path []string, value []byte) []byte {
 	if len(path) > 1 {

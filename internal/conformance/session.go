@@ -38,10 +38,13 @@ type session struct {
 	absent error  // why the transport cannot be used at all
 	mute   string // why no more requests are worth sending
 
-	// The controls: a good anp.get_capabilities and, once needed, a message, an upload slot and a push.
-	capabilities *exchange
+	probes   []probe
+	verdicts map[string]verdict // by probe id
+
+	// The good requests: anp.get_capabilities and, once needed, the others.
+	capabilities *baseline
 	first        *delivery
-	slot         *exchange
+	json, slot   *baseline
 	pushed       *push
 
 	log      []*exchange
@@ -66,12 +69,12 @@ func (c caller) anonymous() caller {
 
 // open finds a way of calling anp.get_capabilities that the endpoint accepts (P1 §8.2.1).
 func (r *run) open(t Transport, e client.Endpoint) *session {
-	s := &session{run: r, transport: t, caller: caller{r.Client, e}}
-	s.capabilities = s.send(s.capabilitiesCall())
+	s := &session{run: r, transport: t, caller: caller{r.Client, e}, probes: probes(), verdicts: map[string]verdict{}}
+	s.capabilities = s.sendBaseline(func() []byte { return s.capabilitiesCall() })
 	if r.Client.Identity() != nil && (s.capabilities.refused() || s.capabilities.gated()) {
 		s.namesSender = true
 		if x := s.send(s.capabilitiesCall()); x.accepted() {
-			s.capabilities = x
+			s.capabilities.exchange = x
 		} else {
 			s.namesSender = false
 		}
@@ -79,7 +82,7 @@ func (r *run) open(t Transport, e client.Endpoint) *session {
 	// The endpoint may turn away a hop signature that it cannot check, and yet serve a stranger.
 	if stranger := s.anonymous(); s.capabilities.gated() && r.Client.Identity() != nil {
 		if x := s.sendAs(stranger, s.capabilitiesCall()); x.accepted() {
-			s.caller, s.capabilities = stranger, x
+			s.caller, s.capabilities.exchange = stranger, x
 		}
 	}
 
@@ -135,13 +138,17 @@ func (s *session) sendAs(c caller, request []byte) *exchange {
 			break
 		}
 		s.waitLeft -= wait
-		select {
-		case <-time.After(wait):
-		case <-s.ctx.Done():
-		}
+		s.sleep(wait)
 	}
 	s.log = append(s.log, x)
 	return x
+}
+
+func (r *run) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.ctx.Done():
+	}
 }
 
 func (s *session) attempt(c caller, request []byte) *exchange {
@@ -154,7 +161,7 @@ func (s *session) attempt(c caller, request []byte) *exchange {
 	} else {
 		x = s.overSocket(ctx, c, request)
 	}
-	if x.err == nil {
+	if x.ended = time.Now(); x.err == nil {
 		s.slowest = max(s.slowest, time.Since(start))
 	} else if ctx.Err() != nil && !x.unreached {
 		x.err = &transport.Error{Problem: fmt.Sprintf("%s gave no answer within %v", c.endpoint, s.patience()), Advice: "wait longer with --timeout", Err: ctx.Err()}
