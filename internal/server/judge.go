@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"mime"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,8 +135,27 @@ func (s *Server) firstFault(report *inspect.Report) *inspect.Finding {
 		return unsupported(codeContentType, "content type", "/params/meta/content_type", "P3 §6.1", m.ContentType, contentTypes)
 	}
 	// A proof that is merely out of its time may belong to a retry, which is owed its first result.
-	return findError(report, func(f *inspect.Finding) bool { return f.Rule != inspect.RuleProofTime || m.Method != methodSend })
+	if f := findError(report, func(f *inspect.Finding) bool { return f.Rule != inspect.RuleProofTime || m.Method != methodSend }); f != nil {
+		return f
+	}
+	if report.Verdict == inspect.Unconfirmed || len(report.Proofs) > 0 && !report.Proofs[0].Authentic {
+		return unconfirmed(report)
+	}
+	return nil
 }
+
+// unconfirmed refuses what no listener would accept, while the sender can still be told why.
+func unconfirmed(report *inspect.Report) *inspect.Finding {
+	cause := inspect.Finding{Pointer: "/params/auth", Message: "the proof does not cover all of the request"}
+	for _, f := range slices.Backward(report.Findings) {
+		if f.Rule == inspect.RuleBigInteger && signedPart.MatchString(f.Pointer) {
+			cause = f
+		}
+	}
+	return problem(codeInvalidProof, "unconfirmed", cause.Pointer, cause.Spec, cause.Fix, "%s", cause.Message)
+}
+
+var signedPart = regexp.MustCompile(`^/params/(meta|body|auth/origin_context)(/|$)`)
 
 func findError(report *inspect.Report, match func(*inspect.Finding) bool) *inspect.Finding {
 	for i := range report.Findings {

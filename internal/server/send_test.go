@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -279,4 +280,25 @@ func (w *world) sendAll(requests [][]byte, senders int) {
 		})
 	}
 	group.Wait()
+}
+
+func TestUnconfirmedNumberIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	signed := w.message("m", func(d *catalog.Draft) { d.Body = []byte(`{"payload":{"n":1,"amount":9007199254740992}}`) })
+	changed := replace(signed, "9007199254740992", "9007199254740993")
+	refused := func() {
+		t.Helper()
+		e := w.expect(2005, changed).Error
+		if *e.Data.Retryable || !strings.Contains(e.Message, "9007199254740993") ||
+			e.Data.Details.Findings[0].Pointer != "/params/body/payload/amount" {
+			t.Errorf("got %+v", e)
+		}
+	}
+	refused()
+	w.expect(0, signed)
+	refused() // and not taken for a retry
+	w.advance(time.Hour)
+	refused()
+	w.expectMail("m")
 }
