@@ -14,6 +14,7 @@ import (
 	"github.com/anpctl/anpctl/internal/bridge/ndp"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -146,6 +147,7 @@ func readToken(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s %w", path, err)
 	}
+	secret.Learn(token)
 	return token, nil
 }
 

@@ -68,7 +68,7 @@ func (a *app) addRemoteNodes(set *backend.Set, f *bridgeFlags) error {
 		}
 		u.Path = strings.TrimSuffix(u.Path, "/.nwm")
 		remotes[name] = &backend.Remote{Name: name, URL: u, Transport: t, Agent: f.agent}
-		return set.Add(name, remotes[name])
+		return set.Add(name, backend.Masked{Node: remotes[name]})
 	})
 	if err != nil {
 		return err
@@ -102,7 +102,8 @@ func (a *app) addEndpoints(set *backend.Set, f *bridgeFlags, resolver *keys.WebR
 		if err != nil {
 			return err
 		}
-		return set.Add(name, &anp.Node{Name: name, Client: c, Endpoint: endpoint, Store: store, Resolver: resolver})
+		node := &anp.Node{Name: name, Client: c, Endpoint: endpoint, Store: store, Resolver: resolver}
+		return set.Add(name, backend.Masked{Node: node})
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
@@ -158,22 +159,22 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 	switch event.Kind {
 	case client.Sent:
 		if f.verbose {
-			a.traceBody("> ", event.Endpoint.Mask(event.Data))
+			a.traceBody("> ", event.Data)
 		}
 	case client.Received:
 		if f.verbose {
-			a.traceBody(fmt.Sprintf("< (%.1f ms) ", event.Duration.Seconds()*1000), event.Endpoint.Mask(event.Data))
+			a.traceBody(fmt.Sprintf("< (%.1f ms) ", event.Duration.Seconds()*1000), event.Data)
 		}
 	case client.Unasked:
 		a.notef("note: %s sent a frame that answers no call:", event.Endpoint)
-		a.traceBody("", event.Endpoint.Mask(event.Data))
+		a.traceBody("", event.Data)
 	case client.Retrying:
 		// A short wait leaves no trace, so that a call that fails in the end has one message.
 		line := fmt.Sprintf("trying again in %v: %v", event.Duration.Round(time.Millisecond), client.ProblemOf(event.Err))
 		if f.verbose || event.Duration >= longWait {
 			a.notef("note: %s", line)
 		} else {
-			a.stderr.progress(ansi.Truncate(safetext.Escape(line), max(a.stderr.Width-1, 20), "…"))
+			a.stderr.progress(ansi.Truncate(safetext.Escape(secret.MaskText(line)), max(a.stderr.Width-1, 20), "…"))
 		}
 	case client.Notice:
 		a.notef("note: %s", event.Text)
@@ -188,7 +189,7 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 	}
 }
 
-// traceBody shows a frame or body on one line of stderr, whole.
+// traceBody shows a frame or body on one line of stderr, whole but for its secrets.
 func (a *app) traceBody(lead string, data []byte) {
-	fmt.Fprintln(a.stderr, lead+safetext.Escape(string(safetext.JSON(wire.Compact(data)))))
+	fmt.Fprintln(a.stderr, lead+safetext.Escape(string(safetext.JSON(wire.Compact(secret.MaskJSON(data))))))
 }

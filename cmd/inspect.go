@@ -42,10 +42,10 @@ socket. It takes nothing from a mailbox of "anpctl serve".
 
 Every frame is linted and verified, and held to the frames before it: answers
 are paired with requests, and reused ids, operations and nonces are flagged.
-Tokens are masked. Press ? for the keys.
+Secrets are masked. Press ? for the keys.
 
 With no terminal it prints a line per frame. For a file it then exits 1 if a
-message is wrong, and 4 if the only trouble is a DID document that cannot be had.`,
+message is wrong, and 4 if the only trouble is a DID document that is unreachable.`,
 		Example: `  anpctl inspect --demo
   anpctl inspect --demo --filter 'is:error from:alice' | cat
   anpctl inspect --proxy 127.0.0.1:8443 wss://localhost:7443/anp --record session.jsonl

@@ -36,6 +36,8 @@ type frameLine struct {
 	Target     string            `json:"target,omitzero"`
 	Answers    int               `json:"answers,omitzero"`
 	LatencyMS  float64           `json:"latency_ms,omitzero"`
+	// ProofMasked marks a message whose signed bytes held a secret, and so are not shown or recorded as they were.
+	ProofMasked bool `json:"proof_masked,omitzero"`
 	// Late marks a second line for a live request, which has turned out unanswered.
 	Late bool `json:"late,omitzero"`
 	// Message is given for live traffic only, which has no file to look it up in.
@@ -110,7 +112,7 @@ func (s *stream) printFrame(e *traffic.Entry, live bool) error {
 		reportLine: reportLine{Source: s.source, Line: cmp.Or(e.Line, e.Number), Report: e.Report},
 		Frame:      e.Number, Time: e.Time.UTC(), Connection: e.Connection, Direction: e.Direction,
 		Kind: cmp.Or(summary.Kind, inspect.Unreadable), Method: e.Method(), Sender: summary.Sender, Target: summary.Target,
-		Answers: e.Partner, LatencyMS: float64(e.Latency.Microseconds()) / 1000,
+		Answers: e.Partner, LatencyMS: float64(e.Latency.Microseconds()) / 1000, ProofMasked: e.ProofMasked,
 	}
 	if summary.ID != "" {
 		line.ID = jsontext.Value(summary.ID)

@@ -18,6 +18,7 @@ func Main() int {
 func Tree() *cobra.Command { return newRootCommand(newApp(nil, io.Discard, io.Discard, os.Getenv)) }
 
 func run(ctx context.Context, args []string, a *app) int {
+	a.maskStderr(args)
 	root := newRootCommand(a)
 	root.SetArgs(prepareArgs(root, args))
 	command, err := root.ExecuteContextC(ctx)

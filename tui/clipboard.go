@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -59,7 +60,7 @@ func (m *model) copy(whole bool) tea.Cmd {
 		default:
 			text, what = fmt.Sprintf("%x", e.Data), what+" in hex"
 		}
-		if err := put(text); err != nil {
+		if err := put(secret.MaskText(text)); err != nil {
 			return failed(err)
 		}
 		return notice{text: "Copied " + what + " (" + wire.Size(len(text)) + ")"}

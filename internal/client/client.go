@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -89,7 +90,7 @@ const (
 	Disconnected                  // a listener's socket was lost with Err
 )
 
-// Event is something that happened on the way. Data is as on the wire: show it through Endpoint.Mask.
+// Event is something that happened on the way. Data is as on the wire: show it through secret.MaskJSON.
 type Event struct {
 	Kind     EventKind
 	Endpoint Endpoint
@@ -100,6 +101,7 @@ type Event struct {
 }
 
 func (c *Client) emit(event Event) {
+	secret.LearnMessage(event.Data)
 	if c.config.OnEvent != nil {
 		c.config.OnEvent(event)
 	}

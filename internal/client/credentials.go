@@ -41,6 +41,8 @@ type issuedToken struct {
 
 func (c *credentials) init(config Config) {
 	c.file, c.header, c.issued = config.BearerFile, config.Header, map[string]issuedToken{}
+	secret.Learn(config.Bearer)
+	secret.LearnRequest("", config.Header)
 	if c.file == "" {
 		c.bearer = config.Bearer
 	}
@@ -109,6 +111,7 @@ func readToken(file string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the bearer file %s %w", file, err)
 	}
+	secret.Learn(token)
 	return token, nil
 }
 
@@ -119,20 +122,6 @@ func withQueryToken(u *url.URL, token string) (*url.URL, error) {
 	filled := *u
 	filled.RawQuery = strings.ReplaceAll(u.RawQuery, secret.Placeholder, url.QueryEscape(token))
 	return &filled, nil
-}
-
-// tokens returns every token that a request to u may have carried.
-func (c *credentials) tokens(u *url.URL) []string {
-	if c == nil {
-		return nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	tokens := append(secret.Values(u, c.header), c.bearer)
-	for _, issued := range c.issued {
-		tokens = append(tokens, issued.token)
-	}
-	return tokens
 }
 
 func (c *credentials) issuedBy(origin string) string {

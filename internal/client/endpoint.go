@@ -25,17 +25,14 @@ type Endpoint struct {
 	DID     string
 	Service keys.Service
 
-	chosen      bool // by the user, or the identity's own
-	credentials *credentials
+	chosen bool // by the user, or the identity's own
 }
 
 // String returns the URL without its tokens.
 func (e Endpoint) String() string { return secret.MaskURL(e.URL.String()) }
 
-// Mask hides the tokens in a message to or from e: well-known members, and any echo of the client's own.
-func (e Endpoint) Mask(message []byte) []byte {
-	return []byte(secret.MaskText(string(secret.MaskJSON(message)), e.credentials.tokens(e.URL)))
-}
+// Mask hides the secrets in a message to or from e.
+func (Endpoint) Mask(message []byte) []byte { return secret.MaskJSON(message) }
 
 // WithSocket returns the same endpoint over WSS, or over HTTPS.
 func (e Endpoint) WithSocket(socket bool) Endpoint {
@@ -45,8 +42,9 @@ func (e Endpoint) WithSocket(socket bool) Endpoint {
 
 // Endpoint returns the endpoint at a URL that the user typed or saved.
 func (c *Client) Endpoint(typed string) (Endpoint, error) {
+	secret.LearnRequest(typed, nil)
 	u, err := c.transport.TrustURL(typed)
-	return Endpoint{URL: u, chosen: true, credentials: &c.credentials}, err
+	return Endpoint{URL: u, chosen: true}, err
 }
 
 // Home returns the identity's own endpoint: its saved send URL, or else its document's service.
@@ -122,7 +120,7 @@ func (c *Client) serviceOf(document *keys.Document, method *catalog.Method) (End
 	if err != nil {
 		return Endpoint{}, &RefusedError{fmt.Errorf("the serviceEndpoint of %s: %w", document.ID, err)}
 	}
-	e := Endpoint{URL: u, DID: document.ID, Service: service, chosen: c.isOwnService(u), credentials: &c.credentials}
+	e := Endpoint{URL: u, DID: document.ID, Service: service, chosen: c.isOwnService(u)}
 	switch {
 	case e.chosen || c.isLocal(document):
 		_, err = c.transport.TrustURL(service.Endpoint)

@@ -61,7 +61,7 @@ func statusText(status int) string {
 
 // describeBody says in a few words what an answer holds, in place of a page of markup.
 func (h *hop) describeBody(answer Answer) string {
-	body := string(bytes.TrimSpace(h.endpoint.Mask(answer.Body)))
+	body := string(bytes.TrimSpace(secret.MaskJSON(answer.Body)))
 	mediaType, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
 	response, _ := wire.ParseEnvelope([]byte(body))
 	code, isError := response.Error.Get("code").Int()
@@ -117,14 +117,14 @@ func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
 	said := ""
 	if challenge := challengeOf(answer.Header); challenge["error"] != "" {
 		reason := strings.TrimSuffix(challenge["error"]+": "+challenge["error_description"], ": ")
-		said = "its challenge says " + excerpt(string(h.endpoint.Mask([]byte(reason)))) + "; "
+		said = "its challenge says " + excerpt(secret.MaskText(reason)) + "; "
 	}
 	inQuery := ""
 	if upgrade && h.url.RawQuery == "" {
 		inQuery = fmt.Sprintf("; some servers want it in the query, as in '%s?token=%s'", h.endpoint, secret.Placeholder)
 	}
 	switch {
-	case len(secret.Values(h.url, h.header)) > 0:
+	case secret.HasCredentials(h.url.String(), h.header):
 		return said + "check that your token is current and is this server's" + inQuery
 	case cmp.Or(h.credentials.file, h.config.Bearer) != "" || len(h.config.Header) > 0 && !h.endpoint.chosen:
 		return said + "your token and headers were held back, since you did not choose this URL for them; to send them, give --endpoint and --bearer-file"

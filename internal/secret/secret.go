@@ -1,12 +1,16 @@
-// Package secret hides tokens in what is logged, shown or recorded. It goes by the names of
-// headers, query parameters and JSON members. Masking twice gives the same text as masking once.
+// Package secret hides tokens, passwords and keys in what is logged, shown or recorded.
+//
+// The process keeps one set of known secrets. The Learn functions add to it, and every Mask function
+// hides its values wherever they stand and however they are spelled. A value that is too short or too
+// ordinary to search for is still hidden where its name gives it away. Masking twice changes nothing more.
 package secret
 
 import (
-	"net/http"
-	"net/url"
+	"cmp"
+	"io"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Mask stands where a secret was.
@@ -15,87 +19,77 @@ const Mask = "REDACTED"
 // Placeholder stands for the user's bearer token in the query of a URL that they typed or saved.
 const Placeholder = "{token}"
 
-// isSecretName judges the name of a header or query parameter. Vendors invent these, so it errs
-// on the side of hiding.
-func isSecretName(name string) bool {
-	name = strings.ToLower(name)
-	if name == "www-authenticate" || name == "proxy-authenticate" || name == "sec-websocket-key" || name == "idempotency-key" {
-		return false
+// known is shared, because a secret that any part of the process has seen must not leave by any other.
+var known = new(set)
+
+// Learn adds one of the user's own credentials to the known secrets.
+func Learn(credential string) { known.add(sent, credential, true) }
+
+// MaskText hides the known secrets in a text.
+func MaskText(text string) string { return hide(text, known.find(text)) }
+
+// span is a range of bytes in a text.
+type span struct{ start, end int }
+
+// hide puts one Mask for each group of overlapping spans.
+func hide(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
 	}
-	return name == "sig" || strings.HasSuffix(name, "key") || slices.ContainsFunc(
-		[]string{"token", "ticket", "secret", "passw", "auth", "cookie", "credential", "session", "bearer", "jwt"},
-		func(word string) bool { return strings.Contains(name, word) })
+	var out strings.Builder
+	copied := 0
+	for _, s := range merge(spans) {
+		out.WriteString(text[copied:s.start])
+		out.WriteString(Mask)
+		copied = s.end
+	}
+	out.WriteString(text[copied:])
+	return out.String()
 }
 
-// MaskURL hides the user information and the tokens in the query of a URL or request path.
-// The rest keeps its spelling, and the URL need not be valid.
-func MaskURL(text string) string {
-	base, query, hasQuery := strings.Cut(text, "?")
-	if scheme, rest, ok := strings.Cut(base, "://"); ok {
-		authority, _, _ := strings.Cut(rest, "/")
-		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
-			base = scheme + "://" + Mask + rest[at:]
+func merge(spans []span) []span {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	merged := spans[:0]
+	for _, s := range spans {
+		if last := len(merged) - 1; last >= 0 && s.start <= merged[last].end {
+			merged[last].end = max(merged[last].end, s.end)
+		} else {
+			merged = append(merged, s)
 		}
 	}
-	if !hasQuery {
-		return base
-	}
-	pairs := strings.Split(query, "&")
-	for i, pair := range pairs {
-		name, value, _ := strings.Cut(pair, "=")
-		plain, err := url.QueryUnescape(name)
-		if value != "" && value != Placeholder && (err != nil || isSecretName(plain)) {
-			pairs[i] = name + "=" + Mask
-		}
-	}
-	return base + "?" + strings.Join(pairs, "&")
+	return merged
 }
 
-// MaskHeader returns a copy of header without its credentials. An authorization scheme stays.
-func MaskHeader(header http.Header) http.Header {
-	masked := header.Clone()
-	for name, values := range masked {
-		for i, value := range values {
-			values[i] = maskHeaderValue(strings.ToLower(name), value)
-		}
-	}
-	return masked
+// NewWriter returns a writer that hides the known secrets in the lines written to w.
+// It is as safe for concurrent use as w is.
+func NewWriter(w io.Writer) io.Writer { return &writer{out: w} }
+
+type writer struct {
+	out io.Writer
+
+	mu   sync.Mutex
+	tail string
 }
 
-func maskHeaderValue(name, value string) string {
-	switch {
-	case name == "location" || name == "referer":
-		return MaskURL(value)
-	case !isSecretName(name):
-		return value
-	case strings.HasSuffix(name, "authorization"):
-		if scheme, _, ok := strings.Cut(value, " "); ok {
-			return scheme + " " + Mask
-		}
+func (w *writer) Write(p []byte) (int, error) {
+	text := w.take(p)
+	known.addFields(seen, textFields(text)) // an excerpt of the user's input may be the first sight of a secret
+	if _, err := io.WriteString(w.out, MaskText(text)); err != nil {
+		return 0, err
 	}
-	return Mask
+	return len(p), nil
 }
 
-// Values returns the tokens in a request's URL and headers.
-func Values(u *url.URL, header http.Header) (tokens []string) {
-	for _, fields := range []map[string][]string{u.Query(), header} {
-		for name, values := range fields {
-			for _, value := range values {
-				if isSecretName(name) && value != "" && value != Placeholder {
-					tokens = append(tokens, value[strings.LastIndexByte(value, ' ')+1:])
-				}
-			}
-		}
-	}
-	return tokens
-}
-
-// MaskText hides known tokens wherever they stand in a text, such as a server's echo of a request.
-func MaskText(text string, tokens []string) string {
-	for _, token := range tokens {
-		if len(token) >= 4 { // anything shorter is no secret, and would be found inside words
-			text = strings.ReplaceAll(strings.ReplaceAll(text, token, Mask), url.QueryEscape(token), Mask)
-		}
+// take keeps back the unfinished line of a long write: a full bufio.Writer may have cut a secret in two.
+// A short one, such as a prompt, passes at once.
+func (w *writer) take(p []byte) string {
+	const bufferSize, mostKept = 4096, 1 << 20
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	text := w.tail + string(p)
+	w.tail = ""
+	if end := strings.LastIndexByte(text, '\n') + 1; len(p) >= bufferSize && len(text)-end <= mostKept {
+		text, w.tail = text[:end], strings.Clone(text[end:])
 	}
 	return text
 }

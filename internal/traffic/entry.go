@@ -28,6 +28,9 @@ type Entry struct {
 	Opening *capture.Frame
 
 	judgedAt time.Time // the moment that its proofs' windows are held to
+	original *original // nil if masking left Data as it travelled
+	// uncheckable means that the frame came from a capture with its signed bytes masked.
+	uncheckable bool
 }
 
 // IsMessage tells a judged frame from an event, such as a handshake or a ping.
@@ -105,6 +108,9 @@ func (e *Entry) size() int {
 	s := &e.Report.Summary
 	size := entry + len(e.Data) + len(e.Connection) + len(e.Note) + len(s.ID) + len(s.Method) + len(s.Profile) + len(s.SecurityProfile) +
 		len(s.Sender) + len(s.TargetKind) + len(s.Target) + len(s.OperationID) + len(s.MessageID) + len(s.ContentType)
+	if e.original != nil {
+		size += e.original.size()
+	}
 	for i := range e.Report.Findings {
 		f := &e.Report.Findings[i]
 		size += finding + len(f.Pointer) + len(f.Message) + len(f.Diagnosis)

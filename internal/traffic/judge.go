@@ -62,8 +62,7 @@ type Judge struct {
 
 	intake   sync.Mutex // keeps the capture and the queue in one order
 	closed   bool
-	echoes   capture.Echoes
-	queue    chan capture.Frame
+	queue    chan *Entry
 	room     *semaphore.Weighted
 	inFlight atomic.Int64
 
@@ -85,10 +84,11 @@ const (
 func NewJudge(config Config, sink Sink) *Judge {
 	j := &Judge{
 		config: config, sink: sink, documents: newDocuments(config), ready: new(readyDocuments),
-		queue: make(chan capture.Frame, 8*maxBatch), room: semaphore.NewWeighted(maxBytesInFlight),
+		queue: make(chan *Entry, 8*maxBatch), room: semaphore.NewWeighted(maxBytesInFlight),
 		openings: map[string]*capture.Frame{},
 	}
-	j.session.OnUnanswered, j.session.Replays.Limit = sink.Unanswered, maxNonces
+	j.session.OnUnanswered = func(number int, f inspect.Finding) { sink.Unanswered(number, maskFinding(f)) }
+	j.session.Replays.Limit = maxNonces
 	j.lookups.init(&j.mu)
 	options := inspect.Options{Resolver: j.ready, Lint: true, AtCreated: config.AtCreated}
 	if config.InOrder {
@@ -123,7 +123,7 @@ func (j *Judge) Run(ctx context.Context, source Source) error {
 	for range workers {
 		stages.Go(func() {
 			for b := range work {
-				j.guard(func() { b.jobs = j.begin(ctx, b.frames) })
+				j.guard(func() { b.jobs = j.begin(ctx, b.entries) })
 				close(b.done)
 			}
 		})
@@ -177,18 +177,19 @@ func (j *Judge) Frame(f capture.Frame) {
 	if j.closed {
 		return
 	}
-	f = j.echoes.Mask(f)
+	// Secrets are learnt in arrival order, so that an echo is never ahead of what it repeats.
+	e := newEntry(f)
 	if j.config.Record != nil {
-		if err := j.config.Record.Write(f); err != nil {
+		if err := j.config.Record.Write(e.Frame); err != nil {
 			j.stop(failure{fmt.Errorf("cannot record: %w", err)})
 		}
 	}
-	_ = j.room.Acquire(context.Background(), weight(f)) // fails only with its context
+	_ = j.room.Acquire(context.Background(), weight(e)) // fails only with its context
 	j.inFlight.Add(1)
-	j.queue <- f
+	j.queue <- e
 }
 
-func weight(f capture.Frame) int64 { return int64(min(len(f.Data), maxBytesInFlight)) }
+func weight(e *Entry) int64 { return int64(min(len(e.judged()), maxBytesInFlight)) }
 
 // State takes news of a source's connection.
 func (j *Judge) State(state State) { j.step(func() { j.sink.SetState(state) }) }
@@ -201,10 +202,10 @@ func (j *Judge) closeIntake() {
 }
 
 type batch struct {
-	frames []capture.Frame
-	bytes  int64
-	jobs   []*job
-	done   chan struct{}
+	entries []*Entry
+	bytes   int64
+	jobs    []*job
+	done    chan struct{}
 }
 
 // dispatch makes batches of what has already arrived, so that a lone frame is judged at once.
@@ -212,10 +213,10 @@ func (j *Judge) dispatch(work, ordered chan<- *batch) {
 	defer close(work)
 	defer close(ordered)
 	for first := range j.queue {
-		b := &batch{frames: []capture.Frame{first}, bytes: weight(first), done: make(chan struct{})}
-		for len(j.queue) > 0 && len(b.frames) < maxBatch && b.bytes < maxBatchBytes {
-			f := <-j.queue
-			b.frames, b.bytes = append(b.frames, f), b.bytes+weight(f)
+		b := &batch{entries: []*Entry{first}, bytes: weight(first), done: make(chan struct{})}
+		for len(j.queue) > 0 && len(b.entries) < maxBatch && b.bytes < maxBatchBytes {
+			e := <-j.queue
+			b.entries, b.bytes = append(b.entries, e), b.bytes+weight(e)
 		}
 		ordered <- b
 		work <- b
@@ -240,7 +241,7 @@ func (j *Judge) collect(ctx context.Context, ordered <-chan *batch) {
 			}
 			<-b.done
 			j.step(func() {
-				defer j.inFlight.Add(-int64(len(b.frames)))
+				defer j.inFlight.Add(-int64(len(b.entries)))
 				for _, job := range b.jobs {
 					j.place(ctx, job)
 				}
@@ -252,10 +253,10 @@ func (j *Judge) collect(ctx context.Context, ordered <-chan *batch) {
 
 // Explain checks an entry's proofs again, and records their steps. It may wait for a DID host.
 func (j *Judge) Explain(ctx context.Context, e *Entry) []inspect.Proof {
-	report := j.explainer.VerifyAt(ctx, e.Data, e.judgedAt)
+	report := j.explainer.VerifyAt(ctx, e.judged(), e.judgedAt)
 	replayed := slices.ContainsFunc(e.Report.Findings, func(f inspect.Finding) bool { return f.Rule == inspect.RuleProofReplay })
 	if replayed && len(report.Proofs) > 0 {
 		report.MarkReplayed()
 	}
-	return report.Proofs
+	return e.maskProofs(report.Proofs)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )
@@ -23,16 +24,19 @@ type job struct {
 	rounds int
 }
 
-// begin masks and checks frames. What is judged is thus what is shown and recorded, and no
-// finding can quote a token.
-func (j *Judge) begin(ctx context.Context, frames []capture.Frame) []*job {
+// begin checks frames as they travelled. Their reports are masked on the way to the sink.
+func (j *Judge) begin(ctx context.Context, entries []*Entry) []*job {
 	now := time.Now()
-	jobs := make([]*job, len(frames))
+	jobs := make([]*job, len(entries))
 	var messages []*job
-	for i, f := range frames {
-		e := &Entry{Frame: f.Masked(), judgedAt: cmp.Or(j.config.At, f.Time, now)}
+	for i, e := range entries {
+		e.judgedAt = cmp.Or(j.config.At, e.Time, now)
 		jobs[i] = &job{entry: e, report: inspect.Report{OK: true, Verdict: inspect.None, Findings: []inspect.Finding{}}}
-		if f.Kind == capture.Message || f.Kind == capture.Binary && isObject(f.Data) {
+		switch {
+		case e.Kind != capture.Message && (e.Kind != capture.Binary || !isObject(e.judged())):
+		case e.uncheckable:
+			jobs[i].report = e.lintOnly()
+		default:
 			messages = append(messages, jobs[i])
 		}
 	}
@@ -49,7 +53,7 @@ func isObject(data []byte) bool {
 func (j *Judge) verify(ctx context.Context, jobs []*job) {
 	inputs := make([]inspect.Input, len(jobs))
 	for i, job := range jobs {
-		inputs[i] = inspect.Input{Message: job.entry.Data, At: job.entry.judgedAt}
+		inputs[i] = inspect.Input{Message: job.entry.judged(), At: job.entry.judgedAt}
 	}
 	before := j.ready.version()
 	for i, report := range j.verifier.VerifyBatch(ctx, inputs) {
@@ -79,6 +83,7 @@ func (j *Judge) place(ctx context.Context, job *job) {
 	case e.IsMessage():
 		j.observe(ctx, job)
 	}
+	e.Report = e.maskReport(e.Report)
 	j.sink.Add(e)
 
 	answeredOverHTTP := e.HTTP != nil && e.Direction == capture.ToClient
@@ -108,7 +113,7 @@ func (j *Judge) observe(ctx context.Context, job *job) {
 		e.Report = inspect.Report{Summary: job.report.Summary, Signer: job.report.Signer, Findings: slices.DeleteFunc(slices.Clone(job.report.Findings), isUnresolved)}
 	}
 	own := len(e.Report.Findings)
-	frame := inspect.Frame{Number: e.Number, Data: e.Data, Time: e.Time, Connection: e.Connection, Endpoint: e.endpoint(), Binary: e.Kind == capture.Binary}
+	frame := inspect.Frame{Number: e.Number, Data: e.judged(), Time: e.Time, Connection: e.Connection, Endpoint: e.endpoint(), Binary: e.Kind == capture.Binary}
 	switch e.Direction {
 	case capture.ToServer:
 		frame.Direction = inspect.ToServer
@@ -116,7 +121,7 @@ func (j *Judge) observe(ctx context.Context, job *job) {
 		frame.Direction = inspect.ToClient
 	}
 	pairing := j.session.Observe(frame, &e.Report)
-	e.Partner, e.Latency, e.Asked = pairing.Number, pairing.Latency, pairing.Request.Method
+	e.Partner, e.Latency, e.Asked = pairing.Number, pairing.Latency, secret.MaskText(pairing.Request.Method)
 	if e.Pending {
 		job.across = e.Report.Findings[own:]
 	}
@@ -126,7 +131,7 @@ func (j *Judge) observe(ctx context.Context, job *job) {
 func (j *Judge) settle(job *job) {
 	j.session.Replays.Check(&job.report)
 	job.report.Add(job.across...)
-	j.sink.Settle(job.entry.Number, job.report)
+	j.sink.Settle(job.entry.Number, job.entry.maskReport(job.report))
 }
 
 // Exchange returns the HTTP exchange that carried the frame or opened its socket, or nil.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/secret"
 )
 
 // MaxMemory is the cap on a process that shows a [Log]. The log holds MaxFrames or MaxBytes, findings
@@ -141,6 +142,7 @@ func (l *Log) Progress(int, bool) {
 func (l *Log) SetState(state State) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	state.Detail = secret.MaskText(state.Detail)
 	l.stats.State = state
 	l.announce()
 }

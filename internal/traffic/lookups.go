@@ -85,7 +85,7 @@ func (j *Judge) wait(ctx context.Context, job *job) bool {
 
 func (job *job) weight() int {
 	const overhead = 2 << 10
-	return overhead + len(job.entry.Data)
+	return overhead + len(job.entry.judged())
 }
 
 func (j *Judge) enqueue(ctx context.Context, did string, job *job) {

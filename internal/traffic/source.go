@@ -32,7 +32,7 @@ const (
 	Failed       Phase = "failed"
 )
 
-// State is a phase with what there is to say about it, free of tokens but not escaped.
+// State is a phase with what there is to say about it, not escaped.
 type State struct {
 	Phase  Phase
 	Detail string

@@ -55,22 +55,31 @@ type Frame struct {
 	HTTP       *Exchange // for a handshake and for whatever travelled over HTTP
 	CloseCode  int
 	Note       string // a remark by the recorder or the reader, not by a peer
+	// ProofMasked means that a secret was masked among signed bytes, so Data no longer verifies.
+	ProofMasked bool
 
 	Line, Column int // where the frame begins in the file that it was read from
 }
 
-// Masked returns the frame without the tokens in its URL, headers and JSON. Signed bytes stay as
-// they are, and f's own data is not changed.
-func (f Frame) Masked() Frame {
-	if f.Kind != Document {
-		f.Data = secret.MaskJSON(f.Data)
+// Masked learns the frame's secrets, and returns it without any that are known. f's own data is not changed.
+// The second result says what became of it.
+func (f Frame) Masked() (Frame, secret.Masked) {
+	if f.Kind == Document {
+		return f, secret.Masked{Text: f.Data}
 	}
 	if f.HTTP != nil {
+		secret.LearnRequest(f.HTTP.URL, f.HTTP.RequestHeader)
+		secret.LearnResponse(f.HTTP.ResponseHeader)
+	}
+	data := secret.MaskMessage(f.Data)
+	f.Data, f.Note, f.ProofMasked = data.Text, secret.MaskText(f.Note), f.ProofMasked || data.Signed
+	if f.HTTP != nil {
 		x := *f.HTTP
-		x.URL, x.RequestHeader, x.ResponseHeader = secret.MaskURL(x.URL), secret.MaskHeader(x.RequestHeader), secret.MaskHeader(x.ResponseHeader)
+		x.URL = secret.MaskURL(x.URL)
+		x.RequestHeader, x.ResponseHeader = secret.MaskHeader(x.RequestHeader), secret.MaskHeader(x.ResponseHeader)
 		f.HTTP = &x
 	}
-	return f
+	return f, data
 }
 
 // Exchange is the HTTP around a frame. On a request, Status and ResponseHeader are not yet known.

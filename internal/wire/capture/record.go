@@ -29,6 +29,7 @@ type record struct {
 	Direction  Direction `json:"direction,omitzero"`
 	CloseCode  int       `json:"close_code,omitzero"`
 	Note       string    `json:"note,omitzero"`
+	Masked     bool      `json:"proof_masked,omitzero"`
 	HTTP       *Exchange `json:"http,omitzero"`
 	Text       string    `json:"text,omitzero"`
 	Base64     []byte    `json:"base64,omitzero"`
@@ -37,7 +38,7 @@ type record struct {
 func encode(f Frame) ([]byte, error) {
 	r := record{
 		Version: Version, Time: f.Time.UTC(), Connection: f.Connection, Kind: f.Kind, Direction: f.Direction,
-		CloseCode: f.CloseCode, Note: f.Note, HTTP: f.HTTP,
+		CloseCode: f.CloseCode, Note: f.Note, Masked: f.ProofMasked, HTTP: f.HTTP,
 	}
 	if fitsAsText(f.Data) {
 		r.Text = string(f.Data)
@@ -88,7 +89,7 @@ func decode(line []byte) (Frame, error) {
 	}
 	f := Frame{
 		Time: r.Time, Connection: r.Connection, Kind: r.Kind, Direction: r.Direction,
-		Data: r.Base64, HTTP: r.HTTP, CloseCode: r.CloseCode, Note: r.Note,
+		Data: r.Base64, HTTP: r.HTTP, CloseCode: r.CloseCode, Note: r.Note, ProofMasked: r.Masked,
 	}
 	if r.Text != "" {
 		f.Data = []byte(r.Text)

@@ -30,7 +30,8 @@ func Create(path string) (*Writer, error) {
 // Write adds a frame, with its tokens masked. Nothing is buffered, so a killed process loses at
 // most the line that it was writing. Once the file has failed, every later Write fails too.
 func (w *Writer) Write(f Frame) error {
-	line, err := encode(f.Masked())
+	f, _ = f.Masked()
+	line, err := encode(f)
 	if err != nil {
 		return err
 	}

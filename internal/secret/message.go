@@ -1,0 +1,237 @@
+package secret
+
+import (
+	"bytes"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// Masked is a message without its secrets.
+type Masked struct {
+	// Text is the message itself if there was nothing to hide. Valid JSON stays valid.
+	Text []byte
+	// Signed means that a secret was among the bytes that a proof covers, so Text no longer verifies.
+	Signed bool
+
+	edits []edit
+}
+
+// edit is a replaced part of a message, and the place of its replacement in the result.
+type edit struct{ from, to span }
+
+// Changed reports whether anything was hidden.
+func (m *Masked) Changed() bool { return len(m.edits) > 0 }
+
+// Count returns how many parts were hidden.
+func (m *Masked) Count() int { return len(m.edits) }
+
+// Span returns where a range of the message's bytes is in Text.
+func (m *Masked) Span(start, end int) (int, int) {
+	move := func(offset int, isEnd bool) int {
+		i := sort.Search(len(m.edits), func(i int) bool { return m.edits[i].from.start >= offset })
+		if i == 0 {
+			return offset
+		}
+		e := m.edits[i-1]
+		if offset < e.from.end && !isEnd {
+			return e.to.start
+		}
+		return e.to.end + max(offset-e.from.end, 0)
+	}
+	return move(start, false), move(end, true)
+}
+
+// LearnMessage adds the values that a frame or body names as secrets to the known ones.
+func LearnMessage(data []byte) {
+	if mayNameSecret(data) {
+		learn(data)
+	}
+}
+
+// MaskJSON returns the Text of [MaskMessage].
+func MaskJSON(data []byte) []byte { return MaskMessage(data).Text }
+
+// MaskMessage learns from a frame or body of any form, and hides its secrets. Among signed bytes a name
+// alone hides nothing but a password, so that "token":"USDC" does not cost a message its proof.
+func MaskMessage(data []byte) Masked {
+	if mayNameSecret(data) {
+		learn(data)
+	} else if len(known.find(string(data))) == 0 {
+		return Masked{Text: data}
+	}
+	return mask(data, place{})
+}
+
+// nameHints are parts of all that [learn] looks for. An escape could spell any of them.
+var nameHints = []string{
+	"token", "ticket", "secret", "pass", "authorization", "jwt", "bearer", "cookie", "verifier", "assertion", "mnemonic",
+	"key", "kty", "grant_type", "://", `:\/`, `\u00`, "%",
+}
+
+// mayNameSecret spares most messages the parsing.
+func mayNameSecret(data []byte) bool {
+	lower := make([]byte, len(data))
+	for i, c := range data {
+		if lower[i] = c; 'A' <= c && c <= 'Z' {
+			lower[i] |= 0x20
+		}
+	}
+	// Every proof has these.
+	for _, harmless := range []string{"keyid", "#key-", "%3a"} {
+		for rest := lower; ; {
+			at := bytes.Index(rest, []byte(harmless))
+			if at < 0 {
+				break
+			}
+			clear(rest[at : at+len(harmless)])
+			rest = rest[at+len(harmless):]
+		}
+	}
+	return slices.ContainsFunc(nameHints, func(hint string) bool { return bytes.Contains(lower, []byte(hint)) })
+}
+
+// place is what the members around a value say about it.
+type place struct {
+	secret, password bool
+	signed           bool
+	quoted           int // how many JSON strings it is inside
+}
+
+// walk calls visit for each value inside parent.
+func walk(parent wire.Value, around place, visit func(wire.Value, place)) {
+	isObject := parent.Kind() == wire.Object
+	around.signed = around.signed || isObject && parent.Get("proof").Get("proofValue").Exists()
+	hasOriginProof := isObject && parent.Get("auth").Get("origin_proof").Exists()
+	isJWK := isObject && parent.Get("kty").Exists()
+	for v := range parent.Children() {
+		at := around
+		if isObject {
+			name := v.Name()
+			at.signed = at.signed || hasOriginProof && (name == "meta" || name == "body" || name == "auth")
+			if isSecretMember(name) || isJWK && isPrivateJWKMember(name) {
+				at.secret, at.password = true, isPasswordMember(name)
+			} else if at.password = false; at.secret && isLabel(name) {
+				at.secret = false
+			}
+		}
+		if visit(v, at); v.Kind() == wire.Object || v.Kind() == wire.Array {
+			walk(v, at, visit)
+		}
+	}
+}
+
+// parse returns a JSON object or array, unless it lies so deep in strings that reading it again would not be linear.
+func parse(data []byte, at place) (wire.Value, bool) {
+	const deepest = 4
+	if text := bytes.TrimSpace(data); at.quoted > deepest || len(text) == 0 || text[0] != '{' && text[0] != '[' {
+		return wire.Value{}, false
+	}
+	root, err := wire.Parse(data)
+	return root, err == nil
+}
+
+// learn takes no more from one message than the set could hold.
+func learn(data []byte) {
+	budget := maxSecretBytes
+	add := func(value string, certain bool) {
+		if budget > 0 {
+			budget -= len(value)
+			known.add(seen, strings.TrimPrefix(value, "Bearer "), certain)
+		}
+	}
+	var read func(data []byte, around place)
+	read = func(data []byte, around place) {
+		root, isJSON := parse(data, around)
+		if !isJSON {
+			fields := textFields(string(data))
+			for _, f := range fields {
+				add(f.value, f.certain)
+			}
+			if around.secret && (fields == nil || around.password) {
+				add(string(data), around.password)
+			}
+			return
+		}
+		walk(root, around, func(v wire.Value, at place) {
+			if at.quoted++; v.Kind() == wire.String {
+				read([]byte(v.Text()), at)
+			} else if v.Kind() == wire.Number && at.password {
+				add(string(v.Raw()), true)
+			}
+		})
+	}
+	read(data, place{})
+}
+
+func mask(data []byte, around place) Masked {
+	m := masker{data: data}
+	if root, isJSON := parse(data, around); isJSON {
+		walk(root, around, m.visit)
+		return m.finish()
+	}
+	text := string(data)
+	spans := known.find(text)
+	for _, f := range textFields(text) {
+		if !around.signed || f.certain || isSearchable(f.value, false) {
+			spans = append(spans, f.span)
+		}
+	}
+	for _, s := range merge(spans) {
+		m.replace(s, []byte(Mask), around)
+	}
+	return m.finish()
+}
+
+type masker struct {
+	Masked
+	data   []byte
+	copied int // how much of data is in Text
+	names  int // how many member names were hidden
+}
+
+func (m *masker) visit(v wire.Value, at place) {
+	// A name of plain words is the message's structure, whatever a peer has called a secret.
+	if name := v.Name(); strings.Trim(name, lowercase+"_") != "" {
+		if masked := MaskText(name); masked != name {
+			m.names++ // two names must not become one
+			start, end := v.NameSpan()
+			m.replace(span{start, end}, wire.Quote(masked+"-"+strconv.Itoa(m.names)), at)
+		}
+	}
+	start, end := v.Span()
+	switch whole := (span{start, end}); v.Kind() {
+	case wire.Number:
+		if at.password || len(known.find(string(v.Raw()))) > 0 {
+			m.replace(whole, wire.Quote(Mask), at)
+		}
+	case wire.String:
+		text := v.Text()
+		if at.quoted++; at.secret && text != "" && (!at.signed || at.password || isSearchable(text, false)) {
+			m.replace(whole, wire.Quote(Mask), at)
+		} else if inner := mask([]byte(text), at); inner.Changed() {
+			at.signed = inner.Signed
+			m.replace(whole, wire.Quote(string(inner.Text)), at)
+		}
+	}
+}
+
+func (m *masker) replace(s span, with []byte, at place) {
+	if bytes.Equal(m.data[s.start:s.end], with) {
+		return
+	}
+	m.Text = append(append(m.Text, m.data[m.copied:s.start]...), with...)
+	m.edits = append(m.edits, edit{s, span{len(m.Text) - len(with), len(m.Text)}})
+	m.copied, m.Signed = s.end, m.Signed || at.signed
+}
+
+func (m *masker) finish() Masked {
+	if !m.Changed() {
+		return Masked{Text: m.data}
+	}
+	m.Text = append(m.Text, m.data[m.copied:]...)
+	return m.Masked
+}

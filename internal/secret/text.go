@@ -1,0 +1,141 @@
+package secret
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// textFields finds the secrets that are named in a text of any form: in URLs, form bodies, name=value
+// pairs, PEM blocks, and JSON that is broken or stands among other text.
+func textFields(text string) (fields []field) {
+	isGrant, hasJWK := strings.Contains(text, "grant_type="), strings.Contains(text, `"kty"`)
+	urlEnd := 0
+	for at := 0; at < len(text); at++ {
+		var found []field
+		switch text[at] {
+		case '=':
+			name := percentDecoded(nameBefore(text, at))
+			if isSecretMember(name) || isGrant && (name == "code" || name == "assertion") {
+				found, at = pairValue(text, at+1, isPasswordMember(name))
+			}
+		case ':':
+			if at >= urlEnd && strings.HasPrefix(text[at:], "://") {
+				found, urlEnd = urlAt(text, at) // and read on inside it, since the rest of a form may follow
+			} else if before, quoted := strings.CutSuffix(strings.TrimRight(text[:at], " \t\r\n"), `"`); quoted {
+				if name := nameBefore(before, len(before)); isSecretMember(name) || hasJWK && isPrivateJWKMember(name) {
+					found, at = memberValue(text, at+1, isPasswordMember(name))
+				}
+			}
+		}
+		fields = append(fields, found...)
+	}
+	if strings.Contains(text, "PRIVATE KEY-----") {
+		for _, at := range pemKey().FindAllStringSubmatchIndex(text, -1) {
+			fields = append(fields, field{span{at[2], at[3]}, text[at[2]:at[3]], false})
+		}
+	}
+	if strings.Contains(text, "form-data;") {
+		for _, at := range multipartField().FindAllStringSubmatchIndex(text, -1) {
+			if name := text[at[2]:at[3]]; isSecretMember(name) {
+				fields = append(fields, field{span{at[4], at[5]}, text[at[4]:at[5]], isPasswordMember(name)})
+			}
+		}
+	}
+	return fields
+}
+
+var pemKey = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`BEGIN [A-Z ]*PRIVATE KEY-----\s*([\w+/=\s]*[\w+/=])`)
+})
+
+var multipartField = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`form-data; *name="([^"\r\n]*)"\r?\n(?:[\w-]+:.*\n){0,4}\r?\n([^\r\n]+)`)
+})
+
+func nameBefore(text string, end int) string {
+	start := end
+	for start > 0 && (isAlphanumeric(text[start-1]) || strings.IndexByte(`_-%[]\`, text[start-1]) >= 0) {
+		start--
+	}
+	name := text[start:end]
+	if strings.Contains(name, `\`) {
+		return string(unescape(name))
+	}
+	return name
+}
+
+// punctuation may follow a value in a sentence.
+const punctuation = ",;.')"
+
+// endOf returns the offset of the first of some characters from start on, or the text's length.
+func endOf(text string, start int, characters string) int {
+	if length := strings.IndexAny(text[start:], characters); length >= 0 {
+		return start + length
+	}
+	return len(text)
+}
+
+// urlAt, pairValue and memberValue also return the offset of the last byte that they have read.
+func urlAt(text string, colon int) ([]field, int) {
+	end := colon + len(strings.TrimRight(text[colon:endOf(text, colon, " \t\r\n\"<>")], punctuation))
+	fields := urlFields(text[colon:end])
+	for i := range fields {
+		f := &fields[i]
+		if !f.certain { // in a message, a name such as "key" is too little to go on searching for its value
+			f.value = ""
+		}
+		f.start, f.end, f.certain = f.start+colon, f.end+colon, false
+	}
+	return fields, end - 1
+}
+
+func pairValue(text string, start int, certain bool) ([]field, int) {
+	end := endOf(text, start, "& \t\r\n\"<")
+	if strings.HasPrefix(text[start:], `"`) {
+		start++
+		end = endOf(text, start, "\"\n")
+	} else if strings.HasPrefix(text[end:], " ") || strings.HasPrefix(text[end:], "\n") {
+		end = start + len(strings.TrimRight(text[start:end], punctuation))
+	}
+	if value := text[start:end]; strings.Trim(value, "=") != "" && !strings.HasPrefix(value, Placeholder) {
+		return []field{{span{start, end}, percentDecoded(value), certain}}, end - 1
+	}
+	return nil, end - 1
+}
+
+// memberValue reads a string, or the strings of an array or object, as far as the text goes.
+func memberValue(text string, at int, certain bool) (fields []field, last int) {
+	for depth := 0; at < len(text); at++ {
+		switch c := text[at]; {
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			depth--
+		case c == '"':
+			start := at + 1
+			for at = start; at < len(text) && text[at] != '"'; at++ {
+				if text[at] == '\\' {
+					at++
+				}
+			}
+			at = min(at, len(text))
+			isName := strings.HasPrefix(strings.TrimLeft(text[min(at+1, len(text)):], " \t\r\n"), ":")
+			if at > start && (depth == 0 || !isName) {
+				value := text[start:at]
+				if v, err := wire.Parse([]byte(`"` + value + `"`)); err == nil {
+					value = v.Text()
+				}
+				fields = append(fields, field{span{start, at}, value, certain})
+			}
+		case c <= ' ':
+			continue
+		}
+		if depth <= 0 {
+			break
+		}
+	}
+	return fields, at
+}

@@ -1,0 +1,103 @@
+package traffic
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/capture"
+)
+
+// original is a frame's data with its secrets. It is judged, and never shown.
+type original struct {
+	data   []byte
+	masked secret.Masked
+}
+
+func (o *original) size() int {
+	const edit = 32
+	return len(o.data) + edit*o.masked.Count()
+}
+
+func newEntry(f capture.Frame) *Entry {
+	shown, masked := f.Masked()
+	e := &Entry{Frame: shown, uncheckable: f.ProofMasked}
+	if masked.Changed() {
+		e.original = &original{f.Data, masked}
+	}
+	if e.uncheckable {
+		e.Note = cmp.Or(e.Note, "a secret was masked in the signed bytes, so the proof cannot be checked again")
+	}
+	return e
+}
+
+// judged returns the frame's data as it travelled.
+func (e *Entry) judged() []byte {
+	if e.original != nil {
+		return e.original.data
+	}
+	return e.Data
+}
+
+// lintOnly is the report of an uncheckable frame. It is never OK, because anybody can put that mark in a capture.
+func (e *Entry) lintOnly() inspect.Report {
+	report := inspect.Lint(e.judged(), inspect.LintOptions{})
+	report.OK, report.Verdict = false, inspect.Unproven
+	return report
+}
+
+func maskTexts(texts ...*string) {
+	for _, text := range texts {
+		*text = secret.MaskText(*text)
+	}
+}
+
+func maskFinding(f inspect.Finding) inspect.Finding {
+	maskTexts(&f.Pointer, &f.Message, &f.Fix, &f.Diagnosis, &f.Expected)
+	return f
+}
+
+// maskReport returns a report of the original without the secrets that it quotes, and with its offsets in Data.
+func (e *Entry) maskReport(r inspect.Report) inspect.Report {
+	r.Findings = slices.Clone(r.Findings)
+	for i, f := range r.Findings {
+		if e.original != nil {
+			f.Start, f.End = e.original.masked.Span(f.Start, f.End)
+		}
+		r.Findings[i] = maskFinding(f)
+	}
+	if e.original == nil {
+		return r
+	}
+	s := &r.Summary
+	maskTexts(&r.Signer, &s.Method, &s.Profile, &s.SecurityProfile, &s.Sender, &s.TargetKind, &s.Target,
+		&s.OperationID, &s.MessageID, &s.ContentType)
+	if secret.MaskText(s.ID) != s.ID {
+		s.ID = string(wire.Quote(secret.Mask))
+	}
+	r.Proofs = e.maskProofs(r.Proofs)
+	return r
+}
+
+func (e *Entry) maskProofs(proofs []inspect.Proof) []inspect.Proof {
+	if e.original == nil {
+		return proofs
+	}
+	proofs = slices.Clone(proofs)
+	for i := range proofs {
+		p := &proofs[i]
+		maskTexts(&p.Pointer, &p.Signer, &p.KeyID, &p.Nonce)
+		if !e.ProofMasked {
+			continue
+		}
+		// Only Explain records steps, and they are its own.
+		for _, step := range p.Steps {
+			for k, fact := range step.Facts {
+				step.Facts[k].Value = string(secret.MaskJSON([]byte(fact.Value)))
+			}
+		}
+	}
+	return proofs
+}
