@@ -3,7 +3,6 @@ package cmd
 import (
 	"errors"
 	"fmt"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -58,7 +57,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // exit prints a command's error, once, and returns the exit code.
 func (a *app) exit(command *cobra.Command, err error) int {
 	a.stderr.progress("")
-	if failure := a.stdout.failure(); errors.Is(failure, syscall.EPIPE) {
+	if failure := a.stdout.failure(); isClosedPipe(failure) {
 		return exitOK // the reader has all that it wants
 	} else if failure != nil {
 		err = fmt.Errorf("cannot write the output: %w", failure)

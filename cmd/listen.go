@@ -3,7 +3,6 @@ package cmd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os/signal"
 	"path/filepath"
@@ -110,7 +109,7 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 		case <-time.After(stuckAfter): // the message is not confirmed, so it will come again
 		}
 	}
-	if errors.Is(err, syscall.EPIPE) {
+	if isClosedPipe(err) {
 		return nil // the reader has all that it wants
 	}
 	return err
