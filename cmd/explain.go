@@ -22,19 +22,23 @@ import (
 
 func newExplainCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:   "explain [CODE|NAME|RULE|CAUSE|METHOD|FILE]...",
-		Short: "Decode an error response, or look up a code, rule, cause or method",
+		Use:   "explain [CODE|NAME|RULE|CAUSE|METHOD|DID|FILE]...",
+		Short: "Decode an error response, or look up a code, rule, cause, method or DID",
 		Long: `Decode an error: what it means, whether to retry and what to do next. Give its
 number or name, or the response in a file or a pipe. A response is also checked
 against the error model of the Core Binding.
 
 The same command explains a lint rule, the cause of a failed proof, a method
 with its body and result, and the bridge's NWP-BRIDGE-* codes. Given nothing,
-it lists them all; given "codes", "rules", "causes" or "methods", that list.`,
+it lists them all; given "codes", "rules", "causes" or "methods", that list.
+
+Given a DID, it shows its parts, the URL of its document and what its fingerprint
+binds, without the network. The exit code is 1 if the DID cannot be used.`,
 		Example: `  anpctl explain 2005
   anpctl explain -32602
   anpctl explain group.create
   anpctl explain meta.target-kind
+  anpctl explain did:wba:example.com%3A8800:user:alice
   echo '{"jsonrpc":"2.0","id":"1","error":{"code":-32001,"message":"group.not_member"}}' | anpctl explain`,
 		Annotations: map[string]string{takesNegativeNumbers: "yes"},
 		ValidArgsFunction: func(_ *cobra.Command, _ []string, prefix string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
@@ -108,8 +112,8 @@ func (e *explainer) decode(ctx context.Context, file string, listIfEmpty bool) e
 		if len(item.Text) == 0 && listIfEmpty {
 			return e.list("")
 		}
-		// A code or name alone, as jq prints one.
-		const longestName = 100
+		// A code, name or DID alone, as jq prints one.
+		const longestName = 2048
 		if len(item.Text) < longestName {
 			if found, err := e.topic(string(bytes.Trim(item.Text, `"`))); found {
 				return err
@@ -154,6 +158,9 @@ func (e *explainer) response(item wire.Item) error {
 
 // topic explains whatever has a name or number.
 func (e *explainer) topic(term string) (found bool, err error) {
+	if trimmed := strings.TrimSpace(term); looksLikeDID(trimmed) {
+		return true, e.did(trimmed)
+	}
 	if slices.Contains([]string{"codes", "methods", "rules", "causes"}, term) {
 		return true, e.list(strings.TrimSuffix(term, "s"))
 	}

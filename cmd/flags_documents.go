@@ -77,7 +77,7 @@ func (a *app) recipientDID(ctx context.Context, r *keys.WebResolver, text string
 // parseRecipient returns either a DID or a handle, and trusts its host.
 func (a *app) parseRecipient(r *keys.WebResolver, text string) (keys.DID, *keys.Handle, error) {
 	text = strings.TrimSpace(text)
-	if strings.HasPrefix(strings.ToLower(text), "did:") {
+	if looksLikeDID(text) {
 		did, err := keys.ParseDID(text)
 		r.Trust(did.Host())
 		return did, nil, err

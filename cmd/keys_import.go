@@ -23,8 +23,9 @@ func newKeysImportCommand(a *app) *cobra.Command {
 match and the document passes its checks.
 
 The key may be in any form that the official SDKs or OpenSSL write (PKCS#8, SEC 1,
-"ANP ... PRIVATE KEY"), or a JWK. It must be listed under authentication. If the
-document has another key for object proofs, give that with a second --key.`,
+"ANP ... PRIVATE KEY"), a JWK, a JWKS with one key, or a Multikey pair. It must
+be listed under authentication. If the document has another key for object proofs,
+give that with a second --key.`,
 		Example: `  anpctl keys export alice backup
   anpctl keys import alice-again --key backup/key-1_private.pem --did-doc backup/did.json`,
 		Args:                  needArgs(1, 1),
@@ -64,6 +65,11 @@ func (a *app) importIdentity(name string, keyFiles []string, documentFile string
 	identity, err := keys.ImportIdentity(name, document, private...)
 	if err != nil {
 		return err
+	}
+	for _, held := range identity.Keys() {
+		if _, fragment := keys.SplitKeyID(held.Method.ID); held.Method.Warning != "" {
+			a.notef("warning: #%s: %s", fragment, held.Method.Warning)
+		}
 	}
 	if err := a.keepIdentity(identity); err != nil || a.json {
 		return err

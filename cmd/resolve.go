@@ -27,7 +27,7 @@ must point back at it. The successors of a deactivated DID are checked and named
 but never taken in its place.
 
 The steps go to stderr, and a document that passes goes to stdout. The exit code
-is 1 if a check fails, and 4 if there is no document to be had.`,
+is 1 if a check fails, and 4 if there is no document.`,
 		Example: `  anpctl resolve alice
   anpctl resolve did:key:z6MktwupdmLXVVqTzCw4i46r4uGyosGXRnR3XjN4Zq7oMMsw`,
 		Args:              needArgs(1, 1),

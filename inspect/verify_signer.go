@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -152,18 +153,46 @@ func (j *job) judgeKey(s *signature, at wire.Value, role keyRole) Verdict {
 			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
 	case s.key == nil:
 		fail(Invalid, ruleProofKey, "", "the key %s cannot be used: %s", safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
-	case s.flaw == nil && !vouchedFor(s.document, s.key):
-		fail(Invalid, ruleProofDocument, "fingerprint-mismatch", "the key %s is not the one in the signer's DID, and its document is unsigned, so its host could have added it",
-			safetext.Quote(strings.TrimPrefix(s.keyID, did)))
+	case s.flaw == nil:
+		switch err := s.document.CheckKey(s.method, role.relationship, j.latestTime(s)); {
+		case errors.Is(err, keys.ErrFingerprint):
+			fail(Invalid, ruleProofDocument, "fingerprint-mismatch", "%v", err)
+		case err != nil:
+			// A saved or delivered proof that is dated before the key's end may be honest, or backdated.
+			if (role.delivered || j.options.AtCreated) && s.document.CheckKey(s.method, role.relationship, j.created(s)) == nil {
+				fail(Unproven, ruleProofKey, "", "%v; the proof is dated earlier, but its signer chose that date", err).
+					Fix = "if you know when the message arrived, use `anpctl verify --at TIME`"
+			} else {
+				fail(Invalid, ruleProofKey, "", "%v", err).Fix = "sign with a current key; `anpctl resolve DID` lists them"
+			}
+		}
+		if s.method.Warning != "" {
+			j.report(ruleJWKLength, at, "in the signer's document, %s", s.method.Warning).narrow(at, "keyid")
+		}
 	}
 	return verdict
 }
 
-// vouchedFor reports whether a DID's fingerprint stands behind a key of its checked document. A k1_
-// document need not be signed, and then the fingerprint covers only its own key (K1 A.6).
-func vouchedFor(document *keys.Document, key *keys.PublicKey) bool {
-	kind, fingerprint := document.DID().Binding()
-	return kind != keys.Secp256k1 || document.CheckProof() == nil || key.Fingerprint() == fingerprint
+// created returns the date that a signature's proof claims, or the zero time.
+func (j *job) created(s *signature) time.Time {
+	if c := j.origin; c != nil && s == &c.signature && c.fields.input != nil && c.fields.input.Created != nil {
+		return time.Unix(*c.fields.input.Created, 0)
+	}
+	for _, c := range j.objects {
+		if s == &c.signature {
+			return c.fields.created
+		}
+	}
+	return time.Time{}
+}
+
+// latestTime returns the time to compare a key's dates with. Whoever holds a revoked key can
+// backdate a proof, so the proof's own date counts only where it is the later one.
+func (j *job) latestTime(s *signature) time.Time {
+	if created := j.created(s); created.After(j.at) {
+		return created
+	}
+	return j.at
 }
 
 // The verification relationships that proofs need.

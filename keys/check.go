@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -38,7 +39,8 @@ const (
 	legacyProofType = "EcdsaSecp256k1Signature2019"
 )
 
-// Check reports whether the document belongs to its DID. The error is [ErrFingerprint] or [ErrDocumentProof].
+// Check reports whether the document belongs to its DID. The error is [ErrFingerprint] or
+// [ErrDocumentProof], or [ErrBadDocument] for a member of the wrong type or in another letter case.
 //
 //   - An e1_ DID needs a proof by the key with that fingerprint, which must be listed under both
 //     authentication and assertionMethod.
@@ -51,11 +53,21 @@ const (
 func (d *Document) Check() error { return d.check() }
 
 // CheckProof checks the document's own proof in any form, also where none is required. The error
-// is [ErrNoProof] or [ErrDocumentProof]. The work is done once.
-func (d *Document) CheckProof() error { return d.proof().err }
+// is [ErrNoProof] or [ErrDocumentProof]. The signature is checked once, and its key's "revoked" and
+// "expires" dates are compared with the clock on each call.
+func (d *Document) CheckProof() error {
+	proof := d.proof()
+	if proof.err != nil {
+		return proof.err
+	}
+	if err := d.checkDates(proof.method, time.Now()); err != nil {
+		return fmt.Errorf("%w: %w", ErrDocumentProof, err)
+	}
+	return nil
+}
 
 // Proof returns the method that made the document's own proof and the form of that proof, or nil
-// if [Document.CheckProof] fails.
+// if the proof is missing or wrong. The key's dates are left to [Document.CheckProof].
 func (d *Document) Proof() (*VerificationMethod, ProofForm) {
 	if proof := d.proof(); proof.err == nil {
 		return proof.method, proof.form
@@ -64,6 +76,9 @@ func (d *Document) Proof() (*VerificationMethod, ProofForm) {
 }
 
 func (d *Document) verifyBinding() error {
+	if d.invalid != nil {
+		return d.invalid
+	}
 	if d.did.method == MethodKey {
 		return d.verifyDIDKey()
 	}
@@ -75,7 +90,7 @@ func (d *Document) verifyBinding() error {
 	if proof.method != nil && proof.method.Authentication && d.did.binds(proof.method.Key) {
 		return proof.err
 	}
-	bound := d.boundMethod()
+	bound := d.bound()
 	unsigned, retired := errors.Is(proof.err, ErrNoProof), d.Deactivated && kind == Ed25519
 	switch {
 	case bound == nil:
@@ -92,8 +107,15 @@ func (d *Document) verifyBinding() error {
 	return errorOf(ErrFingerprint, "the document's proof names %s, but the key with the DID's fingerprint is %s", d.label(proof.method), d.label(bound))
 }
 
-// boundMethod returns the method with the DID's fingerprint, or nil. Of several, it prefers one under authentication.
+// boundMethod returns the method with the DID's fingerprint, or nil. Of several, it prefers
+// the one that signed the document, and then one under authentication.
 func (d *Document) boundMethod() (bound *VerificationMethod) {
+	if kind, _ := d.did.Binding(); kind == "" {
+		return nil
+	}
+	if signer, _ := d.Proof(); signer != nil && signer.Authentication && d.did.binds(signer.Key) {
+		return signer
+	}
 	for i := range d.Methods {
 		if method := &d.Methods[i]; d.did.binds(method.Key) {
 			if bound = method; method.Authentication {
@@ -124,6 +146,9 @@ func (d *Document) unusableKey() string {
 	for i, method := range d.Methods {
 		if method.Key == nil {
 			return fmt.Sprintf("; %s cannot be used: %v", d.label(&d.Methods[i]), method.KeyErr)
+		}
+		if method.Warning != "" {
+			return fmt.Sprintf("; a fingerprint is taken over coordinates of 32 bytes, and in %s %s", d.label(&d.Methods[i]), method.Warning)
 		}
 	}
 	return ""

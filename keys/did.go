@@ -1,6 +1,8 @@
 package keys
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
@@ -28,6 +30,11 @@ type DID struct {
 
 // ParseDID reads a DID, without a fragment. A method that is not known here is held only to the general syntax.
 func ParseDID(text string) (DID, error) {
+	if key, ok := strings.CutPrefix(text, didKeyPrefix); ok {
+		if err := unsupportedMultikey(key); err != nil {
+			return DID{}, fmt.Errorf("%s is a did:key that cannot be used: %w", safetext.Quote(text), err)
+		}
+	}
 	did, err := parseDID(text)
 	if err != nil {
 		return DID{}, fmt.Errorf("%s is not a DID: %w", safetext.Quote(text), err)
@@ -82,7 +89,13 @@ func checkCharacters(text, others string) error {
 func (d *DID) locate(id string) error {
 	segments := strings.Split(id, ":")
 	d.host = strings.Replace(strings.Replace(segments[0], "%3A", ":", 1), "%3a", ":", 1)
+	if strings.Contains(strings.ToUpper(d.host), "%253A") {
+		return errors.New(`the colon before its port is encoded twice; write "%3A", not "%253A"`)
+	}
 	if err := checkHost(d.host); err != nil {
+		if len(segments) > 1 && isPort(segments[1]) {
+			return fmt.Errorf(`%w; a port follows "%%3A", not ":"`, err)
+		}
 		return err
 	}
 	for _, segment := range segments[1:] {
@@ -98,13 +111,18 @@ func (d *DID) locate(id string) error {
 	return nil
 }
 
+func isPort(text string) bool {
+	number, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && number > 0
+}
+
 // checkHost accepts a DNS name with an optional port.
 func checkHost(host string) error {
 	name, port, hasPort := strings.Cut(host, ":")
 	if err := checkCharacters(name, "-._"); err != nil {
 		return fmt.Errorf("in the host name, %w", err)
 	}
-	if number, err := strconv.ParseUint(port, 10, 16); hasPort && (err != nil || number == 0) {
+	if hasPort && !isPort(port) {
 		return fmt.Errorf("the port %s is not a number from 1 to 65535", safetext.Quote(port))
 	}
 	var last string
@@ -118,6 +136,46 @@ func checkHost(host string) error {
 		return errors.New("the host must be a name, not an IP address; for this machine, write localhost")
 	}
 	return nil
+}
+
+// Warning describes what is probably a mistake in a DID whose syntax is right, or returns "".
+func (d DID) Warning() string {
+	var found []string
+	if hint := d.portHint(); hint != "" {
+		found = append(found, hint)
+	}
+	if kind, fingerprint := d.Binding(); kind != "" {
+		if raw, err := base64.RawURLEncoding.Strict().DecodeString(fingerprint); err != nil || len(raw) != sha256.Size {
+			found = append(found, "no key can have its fingerprint, which must be a SHA-256 hash in 43 characters of base64url")
+		}
+	}
+	if d.host != "" && strings.HasPrefix(d.text[len("did:wba:")+strings.IndexByte(d.host+":", ':'):], "%3a") {
+		found = append(found, `it has "%3a" where the SDKs write "%3A", and DIDs are compared exactly`)
+	}
+	if d.method == MethodKey {
+		if err := d.key().Check(); err != nil {
+			found = append(found, err.Error())
+		}
+	}
+	return strings.Join(found, "; ")
+}
+
+// portHint spots a port written after a plain colon, which makes it the first segment of the path.
+func (d DID) portHint() string {
+	segment, _, _ := strings.Cut(strings.TrimPrefix(d.path, "/"), "/")
+	if !isPort(segment) || strings.Contains(d.host, ":") {
+		return ""
+	}
+	meant := strings.Replace(d.text, d.host+":"+segment, d.host+"%3A"+segment, 1)
+	return fmt.Sprintf(`%s is read as part of the path; if it is a port, write "%%3A" before it: %s`, segment, meant)
+}
+
+// portHint ends a sentence about a DID whose document was not found.
+func portHint(text string) string {
+	if did, err := parseDID(text); err == nil && did.portHint() != "" {
+		return "; " + did.portHint()
+	}
+	return ""
 }
 
 // String returns the DID as it was written.

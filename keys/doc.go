@@ -3,7 +3,7 @@
 //
 // Trust in a signer takes three steps. A [Resolver] finds the [Document] of a DID. [Document.Check]
 // shows that the document is bound to that DID. [Document.Method] gives the key that a proof names,
-// with the purposes for which it is authorised. [AuthenticationKey] takes all three.
+// and [Document.CheckKey] says whether it may sign. [AuthenticationKey] takes all three.
 //
 // The DID methods are did:wba (ANP specification 03, with its k1 extension), did:web and did:key.
 // Handles follow ANP specification 04.

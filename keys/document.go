@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -27,11 +28,13 @@ type Document struct {
 	Services    []Service
 	Devices     []Device
 	Deactivated bool
-	Successor   string // successorDid: a hint until [Succession] has checked it
+	Successor   string // successorDid: a hint until [WebResolver.Examine] has checked it
 	Source      string // the URL or file that it was read from, if any
 
 	did     DID
 	methods map[string]int // by id, less the document's own DID
+	invalid error          // what checkMembers found
+	bound   func() *VerificationMethod
 	proof   func() checkedProof
 	check   func() error
 }
@@ -42,14 +45,18 @@ type VerificationMethod struct {
 	Type   string
 	Key    *PublicKey // nil if it cannot be used
 	KeyErr error      // why Key is nil
+	// Warning is set if Key was read from an encoding that others may refuse.
+	Warning string
 
 	Authentication bool // may sign origin proofs and HTTP requests
 	Assertion      bool // may sign object proofs
 	KeyAgreement   bool
+
+	revoked, expires keyEnd
 }
 
-// Relationships names the relationships that list the method.
-func (m *VerificationMethod) Relationships() []string {
+// relationships names the relationships that list the method.
+func (m *VerificationMethod) relationships() []string {
 	var names []string
 	if m.Authentication {
 		names = append(names, "authentication")
@@ -80,35 +87,69 @@ type Device struct {
 }
 
 // ParseDocument reads a DID document and keeps text, which the caller must not change afterwards.
-// It judges nothing beyond the JSON and the id: that is for [Document.Check].
+// It judges nothing beyond the JSON and the id: that is for [Document.Check]. Given a DID resolution
+// result, it reads the document under didDocument, which the result's metadata can deactivate.
 func ParseDocument(text []byte) (*Document, error) {
-	if len(text) > MaxDocumentBytes {
-		return nil, fmt.Errorf("the DID document is over the limit of %s", wire.Size(MaxDocumentBytes))
-	}
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("-----BEGIN ")) {
-		return nil, fmt.Errorf("%w, but a key or certificate in PEM", errNotDocument)
-	}
-	root, err := wire.ParseObject(text)
+	root, err := parseRoot(text)
 	if err != nil {
 		return nil, err
 	}
+	inner, metadata := root.Get("didDocument"), root.Get("didDocumentMetadata")
+	if !inner.Exists() || strings.HasPrefix(root.Get("id").Text(), "did:") {
+		return newDocument(text, root)
+	}
+	if inner.Kind() != wire.Object {
+		return nil, fmt.Errorf("%w, but a resolution result whose didDocument is %s", errNotDocument, inner.Kind())
+	}
+	document, err := parseBareDocument(inner.Raw())
+	if err != nil {
+		return nil, err
+	}
+	document.Deactivated = document.Deactivated || metadata.Get("deactivated").True()
+	document.invalid = cmp.Or(document.invalid, checkCase(root, []string{"didDocument", "didDocumentMetadata"}),
+		checkCase(metadata, []string{"deactivated"}), checkDeactivated(metadata))
+	return document, nil
+}
+
+// parseBareDocument reads a document as its host must serve it, with nothing around it.
+func parseBareDocument(text []byte) (*Document, error) {
+	root, err := parseRoot(text)
+	if err != nil {
+		return nil, err
+	}
+	return newDocument(text, root)
+}
+
+func parseRoot(text []byte) (wire.Value, error) {
+	if len(text) > MaxDocumentBytes {
+		return wire.Value{}, fmt.Errorf("the DID document is over the limit of %s", wire.Size(MaxDocumentBytes))
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("-----BEGIN ")) {
+		return wire.Value{}, fmt.Errorf("%w, but a key or certificate in PEM", errNotDocument)
+	}
+	return wire.ParseObject(text)
+}
+
+func newDocument(text []byte, root wire.Value) (*Document, error) {
 	did, err := documentID(root)
 	if err != nil {
 		return nil, err
 	}
 	d := &Document{
-		ID: did.text, Raw: text, did: did, methods: map[string]int{},
+		ID: did.text, Raw: text, did: did, methods: map[string]int{}, invalid: checkMembers(root),
 		Deactivated: root.Get("deactivated").True(), Successor: root.Get("successorDid").Text(),
 	}
 	d.proof, d.check = sync.OnceValue(d.verifyProof), sync.OnceValue(d.verifyBinding)
+	d.bound = sync.OnceValue(d.boundMethod)
 	d.readMethods(root)
+	d.spreadRevocations()
 	for service := range root.Get("service").Children() {
-		if service.Kind() == wire.Object {
+		if service.Kind() == wire.Object && service.Parent().Kind() == wire.Array {
 			d.Services = append(d.Services, d.readService(service))
 		}
 	}
 	for device := range root.Get("deviceManifest").Get("devices").Children() {
-		if id := device.Get("device_id").Text(); id != "" {
+		if id := device.Get("device_id").Text(); id != "" && device.Parent().Kind() == wire.Array {
 			d.Devices = append(d.Devices, Device{
 				ID: id, Profiles: texts(device.Get("profiles")),
 				SigningKeyID: d.absolute(device.Get("signing_key_id").Text()), E2EEKeyID: d.absolute(device.Get("e2ee_key_id").Text()),
@@ -178,12 +219,23 @@ func (d *Document) addMethod(value wire.Value) {
 	if id == "" {
 		return
 	}
-	key, err := methodKey(value)
-	if earlier := d.Method(id); earlier == nil {
+	key, keyErr := methodKey(value)
+	revoked, revokedErr := readEnd(value, "revoked")
+	expires, expiresErr := readEnd(value, "expires")
+	method := d.Method(id)
+	if method == nil {
 		d.methods[d.relative(id)] = len(d.Methods)
-		d.Methods = append(d.Methods, VerificationMethod{ID: d.absolute(id), Type: value.Get("type").Text(), Key: key, KeyErr: err})
-	} else if !earlier.Key.Equal(key) {
-		earlier.Key, earlier.KeyErr = nil, errAmbiguousKey
+		d.Methods = append(d.Methods, VerificationMethod{ID: d.absolute(id), Type: value.Get("type").Text(), Key: key, KeyErr: keyErr})
+		method = &d.Methods[len(d.Methods)-1]
+	} else if !method.Key.Equal(key) {
+		method.Key, method.KeyErr = nil, errAmbiguousKey
+	}
+	if key != nil {
+		method.Warning = cmp.Or(method.Warning, jwkWarning(value.Get("publicKeyJwk")))
+	}
+	method.revoked, method.expires = method.revoked.earlier(revoked), method.expires.earlier(expires)
+	if err := cmp.Or(revokedErr, expiresErr); err != nil && d.invalid == nil {
+		d.invalid = errorOf(ErrBadDocument, "the key %s cannot be trusted: %w", d.label(method), err)
 	}
 }
 

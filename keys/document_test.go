@@ -92,7 +92,7 @@ func TestRelationships(t *testing.T) {
 		"#relative": "[authentication]", "#absolute": "[assertionMethod]", "#embedded": "[authentication assertionMethod]",
 	} {
 		method := d.Method(d.ID + fragment)
-		if got := fmt.Sprint(method.Relationships()); got != want || method.ID != d.ID+fragment || method != d.Method(fragment) {
+		if got := fmt.Sprint(method.relationships()); got != want || method.ID != d.ID+fragment || method != d.Method(fragment) {
 			t.Errorf("%s is %s with %s, want %s", fragment, method.ID, got, want)
 		}
 	}

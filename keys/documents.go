@@ -95,7 +95,7 @@ func ReadDocument(path string) (*Document, error) {
 func (d *Document) sameAs(other *Document) bool {
 	mine, _ := wire.Canonical(d.Raw)
 	theirs, _ := wire.Canonical(other.Raw)
-	return bytes.Equal(mine, theirs)
+	return bytes.Equal(mine, theirs) && d.Deactivated == other.Deactivated && (d.invalid == nil) == (other.invalid == nil)
 }
 
 // All returns the documents of the set, sorted by id.
@@ -109,9 +109,39 @@ func (s *Documents) Resolve(ctx context.Context, did string) (*Document, error) 
 		return document, nil
 	}
 	if !strings.HasPrefix(did, didKeyPrefix) {
-		return nil, errorOf(ErrNotFound, "no document was given for %s", safetext.Clip(did, maxDID))
+		return nil, errorOf(ErrNotFound, "no document was given for %s%s", safetext.Clip(did, maxDID), portHint(did))
 	}
 	return s.didKeys.get(ctx, did, time.Now(), expandDIDKey)
+}
+
+// instead ends a sentence about a DID that is not in the set with the most similar one that is.
+func (s *Documents) instead(did string) string {
+	var nearest string
+	best := -1
+	for id := range s.byID {
+		if score := sharedEnds(id, did); score > best || score == best && id < nearest {
+			nearest, best = id, score
+		}
+	}
+	switch len(s.byID) {
+	case 0:
+		return ""
+	case 1:
+		return "; the given document has the id " + nearest
+	}
+	return fmt.Sprintf("; of the %d given documents, the nearest has the id %s", len(s.byID), nearest)
+}
+
+// sharedEnds counts the bytes that two texts have in common at their starts and at their ends.
+func sharedEnds(a, b string) int {
+	head, tail, most := 0, 0, min(len(a), len(b))
+	for head < most && a[head] == b[head] {
+		head++
+	}
+	for head+tail < most && a[len(a)-1-tail] == b[len(b)-1-tail] {
+		tail++
+	}
+	return head + tail
 }
 
 func (s *Documents) covers(did string) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/anpctl/anpctl/internal/safetext"
 )
@@ -30,7 +31,7 @@ type Step struct {
 // Examination is the account of resolving a DID or handle and checking all that there is to check.
 type Examination struct {
 	DID        string
-	Document   *Document // nil if none could be had
+	Document   *Document // nil if none was found
 	Binding    HandleBinding
 	Successors []Transition
 	Steps      []Step
@@ -57,7 +58,7 @@ func (r *WebResolver) Examine(ctx context.Context, did DID) Examination {
 // ExamineHandle is [WebResolver.Examine] between a handle's look-up and its reverse check.
 func (r *WebResolver) ExamineHandle(ctx context.Context, handle Handle) Examination {
 	var e Examination
-	record, err := r.LookUpHandle(ctx, handle)
+	record, err := r.lookUpHandle(ctx, handle)
 	switch {
 	case err != nil:
 		e.fail("handle", err)
@@ -70,7 +71,7 @@ func (r *WebResolver) ExamineHandle(ctx context.Context, handle Handle) Examinat
 	if e.examine(ctx, r, record.DID); e.Err != nil {
 		return e
 	}
-	switch e.Binding, err = r.ConfirmHandle(ctx, record, e.Document); {
+	switch e.Binding, err = r.confirmHandle(ctx, record, e.Document); {
 	case err != nil:
 		e.fail("reverse", err)
 	case e.Binding == SameDomain:
@@ -81,7 +82,7 @@ func (r *WebResolver) ExamineHandle(ctx context.Context, handle Handle) Examinat
 	return e
 }
 
-func (e *Examination) examine(ctx context.Context, r Resolver, did DID) {
+func (e *Examination) examine(ctx context.Context, r *WebResolver, did DID) {
 	e.DID = did.text
 	e.add("did", Passed, "%s", did)
 	document, err := r.Resolve(ctx, did.text)
@@ -98,6 +99,13 @@ func (e *Examination) examine(ctx context.Context, r Resolver, did DID) {
 	default:
 		e.add("document", Passed, "read from %s, not fetched", source)
 	}
+	if given := r.options.Given; given.byID[did.text] == nil && len(given.byID) > 0 {
+		e.add("document", Warning, "no given document was used%s", given.instead(did.text))
+	}
+	if document.invalid != nil {
+		e.fail("members", document.invalid)
+		return
+	}
 	e.examineBinding()
 	e.examineProof()
 	if document.Deactivated {
@@ -113,12 +121,14 @@ func (e *Examination) examineBinding() {
 	switch kind, _ := d.did.Binding(); {
 	case errors.Is(d.Check(), ErrFingerprint):
 		e.fail("binding", d.Check())
+	case !d.Deactivated && d.checkBindingDates(time.Now()) != nil:
+		e.fail("binding", d.checkBindingDates(time.Now()))
 	case d.did.method == MethodKey:
 		e.add("binding", Passed, "the DID is the key itself")
 	case kind == "":
 		e.add("binding", Passed, "none in this form of DID: whoever controls the document's host speaks for it")
 	default:
-		e.add("binding", Passed, "the DID ends with the fingerprint of %s", d.label(d.boundMethod()))
+		e.add("binding", Passed, "the DID ends with the fingerprint of %s", d.label(d.bound()))
 	}
 }
 
@@ -149,7 +159,7 @@ func (e *Examination) examineSuccessors(ctx context.Context, r Resolver) {
 		return
 	}
 	var err error
-	e.Successors, err = Succession(ctx, r, e.Document)
+	e.Successors, err = succession(ctx, r, e.Document)
 	for _, step := range e.Successors {
 		outcome := Passed
 		if step.Assurance != Verified {
@@ -166,32 +176,49 @@ func (e *Examination) examineSuccessors(ctx context.Context, r Resolver) {
 const listed = 20
 
 func (e *Examination) examineKeys() {
-	authenticates := false
+	authenticates, now := false, time.Now()
+	var ended error
 	for i := range e.Document.Methods {
 		method := &e.Document.Methods[i]
-		authenticates = authenticates || method.Authentication && method.Key != nil && method.Key.kind != X25519
+		err := e.Document.CheckKey(method, authentication, now)
+		authenticates = authenticates || err == nil && method.Key.kind != X25519
+		if errors.Is(err, ErrDeactivated) {
+			ended = err
+		}
 		if i < listed {
-			e.examineKey(method)
+			e.examineKey(method, now)
 		}
 	}
 	if more := len(e.Document.Methods) - listed; more > 0 {
 		e.add("key", Passed, "and %d more, not examined", more)
 	}
-	if !authenticates {
+	switch {
+	case authenticates:
+	case ended != nil:
+		e.fail("key", fmt.Errorf("no key is left to authenticate with: %w", ended))
+	default:
 		e.add("key", Warning, "no usable key is listed under authentication, so this DID cannot sign a message")
 	}
 }
 
-func (e *Examination) examineKey(method *VerificationMethod) {
+func (e *Examination) examineKey(method *VerificationMethod, now time.Time) {
 	label, err := e.Document.label(method), method.KeyErr
 	if err == nil {
-		err = method.Key.Check()
+		err = cmp.Or(method.Key.Check(), e.Document.checkDates(method, now))
 	}
 	if err != nil {
 		e.add("key", Warning, "%s cannot be used: %v", label, err)
 		return
 	}
-	e.add("key", Passed, "%s %s, for %s", label, method.Key.kind, cmp.Or(strings.Join(method.Relationships(), " and "), "no stated purpose"))
+	e.add("key", Passed, "%s %s, for %s", label, method.Key.kind, cmp.Or(strings.Join(method.relationships(), " and "), "no stated purpose"))
+	if method.Warning != "" {
+		e.add("key", Warning, "%s: %s", label, method.Warning)
+	}
+	for _, relationship := range method.relationships() {
+		if err := e.Document.CheckKey(method, relationship, now); errors.Is(err, ErrFingerprint) {
+			e.add("key", Warning, "%v", err)
+		}
+	}
 }
 
 func (e *Examination) examineServices() {

@@ -72,7 +72,7 @@ func (r *WebResolver) ResolveHandle(ctx context.Context, handle string) (*Docume
 	if err != nil {
 		return nil, err
 	}
-	record, err := r.LookUpHandle(ctx, parsed)
+	record, err := r.lookUpHandle(ctx, parsed)
 	if err != nil {
 		return nil, err
 	}
@@ -80,14 +80,14 @@ func (r *WebResolver) ResolveHandle(ctx context.Context, handle string) (*Docume
 	if err != nil {
 		return nil, err
 	}
-	if _, err := r.ConfirmHandle(ctx, record, document); err != nil {
+	if _, err := r.confirmHandle(ctx, record, document); err != nil {
 		return nil, err
 	}
 	return document, nil
 }
 
-// LookUpHandle asks a handle's domain for its DID. The answer must not be relied on before [WebResolver.ConfirmHandle].
-func (r *WebResolver) LookUpHandle(ctx context.Context, handle Handle) (HandleRecord, error) {
+// lookUpHandle asks a handle's domain for its DID. The answer must not be relied on before [WebResolver.confirmHandle].
+func (r *WebResolver) lookUpHandle(ctx context.Context, handle Handle) (HandleRecord, error) {
 	if r.options.Offline {
 		return HandleRecord{}, errorOf(ErrOffline, "the handle %s cannot be looked up when offline; give its DID", handle)
 	}
@@ -125,10 +125,10 @@ func explainHandleStatus(handle Handle, err statusError) error {
 	return err
 }
 
-// ConfirmHandle is the reverse check: whether the document of a handle's DID, which the caller has
+// confirmHandle is the reverse check: whether the document of a handle's DID, which the caller has
 // checked, points back at that handle. Unless it does, the error is [ErrHandleBinding], or says
 // why the handle service could not be asked.
-func (r *WebResolver) ConfirmHandle(ctx context.Context, record HandleRecord, document *Document) (HandleBinding, error) {
+func (r *WebResolver) confirmHandle(ctx context.Context, record HandleRecord, document *Document) (HandleBinding, error) {
 	refuse := func(binding HandleBinding, reason string) (HandleBinding, error) {
 		return binding, errorOf(ErrHandleBinding, "the handle %s fails the reverse check: %s; if you trust it all the same, use the DID %s", record.Handle, reason, record.DID)
 	}

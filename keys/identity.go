@@ -1,10 +1,12 @@
 package keys
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/anpctl/anpctl/internal/netguard"
@@ -20,7 +22,7 @@ type Identity struct {
 	Settings Settings
 
 	// KeyID and Key sign origin proofs and HTTP requests: the key is listed under authentication.
-	// For object proofs, see [Identity.AssertionKey].
+	// It refuses to sign once the document no longer allows it. For object proofs, see [Identity.AssertionKey].
 	KeyID string
 	Key   *PrivateKey
 
@@ -53,7 +55,7 @@ func ImportIdentity(name string, document *Document, keys ...*PrivateKey) (*Iden
 	if document.Deactivated {
 		return nil, document.deactivation()
 	}
-	if err := document.Check(); err != nil {
+	if err := cmp.Or(document.Check(), document.CheckKey(document.Method(identity.KeyID), authentication, time.Now())); err != nil {
 		return nil, err
 	}
 	return identity, nil
@@ -74,7 +76,7 @@ func assemble(name string, document *Document, keys []*PrivateKey) (*Identity, e
 				key.public.kind, key.public, document.ID, document.unusableKey())
 		}
 	}
-	held, err := identity.choose("authentication", func(m *VerificationMethod) bool { return m.Authentication })
+	held, err := identity.choose(authentication)
 	if err != nil {
 		return nil, err
 	}
@@ -87,29 +89,67 @@ func (i *Identity) Keys() []HeldKey { return slices.Clone(i.held) }
 
 // AssertionKey returns the key that signs object proofs, which is listed under assertionMethod.
 func (i *Identity) AssertionKey() (keyID string, key *PrivateKey, err error) {
-	held, err := i.choose("assertionMethod", func(m *VerificationMethod) bool { return m.Assertion })
+	held, err := i.choose(assertionMethod)
+	if err == nil {
+		err = i.checkSigning(held.Method, assertionMethod)
+	}
 	if err != nil {
 		return "", nil, err
 	}
 	return held.Method.ID, held.Key, nil
 }
 
-// choose picks a key in a relationship: the one to which the DID is bound, or else the first.
-func (i *Identity) choose(relationship string, listed func(*VerificationMethod) bool) (HeldKey, error) {
+// choose picks a key in a relationship: one that may sign now, and of those the one to which the DID
+// is bound, or else the first. It settles for one that may not, so that the identity can be exported.
+func (i *Identity) choose(relationship string) (HeldKey, error) {
 	var chosen HeldKey
+	best := 0
 	for _, held := range i.held {
-		if listed(held.Method) && held.Key.public.kind != X25519 && (chosen.Key == nil || i.Document.did.binds(held.Key.public)) {
-			chosen = held
+		if !held.Method.listedUnder(relationship) || held.Key.public.kind == X25519 {
+			continue
+		}
+		rank := 1
+		if i.checkSigning(held.Method, relationship) == nil {
+			rank += 2
+		}
+		if i.Document.did.binds(held.Key.public) {
+			rank++
+		}
+		if rank > best {
+			chosen, best = held, rank
 		}
 	}
 	if chosen.Key != nil {
-		return chosen, nil
+		return i.guarded(chosen, relationship), nil
 	}
-	wanted := slices.IndexFunc(i.Document.Methods, func(m VerificationMethod) bool { return listed(&m) })
+	wanted := slices.IndexFunc(i.Document.Methods, func(m VerificationMethod) bool { return m.listedUnder(relationship) })
 	if wanted < 0 {
 		return HeldKey{}, fmt.Errorf("the document of %s lists no key under %s", i.Name, relationship)
 	}
 	return HeldKey{}, fmt.Errorf("no private key of %s is listed under %s; import it with the key of %s", i.Name, relationship, i.Document.label(&i.Document.Methods[wanted]))
+}
+
+// guarded makes a key check its document before each signature, since a date can pass while a command runs.
+func (i *Identity) guarded(held HeldKey, relationship string) HeldKey {
+	key := *held.Key
+	key.sign = func(message []byte) ([]byte, error) {
+		if err := i.checkSigning(held.Method, relationship); err != nil {
+			return nil, err
+		}
+		return held.Key.sign(message)
+	}
+	return HeldKey{held.Method, &key}
+}
+
+func (i *Identity) checkSigning(method *VerificationMethod, relationship string) error {
+	err := cmp.Or(i.Document.invalid, i.Document.CheckKey(method, relationship, time.Now()))
+	if i.Document.Deactivated {
+		err = i.Document.deactivation()
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot sign: %w", i.Name, err)
+	}
+	return nil
 }
 
 // CheckName accepts a name that is safe as a file name on every system and as a segment of a DID.

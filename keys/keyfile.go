@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/wire"
 )
 
 var (
@@ -16,12 +15,12 @@ var (
 	errEncrypted = errors.New(`the private key is encrypted; decrypt it with "openssl pkey -in FILE"`)
 )
 
-// ParsePrivateKeys reads the keys in a key file: a private JWK, or PEM blocks in PKCS#8, SEC 1 or
-// the TypeScript SDK's "ANP ... PRIVATE KEY" form. It returns at least one. Errors say what the
-// text is instead, and never quote it.
+// ParsePrivateKeys reads the keys in a key file: PEM blocks in PKCS#8, SEC 1 or the TypeScript SDK's
+// "ANP ... PRIVATE KEY" form; a private JWK, alone, in a JWKS or under privateKeyJwk; or a Multikey
+// pair. It returns at least one. Errors say what the text is instead, and never quote it.
 func ParsePrivateKeys(text []byte) ([]*PrivateKey, error) {
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		key, err := parsePrivateJWK(text)
+		key, err := parseJSONKey(text)
 		if err != nil {
 			return nil, err
 		}
@@ -104,31 +103,4 @@ func describeNonPEM(text []byte) error {
 		return errors.New("this is binary, or UTF-16 without a byte-order mark; save the key as UTF-8 text")
 	}
 	return errors.New(`this is not a private key: it has no "-----BEGIN" line, and is not a JWK`)
-}
-
-func parsePrivateJWK(text []byte) (*PrivateKey, error) {
-	jwk, err := wire.ParseObject(text)
-	switch {
-	case err != nil:
-		return nil, err
-	case strings.HasPrefix(jwk.Get("id").Text(), "did:"):
-		return nil, errors.New("this is a DID document, where a private key belongs; it holds only public keys, so look for a file such as key-1_private.pem")
-	case !jwk.Get("kty").Exists():
-		return nil, errors.New(`this JSON is not a private key: a JWK has a "kty"`)
-	case !jwk.Get("d").Exists():
-		return nil, errPublicKey
-	}
-	public, err := decodeJWK(jwk)
-	if err != nil {
-		return nil, err
-	}
-	secret, err := jwkBytes(jwk, "d")
-	if err != nil {
-		return nil, err
-	}
-	key, err := NewPrivateKey(public.kind, secret)
-	if err == nil && !key.public.Equal(public) {
-		return nil, errors.New("the JWK's private part does not belong to its public part")
-	}
-	return key, err
 }

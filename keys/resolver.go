@@ -1,9 +1,11 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/anpctl/anpctl/internal/safetext"
 )
@@ -20,9 +22,9 @@ type Resolver interface {
 var (
 	// ErrNotFound means that a DID has no document, or that a handle has no DID.
 	ErrNotFound = errors.New("not found")
-	// ErrBadDocument means that what a DID's host serves is not that DID's document.
+	// ErrBadDocument means that what a DID's host serves is not a valid document of that DID.
 	ErrBadDocument = errors.New("not the document of this DID")
-	// ErrDeactivated means that a DID can authenticate nothing new.
+	// ErrDeactivated means that a DID, or one of its keys, can authenticate nothing new.
 	ErrDeactivated = errors.New("the DID is deactivated")
 )
 
@@ -50,17 +52,24 @@ func ActiveDocument(ctx context.Context, r Resolver, did string) (*Document, err
 	if err != nil {
 		return nil, err
 	}
-	if document.Deactivated {
-		return nil, document.deactivation()
-	}
-	if err := document.Check(); err != nil {
-		return nil, fmt.Errorf("%s: %w", did, err)
+	if err := document.checkActive(time.Now()); err != nil {
+		return nil, err
 	}
 	return document, nil
 }
 
+func (d *Document) checkActive(at time.Time) error {
+	if d.Deactivated {
+		return d.deactivation()
+	}
+	if err := cmp.Or(d.Check(), d.checkBindingDates(at)); err != nil {
+		return fmt.Errorf("%s: %w", d.ID, err)
+	}
+	return nil
+}
+
 // AuthenticationKey returns the key with a full id, such as did:wba:example.com#key-1, if the
-// [ActiveDocument] of that DID lists it under authentication. A k1_ DID has only its binding key for this.
+// [ActiveDocument] of that DID lets it authenticate now, as [Document.CheckKey] decides.
 func AuthenticationKey(ctx context.Context, r Resolver, keyID string) (*PublicKey, error) {
 	did, _ := SplitKeyID(keyID)
 	document, err := ActiveDocument(ctx, r, did)
@@ -68,15 +77,11 @@ func AuthenticationKey(ctx context.Context, r Resolver, keyID string) (*PublicKe
 		return nil, err
 	}
 	method := document.Method(keyID)
-	switch kind, _ := document.did.Binding(); {
-	case method == nil:
+	if method == nil {
 		return nil, fmt.Errorf("the document has no key %s", safetext.Quote(keyID))
-	case !method.Authentication:
-		return nil, fmt.Errorf("%s is not listed under authentication", document.label(method))
-	case method.Key == nil:
-		return nil, fmt.Errorf("%s cannot be used: %w", document.label(method), method.KeyErr)
-	case kind == Secp256k1 && !document.did.binds(method.Key):
-		return nil, fmt.Errorf("a k1_ DID authenticates with the key of its fingerprint, and %s is another", document.label(method))
+	}
+	if err := document.CheckKey(method, authentication, time.Now()); err != nil {
+		return nil, err
 	}
 	return method.Key, nil
 }

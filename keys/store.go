@@ -161,7 +161,7 @@ func (s *Store) Resolve(_ context.Context, did string) (*Document, error) {
 	if entry := s.current().byDID[did]; entry != nil {
 		return entry.document()
 	}
-	return nil, errorOf(ErrNotFound, "%s is not a local identity", safetext.Clip(did, maxDID))
+	return nil, errorOf(ErrNotFound, "%s is not a local identity%s", safetext.Clip(did, maxDID), portHint(did))
 }
 
 // DocumentAt returns the document that belongs at a URL's host and escaped path, or [ErrNotFound].

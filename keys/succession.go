@@ -32,10 +32,10 @@ type Transition struct {
 
 const maxTransitions = 8
 
-// Succession walks from a deactivated document to the active one that replaces it, and returns the
+// succession walks from a deactivated document to the active one that replaces it, and returns the
 // steps. It returns none for an active document, and [ErrDeactivated] where the chain just ends.
 // With an error, the steps are those that were taken before it.
-func Succession(ctx context.Context, r Resolver, document *Document) ([]Transition, error) {
+func succession(ctx context.Context, r Resolver, document *Document) ([]Transition, error) {
 	var (
 		steps    []Transition
 		unsigned []int
@@ -55,13 +55,13 @@ func Succession(ctx context.Context, r Resolver, document *Document) ([]Transiti
 		step := Transition{document.ID, document.Successor, Unverified}
 		if signer, _ := document.Proof(); signer == nil {
 			unsigned = append(unsigned, len(steps))
-		} else if document.did.binds(signer.Key) {
+		} else if document.did.binds(signer.Key) && document.CheckProof() == nil {
 			step.Assurance = Verified
 		}
 		steps = append(steps, step)
 		var err error
 		if document, err = r.Resolve(ctx, step.To); err != nil {
-			return steps, fmt.Errorf("the successor's document cannot be had: %w", err)
+			return steps, fmt.Errorf("could not fetch the successor's document: %w", err)
 		}
 	}
 	for _, at := range unsigned {

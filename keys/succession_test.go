@@ -34,7 +34,7 @@ func TestSuccession(t *testing.T) {
 		"by an added key":      {chain: []*Document{signedBy(hint(withSecondKey(a, b.Key), b.DID), "#key-2", b.Key), b.Document}, assurances: "[unverified]"},
 		"bad proof":            {[]*Document{signedBy(hint(a.Document, b.DID), "#key-1", b.Key), b.Document}, false, "[]", ErrTransition, "does not verify"},
 		"bad end":              {[]*Document{hint(a.Document, b.DID), edited(b.Document, wire.Drop("proof"))}, false, "[unverified]", ErrTransition, "requires one"},
-		"missing end":          {[]*Document{hint(a.Document, b.DID)}, false, "[unverified]", ErrNotFound, "cannot be had"},
+		"missing end":          {[]*Document{hint(a.Document, b.DID)}, false, "[unverified]", ErrNotFound, "could not fetch"},
 		"no successor":         {[]*Document{hint(a.Document, "")}, false, "[]", ErrDeactivated, "no successor"},
 		"other subject":        {[]*Document{moved(a, stranger), stranger.Document}, false, "[]", ErrTransition, "under did:wba:example.com:user:alice"},
 		"from a k1":            {[]*Document{moved(k1, a), a.Document}, false, "[]", ErrTransition, "only an e1_ DID"},
@@ -48,7 +48,7 @@ func TestSuccession(t *testing.T) {
 			if c.given {
 				r = NewDocuments(c.chain...)
 			}
-			steps, err := Succession(t.Context(), r, must(r.Resolve(t.Context(), c.chain[0].ID)))
+			steps, err := succession(t.Context(), r, must(r.Resolve(t.Context(), c.chain[0].ID)))
 			var assurances []Assurance
 			for _, step := range steps {
 				assurances = append(assurances, step.Assurance)

@@ -81,7 +81,7 @@ func TestDIDKeyVectors(t *testing.T) {
 			}
 			document, err := NewDocuments().Resolve(t.Context(), did)
 			if curve := pair.Find("/publicKeyJwk/crv"); curve.Is("P-384") || curve.Is("P-521") {
-				wantError(t, err, ErrNotFound, "not an Ed25519, secp256k1, P-256 or X25519")
+				wantError(t, err, ErrNotFound, `the key type "P-`)
 				continue
 			} else if err != nil {
 				t.Fatal(err)
@@ -96,7 +96,7 @@ func TestDIDKeyVectors(t *testing.T) {
 				t.Fatalf("%s: %d methods, want %d; %v", did, len(document.Methods), len(theirs.Methods), err)
 			}
 			for _, want := range theirs.Methods {
-				if got := document.Method(want.ID); got == nil || !got.Key.Equal(want.Key) || fmt.Sprint(got.Relationships()) != fmt.Sprint(want.Relationships()) {
+				if got := document.Method(want.ID); got == nil || !got.Key.Equal(want.Key) || fmt.Sprint(got.relationships()) != fmt.Sprint(want.relationships()) {
 					t.Errorf("%s is %+v, want %+v", want.ID, got, want)
 				}
 			}

@@ -96,7 +96,15 @@ func (r *WebResolver) Doubt(did string) bool {
 	return r.fetched.forgetBefore(did, r.options.Now().Add(-FailureLifetime))
 }
 
-func (r *WebResolver) lookUp(ctx context.Context, text string) (*Document, time.Duration, error) {
+func (r *WebResolver) lookUp(ctx context.Context, did string) (*Document, time.Duration, error) {
+	document, lifetime, err := r.fetch(ctx, did)
+	if err != nil {
+		err = fmt.Errorf("%w%s%s", err, portHint(did), r.options.Given.instead(did))
+	}
+	return document, lifetime, err
+}
+
+func (r *WebResolver) fetch(ctx context.Context, text string) (*Document, time.Duration, error) {
 	did, err := ParseDID(text)
 	switch {
 	case err != nil:
@@ -111,7 +119,7 @@ func (r *WebResolver) lookUp(ctx context.Context, text string) (*Document, time.
 	if err != nil {
 		return nil, FailureLifetime, err
 	}
-	document, err := ParseDocument(answer.body)
+	document, err := parseBareDocument(answer.body)
 	switch {
 	case err != nil:
 		return nil, FailureLifetime, kindError{ErrBadDocument, answer.notJSON(err)}
@@ -121,7 +129,7 @@ func (r *WebResolver) lookUp(ctx context.Context, text string) (*Document, time.
 		return nil, FailureLifetime, errorOf(ErrBadDocument, "%s is the document of another DID, %s", address, document.ID)
 	}
 	document.Source = address
-	return document, lifetime(answer.header), nil
+	return document, document.untilNextExpiry(r.options.Now(), lifetime(answer.header)), nil
 }
 
 func lifetime(header http.Header) time.Duration {
