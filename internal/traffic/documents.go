@@ -99,7 +99,8 @@ func (j *Judge) Save(path string, entries []*Entry) error {
 				_ = w.Write(documentFrame(kept.Document)) // Close reports a failure
 			}
 		}
-		if err = w.Write(e.Frame); err != nil {
+		f, _ := e.Masked() // again, for the secrets that were learnt after it
+		if err = w.Write(f); err != nil {
 			break
 		}
 	}

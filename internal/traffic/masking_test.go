@@ -82,3 +82,15 @@ func BenchmarkJudgeWithSecrets(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N*len(frames))/b.Elapsed().Seconds(), "frames/s")
 }
+
+func TestSaveMasksWhatWasLearntLater(t *testing.T) {
+	token, path := rand.Text(), filepath.Join(t.TempDir(), "capture")
+	entries := judged(t, Config{}, framesSource(
+		textFrame(capture.ToClient, `{"text":"`+token+`"}`), textFrame(capture.ToServer, `{"jwt":"`+token+`"}`)))
+	if err := NewJudge(Config{}, NewLog(1, 1)).Save(path, entries[:1]); err != nil {
+		t.Fatal(err)
+	}
+	if saved := string(must(os.ReadFile(path))); !strings.Contains(saved, `\"text\":\"REDACTED\"`) {
+		t.Errorf("saved %s", saved)
+	}
+}

@@ -59,6 +59,8 @@ type Frame struct {
 	ProofMasked bool
 
 	Line, Column int // where the frame begins in the file that it was read from
+
+	masked bool // so that a Writer need not do it again
 }
 
 // Masked learns the frame's secrets, and returns it without any that are known. f's own data is not changed.
@@ -72,7 +74,8 @@ func (f Frame) Masked() (Frame, secret.Masked) {
 		secret.LearnResponse(f.HTTP.ResponseHeader)
 	}
 	data := secret.MaskMessage(f.Data)
-	f.Data, f.Note, f.ProofMasked = data.Text, secret.MaskText(f.Note), f.ProofMasked || data.Signed
+	f.Data, f.Note, f.masked = data.Text, secret.MaskText(f.Note), true
+	f.ProofMasked = f.ProofMasked || data.Signed
 	if f.HTTP != nil {
 		x := *f.HTTP
 		x.URL = secret.MaskURL(x.URL)

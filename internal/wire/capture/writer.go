@@ -27,10 +27,12 @@ func Create(path string) (*Writer, error) {
 	return &Writer{file: file}, nil
 }
 
-// Write adds a frame, with its tokens masked. Nothing is buffered, so a killed process loses at
+// Write adds a frame, with its secrets masked. Nothing is buffered, so a killed process loses at
 // most the line that it was writing. Once the file has failed, every later Write fails too.
 func (w *Writer) Write(f Frame) error {
-	f, _ = f.Masked()
+	if !f.masked {
+		f, _ = f.Masked()
+	}
 	line, err := encode(f)
 	if err != nil {
 		return err
