@@ -15,7 +15,7 @@ import (
 	"github.com/anpctl/anpctl/internal/conformance"
 )
 
-// checkTimeout is shorter than other commands', since silence is among the faults that check expects.
+// checkTimeout is shorter than other commands', since a missing answer is a fault that check expects.
 const checkTimeout = 10 * time.Second
 
 type checkOptions struct {
@@ -31,8 +31,8 @@ func newCheckCommand(a *app) *cobra.Command {
 		Use:   "check DID|URL",
 		Short: "Grade an endpoint against the ANP core binding (P1)",
 		Long: `Send an endpoint requests that are right or wrong in one way each, over HTTPS
-and WSS, and hold its answers against P1. A failure shows the request, the
-answer and what was due. The endpoint is a URL, or the service of a DID, a
+and WSS, and check its answers against P1. A failure shows the request, the
+answer and what was expected. The endpoint is a URL, or the service of a DID, a
 handle or a local identity.
 
 Without --to, only anp.get_capabilities and unknown methods are called, so
@@ -114,7 +114,7 @@ func (a *app) check(command *cobra.Command, o *checkOptions, target string, repo
 	switch {
 	case ctx.Err() != nil:
 		err = exitError{exitNoAnswer, errors.New("interrupted; the results are not complete")}
-	case isA[*conformance.GateError](err):
+	case isA[*conformance.AccessError](err):
 		return exitError{exitRefused, err}
 	case err != nil:
 		return err

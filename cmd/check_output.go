@@ -26,7 +26,7 @@ func (a *app) listProbes(probes []conformance.Probe) {
 	}
 }
 
-// showResults prints a row for each probe, then why any were skipped, and last what needs mending.
+// showResults prints a row for each probe, then why any were skipped, and last what needs fixing.
 func (a *app) showResults(endpoint string, results []conformance.Result) {
 	if a.json {
 		for _, r := range results {

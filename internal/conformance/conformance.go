@@ -34,7 +34,7 @@ type Config struct {
 	// Only limits the run to the probes that [Probes] gives for these patterns.
 	Only []string
 
-	// OnProgress is called before each probe, with the number of results so far and of all.
+	// OnProgress is called before each probe, with the number of probes done and their total.
 	OnProgress func(done, total int, next Result)
 	// OnPush gets the messages that the endpoint pushed to the identity meanwhile, which it may
 	// now count as delivered.
@@ -79,8 +79,8 @@ type Probe struct {
 	Sends bool `json:"sends"`
 }
 
-// Result is one probe over one transport. Its Level is that of what was broken: an endpoint may
-// refuse a request, as it must, with another code than it should. Tokens are masked, and nothing
+// Result is one probe over one transport. Its Level is that of the broken requirement: an endpoint may
+// refuse a request, as it must, but with the wrong code. Tokens are masked, and nothing
 // is escaped.
 type Result struct {
 	Probe     `json:",inline"`
@@ -123,23 +123,23 @@ func (p *Probe) matches(patterns []string) bool {
 	})
 }
 
-// Run grades an endpoint. If neither transport answers or lets the client in, there is nothing to
+// Run grades an endpoint. If neither transport answers or grants the client access, there is nothing to
 // grade, and the error is the client's for the endpoint as given. If ctx ends, the results so far come
 // with its error.
 func Run(ctx context.Context, c Config) ([]Result, error) {
 	if c.To != "" && c.Client.Identity() == nil {
-		return nil, fmt.Errorf("the probes of --to need a sender: %w", keys.ErrNoIdentity)
+		return nil, fmt.Errorf("the --to probes need a sender: %w", keys.ErrNoIdentity)
 	}
-	r := &run{Config: c, ctx: ctx, waitLeft: maxWaiting}
+	r := &run{Config: c, ctx: ctx, retryWaitLeft: maxRetryWait}
 	r.https, r.wss = r.open(HTTPS, c.Endpoint.WithSocket(false)), r.open(WSS, r.socketEndpoint())
 	named := r.https
 	if transport.IsSocket(c.Endpoint.URL) {
 		named = r.wss
 	}
 	switch {
-	case errors.Is(named.absent, transport.ErrPlain): // that is a finding
-	case r.https.absent != nil && r.wss.absent != nil:
-		return nil, named.absent
+	case errors.Is(named.openErr, transport.ErrPlain): // that is a finding
+	case r.https.openErr != nil && r.wss.openErr != nil:
+		return nil, named.openErr
 	case r.https.capabilities.err != nil && r.wss.capabilities.err != nil:
 		return nil, named.capabilities.err
 	}

@@ -93,7 +93,7 @@ func TestEndpointsUnlikeOursDoNotFail(t *testing.T) {
 		change       func(*testing.T, *front)
 		passed, skip string // one probe of each, over HTTPS
 	}{
-		"as it comes":             {func(*testing.T, *front) {}, "service.other-did", "transport.tls"},
+		"unchanged":               {func(*testing.T, *front) {}, "service.other-did", "transport.tls"},
 		"HTTP 400 with the error": {errorsHave(http.StatusBadRequest), "batch.refused", "transport.tls"},
 		"HTTP 403 with the error": {errorsHave(http.StatusForbidden), "proof.expired", "transport.tls"},
 		"closes after an error":   {func(_ *testing.T, f *front) { f.oneShot = true }, "id.null", "transport.tls"},
@@ -150,7 +150,7 @@ func TestAnotherCodeBreaksOnlyAShould(t *testing.T) {
 	}
 }
 
-func TestAMessageCarriedOutInSilenceIsFound(t *testing.T) {
+func TestASilentlyProcessedMessageIsFound(t *testing.T) {
 	t.Parallel()
 	f := newFront(t, newBackend(t), time.Minute)
 	when(where(send, "/id", missing), func(c *call) []byte { c.conformWith(setText("/id", "1")(c.raw)); return nil })(t, f)
@@ -158,8 +158,8 @@ func TestAMessageCarriedOutInSilenceIsFound(t *testing.T) {
 	expectIDs(t, f.grade(t), WSS, Fail, "message.as-notification")
 }
 
-// Each silence costs a wait, so their number is what bounds the time of a run.
-func TestSilenceIsNotWaitedForAgainAndAgain(t *testing.T) {
+// Each timeout costs a wait, so their number is what bounds the time of a run.
+func TestTimeoutsAreBounded(t *testing.T) {
 	t.Parallel()
 	b := newBackend(t)
 	for name, c := range map[string]struct {
@@ -167,7 +167,7 @@ func TestSilenceIsNotWaitedForAgainAndAgain(t *testing.T) {
 		waits   int32
 	}{
 		"to everything": {func([]byte) bool { return true }, 1},
-		"to faults":     {func(answer []byte) bool { return newExchange(nil, answer).refused() }, maxSilences},
+		"to faults":     {func(answer []byte) bool { return newExchange(nil, answer).refused() }, maxTimeouts},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -202,7 +202,7 @@ func TestNothingToGradeIsAnError(t *testing.T) {
 		t.Errorf("with a socket that opens, and no answer anywhere: %v", err)
 	}
 	config := configFor(t, b.URL, client.Config{}, transport.Config{CAFiles: []string{b.CAFile}})
-	if _, err = Run(t.Context(), config); !errors.As(err, new(*GateError)) {
+	if _, err = Run(t.Context(), config); !errors.As(err, new(*AccessError)) {
 		t.Errorf("with no credentials: %v", err)
 	}
 	config.To = b.alice.DID
@@ -211,7 +211,7 @@ func TestNothingToGradeIsAnError(t *testing.T) {
 	}
 }
 
-func TestOtherPeoplesPushesAreHandedOver(t *testing.T) {
+func TestOtherPeoplesPushesAreForwarded(t *testing.T) {
 	t.Parallel()
 	const push = `{"jsonrpc":"2.0","method":"direct.incoming","params":{"body":{"text":"do not lose me"}}}`
 	f := newFront(t, newBackend(t), time.Minute)

@@ -54,7 +54,7 @@ func (s *session) sendBaseline(build func() []byte) *baseline {
 
 // closing sends one more good request after the probes, the first time. It is nil if that is too late.
 func (s *session) closing(good *baseline) *exchange {
-	if good.closing == nil && s.mute == "" && s.ctx.Err() == nil {
+	if good.closing == nil && s.skipReason == "" && s.ctx.Err() == nil {
 		good.closing = s.send(good.another())
 	}
 	return good.closing
@@ -81,14 +81,14 @@ func (s *session) confirm(v verdict) verdict {
 	for _, check := range v.controls {
 		if s.ctx.Err() != nil {
 			return skip("interrupted before its control ran")
-		} else if s.mute != "" {
-			return skip("%s", s.mute)
+		} else if s.skipReason != "" {
+			return skip("%s", s.skipReason)
 		}
 		held := check(s)
 		if !held.passed() {
 			return skip("%s", held.reason)
 		}
-		v.shown = slices.Concat(v.shown, held.shown)
+		v.evidence = slices.Concat(v.evidence, held.evidence)
 	}
 	return v
 }

@@ -52,14 +52,14 @@ func rewrites(having string, edits ...edit) func(*testing.T, *front) {
 	})
 }
 
-// insteadOf changes the answer to the requests that are due an error.
+// insteadOf changes the answer to the requests that should get an error.
 func insteadOf(code int, answer func(*call) []byte) func(*testing.T, *front) {
 	return answering(func(c *call) []byte {
-		due := c.conform()
-		if newExchange(nil, due).is(code) {
+		expected := c.conform()
+		if newExchange(nil, expected).is(code) {
 			return answer(c)
 		}
-		return due
+		return expected
 	})
 }
 

@@ -50,7 +50,7 @@ const (
 	groupUnavailable     = 3007
 )
 
-// exchange is a request and what came of it.
+// exchange is a request and its outcome.
 type exchange struct {
 	request, answer []byte
 	wire.Envelope   // of the answer, if that is a JSON object
@@ -59,7 +59,7 @@ type exchange struct {
 	retryAfter time.Duration
 	ended      time.Time
 	err        error // why there is no answer
-	unreached  bool  // the request was never sent
+	unsent     bool  // the request was never sent
 
 	findings []inspect.Finding // nil until they are asked for
 	reported *Exchange         // likewise
@@ -76,19 +76,19 @@ func (c caller) post(ctx context.Context, request []byte) *exchange {
 	x := newExchange(request, answer.Body)
 	x.status, x.retryAfter, x.err = answer.Status, answer.RetryAfter(), err
 	if failure, ok := errors.AsType[*transport.Error](err); ok {
-		x.unreached = failure.Unsent
+		x.unsent = failure.Unsent
 	}
 	return x
 }
 
-// asked returns the request's parts, which are all missing if it is no JSON object.
-func (x *exchange) asked() *wire.Envelope {
+// parsedRequest returns the request's parts, which are all missing if it is not a JSON object.
+func (x *exchange) parsedRequest() *wire.Envelope {
 	e, _ := wire.ParseEnvelope(x.request)
 	return &e
 }
 
-// isResponse is generous, so that a faulty response is judged as one. But a gateway's
-// {"error":"Bad Request"} is none.
+// isResponse is lenient, so that a faulty response is judged as one. But a gateway's
+// {"error":"Bad Request"} is not a response.
 func (x *exchange) isResponse() bool {
 	return x.IsResponse() && (x.Root.Get("jsonrpc").Exists() || x.ID.Exists()) || x.Root.Get("jsonrpc").Exists() && !x.IsCall()
 }
@@ -114,15 +114,15 @@ func (x *exchange) sameRefusal(other *exchange) bool {
 	if x.refused() && other.refused() {
 		return x.code() == other.code() && x.errorName() == other.errorName()
 	}
-	return x.gated() && other.gated() && !x.refused() && !other.refused()
+	return x.authRejected() && other.authRejected() && !x.refused() && !other.refused()
 }
 
 func (x *exchange) errorName() string { return x.Error.Get("data").Get("anp_code").Text() }
 
-// gated reports whether the caller was turned away, perhaps before the request was looked at.
-func (x *exchange) gated() bool {
+// authRejected reports whether the caller failed authentication, perhaps before the request was read.
+func (x *exchange) authRejected() bool {
 	return x.is(unauthorized, forbidden) || x.status == http.StatusUnauthorized ||
-		x.status == http.StatusForbidden && !x.unreached && !x.refused()
+		x.status == http.StatusForbidden && !x.unsent && !x.refused()
 }
 
 func (x *exchange) busy() bool {
@@ -139,7 +139,7 @@ func (x *exchange) outcome() string {
 		if label.Kind() != wire.String {
 			label = x.Error.Get("message")
 		}
-		return fmt.Sprintf("error %d %s", x.code(), shortened(label.Text()))
+		return fmt.Sprintf("error %d %s", x.code(), shortOrOmitted(label.Text()))
 	case x.accepted():
 		return "a result"
 	case x.isResponse():
@@ -149,7 +149,7 @@ func (x *exchange) outcome() string {
 	case x.status != 0:
 		return fmt.Sprintf("HTTP %d with no JSON-RPC response", x.status)
 	}
-	return "a frame that is no JSON-RPC response"
+	return "a frame that is not a JSON-RPC response"
 }
 
 // got is outcome as a sentence.
@@ -160,8 +160,8 @@ func (x *exchange) got() string {
 	return "it got " + x.outcome()
 }
 
-// shortened drops a long text whole. Cut, it could keep a part of a token, which masking would miss.
-func shortened(text string) string {
+// shortOrOmitted omits a long text. Truncating it could keep part of a token, which masking would miss.
+func shortOrOmitted(text string) string {
 	if len(text) > 120 {
 		return "(with a long message)"
 	}

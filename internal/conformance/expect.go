@@ -6,7 +6,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// refusal is the error that a faulty request is due.
+// refusal is the error that a faulty request should get.
 type refusal struct {
 	codes []int // the first is the one to name
 	// fixed means that P1 leaves no choice of code. Otherwise another code breaks only a SHOULD.
@@ -37,32 +37,32 @@ func (want refusal) judge(x *exchange, good *baseline) verdict {
 		return skip("a good request gets the same %s", good.outcome())
 	}
 	v := want.compare(x)
-	if v.status != Skip && (x.refused() || x.gated()) {
+	if v.status != Skip && (x.refused() || x.authRejected()) {
 		v.refusals = []refused{{x, good}}
 	}
 	return v
 }
 
 func (want refusal) compare(x *exchange) verdict {
-	due := want.String()
+	expected := want.String()
 	switch {
 	case x.accepted():
-		return fail("it was accepted", due, x)
-	case x.is(want.codes...), x.gated() && !x.unreached && slices.Contains(want.codes, unauthorized):
+		return fail("it was accepted", expected, x)
+	case x.is(want.codes...), x.authRejected() && !x.unsent && slices.Contains(want.codes, unauthorized):
 		return pass(x)
 	}
-	if v, unclear := x.unclear(); unclear {
+	if v, inconclusive := x.inconclusive(); inconclusive {
 		return v
 	}
 	switch {
 	case !x.refused(), want.fixed:
-		return fail(x.got(), due, x)
+		return fail(x.got(), expected, x)
 	case want.open && x.is(deliveryCodes...):
 		return skip("it was refused for another reason (%s)", x.outcome())
 	case want.open && x.blamesCaller():
 		return pass(x)
 	}
-	return fail("it was refused, but with "+x.outcome(), due, x).mild()
+	return fail("it was refused, but with "+x.outcome(), expected, x).asWarning()
 }
 
 // deliveryCodes refuse a request for who sends it, to whom or when, however well it is formed.
@@ -71,14 +71,14 @@ var deliveryCodes = []int{
 	recipientUnreachable, recipientPolicy, notMember, groupPolicy, groupUnavailable,
 }
 
-// unclear returns a skip for an answer that says nothing about the request.
-func (x *exchange) unclear() (verdict, bool) {
+// inconclusive returns a skip for an answer that says nothing about the request.
+func (x *exchange) inconclusive() (verdict, bool) {
 	switch {
-	case x.gated():
-		return skip("the endpoint wants authentication first (%s)", x.outcome()), true
+	case x.authRejected():
+		return skip("the endpoint requires authentication first (%s)", x.outcome()), true
 	case x.busy():
 		return skip("the endpoint stayed busy (%s)", x.outcome()), true
-	case x.unreached:
+	case x.unsent:
 		return skip("the request could not be sent: %s", x.outcome()), true
 	}
 	return verdict{}, false
@@ -91,7 +91,7 @@ func (x *exchange) blamesCaller() bool {
 
 // isAccepted judges the answer to a request that is unusual, and right.
 func isAccepted(x *exchange) verdict {
-	if v, unclear := x.unclear(); unclear {
+	if v, inconclusive := x.inconclusive(); inconclusive {
 		return v
 	} else if x.accepted() {
 		return pass(x)

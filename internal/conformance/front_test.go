@@ -67,7 +67,7 @@ func configFor(t *testing.T, url string, c client.Config, settings transport.Con
 	return config
 }
 
-// front stands before the local endpoint. As it comes it is conforming, and also has attachment
+// front is a proxy for the local endpoint. By default it conforms, and also has attachment
 // slots. A test changes it in one way.
 type front struct {
 	Config

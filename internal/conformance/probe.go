@@ -13,16 +13,16 @@ import (
 type probe struct {
 	Probe
 	socketOnly bool
-	// early means that the probe can tell something even where the endpoint gives no JSON-RPC.
-	early bool
-	run   func(*session) verdict
+	// withoutRPC means that the probe can tell something even where the endpoint gives no JSON-RPC.
+	withoutRPC bool
+	run        func(*session) verdict
 }
 
 func probes() []probe {
 	return slices.Concat(
 		transportProbes(), capabilityProbes(), envelopeProbes(), metaProbes(),
 		forEach(probe.sending, slices.Concat(messageProbes(), idempotencyProbes(), proofProbes(), serviceProbes(), pushProbes())),
-		answerProbes(), // last, since they judge all that the others were answered
+		answerProbes(), // last, since they check the other probes' answers
 	)
 }
 
@@ -34,9 +34,9 @@ func should(id, spec, title string, run func(*session) verdict) probe {
 	return probe{Probe: Probe{ID: id, Spec: spec, Level: Should, Title: title}, run: run}
 }
 
-func (p probe) onSocket() probe   { p.socketOnly = true; return p }
-func (p probe) evenIfMute() probe { p.early = true; return p }
-func (p probe) sending() probe    { p.Sends = true; return p }
+func (p probe) onSocket() probe       { p.socketOnly = true; return p }
+func (p probe) evenWithoutRPC() probe { p.withoutRPC = true; return p }
+func (p probe) sending() probe        { p.Sends = true; return p }
 
 func forEach(change func(probe) probe, list []probe) []probe {
 	for i, p := range list {
@@ -47,36 +47,36 @@ func forEach(change func(probe) probe, list []probe) []probe {
 
 // verdict is what a probe found. It is provisional until [session.confirm] has seen it.
 type verdict struct {
-	status      Status
-	level       Level // if weaker than the probe's
-	reason, due string
-	shown       []*exchange
-	refusals    []refused // on which the verdict rests
-	controls    []control
-	took        time.Duration
+	status           Status
+	level            Level // if weaker than the probe's
+	reason, expected string
+	evidence         []*exchange
+	refusals         []refused // on which the verdict rests
+	controls         []control
+	took             time.Duration
 }
 
 // pass takes the exchanges that show it: there is no pass without one.
 func pass(x *exchange, more ...*exchange) verdict {
-	return verdict{status: Pass, shown: append([]*exchange{x}, more...)}
+	return verdict{status: Pass, evidence: append([]*exchange{x}, more...)}
 }
 
 func skip(format string, args ...any) verdict {
 	return verdict{status: Skip, reason: fmt.Sprintf(format, args...)}
 }
 
-func fail(reason, due string, shown ...*exchange) verdict {
-	return verdict{status: Fail, reason: reason, due: due, shown: shown}
+func fail(reason, expected string, evidence ...*exchange) verdict {
+	return verdict{status: Fail, reason: reason, expected: expected, evidence: evidence}
 }
 
 func (v verdict) passed() bool { return v.status == Pass }
 
-// mild makes a failure one of a SHOULD.
-func (v verdict) mild() verdict { v.level = Should; return v }
+// asWarning lowers a failure's level to SHOULD.
+func (v verdict) asWarning() verdict { v.level = Should; return v }
 
 // after shows an earlier exchange, without which the verdict cannot be understood.
 func (v verdict) after(earlier *exchange) verdict {
-	v.shown = append([]*exchange{earlier}, v.shown...)
+	v.evidence = append([]*exchange{earlier}, v.evidence...)
 	return v
 }
 
@@ -89,8 +89,8 @@ func (s *session) verdictOf(p probe) verdict {
 		return v
 	case p.Sends && s.To == "":
 		v = skip("sends a message, which needs --to")
-	case s.mute != "" && !p.early:
-		v = skip("%s", s.mute)
+	case s.skipReason != "" && !p.withoutRPC:
+		v = skip("%s", s.skipReason)
 	default:
 		v = p.run(s)
 	}
@@ -109,10 +109,10 @@ func (s *session) result(p probe) Result {
 	if v.status == Skip {
 		return result
 	} else if v.status == Fail {
-		result.Level, result.Expected = cmp.Or(v.level, p.Level), v.due
+		result.Level, result.Expected = cmp.Or(v.level, p.Level), v.expected
 	}
-	for i, x := range v.shown {
-		if slices.Index(v.shown, x) < i {
+	for i, x := range v.evidence {
+		if slices.Index(v.evidence, x) < i {
 			continue
 		}
 		if x.reported == nil {
@@ -128,8 +128,8 @@ func (r *run) mask(text string) string {
 	return string(r.socketEndpoint().Mask(r.Endpoint.Mask([]byte(text))))
 }
 
-// respelt returns JSON without its optional escapes, if it holds a token that they could hide from mask.
-func (r *run) respelt(data []byte) (text []byte, holdsToken bool) {
+// unescaped returns JSON without its optional escapes, if it holds a token that they could hide from mask.
+func (r *run) unescaped(data []byte) (text []byte, holdsToken bool) {
 	if v, err := wire.Parse(data); err == nil {
 		if plain, _ := wire.Canonical(v.Raw()); r.mask(string(plain)) != string(plain) {
 			return plain, true
@@ -140,7 +140,7 @@ func (r *run) respelt(data []byte) (text []byte, holdsToken bool) {
 
 func (r *run) excerpt(data []byte) string {
 	const most = 4 << 10
-	data, _ = r.respelt(data)
+	data, _ = r.unescaped(data)
 	text := r.mask(string(data))
 	if len(text) > most {
 		return fmt.Sprintf("%s… (%d bytes in all)", strings.ToValidUTF8(text[:most], ""), len(data))

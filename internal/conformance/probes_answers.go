@@ -10,16 +10,18 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// answerProbes send nothing. They hold the answers to all other probes to the lint rules.
+// answerProbes send nothing. They check the answers to all other probes against the lint rules.
 func answerProbes() []probe {
 	response := func(x *exchange) bool { return x.isResponse() }
-	// A gateway that turns a caller away has not read the request.
-	identified := func(x *exchange) bool { return x.isResponse() && x.asked().ID.Text() != "" && !x.gated() && !x.busy() }
+	// A gateway that rejects a caller has not read the request.
+	identified := func(x *exchange) bool {
+		return x.isResponse() && x.parsedRequest().ID.Text() != "" && !x.authRejected() && !x.busy()
+	}
 	anpError := func(x *exchange) bool { return x.refused() && x.code() >= invalidID }
 	result, refusal := (*exchange).accepted, (*exchange).refused
 	numbered := func(x *exchange) bool { return x.refused() && x.Error.Get("code").Kind() == wire.Number }
 	const trace = "Traceback (most recent call last):\n  File \"/srv/app.py\", line 3"
-	return forEach(probe.evenIfMute, []probe{
+	return forEach(probe.evenWithoutRPC, []probe{
 		must("response.jsonrpc", "P1 §4.1", `Every response has jsonrpc "2.0"`,
 			lintsClean(response, setText("/jsonrpc", "1.0"), "envelope.jsonrpc")),
 		must("response.id", "P1 §5.6", "Every response has its request's id",
@@ -39,7 +41,7 @@ func answerProbes() []probe {
 			lintsClean(anpError, set("/error/data", "{}"), "error.anp-code", "error.pair")),
 		should("error.retryable", "P1 §10.4", "Every ANP error says whether to retry",
 			lintsClean(anpError, drop("/error/data/retryable"), "error.retryable")),
-		must("error.leak", "P1 §10.4", "No error shows the server's insides",
+		must("error.leak", "P1 §10.4", "No error exposes the server's internals",
 			lintsClean(holdsErrorObject, setText("/error/message", trace), "error.leak")),
 	})
 }
@@ -54,13 +56,13 @@ func addResultAndError(answer []byte) []byte {
 }
 
 // findings lints an answer as the response to its request. A message that could quote a part of a
-// token, which masking would miss, gives way to its rule's summary.
+// token, which masking would miss, is replaced by its rule's summary.
 func (s *session) findings(x *exchange) []inspect.Finding {
 	if x.findings == nil {
 		request := inspect.Lint(x.request, inspect.LintOptions{}).Summary
 		x.findings = append([]inspect.Finding{}, inspect.Lint(x.answer, inspect.LintOptions{Answering: request}).Findings...)
 		for i, f := range x.findings {
-			if _, holdsToken := s.respelt(x.answer[f.Start:f.End]); holdsToken {
+			if _, holdsToken := s.unescaped(x.answer[f.Start:f.End]); holdsToken {
 				rule, _ := inspect.RuleByID(f.Rule)
 				x.findings[i].Message = f.Pointer + " breaks the rule: " + rule.Summary
 			}
@@ -73,7 +75,7 @@ func (s *session) findings(x *exchange) []inspect.Finding {
 // the rules in an answer. Unless that is detected in a copy of some answer, none held anything to check.
 func lintsClean(applies func(*exchange) bool, corrupt edit, rules ...string) func(*session) verdict {
 	return func(s *session) verdict {
-		return s.everyAnswer(applies, corrupt, func(x *exchange) (fault, due string) {
+		return s.everyAnswer(applies, corrupt, func(x *exchange) (fault, expected string) {
 			for _, f := range s.findings(x) {
 				if slices.Contains(rules, f.Rule) {
 					rule, _ := inspect.RuleByID(f.Rule)
@@ -86,7 +88,7 @@ func lintsClean(applies func(*exchange) bool, corrupt edit, rules ...string) fun
 }
 
 // answerCheck returns what is wrong with an answer and what was expected, or nothing.
-type answerCheck func(*exchange) (fault, due string)
+type answerCheck func(*exchange) (fault, expected string)
 
 // everyAnswer shows the first answer that has a fault, and counts the rest. A pass shows the first
 // answer that could have had one.
@@ -94,9 +96,9 @@ func (s *session) everyAnswer(applies func(*exchange) bool, corrupt edit, check 
 	answers := slices.DeleteFunc(slices.Clone(s.log), func(x *exchange) bool { return !applies(x) })
 	faulty := 0
 	for _, x := range answers {
-		if fault, due := check(x); fault != "" {
+		if fault, expected := check(x); fault != "" {
 			if faulty++; faulty == 1 {
-				v = fail(fault, due, x)
+				v = fail(fault, expected, x)
 			}
 		}
 	}
@@ -111,7 +113,7 @@ func (s *session) everyAnswer(applies func(*exchange) bool, corrupt edit, check 
 			return pass(x)
 		}
 	}
-	return skip("%s", cmp.Or(s.mute, "no answer held anything to check"))
+	return skip("%s", cmp.Or(s.skipReason, "no answer held anything to check"))
 }
 
 func holdsErrorObject(x *exchange) bool { return x.refused() && x.Error.Kind() == wire.Object }
@@ -128,11 +130,11 @@ func holdsBinary(x *exchange) bool {
 var nestJSON = replacing(`(:\s*)"(?:[^"\\]|\\.)*"`, `$1"{\"a\":1}"`)
 
 func hasNoNestedJSON(s *session) verdict {
-	return s.everyAnswer((*exchange).accepted, nestJSON, func(x *exchange) (fault, due string) {
+	return s.everyAnswer((*exchange).accepted, nestJSON, func(x *exchange) (fault, expected string) {
 		for v := range x.Result.Descendants() {
 			if text := v.Text(); strings.HasPrefix(text, "{") {
 				if inner, _ := wire.ParseObject([]byte(text)); inner.Len() > 0 {
-					return shortened(v.Pointer()) + " is a JSON object written as a string", "the object itself"
+					return shortOrOmitted(v.Pointer()) + " is a JSON object written as a string", "the object itself"
 				}
 			}
 		}

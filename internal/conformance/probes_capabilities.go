@@ -15,18 +15,18 @@ import (
 
 func transportProbes() []probe {
 	return []probe{
-		must("transport.tls", "P1 §4.2", "The endpoint is reached over authenticated TLS", usesTLS).evenIfMute(),
-		must("transport.answers", "P1 §5.6", "A good request gets a JSON-RPC response", answers).evenIfMute(),
+		must("transport.tls", "P1 §4.2", "The endpoint is reached over authenticated TLS", usesTLS).evenWithoutRPC(),
+		must("transport.answers", "P1 §5.6", "A good request gets a JSON-RPC response", answers).evenWithoutRPC(),
 		must("transport.pipelining", "P1 §5.6", "Requests that share a socket are each answered once", answersEachOnce).onSocket(),
 	}
 }
 
 func usesTLS(s *session) verdict {
 	switch plain := transport.IsPlain(s.client.Transport().Map(s.endpoint.URL)); {
-	case errors.Is(s.absent, transport.ErrPlain) && s.transport == HTTPS:
+	case errors.Is(s.openErr, transport.ErrPlain) && s.transport == HTTPS:
 		return fail(fmt.Sprintf("the DID document names %s, which is not encrypted", s.endpoint), "an https or wss serviceEndpoint")
-	case s.absent != nil:
-		return skip("%s", s.mute)
+	case s.openErr != nil:
+		return skip("%s", s.skipReason)
 	case plain:
 		return skip("you chose a loopback URL without TLS")
 	}
@@ -35,11 +35,11 @@ func usesTLS(s *session) verdict {
 
 func answers(s *session) verdict {
 	x := s.capabilities.exchange
-	// A socket that works is no excuse for a POST that is taken at the URL given, and never answered.
-	swallowed := x.err != nil && !x.unreached && !transport.IsSocket(s.Endpoint.URL)
+	// A POST to the given URL that is never answered fails, even if the socket works.
+	unanswered := x.err != nil && !x.unsent && !transport.IsSocket(s.Endpoint.URL)
 	switch {
-	case s.absent != nil && !swallowed:
-		return skip("%s", s.mute)
+	case s.openErr != nil && !unanswered:
+		return skip("%s", s.skipReason)
 	case !x.isResponse():
 		return fail(x.got(), "a JSON-RPC response", x)
 	}
@@ -52,21 +52,21 @@ func answersEachOnce(s *session) verdict {
 	for _, id := range ids {
 		requests = append(requests, s.capabilitiesCall(setText("/id", id)))
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, s.patience())
+	ctx, cancel := context.WithTimeout(s.ctx, s.requestTimeout())
 	defer cancel()
-	const due = "one response to each of the three requests, in any order"
-	frames, failure := s.converse(ctx, s.caller, len(requests), requests...)
+	const expected = "one response to each of the three requests, in any order"
+	frames, failure := s.roundTrip(ctx, s.caller, len(requests), requests...)
 	if failure != nil {
-		if v, unclear := failure.unclear(); unclear {
+		if v, inconclusive := failure.inconclusive(); inconclusive {
 			return v
 		}
-		return fail(fmt.Sprintf("%d of them were answered, and then: %s", len(frames), failure.outcome()), due, failure)
+		return fail(fmt.Sprintf("%d of them were answered, and then: %s", len(frames), failure.outcome()), expected, failure)
 	}
 	var answered []*exchange
 	for i, id := range ids {
 		own := slices.DeleteFunc(slices.Clone(frames), func(frame []byte) bool { return !newExchange(nil, frame).ID.Is(id) })
 		if len(own) != 1 {
-			return fail(fmt.Sprintf("request %d got %d responses with its id", i+1, len(own)), due, &exchange{request: requests[i], answer: slices.Concat(frames...)})
+			return fail(fmt.Sprintf("request %d got %d responses with its id", i+1, len(own)), expected, &exchange{request: requests[i], answer: slices.Concat(frames...)})
 		}
 		answered = append(answered, newExchange(requests[i], own[0]))
 	}
@@ -77,35 +77,35 @@ func capabilityProbes() []probe {
 	return []probe{
 		must("capabilities.offered", "P1 §8.1", "anp.get_capabilities returns a result",
 			func(s *session) verdict { return isAccepted(s.capabilities.exchange) }).given(holdsCapabilities),
-		must("capabilities.service-did", "P1 §8.1", "The capabilities name the service's DID", states("service_did", "a DID")),
-		must("capabilities.profiles", "P1 §8.1", "The capabilities list the profiles", states("supported_profiles", "an array of profile ids")),
-		must("capabilities.security-profiles", "P1 §8.1", "The capabilities list the security profiles", states("supported_security_profiles", "an array of security profiles")),
-		must("capabilities.limits", "P1 §8.1", "The capabilities state the limits", states("limits", "an object")),
-		should("capabilities.content-types", "P1 §8.2.2", "The capabilities list the content types", states("supported_content_types", "an array of content types")),
+		must("capabilities.service-did", "P1 §8.1", "The capabilities name the service's DID", hasCapability("service_did", "a DID")),
+		must("capabilities.profiles", "P1 §8.1", "The capabilities list the profiles", hasCapability("supported_profiles", "an array of profile ids")),
+		must("capabilities.security-profiles", "P1 §8.1", "The capabilities list the security profiles", hasCapability("supported_security_profiles", "an array of security profiles")),
+		must("capabilities.limits", "P1 §8.1", "The capabilities state the limits", hasCapability("limits", "an object")),
+		should("capabilities.content-types", "P1 §8.2.2", "The capabilities list the content types", hasCapability("supported_content_types", "an array of content types")),
 		must("capabilities.profile-names", "P1 §11.2", "Every profile id carries a version",
 			lintsClean(listsProfiles, unversionProfiles, "meta.profile-id")),
 		should("capabilities.core", "P1 §3.4", "The core binding is among the profiles", listsCore),
 	}
 }
 
-// judgedElsewhere lists the lint rules that have a probe of their own.
-var judgedElsewhere = []string{"meta.profile-id", "field.decimal", "field.base64url"}
+// checkedElsewhere lists the lint rules that have a probe of their own.
+var checkedElsewhere = []string{"meta.profile-id", "field.decimal", "field.base64url"}
 
 const noCapabilities = "anp.get_capabilities gives no result"
 
-// states holds one member of the capabilities to the lint rules.
-func states(member, kind string) func(*session) verdict {
+// hasCapability checks one member of the capabilities against the lint rules.
+func hasCapability(member, kind string) func(*session) verdict {
 	return func(s *session) verdict {
-		x, due := s.capabilities.exchange, fmt.Sprintf("result.%s, as %s", member, kind)
+		x, expected := s.capabilities.exchange, fmt.Sprintf("result.%s, as %s", member, kind)
 		if !x.accepted() {
 			return skip(noCapabilities)
 		} else if !s.offered(member).Exists() {
-			return fail(member+" is missing", due, x)
+			return fail(member+" is missing", expected, x)
 		}
 		pointer := "/result/" + member
 		for _, f := range s.findings(x) {
-			if f.Severity == inspect.Error && strings.HasPrefix(f.Pointer+"/", pointer+"/") && !slices.Contains(judgedElsewhere, f.Rule) {
-				return fail(f.Message, due, x)
+			if f.Severity == inspect.Error && strings.HasPrefix(f.Pointer+"/", pointer+"/") && !slices.Contains(checkedElsewhere, f.Rule) {
+				return fail(f.Message, expected, x)
 			}
 		}
 		if list := s.offered(member); list.Kind() == wire.Array && list.Len() == 0 {

@@ -36,7 +36,7 @@ func each(runs ...func(*session) verdict) func(*session) verdict {
 			if !v.passed() {
 				return v
 			}
-			all.shown = append(all.shown, v.shown...)
+			all.evidence = append(all.evidence, v.evidence...)
 			all.refusals = append(all.refusals, v.refusals...)
 			all.controls = append(all.controls, v.controls...)
 		}
@@ -47,11 +47,11 @@ func each(runs ...func(*session) verdict) func(*session) verdict {
 func envelopeProbes() []probe {
 	badID := func(id string) func(*session) verdict { return callIsRefused(exactly(invalidID), set("/id", id)) }
 	notRequest, badShape := suchAs(invalidRequest), suchAs(invalidShape)
-	noMethod := preferably(methodNotFound, invalidTarget, invalidShape) // an unknown method may be held to need a target and a sender
+	noMethod := preferably(methodNotFound, invalidTarget, invalidShape) // an unknown method may be taken to need a target and a sender
 	return []probe{
 		should("json.malformed", "P1 §10.1", "Text that is not JSON gets -32700",
 			callIsRefused(exactly(parseError), func(text []byte) []byte { return text[:len(text)/2] })),
-		should("json.not-object", "P1 §10.1", "JSON that is no request gets -32600",
+		should("json.not-object", "P1 §10.1", "JSON that is not a request gets -32600",
 			callIsRefused(exactly(invalidRequest), func([]byte) []byte { return []byte(`"anp.get_capabilities"`) })),
 		must("jsonrpc.version", "P1 §4.1", `A jsonrpc other than "2.0" is refused`,
 			each(callIsRefused(notRequest, set("/jsonrpc", `"1.0"`)), callIsRefused(notRequest, set("/jsonrpc", `2.0`)))),
@@ -61,7 +61,7 @@ func envelopeProbes() []probe {
 		must("id.null", "P1 §5.2", "A null id gets 1000", badID(`null`)),
 		must("id.empty", "P1 §5.2", "An empty id gets 1000", badID(`""`)),
 		must("id.other-type", "P1 §5.2", "An id that is an object or a boolean gets 1000", each(badID(`{"n":"1"}`), badID(`true`))),
-		must("id.any-string", "P1 §5.2", "Any other string is taken as an id",
+		must("id.any-string", "P1 §5.2", "Any other string is accepted as an id",
 			each(callIsAccepted(setText("/id", "007")), callIsAccepted(setText("/id", `Id "请求" <é> 😀`)))).
 			given(refusesAny("an invalid id", "id.number", "id.null", "id.empty", "id.other-type")),
 		must("notification.unanswered", "P1 §5.3", "A notification gets no result", func(s *session) verdict {
@@ -76,7 +76,7 @@ func envelopeProbes() []probe {
 		}),
 
 		must("method.unknown", "P1 §5.6, §10.1", "An unknown method is refused", callIsRefused(noMethod, setText("/method", "anpctl.no_such_method"))),
-		must("method.not-string", "P1 §5.5", "A method that is missing or no string is refused",
+		must("method.not-string", "P1 §5.5", "A method that is missing or not a string is refused",
 			each(callIsRefused(notRequest, drop("/method")), callIsRefused(notRequest, set("/method", `7`)))),
 		must("method.reserved", "P1 §5.5", `A method that begins with "rpc." is refused`,
 			callIsRefused(suchAs(methodNotFound), setText("/method", "rpc.anpctl_no_such_method"))),
@@ -99,9 +99,9 @@ func isUnanswered(x *exchange) verdict {
 	if x.accepted() {
 		return fail("it got a result", "no JSON-RPC response; over HTTP, a status such as 204", x)
 	} else if x.err != nil {
-		return skip("the connection did not outlast the notification (%s)", x.outcome())
+		return skip("the connection ended after the notification (%s)", x.outcome())
 	}
-	if v, unclear := x.unclear(); unclear {
+	if v, inconclusive := x.inconclusive(); inconclusive {
 		return v
 	} else if x.status >= http.StatusInternalServerError && !x.refused() {
 		return skip("the endpoint failed on the notification (%s)", x.outcome())
@@ -113,7 +113,7 @@ func isRefusedBatch(s *session, batch []byte) verdict {
 	x := s.send(batch)
 	v := exactly(batchNotSupported).judge(x, s.capabilities)
 	if v.status == Fail && len(x.answer) > 0 && x.answer[0] == '[' {
-		v.reason, v.due = "it got an array of responses", "one response, with "+v.due
+		v.reason, v.expected = "it got an array of responses", "one response, with "+v.expected
 	}
 	return v
 }
@@ -131,10 +131,10 @@ func metaProbes() []probe {
 		must("meta.security-unknown", "P1 §6.2.3", "A security profile that P1 does not define is refused",
 			callIsRefused(suchAs(unsupportedSecurity), setText(security, "anpctl-no-such-security"))),
 		must("meta.security-unsupported", "P1 §13.1", "An unsupported security profile gets 1002", func(s *session) verdict {
-			if lacking := s.lackedSecurity(); lacking != "" {
-				return callIsRefused(exactly(unsupportedSecurity), setText(security, lacking))(s)
+			if profile := s.unsupportedSecurityProfile(); profile != "" {
+				return callIsRefused(exactly(unsupportedSecurity), setText(security, profile))(s)
 			}
-			return skip(noLackedSecurity)
+			return skip(noUnsupportedSecurity)
 		}),
 		must("meta.unknown-member", "P1 §12.1", "An unknown member of meta is refused", callIsRefused(badShape, set("/params/meta/anpctl_unknown", `"1"`))),
 		must("meta.anp-version", "P1 §6.2.1", `An anp_version of "1.0" means the same as none`, callIsAccepted(set("/params/meta/anp_version", `"1.0"`))).
@@ -171,10 +171,10 @@ func refusesUnknownAuth(s *session) verdict {
 	return skip("anp.get_capabilities is refused even with an auth that has no unknown member")
 }
 
-const noLackedSecurity = "no security profile is known to be unsupported"
+const noUnsupportedSecurity = "no security profile is known to be unsupported"
 
-// lackedSecurity returns a security profile that the capabilities leave out, or "".
-func (s *session) lackedSecurity() string {
+// unsupportedSecurityProfile returns a security profile that the capabilities leave out, or "".
+func (s *session) unsupportedSecurityProfile() string {
 	const list = "supported_security_profiles"
 	candidates := []string{catalog.DirectEncrypted, catalog.GroupEncrypted}
 	if i := slices.IndexFunc(candidates, func(c string) bool { return !s.offers(list, c) }); i >= 0 && s.offered(list).Len() > 0 {

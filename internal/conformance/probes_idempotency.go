@@ -12,7 +12,7 @@ func idempotencyProbes() []probe {
 		must("idempotency.retry", "P1 §9.1, §9.2", "A retry with a fresh proof gets the first result", func(s *session) verdict {
 			return sameResult(s.first.exchange, s.retry(s.first.exchange, s.again()))
 		}),
-		must("idempotency.resend", "P1 §6.2.6, §9.2", "The very same request gets the first result, or is called a replay", func(s *session) verdict {
+		must("idempotency.resend", "P1 §6.2.6, §9.2", "The very same request gets the first result, or is refused as a replay", func(s *session) verdict {
 			x := s.retry(s.first.exchange, s.first.request)
 			if _, _, replayed := s.method().ProofCodes(); x.is(replayed, unauthorized) {
 				// P1 A.6 also asks for a replay policy, and does not say which comes first.
@@ -33,7 +33,7 @@ func idempotencyProbes() []probe {
 			x := s.send(s.again(otherText(), setText("/params/meta/message_id", newID())))
 			return exactly(idempotencyConflict).judge(x, s.first.baseline).after(s.first.exchange)
 		}),
-		must("idempotency.scope", "P1 §9.1", "An operation_id is not held against a message to another target", withStranger(scopesByTarget)),
+		must("idempotency.scope", "P1 §9.1", "An operation_id does not conflict with a message to another target", withUnknownDID(scopesByTarget)),
 	)
 }
 
@@ -42,7 +42,7 @@ func (s *session) again(edits ...edit) []byte {
 	return s.signed(s.first.unsigned, append(edits, setText("/id", newID()))...)
 }
 
-// retry sends a request late enough that carrying it out again would give another accepted_at.
+// retry sends a request late enough that processing it again would give another accepted_at.
 func (s *session) retry(first *exchange, request []byte) *exchange {
 	resolution := 10 * time.Millisecond
 	at, err := time.Parse(time.RFC3339, first.Result.Get("accepted_at").Text())
@@ -53,7 +53,7 @@ func (s *session) retry(first *exchange, request []byte) *exchange {
 	return s.send(request)
 }
 
-// stampsResults is the control of [sameResult]: a message that is carried out gets a result that
+// stampsResults is the control of [sameResult]: a message that is processed gets a result that
 // differs by more than the ids that it echoes.
 func stampsResults(s *session) verdict {
 	later := s.closing(s.first.baseline) // sent after the retries, and so late enough too
@@ -68,25 +68,25 @@ func stampsResults(s *session) verdict {
 			return pass(later)
 		}
 	}
-	return skip("a new message gets the same accepted_at, so a result does not show whether a retry was carried out")
+	return skip("a new message gets the same accepted_at, so a result does not show whether a retry was processed")
 }
 
 // sameResult compares what identifies an operation. An endpoint may add, say, that this is a repeat.
 func sameResult(first, retry *exchange) verdict {
-	const due = "the first result again"
+	const expected = "the first result again"
 	if v := isAccepted(retry); !v.passed() {
-		v.due = due
+		v.expected = expected
 		return v.after(first)
 	}
 	for _, name := range []string{"message_id", "operation_id", "accepted_at", "group_event_seq"} {
 		if !sameValue(first.Result.Get(name), retry.Result.Get(name)) {
-			return fail("its "+name+" is another, so it was carried out twice", due, first, retry)
+			return fail("its "+name+" differs, so it was processed twice", expected, first, retry)
 		}
 	}
 	return pass(first, retry).given(stampsResults)
 }
 
-// sameValue ignores spelling: escapes, the order of members, and how a moment is written.
+// sameValue ignores spelling: escapes, the order of members, and how a time is written.
 func sameValue(a, b wire.Value) bool {
 	if moment, err := time.Parse(time.RFC3339, a.Text()); err == nil {
 		other, _ := time.Parse(time.RFC3339, b.Text())
@@ -106,7 +106,7 @@ func ignoresTraceID(s *session) verdict {
 			return sameResult(first, s.retry(first, request))
 		}
 	}
-	return skip("the endpoint takes no trace id in meta")
+	return skip("the endpoint accepts no trace id in meta")
 }
 
 // scopesByTarget needs a second recipient to pass, since an endpoint may refuse an unknown one

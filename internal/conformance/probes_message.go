@@ -19,7 +19,7 @@ type delivery struct {
 	proof    *proof
 }
 
-// method returns the row of the method that carries messages to the recipient.
+// method returns the catalog entry of the method that carries messages to the recipient.
 func (s *session) method() *catalog.Method {
 	if s.Group {
 		return catalog.Default("group.send")
@@ -46,7 +46,7 @@ func (s *session) message(edits ...edit) []byte {
 	}, edits...)
 }
 
-// sendFirst sends the good message, the first time. If the verdict is no pass, it is a skip.
+// sendFirst sends the good message, the first time. It passes or skips.
 func (s *session) sendFirst() verdict {
 	if s.profile(s.method()) == "" {
 		return skip("the endpoint does not offer %s", strings.Join(s.method().Profiles, " or "))
@@ -72,7 +72,7 @@ func controlled(list ...probe) []probe {
 		p.run = func(s *session) verdict {
 			v := run(s)
 			if v.status == Fail && len(v.refusals) == 0 {
-				if last := v.shown[len(v.shown)-1]; last.refused() || last.gated() {
+				if last := v.evidence[len(v.evidence)-1]; last.refused() || last.authRejected() {
 					v.refusals = []refused{{last, s.first.baseline}}
 				}
 			}
@@ -109,7 +109,7 @@ func messageProbes() []probe {
 	checksShape := refusesAny("a malformed message",
 		"message.operation-id", "message.message-id", "message.content-type", "target.missing", "proof.missing")
 	return append([]probe{
-		must("message.accepted", "P1 §15, §16.1", "A well-formed, signed message is not called malformed",
+		must("message.accepted", "P1 §15, §16.1", "A well-formed, signed message is not refused as malformed",
 			acceptsMessage).given(checksShape),
 	}, controlled(
 		must("message.result", "P1 §16.2, P3 §7.1.3", "The result names the message that was accepted", namesMessage),
@@ -117,7 +117,7 @@ func messageProbes() []probe {
 		must("message.distinct-ids", "P1 §6.2.7", "message_id and operation_id may differ", func(s *session) verdict {
 			return isAccepted(s.send(s.signed(s.message(setText(meta+"operation_id", newID())))))
 		}).given(checksIDs),
-		must("message.as-notification", "P1 §5.3", "A message without an id is not carried out", ignoresNotification),
+		must("message.as-notification", "P1 §5.3", "A message without an id is not processed", ignoresNotification),
 		must("message.sender", "P1 §6.2.4", "A message without sender_did is refused", messageIsRefused(suchAs(invalidShape, unauthorized), drop(meta+"sender_did"))),
 		must("message.operation-id", "P1 §6.2.6", "A message without operation_id is refused", messageIsRefused(badShape, drop(meta+"operation_id"))),
 		must("message.message-id", "P1 §6.2.7", "A message without message_id is refused", messageIsRefused(badShape, drop(meta+"message_id"))),
@@ -132,13 +132,13 @@ func messageProbes() []probe {
 		must("message.profile", "P1 §8.3", "A message under an unsupported profile is refused",
 			messageIsRefused(preferably(unsupportedProfile), setText(meta+"profile", "anpctl.no_such_profile.v1"))),
 		must("message.no-downgrade", "P1 §13.1", "A message that asks for unsupported security gets 1002", func(s *session) verdict {
-			if lacking := s.lackedSecurity(); lacking != "" {
+			if profile := s.unsupportedSecurityProfile(); profile != "" {
 				// Its plain body does not fit that security profile either, which may be seen first.
-				return messageIsRefused(exactly(unsupportedSecurity, invalidSecurity), setText(meta+"security_profile", lacking))(s)
+				return messageIsRefused(exactly(unsupportedSecurity, invalidSecurity), setText(meta+"security_profile", profile))(s)
 			}
-			return skip(noLackedSecurity)
+			return skip(noUnsupportedSecurity)
 		}),
-		should("message.unauthenticated", "P1 §10.3", "A caller that is turned away gets 1005, or HTTP 401", turnsAwayPlainly),
+		should("message.unauthenticated", "P1 §10.3", "An unauthenticated caller gets 1005, or HTTP 401", rejectsAnonymous),
 
 		must("target.missing", "P1 §6.2.5.1", "A message without a target is refused", messageIsRefused(badTarget, drop(meta+"target"))),
 		must("target.wrong-kind", "P1 §6.2.5.1", "A target of another kind than the method's gets 1014",
@@ -147,26 +147,26 @@ func messageProbes() []probe {
 		must("target.url", "P1 §6.2.5", "A URL in place of the target's DID is refused", func(s *session) verdict {
 			return messageIsRefused(badTarget, setText(meta+"target/did", s.anonymous().endpoint.WithSocket(false).URL.String()))(s)
 		}),
-		should("target.not-found", "P1 §10.3", "An unknown recipient gets 1007", withStranger(func(s *session, nobody string) verdict {
+		should("target.not-found", "P1 §10.3", "An unknown recipient gets 1007", withUnknownDID(func(s *session, unknown string) verdict {
 			// An endpoint need not say who exists.
 			want := preferably(targetNotFound, forbidden, deliveryRejected,
 				recipientUnreachable, recipientPolicy, notMember, groupPolicy)
-			return messageIsRefused(want, setText(meta+"target/did", nobody))(s)
+			return messageIsRefused(want, setText(meta+"target/did", unknown))(s)
 		})),
 	)...)
 }
 
-func withStranger(run func(s *session, did string) verdict) func(*session) verdict {
+func withUnknownDID(run func(s *session, did string) verdict) func(*session) verdict {
 	return func(s *session) verdict {
-		nobody, err := s.stranger()
+		unknown, err := s.unknownIdentity()
 		if err != nil {
-			return skip("no DID could be made up: %v", err)
+			return skip("could not generate a test DID: %v", err)
 		}
-		return run(s, nobody.DID)
+		return run(s, unknown.DID)
 	}
 }
 
-// acceptsMessage skips what may be the endpoint's right: to refuse this sender, or this recipient.
+// acceptsMessage skips a refusal of this sender or recipient, which the endpoint is free to make.
 func acceptsMessage(s *session) verdict {
 	v := s.sendFirst()
 	if x := s.first; x != nil && x.is(parseError, invalidRequest, invalidID, invalidShape, invalidSecurity, invalidTarget) {
@@ -177,10 +177,10 @@ func acceptsMessage(s *session) verdict {
 
 func namesMessage(s *session) verdict {
 	x := s.first.exchange
-	const due = "a result with the members that the profile requires, and the request's ids"
+	const expected = "a result with the members that the profile requires, and the request's ids"
 	for _, f := range s.findings(x) {
-		if f.Severity == inspect.Error && strings.HasPrefix(f.Pointer, "/result") && !slices.Contains(judgedElsewhere, f.Rule) {
-			return fail(f.Message, due, x)
+		if f.Severity == inspect.Error && strings.HasPrefix(f.Pointer, "/result") && !slices.Contains(checkedElsewhere, f.Rule) {
+			return fail(f.Message, expected, x)
 		}
 	}
 	return pass(x)
@@ -194,7 +194,7 @@ func signsReceipt(s *session) verdict {
 	report := inspect.NewVerifier(inspect.Options{Resolver: s.Resolver}).Verify(s.ctx, x.answer)
 	switch f := report.FirstError(); {
 	case report.Unreachable():
-		return skip("the group's DID document cannot be had")
+		return skip("could not fetch the group's DID document")
 	case f != nil:
 		return fail(f.Message, "a receipt that the group's assertion key signed, as Appendix B says", x)
 	case report.Verdict != inspect.Verified:
@@ -215,11 +215,11 @@ func ignoresNotification(s *session) verdict {
 	}
 	switch again := s.send(s.signed(message, otherText())); {
 	case again.is(idempotencyConflict):
-		return fail("it was carried out in silence: its operation_id is used up", "no effect", notified, again).mild()
+		return fail("it was processed without an answer: its operation_id is now in use", "no effect", notified, again).asWarning()
 	case again.accepted():
 		return pass(notified, again).given(detectsConflicts)
 	default:
-		return skip("could not tell whether it was carried out: reusing its operation_id got %s", again.outcome())
+		return skip("could not tell whether it was processed: reusing its operation_id got %s", again.outcome())
 	}
 }
 
@@ -236,14 +236,14 @@ func refusesContentType(s *session) verdict {
 		setText("/params/meta/content_type", "application/x-anpctl-check"), set("/params/body", `{"payload_b64u":"AAEC"}`))(s)
 }
 
-func turnsAwayPlainly(s *session) verdict {
-	stranger := s.anonymous()
-	defer stranger.client.Close()
-	x := s.sendAs(stranger, s.signed(s.message()))
+func rejectsAnonymous(s *session) verdict {
+	anonymous := s.anonymous()
+	defer anonymous.client.Close()
+	x := s.sendAs(anonymous, s.signed(s.message()))
 	switch {
 	case x.accepted():
 		return skip("the endpoint needs no hop authentication")
-	case x.unreached && (x.status == http.StatusUnauthorized || x.status == http.StatusForbidden):
+	case x.unsent && (x.status == http.StatusUnauthorized || x.status == http.StatusForbidden):
 		return pass(x) // a refused upgrade has no place for a code
 	case x.err != nil:
 		return skip("a caller without credentials gets no connection (%s)", x.outcome())

@@ -49,13 +49,13 @@ func proofProbes() []probe {
 	checksSignature := refusesAny("a wrong signature", "proof.signature")
 	return controlled(
 		must("proof.canonical-json", "P1 A.3", "The digest is checked over RFC 8785 bytes, not over the text as sent",
-			acceptsAnySpelling).given(checksDigest),
+			acceptsNonCanonicalJSON).given(checksDigest),
 		must("proof.parameter-order", "P1 A.5", "Signature parameters are verified in the order sent", func(s *session) verdict {
 			p := newProof(s.Client.Identity())
 			p.keyIDFirst = true
 			return wantsResult(s.send(p.attach(s.message())))
 		}).given(checksSignature),
-		must("proof.missing", "P1 §6.1, A.8", "A message without a proof is refused, whoever makes the hop", changedLater(drop("/params/auth"))),
+		must("proof.missing", "P1 §6.1, A.8", "A message without a proof is refused, even from an authenticated caller", changedLater(drop("/params/auth"))),
 		must("proof.scheme", "P1 A.1", "Another auth.scheme is refused", changedLater(setText("/params/auth/scheme", "anpctl-no-such-scheme"))),
 		must("proof.incomplete", "P1 A.1, A.2", "A proof that lacks a member is refused", each(changedLater(drop(originProof)),
 			changedLater(drop(originProof+"/contentDigest")), changedLater(drop(originProof+"/signatureInput")), changedLater(drop(originProof+"/signature")))),
@@ -83,31 +83,31 @@ func proofProbes() []probe {
 		}),
 		must("proof.unknown-key", "P1 A.7", "A key that the sender's document lacks is refused", signedWrongly(func(p *proof) { p.keyID += "-" + idPrefix })),
 		must("proof.unauthorized-key", "P1 A.7", "A key that is not listed under authentication is refused", refusesOtherKey),
-		must("proof.other-sender", "P1 A.7, A.8", "A proof by anybody but the sender is refused", withStranger(func(s *session, nobody string) verdict {
-			return s.badProofIsRefused(s.signed(s.message(setText("/params/meta/sender_did", nobody))))
+		must("proof.other-sender", "P1 A.7, A.8", "A proof by anybody but the sender is refused", withUnknownDID(func(s *session, unknown string) verdict {
+			return s.badProofIsRefused(s.signed(s.message(setText("/params/meta/sender_did", unknown))))
 		})).given(checksSignature),
 		must("proof.unresolvable", "P1 A.7", "A proof by a DID that cannot be resolved is refused", func(s *session) verdict {
-			nobody, err := s.stranger()
+			unknown, err := s.unknownIdentity()
 			if err != nil {
-				return skip("no DID could be made up: %v", err)
+				return skip("could not generate a test DID: %v", err)
 			}
-			return s.badProofIsRefused(newProof(nobody).attach(s.message(setText("/params/meta/sender_did", nobody.DID))))
+			return s.badProofIsRefused(newProof(unknown).attach(s.message(setText("/params/meta/sender_did", unknown.DID))))
 		}).given(checksSignature),
 	)
 }
 
-// wantsResult is [isAccepted] for a caller that has just been let in: being turned away now is
-// the endpoint's word on the proof.
+// wantsResult is [isAccepted] for a caller that has just authenticated, so an authentication error is
+// about the proof.
 func wantsResult(x *exchange) verdict {
-	if x.gated() {
+	if x.authRejected() {
 		return fail(x.got(), "a result", x)
 	}
 	return isAccepted(x)
 }
 
-// acceptsAnySpelling sends what most JSON libraries would write differently from RFC 8785: spaces,
+// acceptsNonCanonicalJSON sends what most JSON libraries would write differently from RFC 8785: spaces,
 // escapes, a number's spelling, and names that sort differently by UTF-16 unit and by code point.
-func acceptsAnySpelling(s *session) verdict {
+func acceptsNonCanonicalJSON(s *session) verdict {
 	body := `{"text":"` + messageText + ` \u4f60好 <&> \u2028 \/","annotations":{"\ufb33":1.0,"😀":1E-7,"b":true,"a":"\u00e9"}}`
 	return wantsResult(s.send(bytes.TrimSpace(wire.Indent(s.signed(s.message(set("/params/body", body)))))))
 }

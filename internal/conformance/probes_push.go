@@ -31,26 +31,26 @@ func pushProbes() []probe {
 	}
 	// A socket that answers no request may still push.
 	return []probe{
-		must("push.envelope", "P1 §5.3, §6.1", "A push is a notification with meta and body", withPush(isNotification)).onSocket().evenIfMute(),
-		must("push.proof", "P1 A.8, A.9", "A proof that is passed on is the sender's own, unchanged", withPush(keepsProof)).onSocket().evenIfMute(),
+		must("push.envelope", "P1 §5.3, §6.1", "A push is a notification with meta and body", withPush(isNotification)).onSocket().evenWithoutRPC(),
+		must("push.proof", "P1 A.8, A.9", "A proof that is passed on is the sender's own, unchanged", withPush(keepsProof)).onSocket().evenWithoutRPC(),
 	}
 }
 
 func (s *session) awaitPush() (*exchange, verdict) {
 	sender := s.https
-	if sender.mute != "" {
+	if sender.skipReason != "" {
 		sender = s
 	}
 	switch {
-	case s.absent != nil, sender.mute != "":
-		return nil, skip("%s", s.mute)
+	case s.openErr != nil, sender.skipReason != "":
+		return nil, skip("%s", s.skipReason)
 	case s.To != s.Client.Identity().DID:
 		return nil, skip("only the recipient sees a push, so --to must name the identity itself")
 	}
 	if v := sender.sendFirst(); !v.passed() {
 		return nil, v
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, sender.patience())
+	ctx, cancel := context.WithTimeout(s.ctx, sender.requestTimeout())
 	defer cancel()
 	socket, err := s.client.Dial(ctx, s.endpoint, client.PeekMailbox, nil)
 	if err != nil {
@@ -70,10 +70,10 @@ func (s *session) awaitPush() (*exchange, verdict) {
 				arrived <- frame
 				return
 			}
-			s.handOver(frame)
+			s.forwardPush(frame)
 		}
 	}()
-	// By its pong, the endpoint has most likely noted who is listening.
+	// Once it has answered a ping, the endpoint has most likely registered the listener.
 	settle, stop := context.WithTimeout(ctx, time.Second)
 	_ = socket.Ping(settle)
 	stop()
@@ -86,13 +86,13 @@ func (s *session) awaitPush() (*exchange, verdict) {
 }
 
 func isNotification(x *exchange) verdict {
-	const due = "a notification with no id, whose params hold meta, body and perhaps auth"
+	const expected = "a notification with no id, whose params hold meta, body and perhaps auth"
 	if x.Meta.Kind() != wire.Object || x.Body.Kind() != wire.Object {
-		return fail("its params have no meta and body, so the recipient cannot verify the sender's proof", due, x)
+		return fail("its params have no meta and body, so the recipient cannot verify the sender's proof", expected, x)
 	}
 	report := inspect.Lint(x.answer, inspect.LintOptions{})
 	if f := report.FirstError(); f != nil {
-		return fail(f.Message, due, x)
+		return fail(f.Message, expected, x)
 	}
 	return pass(x)
 }
@@ -102,8 +102,8 @@ func keepsProof(x *exchange) verdict {
 	switch {
 	case !carried.Exists():
 		return skip("the push carries no proof, which P3 allows")
-	case !sameValue(carried, x.asked().Auth.Get("origin_proof")):
-		return fail("the push carries another proof than the message did", "the sender's origin_proof, unchanged", x)
+	case !sameValue(carried, x.parsedRequest().Auth.Get("origin_proof")):
+		return fail("the push carries a different proof from the message's", "the sender's origin_proof, unchanged", x)
 	}
 	return pass(x)
 }

@@ -14,13 +14,13 @@ func serviceProbes() []probe {
 		must("service.wrong-kind", "P1 §6.2.5.1, §15", "A service-scoped call to an agent gets 1014", func(s *session) verdict {
 			return s.serviceCallIsRefused(exactly(invalidTarget), setText(target+"/kind", catalog.Agent))
 		}),
-		must("service.other-did", "P1 §15", "A service-scoped call to another service is refused", withStranger(func(s *session, nobody string) verdict {
-			return s.serviceCallIsRefused(preferably(invalidTarget, targetNotFound), setText(target+"/did", nobody))
+		must("service.other-did", "P1 §15", "A service-scoped call to another service is refused", withUnknownDID(func(s *session, unknown string) verdict {
+			return s.serviceCallIsRefused(preferably(invalidTarget, targetNotFound), setText(target+"/did", unknown))
 		})),
 		must("service.no-target", "P1 §15", "A service-scoped call without a target is refused", func(s *session) verdict {
 			return s.serviceCallIsRefused(suchAs(invalidTarget), drop(target))
 		}),
-		should("service.base64url", "P1 §7.2", "A binary value is taken in base64url",
+		should("service.base64url", "P1 §7.2", "A binary value is accepted in base64url",
 			acceptsBase64URL).given(refusesBadBinary),
 	}
 }
@@ -71,7 +71,7 @@ func (s *session) serviceCallIsRefused(want refusal, fault edit) verdict {
 	}
 	return want.compare(x).given(func(s *session) verdict {
 		other := s.send(s.serviceCall("group.create", set("/params/body", `{"anpctl_unknown":"1"}`)))
-		if _, unclear := other.unclear(); unclear || !other.isResponse() || other.is(want.codes...) {
+		if _, inconclusive := other.inconclusive(); inconclusive || !other.isResponse() || other.is(want.codes...) {
 			return skip("group.create with the right target gets %s", other.outcome())
 		}
 		return pass(other)

@@ -32,7 +32,7 @@ func Count(results []Result) (t Tally) {
 // Line is a labelled line of a failure's evidence, escaped for people to read.
 type Line struct{ Label, Text string }
 
-// Evidence returns each request and answer of a failure, and then what was due.
+// Evidence returns each request and answer of a failure, and then what was expected.
 func (r *Result) Evidence() (lines []Line) {
 	oneLine := func(text string) string {
 		return safetext.Escape(string(wire.Compact([]byte(strings.TrimSpace(text)))))

@@ -71,9 +71,9 @@ func (s *session) capabilitiesCall(edits ...edit) []byte {
 	return build(d, edits...)
 }
 
-// stranger returns an identity that nobody knows. It claims the endpoint's own domain, so that the
+// unknownIdentity returns an identity that nobody knows. It claims the endpoint's own domain, so that the
 // endpoint has no other host to ask about it.
-func (s *session) stranger() (*keys.Identity, error) {
+func (s *session) unknownIdentity() (*keys.Identity, error) {
 	spec := keys.Spec{Name: "nobody", Domain: "anpctl-check.invalid", Path: "user:" + idPrefix}
 	for _, text := range []string{s.To, s.offered("service_did").Text()} {
 		if did, err := keys.ParseDID(text); err == nil && did.Host() != "" {

@@ -14,18 +14,18 @@ import (
 )
 
 const (
-	// maxSilences is how many requests a transport may leave unanswered before it is given up.
-	maxSilences = 8
-	// maxWaiting is how long a whole run waits for an endpoint that says it is busy.
-	maxWaiting = 30 * time.Second
+	// maxTimeouts is how many requests a transport may let time out before its remaining probes are skipped.
+	maxTimeouts = 8
+	// maxRetryWait is how long a whole run waits for an endpoint that says it is busy.
+	maxRetryWait = 30 * time.Second
 )
 
 // run is what the two transports share.
 type run struct {
 	Config
-	ctx        context.Context
-	https, wss *session
-	waitLeft   time.Duration
+	ctx           context.Context
+	https, wss    *session
+	retryWaitLeft time.Duration
 }
 
 // session probes one transport.
@@ -35,8 +35,8 @@ type session struct {
 	caller
 	namesSender bool // in calls of anp.get_capabilities
 
-	absent error  // why the transport cannot be used at all
-	mute   string // why no more requests are worth sending
+	openErr    error  // why the transport cannot be used at all
+	skipReason string // why no more requests are worth sending
 
 	probes   []probe
 	verdicts map[string]verdict // by probe id
@@ -49,7 +49,7 @@ type session struct {
 
 	log      []*exchange
 	slowest  time.Duration
-	silences int
+	timeouts int
 }
 
 // caller is who calls, and where.
@@ -71,7 +71,7 @@ func (c caller) anonymous() caller {
 func (r *run) open(t Transport, e client.Endpoint) *session {
 	s := &session{run: r, transport: t, caller: caller{r.Client, e}, probes: probes(), verdicts: map[string]verdict{}}
 	s.capabilities = s.sendBaseline(func() []byte { return s.capabilitiesCall() })
-	if r.Client.Identity() != nil && (s.capabilities.refused() || s.capabilities.gated()) {
+	if r.Client.Identity() != nil && (s.capabilities.refused() || s.capabilities.authRejected()) {
 		s.namesSender = true
 		if x := s.send(s.capabilitiesCall()); x.accepted() {
 			s.capabilities.exchange = x
@@ -79,35 +79,35 @@ func (r *run) open(t Transport, e client.Endpoint) *session {
 			s.namesSender = false
 		}
 	}
-	// The endpoint may turn away a hop signature that it cannot check, and yet serve a stranger.
-	if stranger := s.anonymous(); s.capabilities.gated() && r.Client.Identity() != nil {
-		if x := s.sendAs(stranger, s.capabilitiesCall()); x.accepted() {
-			s.caller, s.capabilities.exchange = stranger, x
+	// The endpoint may reject a hop signature that it cannot check, and yet serve anonymous callers.
+	if anonymous := s.anonymous(); s.capabilities.authRejected() && r.Client.Identity() != nil {
+		if x := s.sendAs(anonymous, s.capabilitiesCall()); x.accepted() {
+			s.caller, s.capabilities.exchange = anonymous, x
 		}
 	}
 
 	switch x := s.capabilities; {
-	case x.gated():
-		s.absent = &GateError{r.mask(fmt.Sprintf("%s wants authentication (%s); use an identity that it can resolve (-i), or a token (--bearer-file)", e, x.outcome()))}
+	case x.authRejected():
+		s.openErr = &AccessError{r.mask(fmt.Sprintf("%s requires authentication (%s); use an identity that it can resolve (-i), or a token (--bearer-file)", e, x.outcome()))}
 	case x.busy():
-		s.absent = &GateError{r.mask(fmt.Sprintf("%s is too busy to be graded (%s)", e, x.outcome()))}
-	case x.unreached, x.err != nil && t == HTTPS:
-		s.absent = x.err
+		s.openErr = &AccessError{r.mask(fmt.Sprintf("%s is too busy to be graded (%s)", e, x.outcome()))}
+	case x.unsent, x.err != nil && t == HTTPS:
+		s.openErr = x.err
 	case !x.isResponse() && t == HTTPS && transport.IsSocket(r.Endpoint.URL):
-		s.absent = fmt.Errorf("%s takes no POST (%s)", e, x.outcome())
+		s.openErr = fmt.Errorf("%s does not accept POST (%s)", e, x.outcome())
 	case !x.isResponse():
-		s.mute = "a good request got no JSON-RPC response"
+		s.skipReason = "a good request got no JSON-RPC response"
 	}
-	if s.absent != nil {
-		s.mute = fmt.Sprintf("no %s: %s", strings.ToUpper(string(t)), client.ProblemOf(s.absent))
+	if s.openErr != nil {
+		s.skipReason = fmt.Sprintf("no %s: %s", strings.ToUpper(string(t)), client.ProblemOf(s.openErr))
 	}
 	return s
 }
 
-// GateError is an endpoint that answered, but would not let the client in.
-type GateError struct{ text string }
+// AccessError is an endpoint that answered, but denied the client access.
+type AccessError struct{ text string }
 
-func (e *GateError) Error() string { return e.text }
+func (e *AccessError) Error() string { return e.text }
 
 // offered returns a member of the endpoint's capabilities.
 func (s *session) offered(name string) wire.Value { return s.capabilities.Result.Get(name) }
@@ -116,11 +116,11 @@ func (s *session) offers(list, item string) bool {
 	return slices.ContainsFunc(slices.Collect(s.offered(list).Children()), func(v wire.Value) bool { return v.Is(item) })
 }
 
-// patience is the whole timeout until the endpoint has once stayed silent. Waiting that long for
+// requestTimeout is the full timeout until a request has timed out. Waiting that long for
 // each request that it ignores would take minutes.
-func (s *session) patience() time.Duration {
+func (s *session) requestTimeout() time.Duration {
 	timeout := s.client.Transport().Timeout()
-	if s.silences == 0 {
+	if s.timeouts == 0 {
 		return timeout
 	}
 	return min(timeout, max(time.Second/2, 10*s.slowest))
@@ -128,16 +128,16 @@ func (s *session) patience() time.Duration {
 
 func (s *session) send(request []byte) *exchange { return s.sendAs(s.caller, request) }
 
-// sendAs makes one exchange, again if the endpoint is busy, and keeps it for the probes of answers.
+// sendAs makes one exchange, retries while the endpoint is busy, and logs it for the answer probes.
 func (s *session) sendAs(c caller, request []byte) *exchange {
 	var x *exchange
 	for pause := 250 * time.Millisecond; ; pause *= 2 {
 		x = s.attempt(c, request)
 		wait := max(pause, x.retryAfter)
-		if !x.busy() || pause > 2*time.Second || wait > s.waitLeft {
+		if !x.busy() || pause > 2*time.Second || wait > s.retryWaitLeft {
 			break
 		}
-		s.waitLeft -= wait
+		s.retryWaitLeft -= wait
 		s.sleep(wait)
 	}
 	s.log = append(s.log, x)
@@ -152,7 +152,7 @@ func (r *run) sleep(d time.Duration) {
 }
 
 func (s *session) attempt(c caller, request []byte) *exchange {
-	ctx, cancel := context.WithTimeout(s.ctx, s.patience())
+	ctx, cancel := context.WithTimeout(s.ctx, s.requestTimeout())
 	defer cancel()
 	start := time.Now()
 	var x *exchange
@@ -163,12 +163,12 @@ func (s *session) attempt(c caller, request []byte) *exchange {
 	}
 	if x.ended = time.Now(); x.err == nil {
 		s.slowest = max(s.slowest, time.Since(start))
-	} else if ctx.Err() != nil && !x.unreached {
-		x.err = &transport.Error{Problem: fmt.Sprintf("%s gave no answer within %v", c.endpoint, s.patience()), Advice: "wait longer with --timeout", Err: ctx.Err()}
+	} else if ctx.Err() != nil && !x.unsent {
+		x.err = &transport.Error{Problem: fmt.Sprintf("%s gave no answer within %v", c.endpoint, s.requestTimeout()), Advice: "wait longer with --timeout", Err: ctx.Err()}
 	}
 	if x.err != nil && ctx.Err() != nil {
-		if s.silences++; s.silences == maxSilences {
-			s.mute = fmt.Sprintf("given up, after %d requests were left unanswered", maxSilences)
+		if s.timeouts++; s.timeouts == maxTimeouts {
+			s.skipReason = fmt.Sprintf("gave up after %d requests timed out", maxTimeouts)
 		}
 	}
 	return x

@@ -15,18 +15,18 @@ import (
 )
 
 // overSocket gives each request a socket of its own. Whatever a faulty one does to the connection,
-// a late answer or a close, then cannot be held against the next.
+// a late answer or a close, then cannot affect the next.
 func (s *session) overSocket(ctx context.Context, c caller, request []byte) *exchange {
-	answers, x := s.converse(ctx, c, 1, request)
+	answers, x := s.roundTrip(ctx, c, 1, request)
 	if x == nil {
 		x = newExchange(request, answers[0])
 	}
 	return x
 }
 
-// converse writes requests to a new socket, and reads that many answers. After several requests it
-// listens a little longer, for answers that are not due. If any is missing, failure says why.
-func (s *session) converse(ctx context.Context, c caller, due int, requests ...[]byte) (answers [][]byte, failure *exchange) {
+// roundTrip writes requests to a new socket, and reads count answers. After several requests it
+// listens a little longer, for extra answers. If any is missing, failure says why.
+func (s *session) roundTrip(ctx context.Context, c caller, count int, requests ...[]byte) (answers [][]byte, failure *exchange) {
 	failed := &exchange{request: bytes.Join(requests, []byte("\n"))}
 	start := time.Now()
 	socket, err := c.client.Dial(ctx, c.endpoint, client.NoMailbox, nil)
@@ -34,16 +34,16 @@ func (s *session) converse(ctx context.Context, c caller, due int, requests ...[
 		if refusal, ok := errors.AsType[*client.StatusError](err); ok {
 			failed.status, failed.retryAfter = refusal.Status, refusal.RetryAfter()
 		}
-		failed.err, failed.unreached = err, true
+		failed.err, failed.unsent = err, true
 		return nil, failed
 	}
-	defer hangUp(socket)
+	defer closeAsync(socket)
 	for _, request := range requests {
 		if err == nil {
 			err = socket.Write(ctx, websocket.MessageText, request)
 		}
 	}
-	for err == nil && len(answers) < due {
+	for err == nil && len(answers) < count {
 		answers, err = s.readAnswer(ctx, socket, answers)
 	}
 	if err != nil {
@@ -51,10 +51,10 @@ func (s *session) converse(ctx context.Context, c caller, due int, requests ...[
 		return answers, failed
 	}
 	if len(requests) > 1 {
-		linger, cancel := context.WithTimeout(ctx, max(100*time.Millisecond, time.Since(start)))
+		grace, cancel := context.WithTimeout(ctx, max(100*time.Millisecond, time.Since(start)))
 		defer cancel()
 		for err == nil && len(answers) <= len(requests) {
-			answers, err = s.readAnswer(linger, socket, answers)
+			answers, err = s.readAnswer(grace, socket, answers)
 		}
 	}
 	return answers, nil
@@ -69,20 +69,20 @@ func (s *session) readAnswer(ctx context.Context, socket *client.Socket, answers
 	if x := newExchange(nil, frame); x.isResponse() || x.IsResponse() || bytes.HasPrefix(bytes.TrimSpace(frame), []byte("[")) {
 		return append(answers, x.answer), nil
 	}
-	s.handOver(frame)
+	s.forwardPush(frame)
 	return answers, nil
 }
 
-// handOver passes on a push that is not one of this run's own messages.
-func (r *run) handOver(frame []byte) {
+// forwardPush passes on a push that is not one of this run's own messages.
+func (r *run) forwardPush(frame []byte) {
 	e, _ := wire.ParseEnvelope(frame)
 	if r.OnPush != nil && catalog.IsPush(e.Method.Text()) && !bytes.Contains(frame, []byte(`"`+idPrefix)) {
 		r.OnPush(frame)
 	}
 }
 
-// hangUp does not wait for the peer's half of the closing handshake.
-func hangUp(socket *client.Socket) { go socket.Close(websocket.StatusNormalClosure, "") }
+// closeAsync does not wait for the peer's half of the closing handshake.
+func closeAsync(socket *client.Socket) { go socket.Close(websocket.StatusNormalClosure, "") }
 
 func describeEnd(err error) error {
 	switch code := websocket.CloseStatus(err); {
@@ -100,10 +100,10 @@ func (s *session) sendNotification(notification []byte) *exchange {
 	if s.transport == HTTPS {
 		return s.send(notification)
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, s.patience())
+	ctx, cancel := context.WithTimeout(s.ctx, s.requestTimeout())
 	defer cancel()
-	marker := newExchange(s.capabilitiesCall(), nil).asked()
-	answers, failure := s.converse(ctx, s.caller, 1, notification, marker.Root.Raw())
+	marker := newExchange(s.capabilitiesCall(), nil).parsedRequest()
+	answers, failure := s.roundTrip(ctx, s.caller, 1, notification, marker.Root.Raw())
 	if failure != nil {
 		return failure
 	}
