@@ -73,16 +73,19 @@ Exits 1 if the endpoint breaks a MUST. A broken SHOULD is a warning.`,
 	flags := command.Flags()
 	o.timeout, flags.Lookup("timeout").DefValue = checkTimeout, checkTimeout.String()
 	_ = flags.MarkHidden("retries") // a lost answer is a finding here, so nothing is retried
-	flags.StringVar(&o.to, "to", "", "also run the probes that send messages, to this `RECIPIENT`; with yourself, pushes are probed too")
+	flags.StringVar(&o.to, "to", "",
+		"also run the probes that send messages, to this `RECIPIENT`; with yourself, pushes are probed too")
 	flags.BoolVar(&o.group, "group", false, "the recipient is a group of which you are a member")
 	flags.StringVar(&o.socketURL, "ws-url", "", "the endpoint's socket is at this wss `URL`, not at its own")
-	flags.StringSliceVar(&o.only, "only", nil, "run only these `PROBES`: ids, groups such as proof, or patterns, with commas between")
+	flags.StringSliceVar(&o.only, "only", nil,
+		"run only these `PROBES`: ids, groups such as proof, or patterns, with commas between")
 	flags.StringVar(&o.junit, "junit", "", "also write the results to this `FILE`, as JUnit XML")
 	flags.BoolVar(&o.list, "list", false, "list the probes, and run none")
 	_ = command.MarkFlagFilename("junit", "xml")
-	_ = command.RegisterFlagCompletionFunc("to", func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return a.completeIdentities(command, nil, typed)
-	})
+	_ = command.RegisterFlagCompletionFunc("to",
+		func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return a.completeIdentities(command, nil, typed)
+		})
 	_ = command.RegisterFlagCompletionFunc("ws-url", cobra.NoFileCompletions)
 	_ = command.RegisterFlagCompletionFunc("only", completeProbes)
 	return command

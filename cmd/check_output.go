@@ -44,7 +44,8 @@ func (a *app) showResults(endpoint string, results []conformance.Result) {
 	}
 	slices.SortFunc(rows, func(x, y []conformance.Result) int { return position(x) - position(y) })
 	for _, row := range rows {
-		fmt.Fprintf(out, "%s  %s  %-*s %s\n", a.statusCell(row, conformance.HTTPS), a.statusCell(row, conformance.WSS), probeIDWidth, row[0].ID, out.Faint(row[0].Spec))
+		fmt.Fprintf(out, "%s  %s  %-*s %s\n", a.statusCell(row, conformance.HTTPS), a.statusCell(row, conformance.WSS),
+			probeIDWidth, row[0].ID, out.Faint(row[0].Spec))
 	}
 
 	a.showSkips(withStatus(results, conformance.Skip))

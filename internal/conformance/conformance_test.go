@@ -23,7 +23,9 @@ import (
 )
 
 func noNetwork() transport.Config {
-	return transport.Config{Dialer: netguard.Dialer{Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no network") }}}
+	return transport.Config{Dialer: netguard.Dialer{Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("no network")
+	}}}
 }
 
 func expectNoFailure(t *testing.T, results []Result) {
@@ -36,10 +38,12 @@ func TestTheLocalEndpointConforms(t *testing.T) {
 	t.Parallel()
 	for _, hopAuth := range []bool{false, true} {
 		b := newBackend(t, func(c *server.Config) { c.RequireHopAuth = hopAuth })
-		results := ok(Run(t.Context(), configFor(t, b.URL, client.Config{Identity: b.alice}, transport.Config{CAFiles: []string{b.CAFile}})))
+		results := ok(Run(t.Context(),
+			configFor(t, b.URL, client.Config{Identity: b.alice}, transport.Config{CAFiles: []string{b.CAFile}})))
 		expectNoFailure(t, results)
 		// It has no groups, no service-scoped method and no binary result, and alice is the only recipient.
-		skipped := strings.Fields("idempotency.scope message.receipt service.wrong-kind service.other-did service.no-target service.base64url result.base64url")
+		skipped := strings.Fields("idempotency.scope message.receipt result.base64url " +
+			"service.wrong-kind service.other-did service.no-target service.base64url")
 		if !hopAuth {
 			skipped = append(skipped, "message.unauthenticated")
 		}
@@ -53,7 +57,8 @@ func TestWithoutARecipientOnlyHarmlessMethodsAreCalled(t *testing.T) {
 	f := newFront(t, newBackend(t), time.Minute)
 	f.To = ""
 	f.answer = func(c *call) []byte {
-		if name := c.Method.Text(); !slices.Contains([]string{"", capabilities, "ANP.get_capabilities", "anpctl.no_such_method", "rpc.anpctl_no_such_method"}, name) {
+		if name := c.Method.Text(); !slices.Contains([]string{"", capabilities, "ANP.get_capabilities",
+			"anpctl.no_such_method", "rpc.anpctl_no_such_method"}, name) {
 			t.Errorf("%s was called", name)
 		}
 		return c.conform()
@@ -97,11 +102,14 @@ func TestEndpointsUnlikeOursDoNotFail(t *testing.T) {
 		"HTTP 400 with the error": {errorsHave(http.StatusBadRequest), "batch.refused", "transport.tls"},
 		"HTTP 403 with the error": {errorsHave(http.StatusForbidden), "proof.expired", "transport.tls"},
 		"closes after an error":   {func(_ *testing.T, f *front) { f.oneShot = true }, "id.null", "transport.tls"},
-		"only P1's codes": {answering(recodes(map[int]int{2002: invalidShape, 2005: unauthorized, 2006: forbidden, 2007: unauthorized, targetNotFound: deliveryRejected})),
+		"only P1's codes": {answering(recodes(map[int]int{2002: invalidShape, 2005: unauthorized, 2006: forbidden,
+			2007: unauthorized, targetNotFound: deliveryRejected})),
 			"proof.other-sender", "transport.tls"},
 		"JSON-RPC's codes with ANP's names": {answering(func(c *call) []byte {
 			answer := c.conform()
-			if other := map[int]string{invalidID: "-32600", batchNotSupported: "-32600", invalidShape: "-32602"}[newExchange(nil, answer).code()]; other != "" {
+			if other := map[int]string{
+				invalidID: "-32600", batchNotSupported: "-32600", invalidShape: "-32602",
+			}[newExchange(nil, answer).code()]; other != "" {
 				return set("/error/code", other)(answer)
 			}
 			return answer
@@ -112,14 +120,24 @@ func TestEndpointsUnlikeOursDoNotFail(t *testing.T) {
 			}
 			return c.refuse(unauthorized)
 		}), "capabilities.limits", "batch.refused"},
-		"the proof first":       {refuses(2005, func(c *call) bool { return c.Method.Is(send) && c.ID.Exists() && !c.Meta.Get("target").Exists() }), "target.missing", "transport.tls"},
-		"the nonce first":       {refuses(2007, repeats(in())), "idempotency.resend", "transport.tls"},
-		"no direct profile":     {rewrites("/result/service_did", set("/result/supported_profiles", `["anp.core.binding.v1"]`)), "id.number", "proof.missing"},
-		"no extensions in meta": {refuses(invalidShape, where("", "/params/meta/x_trace_id", wire.Value.Exists)), "idempotency.retry", "idempotency.trace-id"},
-		"capabilities for a named sender": {refuses(unauthorized, func(c *call) bool { return c.Meta.Exists() && c.Method.Is(capabilities) && c.Sender() == "" }),
+		"the proof first": {refuses(2005, func(c *call) bool {
+			return c.Method.Is(send) && c.ID.Exists() && !c.Meta.Get("target").Exists()
+		}), "target.missing", "transport.tls"},
+		"the nonce first": {refuses(2007, repeats(in())), "idempotency.resend", "transport.tls"},
+		"no direct profile": {rewrites("/result/service_did",
+			set("/result/supported_profiles", `["anp.core.binding.v1"]`)), "id.number", "proof.missing"},
+		"no extensions in meta": {refuses(invalidShape, where("", "/params/meta/x_trace_id", wire.Value.Exists)),
+			"idempotency.retry", "idempotency.trace-id"},
+		"capabilities for a named sender": {refuses(unauthorized, func(c *call) bool {
+			return c.Meta.Exists() && c.Method.Is(capabilities) && c.Sender() == ""
+		}),
 			"meta.unknown-member", "transport.tls"},
-		"a hop signature that it cannot check": {refuses(unauthorized, func(c *call) bool { return c.header.Get("Signature") != "" }), "proof.expired", "transport.tls"},
-		"marks a repeat":                       {when(repeats(in("auth")), func(c *call) []byte { return set("/result/replayed", "true")(c.conform()) }), "idempotency.retry", "transport.tls"},
+		"a hop signature that it cannot check": {refuses(unauthorized, func(c *call) bool {
+			return c.header.Get("Signature") != ""
+		}), "proof.expired", "transport.tls"},
+		"marks a repeat": {when(repeats(in("auth")), func(c *call) []byte {
+			return set("/result/replayed", "true")(c.conform())
+		}), "idempotency.retry", "transport.tls"},
 		"busy now and then": {func(t *testing.T, f *front) {
 			var calls atomic.Int32
 			refuses(rateLimited, func(*call) bool { return calls.Add(1)%25 == 1 })(t, f)
@@ -132,8 +150,10 @@ func TestEndpointsUnlikeOursDoNotFail(t *testing.T) {
 			c.change(t, f)
 			results := f.grade(t)
 			expectNoFailure(t, results)
-			if !slices.Contains(withStatus(results, HTTPS, Pass), c.passed) || !slices.Contains(withStatus(results, HTTPS, Skip), c.skip) {
-				t.Errorf("%s should pass and %s be skipped; skipped were %v", c.passed, c.skip, withStatus(results, HTTPS, Skip))
+			if !slices.Contains(withStatus(results, HTTPS, Pass), c.passed) ||
+				!slices.Contains(withStatus(results, HTTPS, Skip), c.skip) {
+				t.Errorf("%s should pass and %s be skipped; skipped were %v", c.passed, c.skip,
+					withStatus(results, HTTPS, Skip))
 			}
 		})
 	}
@@ -153,7 +173,10 @@ func TestAnotherCodeBreaksOnlyAShould(t *testing.T) {
 func TestASilentlyProcessedMessageIsFound(t *testing.T) {
 	t.Parallel()
 	f := newFront(t, newBackend(t), time.Minute)
-	when(where(send, "/id", missing), func(c *call) []byte { c.conformWith(setText("/id", "1")(c.raw)); return nil })(t, f)
+	when(where(send, "/id", missing), func(c *call) []byte {
+		c.conformWith(setText("/id", "1")(c.raw))
+		return nil
+	})(t, f)
 	f.Only = []string{"message.as-*"}
 	expectIDs(t, f.grade(t), WSS, Fail, "message.as-notification")
 }
@@ -215,7 +238,9 @@ func TestOtherPeoplesPushesAreForwarded(t *testing.T) {
 	t.Parallel()
 	const push = `{"jsonrpc":"2.0","method":"direct.incoming","params":{"body":{"text":"do not lose me"}}}`
 	f := newFront(t, newBackend(t), time.Minute)
-	when(func(c *call) bool { return c.socket }, func(c *call) []byte { return append([]byte(push+"\x00"), c.conform()...) })(t, f)
+	when(func(c *call) bool {
+		return c.socket
+	}, func(c *call) []byte { return append([]byte(push+"\x00"), c.conform()...) })(t, f)
 	var got []string
 	f.Only, f.OnPush = []string{"transport.answers"}, func(frame []byte) { got = append(got, string(frame)) }
 	if expectIDs(t, f.grade(t), WSS, Pass, "transport.answers"); !slices.Equal(got, []string{push}) {
@@ -235,9 +260,11 @@ func TestReportsHoldNoTokenAndStayWellFormed(t *testing.T) {
 		case x.is(batchNotSupported) && !c.socket:
 			return []byte(hostile + strings.Repeat(".", 4000) + echo)
 		case x.is(invalidShape):
-			return set("/error", fmt.Sprintf(`{"code":"%s","message":"s3cret-in-query"}`, strings.ReplaceAll(echo, "/", `\/`)))(answer)
+			return set("/error", fmt.Sprintf(`{"code":"%s","message":"s3cret-in-query"}`,
+				strings.ReplaceAll(echo, "/", `\/`)))(answer)
 		case x.refused():
-			return apply(c.refuse(-32000), setText("/error/message", hostile), setText("/error/data/access_token", "s3cret-issued"))
+			return apply(c.refuse(-32000), setText("/error/message", hostile),
+				setText("/error/data/access_token", "s3cret-issued"))
 		}
 		return answer
 	}
@@ -252,7 +279,8 @@ func TestReportsHoldNoTokenAndStayWellFormed(t *testing.T) {
 			Failure *string `xml:"failure"`
 		} `xml:"testsuite>testcase"`
 	}
-	if err := xml.Unmarshal(report, &parsed); err != nil || len(parsed.Cases) != len(results) || parsed.Failures != Count(results).Failed || parsed.Failures == 0 {
+	if err := xml.Unmarshal(report, &parsed); err != nil || len(parsed.Cases) != len(results) ||
+		parsed.Failures != Count(results).Failed || parsed.Failures == 0 {
 		t.Errorf("%d cases and %d failures: %v", len(parsed.Cases), parsed.Failures, err)
 	}
 	if bytes.ContainsAny(report, "\x00\x1b\u202E") {

@@ -45,7 +45,8 @@ func messageDefects() []defect {
 	const meta = "/params/meta/"
 	unknown := func(c *call) bool {
 		_, to := c.Target()
-		return c.Method.Is(send) && strings.HasPrefix(to, "did:") && to != c.alice.DID && c.Meta.Get("operation_id").Is(c.Meta.Get("message_id").Text())
+		return c.Method.Is(send) && strings.HasPrefix(to, "did:") && to != c.alice.DID &&
+			c.Meta.Get("operation_id").Is(c.Meta.Get("message_id").Text())
 	}
 	return []defect{
 		{"message.accepted", refuses(invalidShape, where(send, "/params/auth", wire.Value.Exists))},
@@ -62,16 +63,23 @@ func messageDefects() []defect {
 		{"message.message-id", accepts(where(send, meta+"message_id", missing))},
 		{"message.content-type", accepts(where(send, meta+"content_type", missing))},
 		{"message.content-unsupported", insteadOf(unsupportedContent, (*call).accept)},
-		{"message.content-mismatch", accepts(func(c *call) bool { return c.Meta.Get("content_type").Is(catalog.JSON) && c.Body.Get("text").Exists() })},
+		{"message.content-mismatch", accepts(func(c *call) bool {
+			return c.Meta.Get("content_type").Is(catalog.JSON) && c.Body.Get("text").Exists()
+		})},
 		{"message.payloads", accepts(func(c *call) bool { return c.Body.Get("payload").Exists() && c.Body.Len() > 1 })},
 		{"message.unknown-meta", accepts(where(send, "/params/meta", membersBeyond(knownMeta)))},
-		{"message.unknown-body", accepts(where(send, "/params/body", membersBeyond("text payload payload_b64u annotations")))},
+		{"message.unknown-body",
+			accepts(where(send, "/params/body", membersBeyond("text payload payload_b64u annotations")))},
 		{"message.profile", accepts(where(send, meta+"profile", textOtherThan(catalog.DirectBase)))},
-		{"message.no-downgrade", accepts(where(send, meta+"security_profile", textOtherThan(catalog.TransportProtected)))},
-		{"message.unauthenticated", refuses(invalidParams, func(c *call) bool { return c.header.Get("Signature") == "" })},
+		{"message.no-downgrade",
+			accepts(where(send, meta+"security_profile", textOtherThan(catalog.TransportProtected)))},
+		{"message.unauthenticated", refuses(invalidParams, func(c *call) bool {
+			return c.header.Get("Signature") == ""
+		})},
 		{"target.missing", accepts(where(send, meta+"target", missing))},
 		{"target.wrong-kind", refuses(invalidParams, where(send, meta+"target/kind", containing(catalog.Service)))},
-		{"target.unknown-kind", accepts(where(send, meta+"target/kind", textOtherThan(catalog.Agent, catalog.Group, catalog.Service)))},
+		{"target.unknown-kind",
+			accepts(where(send, meta+"target/kind", textOtherThan(catalog.Agent, catalog.Group, catalog.Service)))},
 		{"target.url", accepts(where(send, meta+"target/did", containing("://")))},
 		{"target.not-found", accepts(unknown)},
 
@@ -86,7 +94,8 @@ func messageDefects() []defect {
 		{"service.wrong-kind", accepts(where(slot, meta+"target/kind", textOtherThan(catalog.Service)))},
 		{"service.other-did", accepts(where(slot, meta+"target/did", containing(":e1_")))},
 		{"service.no-target", accepts(where(slot, meta+"target", missing))},
-		{"service.base64url", refuses(invalidParams, where(slot, "/params/body/expected_digest/value_b64u", wire.Value.Exists))},
+		{"service.base64url",
+			refuses(invalidParams, where(slot, "/params/body/expected_digest/value_b64u", wire.Value.Exists))},
 		{"push.envelope", func(_ *testing.T, f *front) { f.push = setText("/id", "push-1") }},
 		{"push.proof", func(_ *testing.T, f *front) { f.push = newProof(f.alice).attach }},
 	}
@@ -143,26 +152,47 @@ func proofDefects() []defect {
 	overlooks := func(holds func(seenProof) bool) func(*testing.T, *front) { return accepts(proofWhere(holds)) }
 	sameText := func(p seenProof) bool { return p.Body.Get("text").Is(messageText) }
 	return []defect{
-		{"proof.canonical-json", refuses(2005, proofWhere(func(p seenProof) bool { return bytes.Contains(p.raw, []byte(`\u`)) }))},
-		{"proof.parameter-order", refuses(unauthorized, proofWhere(func(p seenProof) bool { return !strings.Contains(p.Params, ");created=") }))},
+		{"proof.canonical-json", refuses(2005, proofWhere(func(p seenProof) bool {
+			return bytes.Contains(p.raw, []byte(`\u`))
+		}))},
+		{"proof.parameter-order", refuses(unauthorized, proofWhere(func(p seenProof) bool {
+			return !strings.Contains(p.Params, ");created=")
+		}))},
 		{"proof.missing", accepts(where(send, "/params/auth", missing))},
 		{"proof.scheme", accepts(where(send, "/params/auth/scheme", textOtherThan(sign.Scheme)))},
 		{"proof.incomplete", accepts(where(send, "/params/auth/origin_proof/signature", missing))},
 		{"proof.unknown-auth", accepts(where(send, "/params/auth", membersBeyond("scheme origin_proof")))},
-		{"proof.body-changed", overlooks(func(p seenProof) bool { return errors.Is(p.err, sign.ErrDigest) && !sameText(p) })},
-		{"proof.meta-changed", overlooks(func(p seenProof) bool { return errors.Is(p.err, sign.ErrDigest) && sameText(p) })},
-		{"proof.signature proof.signed-json proof.target-uri", overlooks(func(p seenProof) bool { return errors.Is(p.err, sign.ErrSignature) && p.KeyID == p.alice.KeyID })},
+		{"proof.body-changed", overlooks(func(p seenProof) bool {
+			return errors.Is(p.err, sign.ErrDigest) && !sameText(p)
+		})},
+		{"proof.meta-changed", overlooks(func(p seenProof) bool {
+			return errors.Is(p.err, sign.ErrDigest) && sameText(p)
+		})},
+		{"proof.signature proof.signed-json proof.target-uri", overlooks(func(p seenProof) bool {
+			return errors.Is(p.err, sign.ErrSignature) && p.KeyID == p.alice.KeyID
+		})},
 		{"proof.signed-json", overlooks(func(p seenProof) bool { return p.signs(p.object) })},
-		{"proof.target-uri", overlooks(func(p seenProof) bool { return p.err != nil && p.signs(p.base(catalog.Service)) })},
+		{"proof.target-uri", overlooks(func(p seenProof) bool {
+			return p.err != nil && p.signs(p.base(catalog.Service))
+		})},
 		{"proof.label", overlooks(func(p seenProof) bool { return p.Label != sign.Label })},
-		{"proof.components", overlooks(func(p seenProof) bool { return !slices.Contains(p.Components, "content-digest") })},
+		{"proof.components", overlooks(func(p seenProof) bool {
+			return !slices.Contains(p.Components, "content-digest")
+		})},
 		{"proof.digest-algorithm", overlooks(func(p seenProof) bool { return strings.HasPrefix(p.digest, "sha-512") })},
 		{"proof.expired", overlooks(func(p seenProof) bool { return *p.Expires < time.Now().Unix() })},
 		{"proof.future", overlooks(func(p seenProof) bool { return *p.Created > time.Now().Unix() })},
 		{"proof.replay", insteadOf(2007, (*call).accept)},
-		{"proof.unknown-key", overlooks(func(p seenProof) bool { return p.err == nil && p.alice.Document.Method(p.KeyID) == nil })},
-		{"proof.unauthorized-key", overlooks(func(p seenProof) bool { m := p.alice.Document.Method(p.KeyID); return m != nil && !m.Authentication })},
-		{"proof.other-sender", overlooks(func(p seenProof) bool { return p.err == nil && p.Sender() != "" && p.Sender() != p.alice.DID })},
+		{"proof.unknown-key", overlooks(func(p seenProof) bool {
+			return p.err == nil && p.alice.Document.Method(p.KeyID) == nil
+		})},
+		{"proof.unauthorized-key", overlooks(func(p seenProof) bool {
+			m := p.alice.Document.Method(p.KeyID)
+			return m != nil && !m.Authentication
+		})},
+		{"proof.other-sender", overlooks(func(p seenProof) bool {
+			return p.err == nil && p.Sender() != "" && p.Sender() != p.alice.DID
+		})},
 		{"proof.unresolvable", overlooks(func(p seenProof) bool { return !strings.HasPrefix(p.KeyID, p.alice.DID) })},
 	}
 }

@@ -93,7 +93,9 @@ func containing(part string) func(wire.Value) bool {
 
 func membersBeyond(known string) func(wire.Value) bool {
 	return func(v wire.Value) bool {
-		return slices.ContainsFunc(slices.Collect(v.Children()), func(m wire.Value) bool { return !slices.Contains(strings.Fields(known), m.Name()) })
+		return slices.ContainsFunc(slices.Collect(v.Children()), func(m wire.Value) bool {
+			return !slices.Contains(strings.Fields(known), m.Name())
+		})
 	}
 }
 
@@ -129,14 +131,19 @@ func callDefects() []defect {
 			}
 			return []byte("<html>It works!</html>")
 		})},
-		{"transport.pipelining", when(func(c *call) bool { return c.socket && c.Method.Is(capabilities) }, func(c *call) []byte { return twice(c.conform()) })},
+		{"transport.pipelining", when(func(c *call) bool {
+			return c.socket && c.Method.Is(capabilities)
+		}, func(c *call) []byte { return twice(c.conform()) })},
 		{"capabilities.offered", refuses(methodNotFound, where(capabilities, "/params", kind(wire.Object)))},
-		{"capabilities.service-did", inCapabilities(setText(result+"service_did", "https://example.com"), set(result+"supported_profiles", `["anp.core.binding.v1"]`))},
+		{"capabilities.service-did",
+			inCapabilities(setText(result+"service_did", "https://example.com"),
+				set(result+"supported_profiles", `["anp.core.binding.v1"]`))},
 		{"capabilities.profiles", inCapabilities(setText(result+"supported_profiles", "anp.core.binding.v1"))},
 		{"capabilities.security-profiles", inCapabilities(drop(result + "supported_security_profiles"))},
 		{"capabilities.limits", inCapabilities(drop(result + "limits"))},
 		{"capabilities.content-types", inCapabilities(drop(result + "supported_content_types"))},
-		{"capabilities.profile-names", inCapabilities(set(result+"supported_profiles", `["anp.core.binding.v1","anp.direct.base"]`))},
+		{"capabilities.profile-names",
+			inCapabilities(set(result+"supported_profiles", `["anp.core.binding.v1","anp.direct.base"]`))},
 		{"capabilities.core", inCapabilities(set(result+"supported_profiles", `["anp.direct.base.v1"]`))},
 
 		{"json.malformed", insteadOf(parseError, func(*call) []byte { return dropIt })},
@@ -167,8 +174,10 @@ func callDefects() []defect {
 		{"meta.profile-several", accepts(where("", meta+"/profile", kind(wire.Array)))},
 		{"meta.profile-unsupported", accepts(where(capabilities, meta+"/profile", textOtherThan(catalog.CoreBinding)))},
 		{"meta.security-missing", accepts(where("", meta+"/security_profile", missing))},
-		{"meta.security-unknown", accepts(where("", meta+"/security_profile", textOtherThan(catalog.SecurityProfile.Values...)))},
-		{"meta.security-unsupported", refuses(invalidParams, where(capabilities, meta+"/security_profile", containing("e2ee")))},
+		{"meta.security-unknown",
+			accepts(where("", meta+"/security_profile", textOtherThan(catalog.SecurityProfile.Values...)))},
+		{"meta.security-unsupported",
+			refuses(invalidParams, where(capabilities, meta+"/security_profile", containing("e2ee")))},
 		{"meta.unknown-member", accepts(where(capabilities, meta, membersBeyond(knownMeta)))},
 		{"meta.anp-version", refuses(invalidShape, where("", meta+"/anp_version", wire.Value.Exists))},
 		{"meta.created-at", refuses(invalidShape, where("", meta+"/created_at", missing))},
@@ -176,7 +185,9 @@ func callDefects() []defect {
 		{"body.unknown-member", accepts(where(capabilities, "/params/body", membersBeyond("")))},
 
 		{"response.jsonrpc", rewrites("/error", drop("/jsonrpc"))},
-		{"response.id", when(where("", "/id", containing("请求")), func(c *call) []byte { return setText("/id", "Id ??")(c.conform()) })},
+		{"response.id", when(where("", "/id", containing("请求")), func(c *call) []byte {
+			return setText("/id", "Id ??")(c.conform())
+		})},
 		{"response.one-of", rewrites("/result", set("/error", "null"))},
 		{"result.decimal", inCapabilities(set(result+"limits/max_request_bytes", "1048576"))},
 		{"result.base64url", inCapabilities(setText(result+"key_b64u", "a+b/cw=="))},
@@ -185,13 +196,16 @@ func callDefects() []defect {
 		{"error.code method.unknown method.reserved", insteadOf(methodNotFound, says(-32004))},
 		{"error.anp-code", rewrites("/error/data", drop("/error/data/anp_code"))},
 		{"error.retryable", rewrites("/error/data", drop("/error/data/retryable"))},
-		{"error.leak", rewrites("/error", setText("/error/data/details/trace", "Traceback (most recent call last):\n  File \"/srv/app.py\", line 3"))},
+		{"error.leak", rewrites("/error",
+			setText("/error/data/details/trace",
+				"Traceback (most recent call last):\n  File \"/srv/app.py\", line 3"))},
 	}
 }
 
 func defects() []defect { return slices.Concat(callDefects(), messageDefects(), proofDefects()) }
 
-var allProbes = flag.Bool("all-probes", false, "run every probe against each defect, not only its own group and those of the answers")
+var allProbes = flag.Bool("all-probes", false,
+	"run every probe against each defect, not only its own group and those of the answers")
 
 // Each defect fails the probes that it lists, over each transport that they have, and no other.
 func TestEachDefectIsFoundByItsProbe(t *testing.T) {
@@ -202,21 +216,25 @@ func TestEachDefectIsFoundByItsProbe(t *testing.T) {
 			t.Parallel()
 			f := newFront(t, b, time.Minute)
 			if group, _, _ := strings.Cut(want[0], "."); !*allProbes {
-				f.Only = []string{group, "id.any-string", "id.number", "method.unknown", "method.reserved", "response", "result", "error"}
+				f.Only = []string{group, "id.any-string", "id.number", "method.unknown", "method.reserved", "response",
+					"result", "error"}
 			}
 			d.breaks(t, f)
 			results := f.grade(t)
 			for _, over := range []Transport{HTTPS, WSS} {
 				expectIDs(t, results, over, Fail, slices.DeleteFunc(slices.Clone(want), func(id string) bool {
 					// A document names one URL, so that fails once.
-					return over == WSS && id == "transport.tls" || !slices.ContainsFunc(results, func(r Result) bool { return r.ID == id && r.Transport == over })
+					return over == WSS && id == "transport.tls" || !slices.ContainsFunc(results, func(r Result) bool {
+						return r.ID == id && r.Transport == over
+					})
 				})...)
 			}
 			i := slices.IndexFunc(results, func(r Result) bool { return r.ID == want[0] && r.Status == Fail })
 			if i < 0 {
 				t.Fatal("the probe did not fail")
 			}
-			if r := results[i]; r.Level != Probes(r.ID)[0].Level || r.Reason == "" || r.Expected == "" || len(r.Exchanges) == 0 && r.ID != "transport.tls" {
+			if r := results[i]; r.Level != Probes(r.ID)[0].Level || r.Reason == "" || r.Expected == "" ||
+				len(r.Exchanges) == 0 && r.ID != "transport.tls" {
 				t.Errorf("the failure is %+v", r)
 			}
 		})

@@ -146,7 +146,8 @@ func degenerates() map[string]degenerate {
 		}
 	}
 	list["refuses all but the first call"] = degenerate{
-		change: refusesAfter(capabilities, invalidShape), only: "json jsonrpc id notification batch method params meta auth body",
+		change: refusesAfter(capabilities, invalidShape),
+		only:   "json jsonrpc id notification batch method params meta auth body",
 	}
 	return list
 }
@@ -173,7 +174,8 @@ func TestNoProbePassesUnlessItCouldHaveFailed(t *testing.T) {
 			results := f.grade(t)
 			expectIDs(t, results, HTTPS, Pass, matching(d.passes)...)
 			for _, r := range results {
-				if r.Transport == HTTPS && slices.Contains(matching(d.skips), r.ID) && (r.Status != Skip || r.Reason == "") {
+				if r.Transport == HTTPS && slices.Contains(matching(d.skips), r.ID) &&
+					(r.Status != Skip || r.Reason == "") {
 					t.Errorf("%s should be skipped with a reason: %s, %s", r.ID, r.Status, r.Reason)
 				}
 			}

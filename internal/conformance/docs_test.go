@@ -29,7 +29,8 @@ func TestTheManualAccountsForEveryProbe(t *testing.T) {
 			harmless++
 		}
 	}
-	for _, claim := range []string{fmt.Sprintf("runs %d probes", len(Probes())), fmt.Sprintf("| Without `--to` | %d |", harmless)} {
+	for _, claim := range []string{fmt.Sprintf("runs %d probes", len(Probes())),
+		fmt.Sprintf("| Without `--to` | %d |", harmless)} {
 		if !strings.Contains(page, claim) {
 			t.Errorf("the page does not say %q", claim)
 		}

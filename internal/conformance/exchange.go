@@ -90,7 +90,8 @@ func (x *exchange) parsedRequest() *wire.Envelope {
 // isResponse is lenient, so that a faulty response is judged as one. But a gateway's
 // {"error":"Bad Request"} is not a response.
 func (x *exchange) isResponse() bool {
-	return x.IsResponse() && (x.Root.Get("jsonrpc").Exists() || x.ID.Exists()) || x.Root.Get("jsonrpc").Exists() && !x.IsCall()
+	return x.IsResponse() && (x.Root.Get("jsonrpc").Exists() || x.ID.Exists()) ||
+		x.Root.Get("jsonrpc").Exists() && !x.IsCall()
 }
 
 // A null beside the other member is a fault of its own, and does not change what the answer means.
@@ -126,7 +127,8 @@ func (x *exchange) authRejected() bool {
 }
 
 func (x *exchange) busy() bool {
-	return x.is(rateLimited, unavailable) || x.status == http.StatusTooManyRequests || x.status == http.StatusServiceUnavailable
+	return x.is(rateLimited, unavailable) || x.status == http.StatusTooManyRequests ||
+		x.status == http.StatusServiceUnavailable
 }
 
 // outcome says in a few words what came back.

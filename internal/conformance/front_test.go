@@ -36,11 +36,13 @@ func ok[T any](value T, err error) T {
 
 // newAlice has a second key that is not listed under authentication, so that every probe can run.
 func newAlice() *keys.Identity {
-	alice, spare := ok(keys.NewIdentity(keys.Spec{Name: "alice", Domain: "agents.example"})), ok(keys.GenerateKey(keys.Ed25519))
+	alice, spare := ok(keys.NewIdentity(keys.Spec{Name: "alice", Domain: "agents.example"})),
+		ok(keys.GenerateKey(keys.Ed25519))
 	methods := ok(wire.Parse(alice.Document.Raw)).Get("verificationMethod").Raw()
 	added := fmt.Sprintf(`%s,{"id":"%s#spare","type":"Multikey","controller":%q,"publicKeyMultibase":%q}]`,
 		bytes.TrimSuffix(methods, []byte("]")), alice.DID, alice.DID, spare.Public())
-	document := ok(sign.Object(set("/verificationMethod", added)(alice.Document.Raw), alice.Key, sign.ObjectOptions{VerificationMethod: alice.KeyID, Base64URL: true}))
+	document := ok(sign.Object(set("/verificationMethod", added)(alice.Document.Raw), alice.Key,
+		sign.ObjectOptions{VerificationMethod: alice.KeyID, Base64URL: true}))
 	return ok(keys.ImportIdentity("alice", ok(keys.ParseDocument(document)), alice.Key, spare))
 }
 
@@ -52,7 +54,9 @@ type backend struct {
 
 func newBackend(t *testing.T, options ...func(*server.Config)) *backend {
 	alice := newAlice()
-	return &backend{servertest.Start(t, append(options, func(c *server.Config) { c.Documents = []*keys.Document{alice.Document} })...), alice}
+	return &backend{servertest.Start(t, append(options, func(c *server.Config) {
+		c.Documents = []*keys.Document{alice.Document}
+	})...), alice}
 }
 
 // configFor grades url as an identity, which may be nil, and sends the messages to that identity.
@@ -99,7 +103,9 @@ var dropIt = []byte("drop the connection")
 func twice(answer []byte) []byte { return slices.Concat(answer, []byte("\x00"), answer) }
 
 func newFront(t *testing.T, b *backend, timeout time.Duration) *front {
-	f := &front{backend: b, answer: (*call).conform, push: func(frame []byte) []byte { return frame }, memory: map[string][]byte{}}
+	f := &front{backend: b, answer: (*call).conform, push: func(frame []byte) []byte {
+		return frame
+	}, memory: map[string][]byte{}}
 	listener := httptest.NewServer(f)
 	t.Cleanup(listener.Close)
 	f.url = listener.URL
@@ -184,14 +190,16 @@ func (c *call) conformWith(raw []byte) []byte {
 		return c.accept()
 	}
 	// The local endpoint would search for the signer's mistake, which is most of these tests' time.
-	if c.Method.Is(send) && errors.Is(sign.VerifyRequest(raw, c.alice.Key.Public()), sign.ErrSignature) && bytes.Contains(raw, []byte(c.alice.KeyID+`\"`)) {
+	if c.Method.Is(send) && errors.Is(sign.VerifyRequest(raw, c.alice.Key.Public()), sign.ErrSignature) &&
+		bytes.Contains(raw, []byte(c.alice.KeyID+`\"`)) {
 		return c.refuse(2005)
 	}
 	response := ok(c.backend.Client.Post(c.URL, "application/json", bytes.NewReader(raw))) //nolint:bodyclose // closed below; the linter loses it in ok
 	defer response.Body.Close()
 	answer := ok(io.ReadAll(response.Body))
 	if profiles := newExchange(nil, answer).Result.Get("supported_profiles"); profiles.Exists() {
-		return set("/result/supported_profiles", strings.Replace(string(profiles.Raw()), "[", `["anp.attachment.v1",`, 1))(answer)
+		return set("/result/supported_profiles",
+			strings.Replace(string(profiles.Raw()), "[", `["anp.attachment.v1",`, 1))(answer)
 	}
 	return answer
 }
@@ -214,7 +222,8 @@ func (c *call) accept() []byte {
 		}))
 	}
 	good := &call{front: c.front}
-	return c.respond("result", newExchange(nil, good.conformWith(build(catalog.Draft{Method: "anp.get_capabilities"}))).Result.Raw())
+	return c.respond("result",
+		newExchange(nil, good.conformWith(build(catalog.Draft{Method: "anp.get_capabilities"}))).Result.Raw())
 }
 
 func (c *call) refuse(code int) []byte {

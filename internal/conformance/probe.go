@@ -21,7 +21,8 @@ type probe struct {
 func probes() []probe {
 	return slices.Concat(
 		transportProbes(), capabilityProbes(), envelopeProbes(), metaProbes(),
-		forEach(probe.sending, slices.Concat(messageProbes(), idempotencyProbes(), proofProbes(), serviceProbes(), pushProbes())),
+		forEach(probe.sending,
+			slices.Concat(messageProbes(), idempotencyProbes(), proofProbes(), serviceProbes(), pushProbes())),
 		answerProbes(), // last, since they check the other probes' answers
 	)
 }
@@ -106,9 +107,10 @@ func (s *session) result(p probe) Result {
 		Probe: p.Probe, Transport: s.transport, Status: v.status, Reason: s.mask(v.reason),
 		Seconds: provisional.took.Round(time.Microsecond).Seconds(),
 	}
-	if v.status == Skip {
+	switch v.status {
+	case Skip:
 		return result
-	} else if v.status == Fail {
+	case Fail:
 		result.Level, result.Expected = cmp.Or(v.level, p.Level), v.expected
 	}
 	for i, x := range v.evidence {

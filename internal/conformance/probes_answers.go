@@ -60,7 +60,8 @@ func addResultAndError(answer []byte) []byte {
 func (s *session) findings(x *exchange) []inspect.Finding {
 	if x.findings == nil {
 		request := inspect.Lint(x.request, inspect.LintOptions{}).Summary
-		x.findings = append([]inspect.Finding{}, inspect.Lint(x.answer, inspect.LintOptions{Answering: request}).Findings...)
+		x.findings = append([]inspect.Finding{},
+			inspect.Lint(x.answer, inspect.LintOptions{Answering: request}).Findings...)
 		for i, f := range x.findings {
 			if _, holdsToken := s.unescaped(x.answer[f.Start:f.End]); holdsToken {
 				rule, _ := inspect.RuleByID(f.Rule)

@@ -9,31 +9,39 @@ import (
 
 func idempotencyProbes() []probe {
 	return controlled(
-		must("idempotency.retry", "P1 §9.1, §9.2", "A retry with a fresh proof gets the first result", func(s *session) verdict {
-			return sameResult(s.first.exchange, s.retry(s.first.exchange, s.again()))
-		}),
-		must("idempotency.resend", "P1 §6.2.6, §9.2", "The very same request gets the first result, or is refused as a replay", func(s *session) verdict {
-			x := s.retry(s.first.exchange, s.first.request)
-			if _, _, replayed := s.method().ProofCodes(); x.is(replayed, unauthorized) {
-				// P1 A.6 also asks for a replay policy, and does not say which comes first.
-				return exactly(replayed, unauthorized).judge(x, s.first.baseline)
-			}
-			return sameResult(s.first.exchange, x)
-		}),
-		should("idempotency.created-at", "P1 §9.1, §13.2", "A retry with a later created_at gets the first result", func(s *session) verdict {
-			later := s.first.proof.created.Add(2 * time.Second).UTC().Format(time.RFC3339)
-			request := s.again(setText("/params/meta/created_at", later))
-			return sameResult(s.first.exchange, s.retry(s.first.exchange, request))
-		}),
-		must("idempotency.trace-id", "P1 §6.2.9, §13.3", "A retry with another trace id gets the first result", ignoresTraceID),
-		must("idempotency.conflict", "P1 §9.1", "The same operation_id with another body gets 1008", func(s *session) verdict {
-			return exactly(idempotencyConflict).judge(s.send(s.again(otherText())), s.first.baseline).after(s.first.exchange)
-		}),
-		must("idempotency.other-message", "P1 §6.2.7, §9.1", "The same operation_id on another message gets 1008", func(s *session) verdict {
-			x := s.send(s.again(otherText(), setText("/params/meta/message_id", newID())))
-			return exactly(idempotencyConflict).judge(x, s.first.baseline).after(s.first.exchange)
-		}),
-		must("idempotency.scope", "P1 §9.1", "An operation_id does not conflict with a message to another target", withUnknownDID(scopesByTarget)),
+		must("idempotency.retry", "P1 §9.1, §9.2", "A retry with a fresh proof gets the first result",
+			func(s *session) verdict {
+				return sameResult(s.first.exchange, s.retry(s.first.exchange, s.again()))
+			}),
+		must("idempotency.resend", "P1 §6.2.6, §9.2",
+			"The very same request gets the first result, or is refused as a replay", func(s *session) verdict {
+				x := s.retry(s.first.exchange, s.first.request)
+				if _, _, replayed := s.method().ProofCodes(); x.is(replayed, unauthorized) {
+					// P1 A.6 also asks for a replay policy, and does not say which comes first.
+					return exactly(replayed, unauthorized).judge(x, s.first.baseline)
+				}
+				return sameResult(s.first.exchange, x)
+			}),
+		should("idempotency.created-at", "P1 §9.1, §13.2", "A retry with a later created_at gets the first result",
+			func(s *session) verdict {
+				later := s.first.proof.created.Add(2 * time.Second).UTC().Format(time.RFC3339)
+				request := s.again(setText("/params/meta/created_at", later))
+				return sameResult(s.first.exchange, s.retry(s.first.exchange, request))
+			}),
+		must("idempotency.trace-id", "P1 §6.2.9, §13.3", "A retry with another trace id gets the first result",
+			ignoresTraceID),
+		must("idempotency.conflict", "P1 §9.1", "The same operation_id with another body gets 1008",
+			func(s *session) verdict {
+				x := s.send(s.again(otherText()))
+				return exactly(idempotencyConflict).judge(x, s.first.baseline).after(s.first.exchange)
+			}),
+		must("idempotency.other-message", "P1 §6.2.7, §9.1", "The same operation_id on another message gets 1008",
+			func(s *session) verdict {
+				x := s.send(s.again(otherText(), setText("/params/meta/message_id", newID())))
+				return exactly(idempotencyConflict).judge(x, s.first.baseline).after(s.first.exchange)
+			}),
+		must("idempotency.scope", "P1 §9.1", "An operation_id does not conflict with a message to another target",
+			withUnknownDID(scopesByTarget)),
 	)
 }
 
@@ -120,7 +128,8 @@ func scopesByTarget(s *session, other string) verdict {
 	repeated := x.accepted() && id.Exists() && sameValue(id, x.Result.Get("message_id"))
 	switch {
 	case repeated, x.is(idempotencyConflict):
-		return fail("it was taken for the first operation, and got "+x.outcome(), "an answer of its own", s.first.exchange, x)
+		return fail("it was taken for the first operation, and got "+x.outcome(), "an answer of its own",
+			s.first.exchange, x)
 	case x.accepted() && x.Result.Get("message_id").Exists():
 		return pass(s.first.exchange, x).given(detectsConflicts)
 	}

@@ -41,7 +41,8 @@ func (s *session) profile(m *catalog.Method) string {
 // message returns a new, unsigned message.
 func (s *session) message(edits ...edit) []byte {
 	return build(catalog.Draft{
-		Method: s.method().Name, Profile: s.profile(s.method()), ID: newID(), Sender: s.Client.Identity().DID, Target: s.To,
+		Method: s.method().Name, Profile: s.profile(s.method()), ID: newID(),
+		Sender: s.Client.Identity().DID, Target: s.To,
 		MessageID: newID(), Body: wire.NewObject(wire.SetText("text", messageText)),
 	}, edits...)
 }
@@ -118,41 +119,55 @@ func messageProbes() []probe {
 			return isAccepted(s.send(s.signed(s.message(setText(meta+"operation_id", newID())))))
 		}).given(checksIDs),
 		must("message.as-notification", "P1 §5.3", "A message without an id is not processed", ignoresNotification),
-		must("message.sender", "P1 §6.2.4", "A message without sender_did is refused", messageIsRefused(suchAs(invalidShape, unauthorized), drop(meta+"sender_did"))),
-		must("message.operation-id", "P1 §6.2.6", "A message without operation_id is refused", messageIsRefused(badShape, drop(meta+"operation_id"))),
-		must("message.message-id", "P1 §6.2.7", "A message without message_id is refused", messageIsRefused(badShape, drop(meta+"message_id"))),
-		must("message.content-type", "P1 §6.2.10", "A message without content_type is refused", messageIsRefused(badShape, drop(meta+"content_type"))),
-		must("message.content-unsupported", "P1 §10.3, P3 §6.1", "A content type that is not offered is refused", refusesContentType),
+		must("message.sender", "P1 §6.2.4", "A message without sender_did is refused",
+			messageIsRefused(suchAs(invalidShape, unauthorized), drop(meta+"sender_did"))),
+		must("message.operation-id", "P1 §6.2.6", "A message without operation_id is refused",
+			messageIsRefused(badShape, drop(meta+"operation_id"))),
+		must("message.message-id", "P1 §6.2.7", "A message without message_id is refused",
+			messageIsRefused(badShape, drop(meta+"message_id"))),
+		must("message.content-type", "P1 §6.2.10", "A message without content_type is refused",
+			messageIsRefused(badShape, drop(meta+"content_type"))),
+		must("message.content-unsupported", "P1 §10.3, P3 §6.1", "A content type that is not offered is refused",
+			refusesContentType),
 		should("message.content-mismatch", "P1 §6.2.10", "A body that does not fit its content type is refused",
 			jsonIsRefused(badShape, set("/params/body", `{"text":"`+messageText+`"}`))),
 		must("message.payloads", "P1 §13.4", "payload together with payload_b64u is refused",
 			jsonIsRefused(badShape, setText(body+"payload_b64u", "e30"))),
-		must("message.unknown-meta", "P1 §12.1", "A message with an unknown member of meta is refused", messageIsRefused(badShape, set(meta+"anpctl_unknown", `"1"`))),
-		must("message.unknown-body", "P1 §6.3, §12.1", "A message with an unknown member of body is refused", messageIsRefused(badShape, set(body+"anpctl_unknown", `"1"`))),
+		must("message.unknown-meta", "P1 §12.1", "A message with an unknown member of meta is refused",
+			messageIsRefused(badShape, set(meta+"anpctl_unknown", `"1"`))),
+		must("message.unknown-body", "P1 §6.3, §12.1", "A message with an unknown member of body is refused",
+			messageIsRefused(badShape, set(body+"anpctl_unknown", `"1"`))),
 		must("message.profile", "P1 §8.3", "A message under an unsupported profile is refused",
 			messageIsRefused(preferably(unsupportedProfile), setText(meta+"profile", "anpctl.no_such_profile.v1"))),
-		must("message.no-downgrade", "P1 §13.1", "A message that asks for unsupported security gets 1002", func(s *session) verdict {
-			if profile := s.unsupportedSecurityProfile(); profile != "" {
-				// Its plain body does not fit that security profile either, which may be seen first.
-				return messageIsRefused(exactly(unsupportedSecurity, invalidSecurity), setText(meta+"security_profile", profile))(s)
-			}
-			return skip(noUnsupportedSecurity)
-		}),
-		should("message.unauthenticated", "P1 §10.3", "An unauthenticated caller gets 1005, or HTTP 401", rejectsAnonymous),
+		must("message.no-downgrade", "P1 §13.1", "A message that asks for unsupported security gets 1002",
+			func(s *session) verdict {
+				if profile := s.unsupportedSecurityProfile(); profile != "" {
+					// Its plain body does not fit that security profile either, which may be seen first.
+					return messageIsRefused(exactly(unsupportedSecurity, invalidSecurity),
+						setText(meta+"security_profile", profile))(s)
+				}
+				return skip(noUnsupportedSecurity)
+			}),
+		should("message.unauthenticated", "P1 §10.3", "An unauthenticated caller gets 1005, or HTTP 401",
+			rejectsAnonymous),
 
-		must("target.missing", "P1 §6.2.5.1", "A message without a target is refused", messageIsRefused(badTarget, drop(meta+"target"))),
+		must("target.missing", "P1 §6.2.5.1", "A message without a target is refused",
+			messageIsRefused(badTarget, drop(meta+"target"))),
 		must("target.wrong-kind", "P1 §6.2.5.1", "A target of another kind than the method's gets 1014",
 			messageIsRefused(exactly(invalidTarget), setText(meta+"target/kind", catalog.Service))),
-		must("target.unknown-kind", "P1 §6.2.5", "A kind that P1 does not define is refused", messageIsRefused(badTarget, setText(meta+"target/kind", "device"))),
+		must("target.unknown-kind", "P1 §6.2.5", "A kind that P1 does not define is refused",
+			messageIsRefused(badTarget, setText(meta+"target/kind", "device"))),
 		must("target.url", "P1 §6.2.5", "A URL in place of the target's DID is refused", func(s *session) verdict {
-			return messageIsRefused(badTarget, setText(meta+"target/did", s.anonymous().endpoint.WithSocket(false).URL.String()))(s)
+			return messageIsRefused(badTarget,
+				setText(meta+"target/did", s.anonymous().endpoint.WithSocket(false).URL.String()))(s)
 		}),
-		should("target.not-found", "P1 §10.3", "An unknown recipient gets 1007", withUnknownDID(func(s *session, unknown string) verdict {
-			// An endpoint need not say who exists.
-			want := preferably(targetNotFound, forbidden, deliveryRejected,
-				recipientUnreachable, recipientPolicy, notMember, groupPolicy)
-			return messageIsRefused(want, setText(meta+"target/did", unknown))(s)
-		})),
+		should("target.not-found", "P1 §10.3", "An unknown recipient gets 1007",
+			withUnknownDID(func(s *session, unknown string) verdict {
+				// An endpoint need not say who exists.
+				want := preferably(targetNotFound, forbidden, deliveryRejected,
+					recipientUnreachable, recipientPolicy, notMember, groupPolicy)
+				return messageIsRefused(want, setText(meta+"target/did", unknown))(s)
+			})),
 	)...)
 }
 
@@ -169,7 +184,8 @@ func withUnknownDID(run func(s *session, did string) verdict) func(*session) ver
 // acceptsMessage skips a refusal of this sender or recipient, which the endpoint is free to make.
 func acceptsMessage(s *session) verdict {
 	v := s.sendFirst()
-	if x := s.first; x != nil && x.is(parseError, invalidRequest, invalidID, invalidShape, invalidSecurity, invalidTarget) {
+	malformed := []int{parseError, invalidRequest, invalidID, invalidShape, invalidSecurity, invalidTarget}
+	if x := s.first; x != nil && x.is(malformed...) {
 		return isAccepted(x.exchange)
 	}
 	return v
@@ -179,7 +195,8 @@ func namesMessage(s *session) verdict {
 	x := s.first.exchange
 	const expected = "a result with the members that the profile requires, and the request's ids"
 	for _, f := range s.findings(x) {
-		if f.Severity == inspect.Error && strings.HasPrefix(f.Pointer, "/result") && !slices.Contains(checkedElsewhere, f.Rule) {
+		if f.Severity == inspect.Error && strings.HasPrefix(f.Pointer, "/result") &&
+			!slices.Contains(checkedElsewhere, f.Rule) {
 			return fail(f.Message, expected, x)
 		}
 	}
@@ -215,7 +232,8 @@ func ignoresNotification(s *session) verdict {
 	}
 	switch again := s.send(s.signed(message, otherText())); {
 	case again.is(idempotencyConflict):
-		return fail("it was processed without an answer: its operation_id is now in use", "no effect", notified, again).asWarning()
+		return fail("it was processed without an answer: its operation_id is now in use", "no effect", notified,
+			again).asWarning()
 	case again.accepted():
 		return pass(notified, again).given(detectsConflicts)
 	default:
@@ -233,7 +251,8 @@ func refusesContentType(s *session) verdict {
 		return skip("the capabilities rule out no content type")
 	}
 	return messageIsRefused(preferably(unsupportedContent),
-		setText("/params/meta/content_type", "application/x-anpctl-check"), set("/params/body", `{"payload_b64u":"AAEC"}`))(s)
+		setText("/params/meta/content_type", "application/x-anpctl-check"),
+		set("/params/body", `{"payload_b64u":"AAEC"}`))(s)
 }
 
 func rejectsAnonymous(s *session) verdict {

@@ -31,8 +31,10 @@ func pushProbes() []probe {
 	}
 	// A socket that answers no request may still push.
 	return []probe{
-		must("push.envelope", "P1 §5.3, §6.1", "A push is a notification with meta and body", withPush(isNotification)).onSocket().evenWithoutRPC(),
-		must("push.proof", "P1 A.8, A.9", "A proof that is passed on is the sender's own, unchanged", withPush(keepsProof)).onSocket().evenWithoutRPC(),
+		must("push.envelope", "P1 §5.3, §6.1", "A push is a notification with meta and body",
+			withPush(isNotification)).onSocket().evenWithoutRPC(),
+		must("push.proof", "P1 A.8, A.9", "A proof that is passed on is the sender's own, unchanged",
+			withPush(keepsProof)).onSocket().evenWithoutRPC(),
 	}
 }
 

@@ -11,15 +11,19 @@ import (
 func serviceProbes() []probe {
 	const target = "/params/meta/target"
 	return []probe{
-		must("service.wrong-kind", "P1 §6.2.5.1, §15", "A service-scoped call to an agent gets 1014", func(s *session) verdict {
-			return s.serviceCallIsRefused(exactly(invalidTarget), setText(target+"/kind", catalog.Agent))
-		}),
-		must("service.other-did", "P1 §15", "A service-scoped call to another service is refused", withUnknownDID(func(s *session, unknown string) verdict {
-			return s.serviceCallIsRefused(preferably(invalidTarget, targetNotFound), setText(target+"/did", unknown))
-		})),
-		must("service.no-target", "P1 §15", "A service-scoped call without a target is refused", func(s *session) verdict {
-			return s.serviceCallIsRefused(suchAs(invalidTarget), drop(target))
-		}),
+		must("service.wrong-kind", "P1 §6.2.5.1, §15", "A service-scoped call to an agent gets 1014",
+			func(s *session) verdict {
+				return s.serviceCallIsRefused(exactly(invalidTarget), setText(target+"/kind", catalog.Agent))
+			}),
+		must("service.other-did", "P1 §15", "A service-scoped call to another service is refused",
+			withUnknownDID(func(s *session, unknown string) verdict {
+				return s.serviceCallIsRefused(preferably(invalidTarget, targetNotFound),
+					setText(target+"/did", unknown))
+			})),
+		must("service.no-target", "P1 §15", "A service-scoped call without a target is refused",
+			func(s *session) verdict {
+				return s.serviceCallIsRefused(suchAs(invalidTarget), drop(target))
+			}),
 		should("service.base64url", "P1 §7.2", "A binary value is accepted in base64url",
 			acceptsBase64URL).given(refusesBadBinary),
 	}
@@ -31,9 +35,14 @@ func (s *session) serviceCall(method string, edits ...edit) []byte {
 	if s.profile(m) == "" || service == "" {
 		return nil
 	}
-	d := catalog.Draft{Method: method, Profile: s.profile(m), ID: newID(), OperationID: newID(), Sender: s.Client.Identity().DID, Target: service}
+	d := catalog.Draft{
+		Method: method, Profile: s.profile(m), ID: newID(), OperationID: newID(), Sender: s.Client.Identity().DID,
+		Target: service,
+	}
 	if method == "attachment.create_slot" {
-		d.Body = fmt.Appendf(nil, `{"attachment_id":%q,"intended_message_security_profile":%q,"object_encryption_mode":"none","expected_size":"1","mime_type":"text/plain"}`,
+		d.Body = fmt.Appendf(nil,
+			`{"attachment_id":%q,"intended_message_security_profile":%q,`+
+				`"object_encryption_mode":"none","expected_size":"1","mime_type":"text/plain"}`,
 			newID(), catalog.TransportProtected)
 	}
 	call, err := catalog.Template(d)

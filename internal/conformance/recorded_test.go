@@ -55,7 +55,9 @@ func (d *deployed) post(t *testing.T, path string, request []byte) []byte {
 }
 
 func (d *deployed) createGroup(t *testing.T) string {
-	call := ok(catalog.Template(catalog.Draft{Method: "group.create", Profile: catalog.GroupBase, Sender: d.user.DID, Target: d.ServiceDID}))
+	call := ok(catalog.Template(catalog.Draft{
+		Method: "group.create", Profile: catalog.GroupBase, Sender: d.user.DID, Target: d.ServiceDID,
+	}))
 	return newExchange(nil, d.post(t, recorded.UserPath, newProof(d.user).attach(call))).Result.Get("group_did").Text()
 }
 
@@ -63,8 +65,11 @@ func (d *deployed) createGroup(t *testing.T) string {
 func expectFailures(t *testing.T, results []Result, departures map[string]string) {
 	t.Helper()
 	for id, reason := range departures {
-		if !slices.ContainsFunc(results, func(r Result) bool { return r.ID == id && r.Status == Fail && strings.Contains(r.Reason, reason) }) {
-			t.Errorf("%s did not fail with %q: %+v", id, reason, slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.ID != id }))
+		if !slices.ContainsFunc(results, func(r Result) bool {
+			return r.ID == id && r.Status == Fail && strings.Contains(r.Reason, reason)
+		}) {
+			t.Errorf("%s did not fail with %q: %+v", id, reason,
+				slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.ID != id }))
 		}
 	}
 }
@@ -86,7 +91,8 @@ func TestDeparturesOfADeployedServer(t *testing.T) {
 		"message.content-unsupported": "accepted",
 		"target.not-found":            "-32004 recipient_not_found",
 		"message.unauthenticated":     "-32001 missing_bearer_token",
-		"proof.signature":             "accepted", "proof.body-changed": "accepted", "proof.expired": "accepted", "proof.missing": "accepted",
+		"proof.signature":             "accepted", "proof.body-changed": "accepted", "proof.expired": "accepted",
+		"proof.missing":        "accepted",
 		"idempotency.conflict": "-32009 message_id_conflict", "idempotency.other-message": "accepted",
 		"message.as-notification": "a result",
 		"result.decimal":          "",
@@ -95,7 +101,8 @@ func TestDeparturesOfADeployedServer(t *testing.T) {
 		"transport.answers":       "no answer within",
 		"error.code":              "",
 	})
-	for _, id := range []string{"method.unknown", "idempotency.retry", "idempotency.created-at", "capabilities.offered"} {
+	for _, id := range []string{"method.unknown", "idempotency.retry", "idempotency.created-at",
+		"capabilities.offered"} {
 		if !slices.Contains(withStatus(results, HTTPS, Pass), id) {
 			t.Errorf("%s did not pass, though the server gets that right", id)
 		}
@@ -109,12 +116,14 @@ func TestDeparturesOfItsGroups(t *testing.T) {
 	config.To, config.Group = d.createGroup(t), true
 	results := ok(Run(t.Context(), config))
 	expectFailures(t, results, map[string]string{
-		"proof.signature": "-32001 invalid_origin_proof_signature", "proof.body-changed": "-32001 origin_proof_content_digest_mismatch",
-		"proof.expired": "-32001 signature_expired", "proof.replay": "accepted",
+		"proof.signature":    "-32001 invalid_origin_proof_signature",
+		"proof.body-changed": "-32001 origin_proof_content_digest_mismatch",
+		"proof.expired":      "-32001 signature_expired", "proof.replay": "accepted",
 		"idempotency.conflict": "-32009 group.operation_id_conflict", "idempotency.created-at": "-32009",
 	})
 	for _, r := range results {
-		if r.Transport == HTTPS && (r.ID == "message.receipt" && r.Status != Pass || r.ID == "proof.signature" && r.Breaks()) {
+		if r.Transport == HTTPS &&
+			(r.ID == "message.receipt" && r.Status != Pass || r.ID == "proof.signature" && r.Breaks()) {
 			t.Errorf("%+v", r)
 		}
 	}
@@ -128,7 +137,9 @@ func TestWithoutARecipientNothingChangesOnALaxServer(t *testing.T) {
 	for path, batch := range map[string]string{recorded.UserPath: "HTTP 422", recorded.PublicPath: "HTTP 500"} {
 		config := d.config(t, path)
 		config.To = ""
-		expectFailures(t, ok(Run(t.Context(), config)), map[string]string{"id.number": "accepted", "batch.refused": batch, "json.malformed": batch})
+		expectFailures(t, ok(Run(t.Context(), config)), map[string]string{
+			"id.number": "accepted", "batch.refused": batch, "json.malformed": batch,
+		})
 	}
 	if changes := d.Changes() - before; changes != 0 {
 		t.Errorf("the state changed %d times", changes)

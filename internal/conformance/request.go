@@ -101,8 +101,9 @@ func newProof(signer *keys.Identity) *proof {
 	now := time.Now()
 	return &proof{
 		key: signer.Key, keyID: signer.KeyID, nonce: rand.Text(), created: now, expires: now.Add(sign.Lifetime),
-		label: sign.Label, components: sign.OriginComponentNames(), digest: sign.ContentDigest, targetURI: sign.TargetURI,
-		signed: func(base, _ []byte) []byte { return base },
+		label: sign.Label, components: sign.OriginComponentNames(), digest: sign.ContentDigest,
+		targetURI: sign.TargetURI,
+		signed:    func(base, _ []byte) []byte { return base },
 	}
 }
 
@@ -122,9 +123,13 @@ func (p *proof) attach(request []byte) []byte {
 	covered := slices.DeleteFunc(sign.OriginComponents(e.Method.Text(), p.targetURI(e.Target()), digest),
 		func(c sign.Component) bool { return !slices.Contains(p.components, c.Name) })
 	signature, _ := p.key.Sign(p.signed(sign.Base(covered, input), object)) // only a key-agreement key cannot sign
-	return e.WithParams(wire.Set("auth", wire.NewObject(wire.SetText("scheme", sign.Scheme), wire.Set("origin_proof", wire.NewObject(
-		wire.SetText("contentDigest", digest), wire.SetText("signatureInput", p.label+"="+input), wire.SetText("signature", byteSequence(p.label, signature)),
-	)))))
+	originProof := wire.NewObject(
+		wire.SetText("contentDigest", digest),
+		wire.SetText("signatureInput", p.label+"="+input),
+		wire.SetText("signature", byteSequence(p.label, signature)),
+	)
+	auth := wire.NewObject(wire.SetText("scheme", sign.Scheme), wire.Set("origin_proof", originProof))
+	return e.WithParams(wire.Set("auth", auth))
 }
 
 func byteSequence(label string, value []byte) string {

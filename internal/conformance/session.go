@@ -88,7 +88,8 @@ func (r *run) open(t Transport, e client.Endpoint) *session {
 
 	switch x := s.capabilities; {
 	case x.authRejected():
-		s.openErr = &AccessError{r.mask(fmt.Sprintf("%s requires authentication (%s); use an identity that it can resolve (-i), or a token (--bearer-file)", e, x.outcome()))}
+		const advice = "use an identity that it can resolve (-i), or a token (--bearer-file)"
+		s.openErr = &AccessError{r.mask(fmt.Sprintf("%s requires authentication (%s); %s", e, x.outcome(), advice))}
 	case x.busy():
 		s.openErr = &AccessError{r.mask(fmt.Sprintf("%s is too busy to be graded (%s)", e, x.outcome()))}
 	case x.unsent, x.err != nil && t == HTTPS:
@@ -113,7 +114,9 @@ func (e *AccessError) Error() string { return e.text }
 func (s *session) offered(name string) wire.Value { return s.capabilities.Result.Get(name) }
 
 func (s *session) offers(list, item string) bool {
-	return slices.ContainsFunc(slices.Collect(s.offered(list).Children()), func(v wire.Value) bool { return v.Is(item) })
+	return slices.ContainsFunc(slices.Collect(s.offered(list).Children()), func(v wire.Value) bool {
+		return v.Is(item)
+	})
 }
 
 // requestTimeout is the full timeout until a request has timed out. Waiting that long for
@@ -164,7 +167,10 @@ func (s *session) attempt(c caller, request []byte) *exchange {
 	if x.ended = time.Now(); x.err == nil {
 		s.slowest = max(s.slowest, time.Since(start))
 	} else if ctx.Err() != nil && !x.unsent {
-		x.err = &transport.Error{Problem: fmt.Sprintf("%s gave no answer within %v", c.endpoint, s.requestTimeout()), Advice: "wait longer with --timeout", Err: ctx.Err()}
+		x.err = &transport.Error{
+			Problem: fmt.Sprintf("%s gave no answer within %v", c.endpoint, s.requestTimeout()),
+			Advice:  "wait longer with --timeout", Err: ctx.Err(),
+		}
 	}
 	if x.err != nil && ctx.Err() != nil {
 		if s.timeouts++; s.timeouts == maxTimeouts {

@@ -26,7 +26,9 @@ func (s *session) overSocket(ctx context.Context, c caller, request []byte) *exc
 
 // roundTrip writes requests to a new socket, and reads count answers. After several requests it
 // listens a little longer, for extra answers. If any is missing, failure says why.
-func (s *session) roundTrip(ctx context.Context, c caller, count int, requests ...[]byte) (answers [][]byte, failure *exchange) {
+func (s *session) roundTrip(
+	ctx context.Context, c caller, count int, requests ...[]byte,
+) (answers [][]byte, failure *exchange) {
 	failed := &exchange{request: bytes.Join(requests, []byte("\n"))}
 	start := time.Now()
 	socket, err := c.client.Dial(ctx, c.endpoint, client.NoMailbox, nil)
@@ -66,7 +68,8 @@ func (s *session) readAnswer(ctx context.Context, socket *client.Socket, answers
 	if err != nil {
 		return answers, err
 	}
-	if x := newExchange(nil, frame); x.isResponse() || x.IsResponse() || bytes.HasPrefix(bytes.TrimSpace(frame), []byte("[")) {
+	x, isBatch := newExchange(nil, frame), bytes.HasPrefix(bytes.TrimSpace(frame), []byte("["))
+	if x.isResponse() || x.IsResponse() || isBatch {
 		return append(answers, x.answer), nil
 	}
 	s.forwardPush(frame)
