@@ -41,11 +41,14 @@ func (s *Server) send(ctx context.Context, report *inspect.Report, message []byt
 	}
 	var outcome store.Outcome
 	if obstacle == nil {
-		outcome, err = s.store.Accept(send, push(&envelope))
+		outcome, err = s.store.Once(send, func(tx *store.Tx) ([]byte, error) { return nil, tx.Deliver(push(&envelope), send.Target) })
 	} else if outcome, err = s.store.Recall(send); err == nil && outcome.Status != store.Retry && outcome.Status != store.OperationConflict {
 		return obstacle
 	}
-	if err != nil {
+	if errors.Is(err, store.ErrMailboxFull) {
+		return refuse(report, problem(codeUnreachable, "mailbox", "/params/meta/target/did", "P3 §11",
+			"send it again once the recipient has listened", "the recipient's mailbox is full"))
+	} else if err != nil {
 		return unavailable(report, fmt.Errorf("the store failed: %w", err))
 	}
 	return conclude(report, outcome, &envelope)
@@ -53,12 +56,12 @@ func (s *Server) send(ctx context.Context, report *inspect.Report, message []byt
 
 // describe tells the store what identifies a send. Two requests mean the same if their body,
 // message id and content type agree, whatever their id, proof and created_at say.
-func describe(m *inspect.Summary, proof *inspect.Proof, e *wire.Envelope) (store.Send, error) {
+func describe(m *inspect.Summary, proof *inspect.Proof, e *wire.Envelope) (store.Operation, error) {
 	content, err := wire.Canonical(wire.NewObject(
 		wire.Set("body", e.Body.Raw()), wire.SetText("content_type", m.ContentType), wire.SetText("message_id", m.MessageID)))
 	until := proof.Created.Add(min(proof.Expires.Sub(proof.Created), maxProofAge))
-	return store.Send{
-		Sender: m.Sender, Recipient: m.Target, OperationID: m.OperationID, MessageID: m.MessageID,
+	return store.Operation{
+		Method: m.Method, Sender: m.Sender, Target: m.Target, ID: m.OperationID, MessageID: m.MessageID,
 		Content: sha256.Sum256(content),
 		// A proof without a nonce is told from others by what it covers.
 		Nonce: store.Nonce{KeyID: proof.KeyID, Value: cmp.Or(proof.Nonce, string(proof.Digest[:])), Until: afterSkew(until)},
@@ -122,9 +125,6 @@ func conclude(report *inspect.Report, outcome store.Outcome, e *wire.Envelope) *
 	case store.Replayed:
 		report.MarkReplayed()
 		return refuse(report, report.FirstError())
-	case store.MailboxFull:
-		return refuse(report, problem(codeUnreachable, "mailbox", "/params/meta/target/did", "P3 §11",
-			"send it again once the recipient has listened", "the recipient's mailbox is full"))
 	}
 	// All but the time is the same in every equivalent request, so only that is stored.
 	result := wire.NewObject(

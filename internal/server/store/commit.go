@@ -73,7 +73,7 @@ func (s *Store) appendWaiting(group []*write) []*write {
 
 func (s *Store) commitGroup(group []*write) {
 	// Clearing up comes first, so that a mailbox that was just read is not found full.
-	changes := []change{s.removeConsumed, s.forgetOld}
+	changes := []change{s.removeConsumed, s.removeExpired}
 	chores := len(changes)
 	for _, w := range group {
 		changes = append(changes, w.change)

@@ -2,10 +2,12 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -14,31 +16,36 @@ import (
 // Nonce is what makes one signature usable once.
 type Nonce struct {
 	KeyID, Value string
-	Until        time.Time // when the signature lapses, and the nonce can be forgotten
+	Until        time.Time // when the signature expires, and the nonce can be forgotten
 }
 
 func (n Nonce) key() []byte { return hashKey(n.KeyID, n.Value) }
 
-// Send is an authentic direct.send.
-type Send struct {
-	Sender, Recipient      string
-	OperationID, MessageID string
+// Operation is an authentic call that changes state. Its ids belong to one method, sender and target.
+type Operation struct {
+	Method, Sender, Target string
+	ID, MessageID          string // an id that is "" is neither recorded nor looked up
 	// Content is equal for two requests that mean the same.
 	Content [sha256.Size]byte
 	Nonce   Nonce
 }
 
-// The keys differ in their last byte only when the two ids are equal, as they usually are, so
-// that both records land on one page.
-func (s *Send) operationKey() []byte {
-	return append(hashKey(s.Sender, s.Recipient, s.OperationID), 'o')
-}
-func (s *Send) messageKey() []byte { return append(hashKey(s.Sender, s.Recipient, s.MessageID), 'm') }
+// The kinds of record. A key ends in its kind, so that both records land on one page when the two
+// ids are equal, as they usually are.
+const operationRecord, messageRecord = 'o', 'm'
 
-// Status says how a [Send] stands to those before it.
+func (o *Operation) key(id string, kind byte) []byte {
+	// Format 1 had this method alone, and its hashes cannot be extended by a migration.
+	if o.Method == "direct.send" {
+		return append(hashKey(o.Sender, o.Target, id), kind)
+	}
+	return append(hashKey(o.Sender, o.Target, id, o.Method), kind)
+}
+
+// Status says how an [Operation] relates to earlier ones.
 type Status int
 
-// Only New puts a message in a mailbox.
+// Only a New operation is carried out.
 const (
 	New               Status = iota
 	Retry                    // its operation was accepted before
@@ -46,82 +53,88 @@ const (
 	OperationConflict        // its operation id was used for other content
 	MessageConflict          // its message id was used for other content
 	Replayed                 // its nonce is spent
-	MailboxFull
 )
 
-// Outcome is the store's answer to a [Send].
+// Outcome is the store's answer to an [Operation]. For New, Retry and Duplicate it has the first time and result.
 type Outcome struct {
 	Status     Status
-	AcceptedAt time.Time // of the first acceptance, for New, Retry and Duplicate
+	AcceptedAt time.Time
+	Result     []byte
 }
 
-// Recall says what is known of a send, and changes nothing.
-func (s *Store) Recall(send Send) (outcome Outcome, err error) {
+// Recall says what is known of an operation, and changes nothing.
+func (s *Store) Recall(o Operation) (outcome Outcome, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
-		outcome = recall(tx, &send)
+		outcome = o.recall(tx)
 		return nil
 	})
 	return outcome, err
 }
 
-func recall(tx *bolt.Tx, send *Send) Outcome {
-	if record := operations.get(tx, send.operationKey()); record != nil {
-		return compare(record, send, Retry, OperationConflict)
+func (o *Operation) recall(tx *bolt.Tx) Outcome {
+	if record := operations.get(tx, o.key(o.ID, operationRecord)); record != nil && o.ID != "" {
+		return o.compare(record, Retry, OperationConflict)
 	}
-	if nonces.get(tx, send.Nonce.key()) != nil {
+	if nonces.get(tx, o.Nonce.key()) != nil {
 		return Outcome{Status: Replayed}
 	}
-	if record := operations.get(tx, send.messageKey()); record != nil {
-		return compare(record, send, Duplicate, MessageConflict)
+	if record := operations.get(tx, o.key(o.MessageID, messageRecord)); record != nil && o.MessageID != "" {
+		return o.compare(record, Duplicate, MessageConflict)
 	}
 	return Outcome{Status: New}
 }
 
-// A record is the time of acceptance in Unix milliseconds, and then the content's hash.
-func newRecord(send *Send, at time.Time) []byte {
-	return append(number(uint64(at.UnixMilli())), send.Content[:]...)
+// record stores the time of acceptance in Unix milliseconds, the content's hash and the result.
+func (o *Operation) record(tx *bolt.Tx, id string, kind byte, first Outcome, expiry time.Time) error {
+	if id == "" {
+		return nil
+	}
+	value := slices.Concat(number(uint64(first.AcceptedAt.UnixMilli())), o.Content[:], first.Result)
+	return operations.add(tx, o.key(id, kind), value, expiry)
 }
 
-func compare(record []byte, send *Send, same, different Status) Outcome {
-	if !bytes.Equal(record[numberSize:], send.Content[:]) {
+func (o *Operation) compare(record []byte, same, different Status) Outcome {
+	result, equal := bytes.CutPrefix(record[numberSize:], o.Content[:])
+	if !equal {
 		return Outcome{Status: different}
 	}
-	return Outcome{same, time.UnixMilli(int64(binary.BigEndian.Uint64(record)))}
+	return Outcome{same, time.UnixMilli(int64(binary.BigEndian.Uint64(record))), bytes.Clone(result)}
 }
 
-// Accept records a send and puts push in its recipient's mailbox, both or neither. Of any number
-// of simultaneous duplicates, one is New.
-func (s *Store) Accept(send Send, push []byte) (outcome Outcome, err error) {
-	mailbox := s.Mailbox(send.Recipient)
+// Once calls do unless the operation is known. Its writes, its result and the operation's nonce are
+// stored together, or not at all if it returns an error. Of simultaneous duplicates, one is New.
+// A transaction that fails may be run again, so do must have no effect outside tx.
+func (s *Store) Once(o Operation, do func(tx *Tx) (result []byte, err error)) (outcome Outcome, err error) {
+	var refusal error
 	err = s.update(func(tx *bolt.Tx) (bool, error) {
 		now := time.UnixMilli(s.options.Now().UnixMilli())
 		expiry := now.Add(Retention)
-		switch outcome = recall(tx, &send); outcome.Status {
+		switch outcome, refusal = o.recall(tx), nil; outcome.Status {
 		case Retry:
-			return spend(tx, send.Nonce) // it may have been signed afresh
+			return spend(tx, o.Nonce) // it may have been signed again
 		case New:
-			if !mailbox.fits(tx, push) {
-				outcome.Status = MailboxFull
-				return false, nil
-			}
+			own := &Tx{store: s, tx: tx}
 			outcome.AcceptedAt = now
-			if err := errors.Join(mailbox.put(tx, push), operations.add(tx, send.messageKey(), newRecord(&send, now), expiry)); err != nil {
+			if outcome.Result, refusal = do(own); refusal != nil && !own.wrote {
+				return false, nil // nothing to undo, so the others in this transaction need not run again
+			}
+			if err := cmp.Or(refusal, o.record(tx, o.MessageID, messageRecord, outcome, expiry)); err != nil {
 				return false, err
 			}
 		case Duplicate:
 		default:
 			return false, nil
 		}
-		_, err := spend(tx, send.Nonce)
-		return true, errors.Join(err, operations.add(tx, send.operationKey(), newRecord(&send, outcome.AcceptedAt), expiry))
+		_, err := spend(tx, o.Nonce)
+		return true, errors.Join(err, o.record(tx, o.ID, operationRecord, outcome, expiry))
 	})
 	if err != nil {
-		// A retry is owed its first result even when nothing can be written.
-		if known, recallErr := s.Recall(send); recallErr == nil && known.Status == Retry {
+		// A retry gets its first result even when nothing can be written.
+		if known, recallErr := s.Recall(o); recallErr == nil && known.Status == Retry {
 			return known, nil
 		}
 	}
-	return outcome, err
+	return outcome, cmp.Or(err, refusal)
 }
 
 // Spend uses a nonce up, and reports whether it was still unused.
@@ -141,11 +154,11 @@ func spend(tx *bolt.Tx, nonce Nonce) (fresh bool, err error) {
 	return true, nonces.add(tx, key, []byte{1}, nonce.Until)
 }
 
-// forgetOld keeps the tables from growing. A nonce is never dropped early: that would allow a replay.
-func (s *Store) forgetOld(tx *bolt.Tx) (bool, error) {
-	const recordsPerSend = 2
+// removeExpired keeps the tables from growing. A nonce is never dropped early: that would allow a replay.
+func (s *Store) removeExpired(tx *bolt.Tx) (bool, error) {
+	const recordsPerOperation = 2
 	now := s.options.Now()
-	operationsWent, operationsErr := operations.prune(tx, now, recordsPerSend*uint64(s.options.Operations))
-	noncesWent, noncesErr := nonces.prune(tx, now, math.MaxUint64)
-	return operationsWent || noncesWent, errors.Join(operationsErr, noncesErr)
+	prunedOperations, operationsErr := operations.prune(tx, now, recordsPerOperation*uint64(s.options.Operations))
+	prunedNonces, noncesErr := nonces.prune(tx, now, math.MaxUint64)
+	return prunedOperations || prunedNonces, errors.Join(operationsErr, noncesErr)
 }

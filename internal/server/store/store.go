@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,9 +20,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 )
-
-// formatVersion is the layout of the buckets and their values. testdata holds a store of each version.
-const formatVersion = 1
 
 var (
 	// ErrLocked means that another process has the store open.
@@ -134,59 +132,61 @@ var (
 	versionKey   = []byte("version")
 )
 
-func dataBuckets() [][]byte {
-	return [][]byte{operations.entries, operations.byExpiry, nonces.entries, nonces.byExpiry, mailBucket, usageBucket}
+// migrations[n] lists the buckets that take a store from format version n to the next. An empty
+// file has version 0. testdata holds a store of each version.
+var migrations = [][][]byte{
+	{formatBucket, operations.entries, operations.byExpiry, nonces.entries, nonces.byExpiry, mailBucket, usageBucket},
+	{profilesBucket}, // from here on, a record may end in a result
 }
 
-// prepare checks a store that has content, and lays out one that has none.
+// prepare checks a store, and brings it to the newest version in one transaction.
 func prepare(db *bolt.DB, file *os.File) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	empty := false
-	err = db.View(func(tx *bolt.Tx) error {
+	version := 0
+	err = db.View(func(tx *bolt.Tx) (err error) {
 		if info.Size() < tx.Size() {
 			return fmt.Errorf("%w: it is cut short", ErrDamaged)
 		}
-		first, _ := tx.Cursor().First()
-		if empty = first == nil; empty {
-			return nil
+		if first, _ := tx.Cursor().First(); first != nil {
+			version, err = check(tx)
 		}
-		return check(tx)
+		return err
 	})
-	if err != nil || !empty {
+	if err != nil || version == len(migrations) {
 		return err
 	}
 	return db.Update(func(tx *bolt.Tx) error {
-		for _, name := range append(dataBuckets(), formatBucket) {
+		for _, name := range slices.Concat(migrations[version:]...) {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
 			}
 		}
-		return tx.Bucket(formatBucket).Put(versionKey, []byte(strconv.Itoa(formatVersion)))
+		return tx.Bucket(formatBucket).Put(versionKey, []byte(strconv.Itoa(len(migrations))))
 	})
 }
 
-func check(tx *bolt.Tx) error {
-	version := 0
+func check(tx *bolt.Tx) (version int, err error) {
 	if format := tx.Bucket(formatBucket); format != nil {
 		version, _ = strconv.Atoi(string(format.Get(versionKey)))
 	}
 	switch {
-	case version > formatVersion:
-		return fmt.Errorf("the store has format version %d, and this anpctl reads up to %d: use a newer anpctl", version, formatVersion)
+	case version > len(migrations):
+		return 0, fmt.Errorf("the store has format version %d, and this anpctl reads up to %d: use a newer anpctl",
+			version, len(migrations))
 	case version < 1:
-		return fmt.Errorf("%w: it states no format version", ErrDamaged)
+		return 0, fmt.Errorf("%w: it states no format version", ErrDamaged)
 	}
-	for _, name := range dataBuckets() {
+	for _, name := range slices.Concat(migrations[:version]...) {
 		bucket := tx.Bucket(name)
 		if bucket == nil {
-			return fmt.Errorf("%w: it lacks its %s", ErrDamaged, name)
+			return 0, fmt.Errorf("%w: it lacks its %s", ErrDamaged, name)
 		}
-		bucket.Stats() // visits every page, so that a bad one shows now and not under a request
+		bucket.Stats() // visits every page, so that a bad one shows now and not during a request
 	}
-	return nil
+	return version, nil
 }
 
 // recoverPanic turns a panic into an error. A memory fault, or a panic that bbolt raises, is how a

@@ -34,9 +34,10 @@ func must[T any](value T, err error) T {
 
 func tempPath(t testing.TB) string { return filepath.Join(t.TempDir(), "store.db") }
 
-func sendOf(id string) Send {
-	return Send{
-		Sender: "did:example:alice", Recipient: "did:example:bob", OperationID: id, MessageID: id, Content: sha256.Sum256([]byte(id)),
+func sendOf(id string) Operation {
+	return Operation{
+		Method: "direct.send", Sender: "did:example:alice", Target: "did:example:bob",
+		ID: id, MessageID: id, Content: sha256.Sum256([]byte(id)),
 		Nonce: Nonce{"did:example:alice#key-1", "nonce-" + id, epoch.Add(5 * time.Minute)},
 	}
 }
@@ -47,7 +48,11 @@ func at(moment *atomic.Int64) func() time.Time {
 
 func atEpoch() Options { return Options{Now: func() time.Time { return epoch }} }
 
-func accept(s *Store, id string) Outcome { return must(s.Accept(sendOf(id), []byte(id))) }
+func toBob(push []byte) func(*Tx) ([]byte, error) {
+	return func(tx *Tx) ([]byte, error) { return nil, tx.Deliver(push, "did:example:bob") }
+}
+
+func accept(s *Store, id string) Outcome { return must(s.Once(sendOf(id), toBob([]byte(id)))) }
 
 // waiting claims every message that is in bob's mailbox now.
 func waiting(s *Store) (pushes []string) {
@@ -65,12 +70,16 @@ func count(s *Store, bucket []byte) (keys int) {
 	return keys
 }
 
+func unpack(t *testing.T, fixture string) string {
+	path, packed := tempPath(t), bytes.NewReader(must(os.ReadFile(fixture)))
+	must(0, os.WriteFile(path, must(io.ReadAll(must(gzip.NewReader(packed)))), 0o600))
+	return path
+}
+
 // The fixture holds the sends "one", "two" and "three", accepted at the epoch. "one" was consumed,
 // and the push of "three" is large.
 func TestVersion1StillOpens(t *testing.T) {
-	path := tempPath(t)
-	packed := bytes.NewReader(must(os.ReadFile("testdata/version-1.db.gz")))
-	must(0, os.WriteFile(path, must(io.ReadAll(must(gzip.NewReader(packed)))), 0o600))
+	path := unpack(t, "testdata/version-1.db.gz")
 	options := atEpoch()
 	options.MailboxMessages = 3
 	s := must(Open(path, options))
@@ -82,9 +91,15 @@ func TestVersion1StillOpens(t *testing.T) {
 	replay, again := sendOf("other"), sendOf("other")
 	replay.Nonce = sendOf("two").Nonce
 	again.MessageID = "two"
-	got := []Status{must(s.Recall(replay)).Status, must(s.Recall(again)).Status, accept(s, "four").Status, accept(s, "five").Status}
-	if want := []Status{Replayed, MessageConflict, New, MailboxFull}; !slices.Equal(got, want) {
+	got := []Status{must(s.Recall(replay)).Status, must(s.Recall(again)).Status, accept(s, "four").Status}
+	if want := []Status{Replayed, MessageConflict, New}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+	if _, err := s.Once(sendOf("five"), toBob([]byte("five"))); !errors.Is(err, ErrMailboxFull) {
+		t.Errorf("a fourth waiting message got %v", err)
+	}
+	if got := must(s.Once(joinOf("one"), addMark)); got.Status != New {
+		t.Errorf("another method got %+v", got)
 	}
 	if got := waiting(s); !slices.Equal(got, []string{"two", strings.Repeat("three", 4000), "four"}) {
 		t.Errorf("the mailbox holds %q", got)
@@ -128,7 +143,7 @@ func TestUnusableFilesAreNamedAndLeftAlone(t *testing.T) {
 		"only a head":     {overwrite(2*page, len(good)), "damaged"},
 		"one bad page":    {overwrite(mailRoot*page, (mailRoot+1)*page), "damaged"},
 		"no version":      {withVersion("x"), "damaged"},
-		"a later version": {withVersion("2"), "format version 2"},
+		"a later version": {withVersion("3"), "format version 3"},
 	} {
 		path := tempPath(t)
 		must(0, os.WriteFile(path, c.content, 0o600))
@@ -187,7 +202,7 @@ func TestFileStopsGrowing(t *testing.T) {
 		var senders sync.WaitGroup
 		for i := range 50 {
 			senders.Go(func() {
-				must(s.Accept(sendOf(fmt.Sprint(round, "-", i)), make([]byte, 4000)))
+				must(s.Once(sendOf(fmt.Sprint(round, "-", i)), toBob(make([]byte, 4000))))
 				must(s.Mailbox("did:example:bob").Claim(t.Context())).Consume()
 			})
 		}

@@ -1,0 +1,54 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// ErrMailboxFull means that a recipient has as many messages, or bytes, waiting as [Options] allow.
+var ErrMailboxFull = errors.New("the mailbox is full")
+
+// profilesBucket holds a bucket for each table that a profile has written to.
+var profilesBucket = []byte("profiles")
+
+// Tx is a profile's access to the transaction of [Store.Once].
+type Tx struct {
+	store *Store
+	tx    *bolt.Tx
+	wrote bool
+}
+
+// Deliver puts a push in each recipient's mailbox. It stops at one that is full.
+func (t *Tx) Deliver(push []byte, recipients ...string) error {
+	for _, did := range recipients {
+		mailbox := t.store.Mailbox(did)
+		if !mailbox.fits(t.tx, push) {
+			return ErrMailboxFull
+		}
+		t.wrote = true
+		if err := mailbox.put(t.tx, push); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Get returns a value from one of the profile's own tables, or nil.
+func (t *Tx) Get(table, key string) []byte {
+	if bucket := t.tx.Bucket(profilesBucket).Bucket([]byte(table)); bucket != nil {
+		return bytes.Clone(bucket.Get(hashKey(key)))
+	}
+	return nil
+}
+
+// Put stores a value in a table, which it creates on first use. The key may be any text.
+func (t *Tx) Put(table, key string, value []byte) error {
+	t.wrote = true
+	bucket, err := t.tx.Bucket(profilesBucket).CreateBucketIfNotExists([]byte(table))
+	if err != nil {
+		return err
+	}
+	return bucket.Put(hashKey(key), value)
+}
