@@ -20,7 +20,7 @@ type directory struct {
 	elsewhere  keys.Resolver
 }
 
-func newDirectory(config Config, site *site) (*directory, error) {
+func newDirectory(config Config, site *site, profiles []string) (*directory, error) {
 	// The endpoint signs nothing, so its key need not outlive it.
 	service, err := keys.NewIdentity(keys.Spec{
 		Name: "service", Domain: site.domain, Path: keys.RootPath, Endpoint: "https://" + site.authority + Path, Profiles: profiles,

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -123,17 +122,17 @@ func (f *faults) draw(overSocket bool) (sum Fault, names []string) {
 }
 
 // answer is judge with the faults that the user asked for.
-func (s *Server) answer(ctx context.Context, message []byte, overSocket bool) (r *reply) {
+func (s *Server) answer(ctx context.Context, caller string, message []byte, overSocket bool) (r *reply) {
 	fault, names := s.faults.draw(overSocket)
 	switch {
 	case fault.Status != 0:
-		r = refuseUnread(message, injected(codeUnavailable, http.StatusText(fault.Status)))
+		r = refuseUnread(message, injected(CodeUnavailable, http.StatusText(fault.Status)))
 		r.status, r.refusal = fault.Status, nil
 	case fault.Code != 0:
 		known, _ := catalog.ErrorByCode(fault.Code)
 		r = refuseUnread(message, injected(fault.Code, known.Meaning))
 	default:
-		r = s.judge(ctx, message)
+		r = s.judge(ctx, caller, message)
 	}
 	if fault.Delay > 0 {
 		select {
@@ -146,6 +145,6 @@ func (s *Server) answer(ctx context.Context, message []byte, overSocket bool) (r
 	return r
 }
 
-func injected(code int, meaning string) *inspect.Finding {
-	return problem(code, "fault", "", "", "", "injected by --fault: %s", meaning)
+func injected(code int, meaning string) *Refusal {
+	return Refuse(code, "fault", "", "", "", "injected by --fault: %s", meaning)
 }

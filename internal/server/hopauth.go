@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/localca"
 	"github.com/anpctl/anpctl/internal/netguard"
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -50,12 +49,12 @@ func hopFailed(name, format string, args ...any) *hopFailure {
 	return &hopFailure{name: name, description: fmt.Sprintf(format, args...)}
 }
 
-func (f *hopFailure) finding() *inspect.Finding {
+func (f *hopFailure) refusal() *Refusal {
 	if f.transient {
-		return problem(codeUnavailable, "hop-auth", "", "P1 §10.3", "send it again later",
+		return Refuse(CodeUnavailable, "hop-auth", "", "P1 §10.3", "send it again later",
 			"could not fetch the caller's DID document: %s", safetext.Clip(f.description, 600))
 	}
-	finding := problem(codeUnauthorized, "hop-auth", "", "ANP-02 §3.2.4.1",
+	finding := Refuse(CodeUnauthorized, "hop-auth", "", "ANP-02 §3.2.4.1",
 		"sign the HTTP request as Accept-Signature asks, with the nonce in WWW-Authenticate", "%s: %s", f.name, f.description)
 	if f.base != nil {
 		finding.Fix, finding.Expected = "sign exactly the expected signature base, with no final line feed", safetext.Escape(string(f.base))
@@ -170,7 +169,7 @@ func (h *hopAuth) checkFreshness(signature *sign.HTTPSignature) *hopFailure {
 		}
 		return nil
 	}
-	nonce := store.Nonce{KeyID: "hop " + input.KeyID, Value: cmp.Or(input.Nonce, string(signature.Base())), Until: afterSkew(until)}
+	nonce := NonceOf("hop "+input.KeyID, cmp.Or(input.Nonce, string(signature.Base())), until)
 	switch fresh, err := h.store.Spend(nonce); {
 	case err != nil:
 		// A challenge's nonce needs no disk, so a listener can still come and empty a full one.

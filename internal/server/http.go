@@ -32,7 +32,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	x.event = Event{Transport: r.Method, Peer: r.RemoteAddr, Path: r.URL.Path}
 	switch err := s.site.admit(r); {
 	case err != nil:
-		x.reply(http.StatusForbidden, refuseUnread(nil, problem(codeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)))
+		x.reply(http.StatusForbidden, refuseUnread(nil, Refuse(CodeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)))
 	case r.URL.Path == Path && r.Method == http.MethodPost:
 		x.post()
 	case r.URL.Path == Path && strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
@@ -50,7 +50,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 func (x *exchange) post() {
 	message, err := x.readBody()
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		x.reply(http.StatusRequestEntityTooLarge, tooLarge())
+		x.reply(http.StatusRequestEntityTooLarge, refuseUnread(nil, errTooLarge))
 		return
 	} else if err != nil {
 		x.decline(http.StatusRequestTimeout, "the request's body did not arrive whole")
@@ -59,7 +59,7 @@ func (x *exchange) post() {
 	if x.config.RequireHopAuth && !x.authenticate(message) {
 		return
 	}
-	switch r := x.answer(x.r.Context(), message, false); {
+	switch r := x.answer(x.r.Context(), x.event.Caller, message, false); {
 	case r.dropped:
 		x.logReply(x.event, r, x.start)
 		panic(http.ErrAbortHandler) // net/http's way to cut the connection
@@ -95,10 +95,10 @@ func (x *exchange) authenticate(body []byte) bool {
 		}
 		x.caller, x.event.Caller = caller, caller.did()
 	case failure.transient:
-		x.reply(http.StatusServiceUnavailable, refuseUnread(body, failure.finding()))
+		x.reply(http.StatusServiceUnavailable, refuseUnread(body, failure.refusal()))
 	default:
 		x.hops.challenge(x.w.Header(), x.site.authority, failure, len(body) > 0)
-		x.reply(http.StatusUnauthorized, refuseUnread(body, failure.finding()))
+		x.reply(http.StatusUnauthorized, refuseUnread(body, failure.refusal()))
 	}
 	return failure == nil
 }

@@ -1,17 +1,15 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"mime"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -21,187 +19,145 @@ import (
 )
 
 const (
-	methodCapabilities = "anp.get_capabilities"
-	methodSend         = "direct.send"
-	methodIncoming     = "direct.incoming"
-)
-
-// What the endpoint offers.
-var (
-	profiles         = []string{catalog.CoreBinding, catalog.DirectBase}
-	securityProfiles = []string{catalog.TransportProtected}
-	methods          = []string{methodCapabilities, methodSend}
-	contentTypes     = []string{catalog.TextPlain, catalog.JSON, catalog.Manifest, "application/octet-stream"}
-)
-
-// capabilities returns the result of anp.get_capabilities (P1 §8.2.2).
-func capabilities(serviceDID string) []byte {
-	type limits struct {
-		Request string `json:"max_request_bytes"`
-		Message string `json:"max_message_bytes"`
-	}
-	result, _ := json.Marshal(struct { // strings always marshal
-		ServiceDID       string   `json:"service_did"`
-		Profiles         []string `json:"supported_profiles"`
-		SecurityProfiles []string `json:"supported_security_profiles"`
-		Limits           limits   `json:"limits"`
-		ContentTypes     []string `json:"supported_content_types"`
-	}{serviceDID, profiles, securityProfiles, limits{strconv.Itoa(wire.MaxBytes), strconv.Itoa(wire.MaxBytes)}, contentTypes})
-	return result
-}
-
-// Judging a message takes many times its size in memory, so large ones take turns.
-const (
+	// Judging a message takes many times its size in memory, so large ones take turns.
 	largeMessage  = 64 << 10
 	maxLargeBytes = 2 * wire.MaxBytes
-)
 
-// leaveGrace is how long work goes on after its caller has left: enough for one that sends and hangs up at once.
-const leaveGrace = 250 * time.Millisecond
+	// leaveGrace is how long work goes on after its caller has left: enough for one that sends and hangs up at once.
+	leaveGrace = 250 * time.Millisecond
+)
 
 var errCallerLeft = errors.New("the caller left before the answer")
 
 // judge carries out one message. The checks run from the outside in: envelope, profiles, method,
-// target, body, content type, signature. Only what passes them all gets near the store.
-func (s *Server) judge(caller context.Context, message []byte) (r *reply) {
+// target, body, content type, signature. Only what passes them all reaches a handler.
+func (s *Server) judge(connection context.Context, caller string, message []byte) (r *reply) {
 	defer func() { // on a socket, nothing else would keep a panic from ending the process
 		if value := recover(); value != nil {
-			r = refuseUnread(message, internalError())
+			r = refuseUnread(message, errInternal)
 			r.private = fmt.Sprint("panic: ", value)
 		}
 	}()
-	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
+	ctx, cancel := context.WithCancel(context.WithoutCancel(connection))
 	defer cancel()
-	defer context.AfterFunc(caller, func() { time.AfterFunc(leaveGrace, cancel) })()
+	defer context.AfterFunc(connection, func() { time.AfterFunc(leaveGrace, cancel) })()
 	if size := int64(len(message)); size > largeMessage {
-		if err := s.large.Acquire(ctx, size); err != nil {
-			return unavailable(&inspect.Report{}, errCallerLeft)
+		if s.large.Acquire(ctx, size) != nil {
+			return fail(&inspect.Report{}, errCallerLeft)
 		}
 		defer s.large.Release(size)
 	}
 	report := s.verifier.Verify(ctx, message)
 	if ctx.Err() != nil {
-		return unavailable(&inspect.Report{Summary: report.Summary}, errCallerLeft)
+		return fail(&inspect.Report{Summary: report.Summary}, errCallerLeft)
 	}
-	refusal := s.firstFault(&report)
+	m := &report.Summary
+	method := s.offer.find(m.Profile, m.Method)
+	refusal := s.firstFault(&report, method)
 	switch {
-	case report.Summary.ID == "" && report.Summary.Method != "" && (refusal == nil || refusal.Code != codeInvalidRequest):
+	case m.ID == "" && m.Method != "" && (refusal == nil || refusal.Code != CodeInvalidRequest):
 		// JSON-RPC forbids any answer to a notification, and P1 §5.3 forbids acting on this one.
-		r := refuse(&report, problem(codeInvalidID, "notification", "/id", "P1 §5.3", "give the request a string id",
-			"a call without an id is a notification, so it was neither carried out nor answered"))
+		r = refuse(&report, Refuse(CodeInvalidID, "notification", "/id", "P1 §5.3",
+			"give the request a string id", "a call without an id is a notification, so it was neither carried out nor answered"))
 		r.outcome, r.refusal = Ignored, nil
 		return r
-	case refusal != nil:
-		r := refuse(&report, refusal)
-		r.retryable = refusal.Rule == inspect.RuleUnresolved && s.hostIsDown(ctx, report.Signer)
-		return r
-	case report.Summary.Method == methodCapabilities:
-		return succeed(&report, Answered, s.capabilities)
+	case refusal == nil:
+		return s.handle(ctx, method, &Call{Host: s.host, Caller: caller, Report: &report}, message)
+	case refusal.Rule == inspect.RuleUnresolved:
+		_, err := s.directory.Resolve(ctx, report.Signer) // the resolver remembers the failure
+		refusal.Retryable = err == nil || isTransient(report.Signer, err)
 	}
-	return s.send(ctx, &report, message)
+	return refuse(&report, refusal)
 }
 
-// hostIsDown reports whether a DID's document may be fetched later. The resolver remembers the failure.
-func (s *Server) hostIsDown(ctx context.Context, did string) bool {
-	_, err := s.directory.Resolve(ctx, did)
-	return err == nil || isTransient(did, err)
+func (s *Server) handle(ctx context.Context, method *Method, call *Call, message []byte) *reply {
+	r := &reply{request: call.Report.Summary, outcome: Answered, findings: call.Report.Findings}
+	var err error
+	if call.Envelope, err = wire.ParseEnvelope(message); err == nil {
+		r.result, err = method.Handle(ctx, call)
+	}
+	switch {
+	case err != nil:
+		return fail(call.Report, err)
+	case call.Stored != nil && call.Stored.Status == store.New:
+		r.outcome = Accepted
+	case call.Stored != nil:
+		r.outcome, r.findings = Repeated, nil // the age of a retry's proof is no fault
+	}
+	return r
 }
 
 // firstFault returns what a message is refused for before any state is looked at, or nil.
-func (s *Server) firstFault(report *inspect.Report) *inspect.Finding {
-	m := &report.Summary
+func (s *Server) firstFault(report *inspect.Report, method *Method) *Refusal {
+	m, o := &report.Summary, s.offer
 	if f := findError(report, isEnvelopeFault); f != nil && (m.Kind == inspect.Unreadable || m.Method != "") {
 		return f
 	}
 	switch {
 	case m.Method == "":
-		return problem(codeInvalidRequest, "request", "/method", "P1 §5.5", "send an object with jsonrpc, id, method and params",
-			"this is not a request: it has no method name")
-	case m.Profile != "" && !slices.Contains(profiles, m.Profile):
-		return unsupported(codeProfile, "profile", "/params/meta/profile", "P1 §8.3", m.Profile, profiles)
-	case !slices.Contains(methods, m.Method):
-		return unsupported(codeNoMethod, "method", "/method", "P1 §10.1", m.Method, methods)
-	case m.SecurityProfile != "" && !slices.Contains(securityProfiles, m.SecurityProfile):
-		return unsupported(codeSecurityProfile, "security profile", "/params/meta/security_profile", "P1 §13.1", m.SecurityProfile, securityProfiles)
+		return Refuse(CodeInvalidRequest, "request", "/method", "P1 §5.5",
+			"send an object with jsonrpc, id, method and params", "this is not a request: it has no method name")
+	case m.Profile != "" && !slices.Contains(o.profiles, m.Profile):
+		return unsupported(CodeProfile, "profile", "/params/meta/profile", "P1 §8.3", m.Profile, o.profiles)
+	case method == nil:
+		return unsupported(CodeNoMethod, "method", "/method", "P1 §10.1", m.Method, o.methods)
+	case m.SecurityProfile != "" && !slices.Contains(o.securityProfiles, m.SecurityProfile):
+		return unsupported(CodeSecurityProfile, "security profile", "/params/meta/security_profile", "P1 §13.1",
+			m.SecurityProfile, o.securityProfiles)
 	}
-	if f := findError(report, func(f *inspect.Finding) bool { return !isProofFault(f) }); f != nil {
+	if f := findError(report, func(f *inspect.Finding) bool { return !strings.HasPrefix(f.Rule, "proof.") }); f != nil {
 		return f
 	}
 	switch {
-	case m.Method == methodCapabilities && m.Target != "" && (m.TargetKind != catalog.Service || m.Target != s.ServiceDID):
-		return problem(codeTargetBinding, "service", "/params/meta/target", "P1 §15", "leave the target out, or name the service "+s.ServiceDID,
+	case method.ForService && m.Target != "" && (m.TargetKind != catalog.Service || m.Target != s.ServiceDID):
+		return Refuse(CodeTargetBinding, "service", "/params/meta/target", "P1 §15",
+			"leave the target out, or name the service "+s.ServiceDID,
 			"the target %s is not this service", safetext.Quote(m.Target))
-	case m.Method == methodSend && !offersContentType(m.ContentType):
-		return unsupported(codeContentType, "content type", "/params/meta/content_type", "P3 §6.1", m.ContentType, contentTypes)
+	case method.ContentTypes != nil && !hasMediaType(method.ContentTypes, m.ContentType):
+		return unsupported(CodeContentType, "content type", "/params/meta/content_type", "P3 §6.1",
+			m.ContentType, method.ContentTypes)
 	}
-	// A proof that is merely out of its time may belong to a retry, which is owed its first result.
-	if f := findError(report, func(f *inspect.Finding) bool { return f.Rule != inspect.RuleProofTime || m.Method != methodSend }); f != nil {
-		return f
-	}
-	if report.Verdict == inspect.Unconfirmed || len(report.Proofs) > 0 && !report.Proofs[0].Authentic {
-		return unconfirmed(report)
-	}
-	return nil
+	// A proof that has only expired may belong to a retry, which gets its first result.
+	fatal := func(f *inspect.Finding) bool { return f.Rule != inspect.RuleProofTime || !method.Once }
+	return cmp.Or(findError(report, fatal), unconfirmed(report))
 }
 
-// unconfirmed refuses what no listener would accept, while the sender can still be told why.
-func unconfirmed(report *inspect.Report) *inspect.Finding {
-	cause := inspect.Finding{Pointer: "/params/auth", Message: "the proof does not cover all of the request"}
-	for _, f := range slices.Backward(report.Findings) {
-		if f.Rule == inspect.RuleBigInteger && signedPart.MatchString(f.Pointer) {
-			cause = f
-		}
-	}
-	return problem(codeInvalidProof, "unconfirmed", cause.Pointer, cause.Spec, cause.Fix, "%s", cause.Message)
-}
-
-var signedPart = regexp.MustCompile(`^/params/(meta|body|auth/origin_context)(/|$)`)
-
-func findError(report *inspect.Report, match func(*inspect.Finding) bool) *inspect.Finding {
+func findError(report *inspect.Report, match func(*inspect.Finding) bool) *Refusal {
 	for i := range report.Findings {
 		if f := &report.Findings[i]; f.Severity == inspect.Error && match(f) {
-			return f
+			return &Refusal{Finding: f}
 		}
 	}
 	return nil
 }
 
 func isEnvelopeFault(f *inspect.Finding) bool {
-	return f.Code == codeParse || f.Code == codeInvalidRequest || f.Code == codeInvalidID || f.Code == codeBatch || f.Pointer == "/params"
+	codes := []int{CodeParse, CodeInvalidRequest, CodeInvalidID, CodeBatch}
+	return slices.Contains(codes, f.Code) || f.Pointer == "/params"
 }
 
-func isProofFault(f *inspect.Finding) bool { return strings.HasPrefix(f.Rule, "proof.") }
+var signedPart = regexp.MustCompile(`^/params/(meta|body|auth/origin_context)(/|$)`)
 
-func offersContentType(contentType string) bool {
-	if slices.Contains(contentTypes, contentType) {
-		return true
+// unconfirmed refuses what no listener would accept, while the sender can still be told why.
+func unconfirmed(report *inspect.Report) *Refusal {
+	if report.Verdict != inspect.Unconfirmed && (len(report.Proofs) == 0 || report.Proofs[0].Authentic) {
+		return nil
 	}
+	cause := inspect.Finding{Pointer: "/params/auth", Message: "the proof does not cover all of the request"}
+	for _, f := range slices.Backward(report.Findings) {
+		if f.Rule == inspect.RuleBigInteger && signedPart.MatchString(f.Pointer) {
+			cause = f
+		}
+	}
+	return Refuse(CodeInvalidProof, "unconfirmed", cause.Pointer, cause.Spec, cause.Fix, "%s", cause.Message)
+}
+
+func hasMediaType(offered []string, contentType string) bool {
 	mediaType, _, err := mime.ParseMediaType(contentType)
-	return err == nil && slices.Contains(contentTypes, mediaType)
+	return err == nil && slices.Contains(offered, mediaType)
 }
 
-func unsupported(code int, what, pointer, spec, value string, offered []string) *inspect.Finding {
-	return problem(code, strings.ReplaceAll(what, " ", "-"), pointer, spec, "use "+strings.Join(offered, " or "),
+func unsupported(code int, what, pointer, spec, value string, offered []string) *Refusal {
+	return Refuse(code, strings.ReplaceAll(what, " ", "-"), pointer, spec, "use "+strings.Join(offered, " or "),
 		"this endpoint does not offer the %s %s", what, safetext.Quote(value))
-}
-
-func tooLarge() *reply {
-	return refuseUnread(nil, problem(codeInvalidRequest, "size", "", "P1 §8.1", "send large content as an attachment",
-		"the request is over the limit of %s (max_request_bytes)", wire.Size(wire.MaxBytes)))
-}
-
-// unavailable keeps the reason, which may name a path, for the log.
-func unavailable(report *inspect.Report, reason error) *reply {
-	r := refuse(report, problem(codeUnavailable, "unavailable", "", "P1 §10.3", "send it again later; the endpoint's log has the reason",
-		"the endpoint cannot take the message now"))
-	if errors.Is(reason, store.ErrPanic) {
-		r = refuse(report, internalError())
-	}
-	r.private = reason.Error()
-	return r
-}
-
-func internalError() *inspect.Finding {
-	return problem(codeInternal, "internal", "", "P1 §10.1", "report this bug in anpctl, with the endpoint's log",
-		"the endpoint failed while it handled the request")
 }

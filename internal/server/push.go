@@ -114,9 +114,9 @@ func consumedCount(end error) int {
 
 func (c *socket) notePush(outcome Outcome, push []byte, detail string) {
 	event := c.event
-	event.Method, event.Target, event.Outcome, event.Detail = methodIncoming, c.event.Caller, outcome, detail
+	event.Target, event.Outcome, event.Detail = c.event.Caller, outcome, detail
 	if e, err := wire.ParseEnvelope(push); err == nil {
-		event.Sender, event.MessageID = e.Sender(), e.Meta.Get("message_id").Text()
+		event.Method, event.Sender, event.MessageID = e.Method.Text(), e.Sender(), e.Meta.Get("message_id").Text()
 	}
 	c.log(event)
 }

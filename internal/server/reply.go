@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,30 +11,18 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// The codes that the endpoint gives of its own accord, or sorts by.
-const (
-	codeParse               = -32700
-	codeInvalidRequest      = -32600
-	codeNoMethod            = -32601
-	codeInternal            = -32603
-	codeInvalidID           = 1000
-	codeProfile             = 1001
-	codeSecurityProfile     = 1002
-	codeBatch               = 1004
-	codeUnauthorized        = 1005
-	codeForbidden           = 1006
-	codeTargetNotFound      = 1007
-	codeIdempotencyConflict = 1008
-	codeContentType         = 1009
-	codeUnavailable         = 1012
-	codeTargetBinding       = 1014
-	codeSuperseded          = 1019
-	codeUnreachable         = 2000
-	codeInvalidProof        = 2005
+var (
+	errTooLarge = Refuse(CodeInvalidRequest, "size", "", "P1 §8.1", "send large content as an attachment",
+		"the request is over the limit of %s (max_request_bytes)", wire.Size(wire.MaxBytes))
+	errUnavailable = Refuse(CodeUnavailable, "unavailable", "", "P1 §10.3",
+		"send it again later; the endpoint's log has the reason", "the endpoint cannot take the message now")
+	errInternal = Refuse(CodeInternal, "internal", "", "P1 §10.1",
+		"report this bug in anpctl, with the endpoint's log", "the endpoint failed while it handled the request")
 )
 
 // reply is what one message gets, over either transport.
@@ -41,12 +30,8 @@ type reply struct {
 	request  inspect.Summary
 	outcome  Outcome
 	result   []byte
-	refusal  *inspect.Finding
+	refusal  *Refusal
 	findings []inspect.Finding // the refusal first
-	// successor is the DID that replaced the target.
-	successor string
-	// retryable overrides the code's usual "no".
-	retryable bool
 	// private is for the log alone (P1 §10.4).
 	private string
 
@@ -56,41 +41,40 @@ type reply struct {
 	dropped bool
 }
 
-// problem makes a finding about something that only the endpoint can know.
-func problem(code int, rule, pointer, spec, fix, format string, args ...any) *inspect.Finding {
-	known, _ := catalog.ErrorByCode(code)
-	return &inspect.Finding{
-		Rule: "endpoint." + rule, Severity: inspect.Error, Pointer: pointer, Message: fmt.Sprintf(format, args...),
-		Fix: fix, Spec: spec, Code: code, ANPCode: known.ANPCode(),
+// fail answers with an error. Unless that is a refusal it may name a path, so only the log gets its text.
+func fail(report *inspect.Report, err error) *reply {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refuse(report, refusal)
 	}
+	r := refuse(report, errUnavailable)
+	if errors.Is(err, store.ErrPanic) {
+		r = refuse(report, errInternal)
+	}
+	r.private = err.Error()
+	return r
 }
 
 // refuse answers with one finding, and lists the message's others after it.
-func refuse(report *inspect.Report, refusal *inspect.Finding) *reply {
-	findings := []inspect.Finding{*refusal}
+func refuse(report *inspect.Report, refusal *Refusal) *reply {
+	findings := []inspect.Finding{*refusal.Finding}
+	own := strings.HasPrefix(refusal.Rule, "endpoint.")
 	for i := range report.Findings {
 		// Of two findings about one value, the endpoint's own says more.
-		if f := &report.Findings[i]; f != refusal && (f.Pointer != refusal.Pointer || !isOwn(refusal)) {
+		if f := &report.Findings[i]; f != refusal.Finding && (f.Pointer != refusal.Pointer || !own) {
 			findings = append(findings, *f)
 		}
 	}
 	return &reply{request: report.Summary, outcome: Refused, refusal: refusal, findings: findings}
 }
 
-func isOwn(f *inspect.Finding) bool { return strings.HasPrefix(f.Rule, "endpoint.") }
-
-// refuseUnread answers a message that is not judged, with its id if that can be had.
-func refuseUnread(message []byte, refusal *inspect.Finding) *reply {
+// refuseUnread answers a message that is not judged, with its id if it has one.
+func refuseUnread(message []byte, refusal *Refusal) *reply {
 	var request inspect.Summary
 	if e, err := wire.ParseEnvelope(message); err == nil {
 		request = inspect.Summary{ID: string(e.ID.Raw()), Method: e.Method.Text(), Sender: e.Sender()}
 		_, request.Target = e.Target()
 	}
 	return refuse(&inspect.Report{Summary: request}, refusal)
-}
-
-func succeed(report *inspect.Report, outcome Outcome, result []byte) *reply {
-	return &reply{request: report.Summary, outcome: outcome, result: result, findings: report.Findings}
 }
 
 type rpcError struct {
@@ -139,11 +123,11 @@ func (r *reply) errorObject() []byte {
 	}
 	known, _ := catalog.ErrorByCode(r.refusal.Code)
 	e := rpcError{
-		Code: r.refusal.Code, Message: headline(r.refusal),
-		Data: errorData{ANPCode: known.ANPCode(), Retryable: known.Retryable() || r.retryable, Details: errorDetails{Findings: findings}},
+		Code: r.refusal.Code, Message: headline(r.refusal.Finding),
+		Data: errorData{known.ANPCode(), known.Retryable() || r.refusal.Retryable, errorDetails{Findings: findings}},
 	}
-	if r.successor != "" {
-		e.Data.Details.RequestedDID, e.Data.Details.CurrentDID = r.request.Target, r.successor
+	if r.refusal.Successor != "" {
+		e.Data.Details.RequestedDID, e.Data.Details.CurrentDID = r.request.Target, r.refusal.Successor
 	}
 	text, _ := json.Marshal(e, jsontext.AllowInvalidUTF8(true)) // strings and numbers always marshal
 	return text

@@ -46,6 +46,8 @@ type Config struct {
 	Resolver keys.Resolver
 	// Certificate replaces the local CA's, and is needed to listen beyond loopback.
 	Certificate *tls.Certificate
+	// Profiles are offered after the built-in ones.
+	Profiles []Profile
 
 	RequireHopAuth bool
 	Faults         []Fault
@@ -63,16 +65,17 @@ type Server struct {
 	URL, WSURL, ServiceDID string
 	CAFile                 string // "" with a certificate of the user's
 
-	config       Config
-	site         *site
-	directory    *directory
-	verifier     *inspect.Verifier
-	store        *store.Store
-	hops         *hopAuth
-	faults       *faults
-	capabilities []byte
-	large        *semaphore.Weighted // the bytes of large messages that are being judged
-	http         *http.Server
+	config    Config
+	site      *site
+	directory *directory
+	verifier  *inspect.Verifier
+	store     *store.Store
+	hops      *hopAuth
+	faults    *faults
+	offer     *offer
+	host      *Host
+	large     *semaphore.Weighted // the bytes of large messages that are being judged
+	http      *http.Server
 
 	// stopping ends when Close is called, and stopped when its grace is over.
 	stopping, stopped context.Context
@@ -109,13 +112,14 @@ func Start(config Config) (_ *Server, err error) {
 	if s.site, err = openSite(address, config); err != nil {
 		return nil, err
 	}
-	if s.directory, err = newDirectory(config, s.site); err != nil {
+	s.offer = newOffer(s.profiles())
+	if s.directory, err = newDirectory(config, s.site, s.offer.profiles); err != nil {
 		s.site.listener.Close()
 		return nil, err
 	}
 	s.URL, s.WSURL = "https://"+s.site.authority+Path, "wss://"+s.site.authority+Path
 	s.ServiceDID, s.CAFile = s.directory.service.ID, s.site.caFile
-	s.capabilities = capabilities(s.ServiceDID)
+	s.host = &Host{Store: s.store, Hosted: s.directory.hosted, Now: config.Now}
 	s.verifier = inspect.NewVerifier(inspect.Options{Resolver: s.directory, Now: config.Now, Lint: true})
 	s.hops = &hopAuth{config.Home, s.directory, s.store, newTickets(config.Now), config.Now}
 	s.serve()

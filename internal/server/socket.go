@@ -60,7 +60,7 @@ func (x *exchange) upgrade() {
 	c := &socket{Server: x.Server, tcp: x.r.Context().Value(tcpKey{}).(net.Conn), event: x.event, caller: x.caller}
 	feed, err := c.chooseFeed(x.r.Context(), mode)
 	if err != nil {
-		x.reply(http.StatusServiceUnavailable, unavailable(new(inspect.Report), err))
+		x.reply(http.StatusServiceUnavailable, fail(new(inspect.Report), err))
 		return
 	}
 	defer feed.stop()
@@ -164,7 +164,7 @@ func (c *socket) serveCalls(work *sync.WaitGroup) error {
 			defer room.Release(share)
 			start := time.Now()
 			if c.callerIsValid() {
-				c.respond(c.answer(c.ctx, message, true), start)
+				c.respond(c.answer(c.ctx, c.event.Caller, message, true), start)
 			}
 			if c.calls.Add(-1) == 0 && c.doomed.Load() {
 				c.cut()
@@ -172,8 +172,6 @@ func (c *socket) serveCalls(work *sync.WaitGroup) error {
 		})
 	}
 }
-
-var errTooLarge = errors.New("a message was over the limit")
 
 // read waits for a message as long as it takes, but not for the rest of one that has begun.
 func (c *socket) read() ([]byte, error) {
@@ -185,7 +183,7 @@ func (c *socket) read() ([]byte, error) {
 	defer stalled.Stop()
 	message, err := io.ReadAll(io.LimitReader(reader, wire.MaxBytes+1))
 	if len(message) > wire.MaxBytes {
-		c.respond(tooLarge(), time.Now())
+		c.respond(refuseUnread(nil, errTooLarge), time.Now())
 		c.conn.Close(websocket.StatusMessageTooBig, "over max_request_bytes")
 		return nil, errTooLarge
 	}
@@ -216,7 +214,7 @@ func describeEnd(err error) string {
 	case clean:
 		return fmt.Sprintf("code %d %s", closing.Code, closing.Reason)
 	case errors.Is(err, errTooLarge):
-		return err.Error()
+		return "a message was over the limit"
 	}
 	return "without a close frame"
 }

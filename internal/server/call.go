@@ -1,0 +1,108 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"time"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/server/store"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// maxProofAge overrides a distant expires, because a nonce is kept for as long as its proof is valid.
+const maxProofAge = 24 * time.Hour
+
+// Host is the endpoint, as a handler sees it.
+type Host struct {
+	Store *store.Store
+	// Hosted returns the document of a DID that has a mailbox here, or keys.ErrNotFound.
+	Hosted func(ctx context.Context, did string) (*keys.Document, error)
+	Now    func() time.Time
+}
+
+// Call is one request.
+type Call struct {
+	*Host
+	// Caller is the DID that authenticated the hop, or "". The sender is the one whose origin proof is in Report.
+	Caller   string
+	Report   *inspect.Report
+	Envelope wire.Envelope
+	// Stored is set by [Call.Once].
+	Stored *store.Outcome
+}
+
+// Once carries out a call that has an origin proof, as [store.Store.Once] does, and returns the first
+// result. A precondition that failed refuses the call, unless it is a retry of one that was accepted.
+func (c *Call) Once(precondition error, do func(*store.Tx) (result []byte, err error)) ([]byte, error) {
+	operation, err := c.operation()
+	if err != nil {
+		return nil, err
+	}
+	var outcome store.Outcome
+	if precondition = cmp.Or(c.checkTime(), precondition); precondition == nil {
+		outcome, err = c.Store.Once(operation, do)
+	} else {
+		outcome, err = c.Store.Recall(operation)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case outcome.Status == store.OperationConflict:
+		return nil, conflict("operation_id", operation.ID)
+	case outcome.Status != store.Retry && precondition != nil:
+		return nil, precondition
+	case outcome.Status == store.MessageConflict:
+		return nil, conflict("message_id", operation.MessageID)
+	case outcome.Status == store.Replayed:
+		c.Report.MarkReplayed()
+		return nil, &Refusal{Finding: c.Report.FirstError()}
+	}
+	c.Stored = &outcome
+	return outcome.Result, nil
+}
+
+// operation identifies the call. Two requests mean the same if their body, message id and content
+// type agree, whatever their id, proof and created_at say.
+func (c *Call) operation() (store.Operation, error) {
+	if len(c.Report.Proofs) == 0 || !c.Report.Proofs[0].Authentic {
+		return store.Operation{}, errors.New("a call that changes state has no authentic proof")
+	}
+	m, proof := &c.Report.Summary, &c.Report.Proofs[0]
+	content, err := wire.Canonical(wire.NewObject(wire.Set("body", c.Envelope.Body.Raw()),
+		wire.SetText("content_type", m.ContentType), wire.SetText("message_id", m.MessageID)))
+	expires := proof.Created.Add(min(proof.Expires.Sub(proof.Created), maxProofAge))
+	return store.Operation{
+		Method: m.Method, Sender: m.Sender, Target: m.Target, ID: m.OperationID, MessageID: m.MessageID,
+		Content: sha256.Sum256(content),
+		// A proof without a nonce is identified by what it covers.
+		Nonce: NonceOf(proof.KeyID, cmp.Or(proof.Nonce, string(proof.Digest[:])), expires),
+	}, err
+}
+
+// NonceOf returns a signature's nonce, to be kept until no check can still pass that signature.
+func NonceOf(keyID, value string, expires time.Time) store.Nonce {
+	return store.Nonce{KeyID: keyID, Value: value, Until: expires.Add(2 * sign.ClockSkew)}
+}
+
+func (c *Call) checkTime() error {
+	if finding := c.Report.FirstError(); finding != nil { // no other error gets this far
+		return &Refusal{Finding: finding}
+	}
+	if c.Now().Sub(c.Report.Proofs[0].Created) > maxProofAge {
+		return Refuse(CodeInvalidProof, "proof-age", "/params/auth/origin_proof/signatureInput", "P1 A.6",
+			"sign the request again", "the proof was made over 24 hours ago, and this endpoint accepts none that old")
+	}
+	return nil
+}
+
+func conflict(member, id string) error {
+	return Refuse(CodeIdempotencyConflict, "idempotency", "/params/meta/"+member, "P1 §9.1",
+		"give a new message a new "+member+"; a retry keeps body, message_id and content_type",
+		"the %s %s was already used for a different message", member, safetext.Quote(id))
+}

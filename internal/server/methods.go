@@ -1,0 +1,75 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// profiles returns the method table.
+func (s *Server) profiles() []Profile {
+	core := Profile{Name: catalog.CoreBinding, Security: catalog.TransportProtected, Methods: []Method{
+		{Name: "anp.get_capabilities", ForService: true, Handle: s.capabilities},
+	}}
+	return append([]Profile{core, Base}, s.config.Profiles...)
+}
+
+// offer is what the table adds up to, in its order.
+type offer struct {
+	profiles, securityProfiles, methods, contentTypes []string
+
+	rows map[[2]string]*Method // by profile and method
+}
+
+func newOffer(profiles []Profile) *offer {
+	o := &offer{rows: map[[2]string]*Method{}}
+	for _, p := range profiles {
+		o.profiles, o.securityProfiles = appendNew(o.profiles, p.Name), appendNew(o.securityProfiles, p.Security)
+		for _, method := range p.Methods {
+			o.methods, o.contentTypes = appendNew(o.methods, method.Name), appendNew(o.contentTypes, method.ContentTypes...)
+			o.rows[[2]string{p.Name, method.Name}] = &method
+		}
+	}
+	return o
+}
+
+func appendNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// find returns a method's row under a profile, or else under the first that has it, or nil.
+// Whether the two belong together is for lint to say.
+func (o *offer) find(profileName, method string) *Method {
+	for _, name := range append([]string{profileName}, o.profiles...) {
+		if row := o.rows[[2]string{name, method}]; row != nil {
+			return row
+		}
+	}
+	return nil
+}
+
+// capabilities answers anp.get_capabilities (P1 §8.2.2).
+func (s *Server) capabilities(context.Context, *Call) ([]byte, error) {
+	type limits struct {
+		Request string `json:"max_request_bytes"`
+		Message string `json:"max_message_bytes"`
+	}
+	size := strconv.Itoa(wire.MaxBytes)
+	return json.Marshal(struct {
+		ServiceDID       string   `json:"service_did"`
+		Profiles         []string `json:"supported_profiles"`
+		SecurityProfiles []string `json:"supported_security_profiles"`
+		Limits           limits   `json:"limits"`
+		ContentTypes     []string `json:"supported_content_types"`
+	}{s.ServiceDID, s.offer.profiles, s.offer.securityProfiles, limits{size, size}, s.offer.contentTypes})
+}
