@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
@@ -126,7 +127,7 @@ func (s *Server) answer(ctx context.Context, caller string, message []byte, over
 	fault, names := s.faults.draw(overSocket)
 	switch {
 	case fault.Status != 0:
-		r = refuseUnread(message, injected(CodeUnavailable, http.StatusText(fault.Status)))
+		r = refuseUnread(message, injected(profile.CodeUnavailable, http.StatusText(fault.Status)))
 		r.status, r.refusal = fault.Status, nil
 	case fault.Code != 0:
 		known, _ := catalog.ErrorByCode(fault.Code)
@@ -145,6 +146,6 @@ func (s *Server) answer(ctx context.Context, caller string, message []byte, over
 	return r
 }
 
-func injected(code int, meaning string) *Refusal {
-	return Refuse(code, "fault", "", "", "", "injected by --fault: %s", meaning)
+func injected(code int, meaning string) *profile.Refusal {
+	return profile.Refuse(code, "fault", "", "", "", "injected by --fault: %s", meaning)
 }

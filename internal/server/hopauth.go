@@ -13,6 +13,7 @@ import (
 	"github.com/anpctl/anpctl/internal/localca"
 	"github.com/anpctl/anpctl/internal/netguard"
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
@@ -49,12 +50,12 @@ func hopFailed(name, format string, args ...any) *hopFailure {
 	return &hopFailure{name: name, description: fmt.Sprintf(format, args...)}
 }
 
-func (f *hopFailure) refusal() *Refusal {
+func (f *hopFailure) refusal() *profile.Refusal {
 	if f.transient {
-		return Refuse(CodeUnavailable, "hop-auth", "", "P1 §10.3", "send it again later",
+		return profile.Refuse(profile.CodeUnavailable, "hop-auth", "", "P1 §10.3", "send it again later",
 			"could not fetch the caller's DID document: %s", safetext.Clip(f.description, 600))
 	}
-	finding := Refuse(CodeUnauthorized, "hop-auth", "", "ANP-02 §3.2.4.1",
+	finding := profile.Refuse(profile.CodeUnauthorized, "hop-auth", "", "ANP-02 §3.2.4.1",
 		"sign the HTTP request as Accept-Signature asks, with the nonce in WWW-Authenticate", "%s: %s", f.name, f.description)
 	if f.base != nil {
 		finding.Fix, finding.Expected = "sign exactly the expected signature base, with no final line feed", safetext.Escape(string(f.base))
@@ -169,7 +170,7 @@ func (h *hopAuth) checkFreshness(signature *sign.HTTPSignature) *hopFailure {
 		}
 		return nil
 	}
-	nonce := NonceOf("hop "+input.KeyID, cmp.Or(input.Nonce, string(signature.Base())), until)
+	nonce := profile.NonceOf("hop "+input.KeyID, cmp.Or(input.Nonce, string(signature.Base())), until)
 	switch fresh, err := h.store.Spend(nonce); {
 	case err != nil:
 		// A challenge's nonce needs no disk, so a listener can still come and empty a full one.

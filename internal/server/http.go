@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -32,7 +33,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	x.event = Event{Transport: r.Method, Peer: r.RemoteAddr, Path: r.URL.Path}
 	switch err := s.site.admit(r); {
 	case err != nil:
-		x.reply(http.StatusForbidden, refuseUnread(nil, Refuse(CodeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)))
+		x.reply(http.StatusForbidden, refuseUnread(nil, profile.Refuse(profile.CodeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)))
 	case r.URL.Path == Path && r.Method == http.MethodPost:
 		x.post()
 	case r.URL.Path == Path && strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):

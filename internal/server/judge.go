@@ -13,6 +13,7 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -55,14 +56,14 @@ func (s *Server) judge(connection context.Context, caller string, message []byte
 	method := s.offer.find(m.Profile, m.Method)
 	refusal := s.firstFault(&report, method)
 	switch {
-	case m.ID == "" && m.Method != "" && (refusal == nil || refusal.Code != CodeInvalidRequest):
+	case m.ID == "" && m.Method != "" && (refusal == nil || refusal.Code != profile.CodeInvalidRequest):
 		// JSON-RPC forbids any answer to a notification, and P1 §5.3 forbids acting on this one.
-		r = refuse(&report, Refuse(CodeInvalidID, "notification", "/id", "P1 §5.3",
+		r = refuse(&report, profile.Refuse(profile.CodeInvalidID, "notification", "/id", "P1 §5.3",
 			"give the request a string id", "a call without an id is a notification, so it was neither carried out nor answered"))
 		r.outcome, r.refusal = Ignored, nil
 		return r
 	case refusal == nil:
-		return s.handle(ctx, method, &Call{Host: s.host, Caller: caller, Report: &report}, message)
+		return s.handle(ctx, method, &profile.Call{Host: s.host, Caller: caller, Report: &report}, message)
 	case refusal.Rule == inspect.RuleUnresolved:
 		_, err := s.directory.Resolve(ctx, report.Signer) // the resolver remembers the failure
 		refusal.Retryable = err == nil || isTransient(report.Signer, err)
@@ -70,7 +71,7 @@ func (s *Server) judge(connection context.Context, caller string, message []byte
 	return refuse(&report, refusal)
 }
 
-func (s *Server) handle(ctx context.Context, method *Method, call *Call, message []byte) *reply {
+func (s *Server) handle(ctx context.Context, method *profile.Method, call *profile.Call, message []byte) *reply {
 	r := &reply{request: call.Report.Summary, outcome: Answered, findings: call.Report.Findings}
 	var err error
 	if call.Envelope, err = wire.ParseEnvelope(message); err == nil {
@@ -88,21 +89,21 @@ func (s *Server) handle(ctx context.Context, method *Method, call *Call, message
 }
 
 // firstFault returns what a message is refused for before any state is looked at, or nil.
-func (s *Server) firstFault(report *inspect.Report, method *Method) *Refusal {
+func (s *Server) firstFault(report *inspect.Report, method *profile.Method) *profile.Refusal {
 	m, o := &report.Summary, s.offer
 	if f := findError(report, isEnvelopeFault); f != nil && (m.Kind == inspect.Unreadable || m.Method != "") {
 		return f
 	}
 	switch {
 	case m.Method == "":
-		return Refuse(CodeInvalidRequest, "request", "/method", "P1 §5.5",
+		return profile.Refuse(profile.CodeInvalidRequest, "request", "/method", "P1 §5.5",
 			"send an object with jsonrpc, id, method and params", "this is not a request: it has no method name")
 	case m.Profile != "" && !slices.Contains(o.profiles, m.Profile):
-		return unsupported(CodeProfile, "profile", "/params/meta/profile", "P1 §8.3", m.Profile, o.profiles)
+		return unsupported(profile.CodeProfile, "profile", "/params/meta/profile", "P1 §8.3", m.Profile, o.profiles)
 	case method == nil:
-		return unsupported(CodeNoMethod, "method", "/method", "P1 §10.1", m.Method, o.methods)
+		return unsupported(profile.CodeNoMethod, "method", "/method", "P1 §10.1", m.Method, o.methods)
 	case m.SecurityProfile != "" && !slices.Contains(o.securityProfiles, m.SecurityProfile):
-		return unsupported(CodeSecurityProfile, "security profile", "/params/meta/security_profile", "P1 §13.1",
+		return unsupported(profile.CodeSecurityProfile, "security profile", "/params/meta/security_profile", "P1 §13.1",
 			m.SecurityProfile, o.securityProfiles)
 	}
 	if f := findError(report, func(f *inspect.Finding) bool { return !strings.HasPrefix(f.Rule, "proof.") }); f != nil {
@@ -110,11 +111,11 @@ func (s *Server) firstFault(report *inspect.Report, method *Method) *Refusal {
 	}
 	switch {
 	case method.ForService && m.Target != "" && (m.TargetKind != catalog.Service || m.Target != s.ServiceDID):
-		return Refuse(CodeTargetBinding, "service", "/params/meta/target", "P1 §15",
+		return profile.Refuse(profile.CodeTargetBinding, "service", "/params/meta/target", "P1 §15",
 			"leave the target out, or name the service "+s.ServiceDID,
 			"the target %s is not this service", safetext.Quote(m.Target))
 	case method.ContentTypes != nil && !hasMediaType(method.ContentTypes, m.ContentType):
-		return unsupported(CodeContentType, "content type", "/params/meta/content_type", "P3 §6.1",
+		return unsupported(profile.CodeContentType, "content type", "/params/meta/content_type", "P3 §6.1",
 			m.ContentType, method.ContentTypes)
 	}
 	// A proof that has only expired may belong to a retry, which gets its first result.
@@ -122,24 +123,24 @@ func (s *Server) firstFault(report *inspect.Report, method *Method) *Refusal {
 	return cmp.Or(findError(report, fatal), unconfirmed(report))
 }
 
-func findError(report *inspect.Report, match func(*inspect.Finding) bool) *Refusal {
+func findError(report *inspect.Report, match func(*inspect.Finding) bool) *profile.Refusal {
 	for i := range report.Findings {
 		if f := &report.Findings[i]; f.Severity == inspect.Error && match(f) {
-			return &Refusal{Finding: f}
+			return &profile.Refusal{Finding: f}
 		}
 	}
 	return nil
 }
 
 func isEnvelopeFault(f *inspect.Finding) bool {
-	codes := []int{CodeParse, CodeInvalidRequest, CodeInvalidID, CodeBatch}
+	codes := []int{profile.CodeParse, profile.CodeInvalidRequest, profile.CodeInvalidID, profile.CodeBatch}
 	return slices.Contains(codes, f.Code) || f.Pointer == "/params"
 }
 
 var signedPart = regexp.MustCompile(`^/params/(meta|body|auth/origin_context)(/|$)`)
 
 // unconfirmed refuses what no listener would accept, while the sender can still be told why.
-func unconfirmed(report *inspect.Report) *Refusal {
+func unconfirmed(report *inspect.Report) *profile.Refusal {
 	if report.Verdict != inspect.Unconfirmed && (len(report.Proofs) == 0 || report.Proofs[0].Authentic) {
 		return nil
 	}
@@ -149,7 +150,7 @@ func unconfirmed(report *inspect.Report) *Refusal {
 			cause = f
 		}
 	}
-	return Refuse(CodeInvalidProof, "unconfirmed", cause.Pointer, cause.Spec, cause.Fix, "%s", cause.Message)
+	return profile.Refuse(profile.CodeInvalidProof, "unconfirmed", cause.Pointer, cause.Spec, cause.Fix, "%s", cause.Message)
 }
 
 func hasMediaType(offered []string, contentType string) bool {
@@ -157,7 +158,7 @@ func hasMediaType(offered []string, contentType string) bool {
 	return err == nil && slices.Contains(offered, mediaType)
 }
 
-func unsupported(code int, what, pointer, spec, value string, offered []string) *Refusal {
-	return Refuse(code, strings.ReplaceAll(what, " ", "-"), pointer, spec, "use "+strings.Join(offered, " or "),
+func unsupported(code int, what, pointer, spec, value string, offered []string) *profile.Refusal {
+	return profile.Refuse(code, strings.ReplaceAll(what, " ", "-"), pointer, spec, "use "+strings.Join(offered, " or "),
 		"this endpoint does not offer the %s %s", what, safetext.Quote(value))
 }

@@ -7,27 +7,29 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/anpctl/anpctl/internal/server/direct"
+	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
 // profiles returns the method table.
-func (s *Server) profiles() []Profile {
-	core := Profile{Name: catalog.CoreBinding, Security: catalog.TransportProtected, Methods: []Method{
+func (s *Server) profiles() []profile.Profile {
+	core := profile.Profile{Name: catalog.CoreBinding, Security: catalog.TransportProtected, Methods: []profile.Method{
 		{Name: "anp.get_capabilities", ForService: true, Handle: s.capabilities},
 	}}
-	return append([]Profile{core, Base}, s.config.Profiles...)
+	return append([]profile.Profile{core, direct.Base}, s.config.Profiles...)
 }
 
 // offer is what the table adds up to, in its order.
 type offer struct {
 	profiles, securityProfiles, methods, contentTypes []string
 
-	rows map[[2]string]*Method // by profile and method
+	rows map[[2]string]*profile.Method // by profile and method
 }
 
-func newOffer(profiles []Profile) *offer {
-	o := &offer{rows: map[[2]string]*Method{}}
+func newOffer(profiles []profile.Profile) *offer {
+	o := &offer{rows: map[[2]string]*profile.Method{}}
 	for _, p := range profiles {
 		o.profiles, o.securityProfiles = appendNew(o.profiles, p.Name), appendNew(o.securityProfiles, p.Security)
 		for _, method := range p.Methods {
@@ -49,7 +51,7 @@ func appendNew(list []string, items ...string) []string {
 
 // find returns a method's row under a profile, or else under the first that has it, or nil.
 // Whether the two belong together is for lint to say.
-func (o *offer) find(profileName, method string) *Method {
+func (o *offer) find(profileName, method string) *profile.Method {
 	for _, name := range append([]string{profileName}, o.profiles...) {
 		if row := o.rows[[2]string{name, method}]; row != nil {
 			return row
@@ -59,7 +61,7 @@ func (o *offer) find(profileName, method string) *Method {
 }
 
 // capabilities answers anp.get_capabilities (P1 §8.2.2).
-func (s *Server) capabilities(context.Context, *Call) ([]byte, error) {
+func (s *Server) capabilities(context.Context, *profile.Call) ([]byte, error) {
 	type limits struct {
 		Request string `json:"max_request_bytes"`
 		Message string `json:"max_message_bytes"`

@@ -7,15 +7,16 @@ import (
 	"testing"
 
 	"github.com/anpctl/anpctl/internal/server"
+	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-func withGroupMethod(method server.Method) func(*server.Config) {
+func withGroupMethod(method profile.Method) func(*server.Config) {
 	return func(c *server.Config) {
-		c.Profiles = []server.Profile{
-			{Name: catalog.GroupBase, Security: catalog.TransportProtected, Methods: []server.Method{method}},
+		c.Profiles = []profile.Profile{
+			{Name: catalog.GroupBase, Security: catalog.TransportProtected, Methods: []profile.Method{method}},
 		}
 	}
 }
@@ -28,8 +29,8 @@ func (w *world) groupCall(method, operation string) []byte {
 
 func TestAddedProfileIsOfferedAndGetsTheCaller(t *testing.T) {
 	t.Parallel()
-	whoCalls := func(_ context.Context, c *server.Call) ([]byte, error) { return wire.Quote(c.Caller), nil }
-	w := newWorld(t, requireHopAuth, withGroupMethod(server.Method{Name: "group.leave", Handle: whoCalls}))
+	whoCalls := func(_ context.Context, c *profile.Call) ([]byte, error) { return wire.Quote(c.Caller), nil }
+	w := newWorld(t, requireHopAuth, withGroupMethod(profile.Method{Name: "group.leave", Handle: whoCalls}))
 	offered := `"supported_profiles":["anp.core.binding.v1","anp.direct.base.v1","anp.group.base.v1"],` +
 		`"supported_security_profiles":["transport-protected"],`
 	if a := w.do(w.signedPost(w.bob, capabilitiesRequest(), "")); !strings.Contains(string(a.Result), offered) {
@@ -45,7 +46,7 @@ func TestAddedProfileIsOfferedAndGetsTheCaller(t *testing.T) {
 
 func TestHandlerRunsOnceAndItsFailuresStayPrivate(t *testing.T) {
 	t.Parallel()
-	join := func(_ context.Context, c *server.Call) ([]byte, error) {
+	join := func(_ context.Context, c *profile.Call) ([]byte, error) {
 		id := c.Report.Summary.OperationID
 		if id == "handler panics" {
 			panic("private")
@@ -59,12 +60,12 @@ func TestHandlerRunsOnceAndItsFailuresStayPrivate(t *testing.T) {
 			case "fails":
 				err = errors.New("private")
 			case "refused":
-				err = server.Refuse(server.CodeForbidden, "member", "", "", "", "not invited")
+				err = profile.Refuse(profile.CodeForbidden, "member", "", "", "", "not invited")
 			}
 			return wire.Quote(string(joined)), err
 		})
 	}
-	w := newWorld(t, withGroupMethod(server.Method{Name: "group.join", Once: true, Handle: join}))
+	w := newWorld(t, withGroupMethod(profile.Method{Name: "group.join", Once: true, Handle: join}))
 	first, s := w.expect(0, w.groupCall("group.join", "a")), w.dial(nil)
 	for id, code := range map[string]int{"handler panics": -32603, "transaction panics": -32603, "fails": 1012, "refused": 1006} {
 		if a := s.call(w.groupCall("group.join", id)); a.Error.Code != code || strings.Contains(string(a.raw), "private") {

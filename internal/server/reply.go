@@ -11,17 +11,18 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
 var (
-	errTooLarge = Refuse(CodeInvalidRequest, "size", "", "P1 §8.1", "send large content as an attachment",
+	errTooLarge = profile.Refuse(profile.CodeInvalidRequest, "size", "", "P1 §8.1", "send large content as an attachment",
 		"the request is over the limit of %s (max_request_bytes)", wire.Size(wire.MaxBytes))
-	errUnavailable = Refuse(CodeUnavailable, "unavailable", "", "P1 §10.3",
+	errUnavailable = profile.Refuse(profile.CodeUnavailable, "unavailable", "", "P1 §10.3",
 		"send it again later; the endpoint's log has the reason", "the endpoint cannot take the message now")
-	errInternal = Refuse(CodeInternal, "internal", "", "P1 §10.1",
+	errInternal = profile.Refuse(profile.CodeInternal, "internal", "", "P1 §10.1",
 		"report this bug in anpctl, with the endpoint's log", "the endpoint failed while it handled the request")
 )
 
@@ -30,7 +31,7 @@ type reply struct {
 	request  inspect.Summary
 	outcome  Outcome
 	result   []byte
-	refusal  *Refusal
+	refusal  *profile.Refusal
 	findings []inspect.Finding // the refusal first
 	// private is for the log alone (P1 §10.4).
 	private string
@@ -43,7 +44,7 @@ type reply struct {
 
 // fail answers with an error. Unless that is a refusal it may name a path, so only the log gets its text.
 func fail(report *inspect.Report, err error) *reply {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
+	if refusal, ok := errors.AsType[*profile.Refusal](err); ok {
 		return refuse(report, refusal)
 	}
 	r := refuse(report, errUnavailable)
@@ -55,7 +56,7 @@ func fail(report *inspect.Report, err error) *reply {
 }
 
 // refuse answers with one finding, and lists the message's others after it.
-func refuse(report *inspect.Report, refusal *Refusal) *reply {
+func refuse(report *inspect.Report, refusal *profile.Refusal) *reply {
 	findings := []inspect.Finding{*refusal.Finding}
 	own := strings.HasPrefix(refusal.Rule, "endpoint.")
 	for i := range report.Findings {
@@ -68,7 +69,7 @@ func refuse(report *inspect.Report, refusal *Refusal) *reply {
 }
 
 // refuseUnread answers a message that is not judged, with its id if it has one.
-func refuseUnread(message []byte, refusal *Refusal) *reply {
+func refuseUnread(message []byte, refusal *profile.Refusal) *reply {
 	var request inspect.Summary
 	if e, err := wire.ParseEnvelope(message); err == nil {
 		request = inspect.Summary{ID: string(e.ID.Raw()), Method: e.Method.Text(), Sender: e.Sender()}

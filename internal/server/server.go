@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -47,7 +48,7 @@ type Config struct {
 	// Certificate replaces the local CA's, and is needed to listen beyond loopback.
 	Certificate *tls.Certificate
 	// Profiles are offered after the built-in ones.
-	Profiles []Profile
+	Profiles []profile.Profile
 
 	RequireHopAuth bool
 	Faults         []Fault
@@ -73,7 +74,7 @@ type Server struct {
 	hops      *hopAuth
 	faults    *faults
 	offer     *offer
-	host      *Host
+	host      *profile.Host
 	large     *semaphore.Weighted // the bytes of large messages that are being judged
 	http      *http.Server
 
@@ -119,7 +120,7 @@ func Start(config Config) (_ *Server, err error) {
 	}
 	s.URL, s.WSURL = "https://"+s.site.authority+Path, "wss://"+s.site.authority+Path
 	s.ServiceDID, s.CAFile = s.directory.service.ID, s.site.caFile
-	s.host = &Host{Store: s.store, Hosted: s.directory.hosted, Now: config.Now}
+	s.host = &profile.Host{Store: s.store, Hosted: s.directory.hosted, Now: config.Now}
 	s.verifier = inspect.NewVerifier(inspect.Options{Resolver: s.directory, Now: config.Now, Lint: true})
 	s.hops = &hopAuth{config.Home, s.directory, s.store, newTickets(config.Now), config.Now}
 	s.serve()

@@ -1,4 +1,6 @@
-package server
+// Package profile is what the local endpoint and its profiles share: the rows of the method table,
+// the call that a handler gets, and the ways to refuse it.
+package profile
 
 import (
 	"context"
