@@ -1,12 +1,17 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 
+	"github.com/anpctl/anpctl/internal/atomicfile"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -21,20 +26,39 @@ type directory struct {
 }
 
 func newDirectory(config Config, site *site, profiles []string) (*directory, error) {
-	// The endpoint signs nothing, so its key need not outlive it.
+	key, err := serviceKey(filepath.Join(config.Home, "endpoint-key.pem"))
+	if err != nil {
+		return nil, err
+	}
 	service, err := keys.NewIdentity(keys.Spec{
-		Name: "service", Domain: site.domain, Path: keys.RootPath, Endpoint: "https://" + site.authority + Path, Profiles: profiles,
+		Name: "service", Key: key, Domain: site.domain, Path: keys.RootPath,
+		Endpoint: "https://" + site.authority + Path, Profiles: profiles,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the service's DID: %w", err)
 	}
-	d := &directory{service: service.Document, identities: keys.OpenStore(config.Home), elsewhere: config.Resolver}
-	if d.elsewhere == nil {
-		d.elsewhere = keys.NewDocuments()
+	return &directory{
+		service: service.Document, identities: keys.OpenStore(config.Home), files: newDocumentFiles(),
+		given:     newGivenDocuments(config.Documents, config.DocumentPaths),
+		elsewhere: cmp.Or[keys.Resolver](config.Resolver, keys.NewDocuments()),
+	}, nil
+}
+
+// serviceKey reads the service's key, or makes it. The store's lock keeps a second endpoint out.
+func serviceKey(path string) (*keys.PrivateKey, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		key, err := keys.GenerateKey(keys.Ed25519)
+		if err != nil {
+			return nil, err
+		}
+		return key, atomicfile.Create(path, key.PEM(), 0o600)
 	}
-	d.files = newDocumentFiles()
-	d.given = newGivenDocuments(config.Documents, config.DocumentPaths)
-	return d, nil
+	found, parseErr := keys.ParsePrivateKeys(text)
+	if err = cmp.Or(err, parseErr); err != nil {
+		return nil, fmt.Errorf("cannot use the service's key %s: %w\nMove it away to have a new one made", path, err)
+	}
+	return found[0], nil
 }
 
 // hosted returns the document of a DID that has a mailbox here, or keys.ErrNotFound.

@@ -12,6 +12,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -196,4 +198,26 @@ func TestCloseSaysGoodbyeAndWaitsForNobody(t *testing.T) {
 		t.Errorf("the socket ended with %v", err)
 	}
 	w.expectMail("m")
+}
+
+func TestServiceKeepsItsKey(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	published := func() *keys.PublicKey {
+		a := w.do(w.request(http.MethodGet, "https://"+w.Host+"/.well-known/did.json", nil))
+		return must(keys.ParseDocument(a.raw)).Methods[0].Key
+	}
+	before, path := published(), filepath.Join(w.Home, "endpoint-key.pem")
+	if w.Restart(); !published().Equal(before) {
+		t.Error("the key changed")
+	}
+	if mode := must(os.Stat(path)).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
+		t.Errorf("the key's mode is %s", mode)
+	}
+	w.Close()
+	must(0, os.WriteFile(path, nil, 0o600))
+	_, err := server.Start(server.Config{Home: w.Home, Listen: "0"})
+	if err == nil || !strings.Contains(err.Error(), path) || len(must(os.ReadFile(path))) != 0 {
+		t.Errorf("a damaged key gave %v", err)
+	}
 }
