@@ -1,13 +1,10 @@
 package cmd
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -20,94 +17,37 @@ import (
 )
 
 // serveLog writes the endpoint's events: for people on stderr and, under --json, as data on stdout.
-type serveLog struct{ queues []*logQueue }
+type serveLog struct{ queues []*server.LogQueue }
 
 func newServeLog(a *app, home string) *serveLog {
 	// The log goes around the outputs: a write that is stuck in one would keep the command from ending.
 	l := new(serveLog)
 	if a.json {
-		l.queues = append(l.queues, newLogQueue(a.stdout.writer, formatEventJSON))
+		l.queues = append(l.queues, server.NewLogQueue(a.stdout.writer, formatEventJSON))
 	}
 	if doubled := a.json && a.stdout.terminal; !doubled {
 		format := eventFormat{a.stderr.Style, keys.OpenStore(home)}
-		l.queues = append(l.queues, newLogQueue(a.stderr.writer, format.text))
+		l.queues = append(l.queues, server.NewLogQueue(a.stderr.writer, format.text))
 	}
 	return l
 }
 
 func (l *serveLog) add(event server.Event) {
 	for _, q := range l.queues {
-		q.add(&event)
+		q.Add(&event)
 	}
 }
 
 // start begins to write, so that no event comes before the first line.
 func (l *serveLog) start() {
 	for _, q := range l.queues {
-		q.started = true
-		go q.write()
+		q.Start()
 	}
 }
 
 func (l *serveLog) close() {
 	for _, q := range l.queues {
-		q.close()
-	}
-}
-
-// logQueue keeps a paused terminal, or a pipe that nobody reads, from stopping the endpoint.
-// What does not fit is counted and left out.
-type logQueue struct {
-	out     *bufio.Writer
-	format  func(*server.Event) string
-	lines   chan string
-	skipped atomic.Int64
-
-	started    bool
-	stop, done chan struct{}
-}
-
-func newLogQueue(w io.Writer, format func(*server.Event) string) *logQueue {
-	const capacity = 8192
-	return &logQueue{out: bufio.NewWriter(w), format: format, lines: make(chan string, capacity), stop: make(chan struct{}), done: make(chan struct{})}
-}
-
-func (q *logQueue) add(event *server.Event) {
-	select {
-	case q.lines <- q.format(event):
-	default:
-		q.skipped.Add(1)
-	}
-}
-
-// write passes over errors: the endpoint is of use without its log.
-func (q *logQueue) write() {
-	defer close(q.done)
-	for stopping := false; !stopping; {
-		select {
-		case line := <-q.lines:
-			fmt.Fprint(q.out, line)
-		case <-q.stop:
-			stopping = true
-		}
-		for len(q.lines) > 0 {
-			fmt.Fprint(q.out, <-q.lines)
-		}
-		if count := q.skipped.Swap(0); count > 0 {
-			detail := fmt.Sprintf("%d entries were left out while this output was not being read", count)
-			fmt.Fprint(q.out, q.format(&server.Event{Time: time.Now(), Transport: "log", Outcome: server.Failed, Detail: detail}))
-		}
-		_ = q.out.Flush()
-	}
-}
-
-func (q *logQueue) close() {
-	close(q.stop)
-	if q.started {
-		select {
-		case <-q.done:
-		case <-time.After(time.Second):
-		}
+		q.Close()
 	}
 }
 

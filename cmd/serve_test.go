@@ -178,16 +178,3 @@ func TestServeLogEscapesWhatPeersSay(t *testing.T) {
 		}
 	}
 }
-
-func TestServeLogCountsWhatNobodyRead(t *testing.T) {
-	var out bytes.Buffer
-	queue := newLogQueue(&out, func(e *server.Event) string { return e.Detail + "\n" })
-	for range cap(queue.lines) + 3 {
-		queue.add(&server.Event{Detail: "x"})
-	}
-	close(queue.stop)
-	queue.write()
-	if want := strings.Repeat("x\n", cap(queue.lines)) + "3 entries were left out"; !strings.HasPrefix(out.String(), want) {
-		t.Errorf("the log ends with %q", out.Bytes()[out.Len()-80:])
-	}
-}
