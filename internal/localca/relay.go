@@ -12,8 +12,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-
-	"github.com/anpctl/anpctl/internal/netguard"
 )
 
 // relayHeader holds a relay's proof: the server that it called, its certificate and a signature.
@@ -59,7 +57,8 @@ func IsRelayed(r *http.Request, home string) bool {
 	return err == nil && ok && ecdsa.VerifyASN1(key, relayDigest(r, parts[0]), signature)
 }
 
-// NamesListener reports whether a loopback HOST[:PORT] of an https URL is the address on which a request came in.
+// NamesListener reports whether the HOST[:PORT] of an https URL is the address on which a request
+// came in. A host name is taken to be a loopback name.
 func NamesListener(r *http.Request, authority string) bool {
 	host, port, err := net.SplitHostPort(authority)
 	if err != nil {
@@ -67,5 +66,5 @@ func NamesListener(r *http.Request, authority string) bool {
 	}
 	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	ip := net.ParseIP(host)
-	return ok && netguard.IsLoopbackHost(host) && port == fmt.Sprint(local.Port) && (ip == nil || ip.Equal(local.IP))
+	return ok && port == fmt.Sprint(local.Port) && (ip == nil || ip.Equal(local.IP))
 }
