@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,8 +45,9 @@ When a proof fails, anpctl redoes the signer's work with likely mistakes until
 the bytes match, and names those that did it. Anybody can make a DID: use
 --signer when it matters who signed.
 
-Exits 1 if a proof fails or the input holds none, and 4 if the only trouble is
-a DID document that cannot be had.`,
+Exits 1 if a proof fails, if the input holds none, or if it holds anything that
+no proof covers, other than responses and standard calls that need none. Exits 4
+if the only trouble is a DID document that could not be fetched.`,
 		Example: `  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify
   anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify --explain --signer alice`,
 		RunE: func(command *cobra.Command, files []string) error { return a.runVerify(command.Context(), &o, files) },
@@ -95,6 +97,9 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 		}
 		return verifier.VerifyBatch(ctx, inputs)
 	}, func(item wire.Item, report inspect.Report) error {
+		if err := ctx.Err(); err != nil {
+			return err // the report may be of a check that was stopped
+		}
 		replays.Check(&report)
 		verdicts[report.Verdict]++
 		s.fail(reportExit(&report))
@@ -151,16 +156,22 @@ func describeVerdict(report *inspect.Report) string {
 	switch {
 	case report.Summary.Kind == inspect.Unreadable:
 		return "not a JSON object"
-	case report.Verdict == inspect.None:
+	case report.Verdict == inspect.None, report.Verdict == inspect.Unproven && !hasSigner(report.Proofs):
 		return subject + " has no proof"
 	case signer == "":
 		return subject + " with no known signer"
+	case report.Verdict == inspect.Unproven && report.Proofs[0].Verdict == inspect.Verified:
+		return subject + " is signed only in part, by " + signer
 	case report.Verdict != inspect.Verified:
 		return subject + " claims to be signed by " + signer
 	case report.Proofs[0].Kind == inspect.ObjectProof && report.Proofs[0].Pointer != "/proof":
 		return subject + " holds an object signed by " + signer
 	}
 	return subject + " signed by " + signer
+}
+
+func hasSigner(proofs []inspect.Proof) bool {
+	return slices.ContainsFunc(proofs, func(p inspect.Proof) bool { return p.Signer != "" })
 }
 
 func tallyVerdicts(total int, verdicts map[inspect.Verdict]int) string {

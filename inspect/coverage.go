@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"context"
+
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/sign"
 )
@@ -17,7 +19,7 @@ type Coverage struct {
 // Cover returns what the proof of a message or object covers or, if there is no proof yet, would
 // cover. Nothing is verified. Where a part is nil, the findings say why.
 func Cover(message []byte) (Coverage, []Finding) {
-	j := &job{pass: begin(message)}
+	j := &job{pass: begin(message), ctx: context.Background()}
 	var c Coverage
 	switch j.summary.Kind {
 	case Unreadable:

@@ -22,10 +22,10 @@ type Verdict string
 
 // The verdicts. With several proofs the worst one counts.
 const (
-	None        Verdict = "none"        // nothing here calls for a proof
-	Verified    Verdict = "verified"    // every proof holds
+	None        Verdict = "none"        // a response, or a standard call that needs no proof
+	Verified    Verdict = "verified"    // every proof holds, and covers all that a reader would act on
 	Unconfirmed Verdict = "unconfirmed" // a signature holds, but not for all that a push carries, or for a number as written
-	Unproven    Verdict = "unproven"    // the signer's document cannot be had, or a message has no proof and needs none
+	Unproven    Verdict = "unproven"    // the signer's document could not be fetched, or no proof covers some of the input
 	Invalid     Verdict = "invalid"     // a proof fails, or a required one is missing
 )
 
@@ -37,7 +37,8 @@ type Cause string
 type Finding struct {
 	Rule     string   `json:"rule"`
 	Severity Severity `json:"severity"`
-	// Pointer is a JSON Pointer. A missing member has the one that it would have.
+	// Pointer is a JSON Pointer. A missing member has the one that it would have. One of more than
+	// 512 bytes is replaced by that of the nearest ancestor that fits.
 	Pointer string `json:"pointer"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
@@ -57,7 +58,8 @@ type Finding struct {
 
 // Report is the judgement of one message.
 type Report struct {
-	// OK means that no finding is an error, and that the verdict, if any, is Verified or None.
+	// OK means that no finding is an error, and that the verdict, if any, is Verified or None. See
+	// [Options.Lint] for the exception.
 	OK      bool    `json:"ok"`
 	Verdict Verdict `json:"verdict,omitempty"`
 	// Signer is the DID whose key the message's main proof names. Only Verdict says whether it signed.
@@ -66,6 +68,10 @@ type Report struct {
 	Summary  Summary   `json:"-"`
 	// Proofs lists the proofs that were checked, an origin proof first.
 	Proofs []Proof `json:"-"`
+
+	// Where the verdict is Unproven for what no rule wants signed, excused keeps that from failing
+	// the report, under [Options.Lint], and uncovered says that it does.
+	excused, uncovered bool
 }
 
 // FirstError returns the error that a server answers with, or nil.
@@ -89,5 +95,5 @@ func (r *Report) Count(severity Severity) (count int) {
 // Add appends findings from outside the message, such as a session's, and keeps OK true to them.
 func (r *Report) Add(findings ...Finding) {
 	r.Findings = append(r.Findings, findings...)
-	r.OK = r.FirstError() == nil && (r.Verdict == "" || r.Verdict == Verified || r.Verdict == None)
+	r.OK = r.FirstError() == nil && (r.Verdict == "" || r.Verdict == Verified || r.Verdict == None || r.excused && r.Verdict == Unproven)
 }

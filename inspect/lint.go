@@ -57,6 +57,7 @@ type place struct {
 
 func (p *pass) lint(o LintOptions) {
 	l := linter{pass: p, LintOptions: o}
+	p.findCaseVariants(o.Answering.Method)
 	switch p.summary.Kind {
 	case Request, Notification:
 		l.call()
@@ -65,6 +66,8 @@ func (p *pass) lint(o LintOptions) {
 	default:
 		l.bareObject()
 	}
+	l.place = place{}
+	l.letterCase()
 	p.checkIntegers(p.Root)
 }
 
@@ -118,7 +121,11 @@ func (l *linter) agree(rule *Rule, v, other wire.Value) *Finding {
 
 // path names a value in a sentence, such as meta.target.did.
 func path(v wire.Value) string {
-	pointer := strings.TrimPrefix(strings.TrimPrefix(v.Pointer(), "/params/"), "/")
+	pointer, whole := v.ShortPointer()
+	if !whole {
+		pointer += "/…"
+	}
+	pointer = strings.TrimPrefix(strings.TrimPrefix(pointer, "/params/"), "/")
 	if pointer == "" {
 		return "the message"
 	}

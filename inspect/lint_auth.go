@@ -44,6 +44,9 @@ func (l *linter) auth(auth wire.Value) {
 	if l.row != nil && (l.row.Proof == catalog.ProofNone || l.row.Proof == catalog.ProofForbidden) {
 		atName(l.fault(ruleAuthUnneeded, auth, "%s defines no auth, so a server need not check this one", l.row.Name), auth)
 	}
+	if auth == l.Auth && l.reportFlatProof() {
+		return
+	}
 	shape := pushAuthShape
 	switch {
 	case l.row == nil:

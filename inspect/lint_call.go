@@ -41,19 +41,9 @@ func (l *linter) envelopeMembers(shape *catalog.Shape) {
 		case anyEnvelope.Field(name) != nil:
 			atName(l.fault(ruleMessageKind, member, "a message is a call or a response, and this %s has %s too", l.summary.Kind, name), member)
 		default:
-			l.unknownBeside(ruleEnvelopeMember, member, shape)
+			l.unknown(ruleEnvelopeMember, member, shape)
 		}
 	}
-}
-
-// unknownBeside is unknown for a member that no proof covers, where a mere change of case is a danger.
-func (l *linter) unknownBeside(rule *Rule, member wire.Value, shape *catalog.Shape) {
-	name := member.Name()
-	if i := slices.IndexFunc(shape.Fields, func(f catalog.Field) bool { return strings.EqualFold(f.Name, name) }); i >= 0 {
-		l.misspelt(ruleEnvelopeCase, member, shape.Fields[i].Name).Fix = "remove it: a decoder that ignores case would read it as " + shape.Fields[i].Name
-		return
-	}
-	l.unknown(rule, member, shape)
 }
 
 func (l *linter) callID(usual *catalog.Method) {
@@ -130,7 +120,7 @@ func (l *linter) callParams(usual *catalog.Method) {
 	}
 	for member := range l.params.Children() {
 		if name := member.Name(); paramsShape.Field(name) == nil && !l.faulted[member] && !l.explainedByMissing(name) {
-			l.unknownBeside(ruleParamsMember, member, paramsShape)
+			l.unknown(ruleParamsMember, member, paramsShape)
 		}
 	}
 	if hasBody && l.row != nil {

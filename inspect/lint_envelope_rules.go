@@ -44,7 +44,7 @@ var (
 	ruleEnvelopeCase = define(Rule{
 		ID: "envelope.letter-case", Severity: Error, Spec: "P1 §6.1", Code: codeBadParams,
 		Summary:     "No member differs from a standard one only in letter case.",
-		Explanation: "Go's JSON decoder, among others, ignores case. It would read an unsigned Body in place of the signed body.",
+		Explanation: "Go's JSON decoder, among others, ignores case. It would read Body in place of the signed body, or Sender_DID in place of sender_did. Every level is checked but the inside of payload and of other application data.",
 	})
 	ruleMethodName = define(Rule{
 		ID: "method.name", Severity: Error, Spec: "P1 §5.5", Code: -32600,

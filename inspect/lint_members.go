@@ -122,7 +122,7 @@ func (l *linter) need(rule *Rule, object wire.Value, shape *catalog.Shape, name 
 			f.Fix = "add it, as " + describeShape(wanted)
 		}
 		return member, f
-	case rule.Severity != Error && l.refusesUnknown(shape):
+	case rule.Severity != Error && (l.refusesUnknown(shape) || l.isCaseVariant(other)):
 		return member, new(Finding) // the unknown member is the graver fault, and is reported as that
 	case misspelt:
 		f = l.misspelt(rule, other, name)
@@ -159,6 +159,9 @@ func atName(f *Finding, member wire.Value) *Finding {
 func (l *linter) unknown(rule *Rule, member wire.Value, shape *catalog.Shape) {
 	if l.faulted[member] || l.perRule[rule] > maxPerRule {
 		return
+	}
+	if (rule.Severity != Error || rule == ruleEnvelopeMember || rule == ruleParamsMember) && l.isCaseVariant(member) {
+		return // that is the graver fault, and has its own rule
 	}
 	if name := l.meant(member.Name(), member.Parent(), shape); name != "" {
 		l.misspelt(rule, member, name)

@@ -140,6 +140,9 @@ func (l *linter) binding(v wire.Value) {
 	}
 }
 
+// repeatedByCarrier are the members of a receipt that the result or push around it may have too.
+var repeatedByCarrier = []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "operation_id", "message_id", "subject_method", "actor_did"}
+
 // receiptInPlace holds a receipt to the result or push that carries it.
 func (l *linter) receiptInPlace(receipt wire.Value) {
 	if receipt.Kind() != wire.Object || l.faulted[receipt] {
@@ -153,7 +156,7 @@ func (l *linter) receiptInPlace(receipt wire.Value) {
 			l.agree(ruleObjectContext, own, other)
 		}
 	}
-	for _, name := range []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "operation_id", "message_id", "subject_method", "actor_did"} {
+	for _, name := range repeatedByCarrier {
 		agree(name, carrier.Get(name))
 	}
 	if l.row == nil || carrier != l.body || l.row.Name != "group.incoming" {

@@ -47,7 +47,7 @@ var (
 		ID: "object.fields", Severity: Error, Spec: "P1 B.6",
 		Summary:     "A signed object has the fields that its profile requires.",
 		Explanation: "A good signature over an incomplete object proves nothing about what is left out.",
-		Fix:         "mend the object, and sign it again",
+		Fix:         "fix the object, and sign it again",
 	})
 	ruleObjectKeys = define(Rule{
 		ID: "object.keys", Severity: Error, Spec: "P1 B.6",

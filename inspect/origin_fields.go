@@ -63,6 +63,18 @@ func (p *pass) lintOriginProof() {
 	}
 }
 
+// reportFlatProof reports whether auth holds the proof's fields itself, which is one fault.
+func (p *pass) reportFlatProof() bool {
+	proof := p.Auth.Get("origin_proof")
+	if proof.Exists() || !slices.ContainsFunc(proofMembers, func(name string) bool { return p.Auth.Get(name).Exists() }) {
+		return false
+	}
+	f := p.report(ruleProofShape, proof, "contentDigest, signatureInput and signature belong under origin_proof, not directly in auth")
+	f.Code = p.originCodes().invalid
+	f.Fix = `write auth as {"scheme":"` + sign.Scheme + `","origin_proof":{…}}; auth is not signed, so the proof stays good`
+	return true
+}
+
 func (p *pass) malformed(rule *Rule, at wire.Value, format string, args ...any) *Finding {
 	p.originFields.malformed = true
 	f := p.report(rule, at, format, args...)
@@ -79,13 +91,15 @@ func (p *pass) mistaken(rule *Rule, at wire.Value, cause Cause, format string, a
 	return p.malformed(rule, at, format, args...).name(cause)
 }
 
+var withoutSeparators = strings.NewReplacer("_", "", "-", "")
+
 func (p *pass) isProofField(field wire.Value, name string) bool {
 	if field.Kind() == wire.String {
 		return true
 	}
 	f := p.malformed(ruleProofShape, field, "%s is %s, where a string belongs", name, field.Kind())
 	for other := range p.originFields.proof.Children() {
-		if !field.Exists() && strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(other.Name()), name) {
+		if !field.Exists() && strings.EqualFold(withoutSeparators.Replace(other.Name()), name) {
 			f.Fix = "did you mean " + safetext.Quote(name) + " for " + safetext.Quote(other.Name()) + "?"
 		}
 	}

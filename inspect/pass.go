@@ -3,7 +3,6 @@ package inspect
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/wire"
@@ -16,11 +15,16 @@ type pass struct {
 	summary  Summary
 	method   *catalog.Method // nil unless the catalog has this method under this profile
 	findings []Finding
-	perRule  map[*Rule]int
+	// places holds the value that each finding is about. A pointer may be shortened, so it cannot tell.
+	places  []wire.Value
+	perRule map[*Rule]int
 	// linted counts the findings that lint made, if a verification follows.
 	linted int
 	// rounded holds the numbers that have been reported.
 	rounded []wire.Value
+
+	variants      []caseVariant
+	variantsFound bool
 
 	// Proofs are read once, for lint and verification alike.
 	originFields *originFields
@@ -48,35 +52,49 @@ func begin(message []byte) *pass {
 // report adds a finding at a value, which may be missing. The caller may refine what is returned,
 // until the next report. Text from the message must be passed through safetext first.
 func (p *pass) report(rule *Rule, at wire.Value, format string, args ...any) *Finding {
-	if p.linted > 0 && p.lintFound(rule, at.Pointer()) {
+	if p.perRule[rule] > maxPerRule || p.lintFound(rule, at) {
 		return new(Finding)
 	}
 	if p.perRule == nil {
 		p.perRule = map[*Rule]int{}
 	}
-	p.perRule[rule]++
-	switch count := p.perRule[rule]; {
-	case count == maxPerRule+1:
-		p.findings = append(p.findings, ruleTooMany.finding(at.Pointer(), fmt.Sprintf("findings of %s after the first %d are not shown", rule.ID, maxPerRule)))
-		p.last().locate(at)
-		fallthrough
-	case count > maxPerRule:
+	if p.perRule[rule]++; p.perRule[rule] > maxPerRule {
+		p.add(ruleTooMany, at, fmt.Sprintf("findings of %s after the first %d are not shown", rule.ID, maxPerRule))
 		return new(Finding)
 	}
-	p.findings = append(p.findings, rule.finding(at.Pointer(), fmt.Sprintf(format, args...)))
+	return p.add(rule, at, fmt.Sprintf(format, args...))
+}
+
+func (p *pass) add(rule *Rule, at wire.Value, message string) *Finding {
+	pointer, _ := at.ShortPointer()
+	p.findings, p.places = append(p.findings, rule.finding(pointer, message)), append(p.places, at)
 	return p.last().locate(at)
 }
 
 // lintFound reports whether lint has already found what a verification is about to report. The
 // form of a proof's field and its content are separate faults, and so is adding a member after signing.
-func (p *pass) lintFound(rule *Rule, pointer string) bool {
+func (p *pass) lintFound(rule *Rule, at wire.Value) bool {
 	if rule == ruleProofDigest || rule == ruleObjectSignature || rule == ruleProofUnconfirmed {
 		return false
 	}
-	return slices.ContainsFunc(p.findings[:p.linted], func(f Finding) bool {
-		aboutForm := strings.HasPrefix(f.Rule, "proof.") || strings.HasPrefix(f.Rule, "object.")
-		return f.Pointer == pointer && (f.Rule == rule.ID || f.Severity == Error && !aboutForm)
-	})
+	for i, place := range p.places[:p.linted] {
+		if f := &p.findings[i]; place == at {
+			aboutForm := strings.HasPrefix(f.Rule, "proof.") || strings.HasPrefix(f.Rule, "object.")
+			if f.Rule == rule.ID || f.Severity == Error && !aboutForm {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p *pass) hasErrorAt(v wire.Value) bool {
+	for i, place := range p.places {
+		if place == v && p.findings[i].Severity == Error {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *pass) last() *Finding { return &p.findings[len(p.findings)-1] }

@@ -14,9 +14,10 @@ const (
 
 // Proof is what was learned about one proof. Its strings come from the message, unescaped.
 type Proof struct {
-	Kind    ProofKind `json:"kind"`
-	Pointer string    `json:"pointer"`
-	Verdict Verdict   `json:"verdict"`
+	Kind ProofKind `json:"kind"`
+	// Pointer is shortened as that of a [Finding] is.
+	Pointer string  `json:"pointer"`
+	Verdict Verdict `json:"verdict"`
 	// Signer is the DID that KeyID belongs to.
 	Signer  string    `json:"signer,omitempty"`
 	KeyID   string    `json:"keyid,omitempty"`

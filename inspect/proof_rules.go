@@ -1,7 +1,7 @@
 package inspect
 
 // The ids of the rules that a server treats apart: an exact retry is answered although its proof is
-// stale, and a document that cannot be had now may be had later.
+// stale, and a document that could not be fetched now may be there later.
 const (
 	RuleProofTime   = "proof.time"
 	RuleProofReplay = "proof.replay"
@@ -66,7 +66,7 @@ var (
 	ruleProofAbsent = define(Rule{
 		ID: "proof.absent", Severity: Warning, Spec: "P1 A.8",
 		Summary:     "A message is proven only by its sender's origin proof.",
-		Explanation: "A push or an end-to-end encrypted message may lawfully lack one. Its verdict is then unproven, even beside a good receipt.",
+		Explanation: "A push or an end-to-end encrypted message may lack one. Its verdict is then unproven, even beside a good receipt: `verify` exits 1, and `inspect` sees no fault.",
 	})
 	ruleProofRequest = define(Rule{
 		ID: "proof.request", Severity: Error, Spec: "P1 A.3, A.4", Code: 1003,
@@ -123,7 +123,7 @@ var (
 	})
 	ruleProofUnresolved = define(Rule{
 		ID: RuleUnresolved, Severity: Error, Spec: "P1 A.7, B.7", Code: 2005,
-		Summary:     "The signer's DID document can be had.",
+		Summary:     "The signer's DID document can be fetched.",
 		Explanation: "Without the document there is no key, so the proof is neither good nor bad: its verdict is unproven.",
 		Fix:         "give the document with --did-doc FILE, or its host's address with --map-host",
 	})
@@ -152,25 +152,30 @@ var (
 	ruleProofUnconfirmed = define(Rule{
 		ID: "proof.unconfirmed", Severity: Warning, Spec: "P1 A.9",
 		Summary:     "A push carries exactly what its sender signed.",
-		Explanation: "A service may lawfully drop or change created_at and extensions, but then lost metadata and altered content look alike. The verdict is unconfirmed.",
+		Explanation: "A service may drop or change created_at and extensions, but then lost metadata and altered content look alike. The verdict is unconfirmed.",
 		Fix:         "have the service copy meta and body unchanged",
 	})
 	ruleProofUnsignedMember = define(Rule{
 		ID: "proof.unsigned-member", Severity: Warning, Spec: "P1 A.3",
 		Summary:     "Nothing stands beside the signed parts of a message.",
-		Explanation: "An origin proof covers method, meta and body. Anybody on the way can add a member elsewhere.",
+		Explanation: "An origin proof covers method, meta and body. Anybody on the way can add a member elsewhere, so the verdict is unproven. The exception is params.client on a request, a hint that deployed servers add when they forward one.",
 		Fix:         "do not rely on it, or move it into meta or body",
 	})
 	ruleProofShadowMember = define(Rule{
 		ID: "proof.shadow-member", Severity: Error, Spec: "P1 A.3", Code: 2005,
 		Summary:     "No member differs from a standard one only in letter case.",
-		Explanation: "Go's encoding/json matches names without regard to case, so it would read an unsigned Body in place of the signed body.",
+		Explanation: "Go's encoding/json matches names without regard to case, so it would read Body in place of the signed body, or Sender_DID in place of the sender whose proof was checked. That the member is signed does not help.",
 		Fix:         "refuse this message",
 	})
 	ruleProofObjectsOnly = define(Rule{
 		ID: "proof.objects-only", Severity: Note, Spec: "P1 B.3",
 		Summary:     "An object proof covers its object and nothing around it.",
-		Explanation: "Anybody can copy a signed object into another message.",
+		Explanation: "Anybody can copy a signed object into another message, so that message is unproven. Only a standard result that agrees with the object is verified.",
+	})
+	ruleProofUncovered = define(Rule{
+		ID: "proof.uncovered", Severity: Note, Spec: "P1 A.8, B.3",
+		Summary:     "Only what a proof covers is verified.",
+		Explanation: "A private call or an object needs no proof, but without one nothing shows who wrote it. Its verdict is unproven: `verify` exits 1, and `inspect` sees no fault.",
 	})
 	ruleProofWantedSigner = define(Rule{
 		ID: "proof.wanted-signer", Severity: Error, Spec: "P1 A.7", Code: 1006,

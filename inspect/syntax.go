@@ -56,10 +56,15 @@ var (
 		Summary:     "Only what can be verified is signed.",
 		Explanation: "anpctl refuses to sign for another sender or issuer, without a target, or over an integer that JCS would change.",
 	})
+	ruleCancelled = define(Rule{
+		ID: "report.cancelled", Severity: Error, Spec: "anpctl", Code: -32603,
+		Summary:     "A check runs to its end.",
+		Explanation: "The caller left or its deadline passed, so the work was stopped. This says nothing about the message, whose verdict is unproven.",
+	})
 	ruleTooMany = define(Rule{
 		ID: "report.shortened", Severity: Note, Spec: "anpctl",
 		Summary:     "A report shows at most 50 findings of one rule.",
-		Explanation: "More of the same were found. They appear once the first ones are mended.",
+		Explanation: "More of the same were found. They appear once the first ones are fixed.",
 	})
 )
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
 	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -28,7 +27,8 @@ type Options struct {
 	Explain bool
 	// Against holds a peer's own canonical JSON or signature base, to be compared with ours.
 	Against []byte
-	// Lint applies the shape rules first. A fault that both would find gives one finding.
+	// Lint applies the shape rules first. A fault that both would find gives one finding. [Report.OK]
+	// then says whether a rule is broken: the lack of a proof that no rule requires does not clear it.
 	Lint bool
 }
 
@@ -61,6 +61,7 @@ type Input struct {
 }
 
 // Verify judges one message. It waits for nothing but the documents of that message's signers.
+// Once ctx is done no new work is begun, and a message that was not judged is [Unproven].
 func (v *Verifier) Verify(ctx context.Context, message []byte) Report {
 	return v.VerifyAt(ctx, message, time.Time{})
 }
@@ -79,7 +80,7 @@ func (v *Verifier) VerifyBatch(ctx context.Context, inputs []Input) []Report {
 		if in.At.IsZero() {
 			in.At = now
 		}
-		jobs[i] = v.prepare(in)
+		jobs[i] = v.prepare(ctx, in)
 		signatures = jobs[i].appendSignatures(signatures)
 	}
 	findKeys(ctx, v.options.Resolver, signatures)
@@ -101,15 +102,23 @@ func (v *Verifier) VerifyBatch(ctx context.Context, inputs []Input) []Report {
 type job struct {
 	*pass
 	*Verifier
+	ctx     context.Context
 	at      time.Time
 	origin  *originCheck
 	objects []*objectCheck
 	verdict Verdict
-	proofs  []Proof
+	// uncovered means that the input holds something that no proof covers, and that no rule wants signed.
+	uncovered bool
+	proofs    []Proof
 }
 
-func (v *Verifier) prepare(in Input) *job {
-	j := &job{pass: begin(in.Message), Verifier: v, at: in.At, verdict: None}
+func (v *Verifier) prepare(ctx context.Context, in Input) *job {
+	j := &job{Verifier: v, ctx: ctx, at: in.At, verdict: None}
+	if ctx.Err() != nil {
+		j.pass = &pass{summary: Summary{Kind: Unreadable}}
+		return j
+	}
+	j.pass = begin(in.Message)
 	if j.summary.Kind == Unreadable {
 		j.verdict = Invalid
 		return j
@@ -162,15 +171,25 @@ func checkSignatures(signatures []*signature) {
 	}
 }
 
+// cancelled reports whether the caller has left. Whatever is skipped for that reason, conclude notices.
+func (j *job) cancelled() bool { return j.ctx.Err() != nil }
+
 func (j *job) conclude() Report {
 	switch {
+	case j.cancelled():
 	case j.summary.Kind == Document:
 		j.record(j.verifyDocument())
 	case j.origin != nil:
 		j.record(j.concludeOrigin(j.origin))
 	}
 	for _, object := range j.objects {
-		j.record(j.concludeObject(object))
+		if !j.cancelled() {
+			j.record(j.concludeObject(object))
+		}
+	}
+	if j.cancelled() {
+		j.findings = []Finding{ruleCancelled.finding("", "the check did not finish: "+safetext.Clip(context.Cause(j.ctx).Error(), 200))}
+		return j.finish(Unproven)
 	}
 	signer := j.checkCoverage()
 	if j.options.Against != nil {
@@ -178,6 +197,12 @@ func (j *job) conclude() Report {
 	}
 	report := j.finish(j.verdict)
 	report.Signer, report.Proofs = signer, j.proofs
+	if j.uncovered {
+		report.excused = j.options.Lint && (j.verdict == Verified || j.verdict == None)
+		report.uncovered = !j.options.Lint
+		report.Verdict.worsen(Unproven)
+		report.Add()
+	}
 	return report
 }
 
@@ -194,76 +219,19 @@ func (v *Verdict) worsen(other Verdict) {
 	}
 }
 
-// checkCoverage judges what the proofs leave unsigned, and returns who signed.
-func (j *job) checkCoverage() (signer string) {
-	if j.summary.Kind == Unreadable {
-		return ""
-	}
-	// An origin proof speaks for the whole message, and a proof at the top for the whole object.
-	main := j.proofs
-	if j.origin != nil || len(main) > 0 && main[0].Pointer == "/proof" {
-		main = main[:1]
-	}
-	if j.origin == nil && j.lacksOriginProof() {
-		main = nil
-	}
-	if len(j.proofs) > 0 && j.summary.Kind != Object && j.summary.Kind != Document {
-		j.checkUnsignedMembers()
-	}
-
-	if want := j.options.Signer; want != "" && j.verdict != Invalid {
-		if len(main) == 0 {
-			j.report(ruleProofWantedSigner, j.Root, "only %s is accepted, and no proof vouches for this", safetext.Escape(want))
-			j.verdict = Invalid
-		}
-		for _, proof := range main {
-			if proof.Signer != want {
-				j.report(ruleProofWantedSigner, j.Root.Find(proof.Pointer), "the signer is %s, and only %s is accepted", clipDID(proof.Signer), safetext.Escape(want))
-				j.verdict = Invalid
-			}
-		}
-	}
-	if len(main) == 0 {
-		return ""
-	}
-	return main[0].Signer
-}
-
-// lacksOriginProof judges a call that has no origin proof, and reports whether it calls for one.
-func (j *job) lacksOriginProof() bool {
-	if j.summary.Kind != Request && j.summary.Kind != Notification {
-		return false
-	}
-	name := j.summary.Method
-	at := j.Auth
-	if at.Exists() {
-		at = at.Get("origin_proof")
-	}
-	switch usual := catalog.Default(name); {
-	case j.method != nil && (j.method.Proof == catalog.ProofRequired || j.method.Proof == catalog.ProofCopiedRequired):
-		j.report(ruleProofMissing, at, "%s needs an origin proof, and has none", name).Code = j.originCodes().invalid
-		j.verdict = Invalid
-	case usual != nil && (usual.BearsMessage || j.method == nil && usual.Proof == catalog.ProofRequired):
-		j.report(ruleProofAbsent, at, "this %s has no origin proof, so nothing here shows who wrote it", name)
-		j.verdict.worsen(Unproven)
-	default:
-		return false
-	}
-	return true
-}
-
-// Unreachable reports whether a signer's document could not be had, and nothing else is wrong.
+// Unreachable reports whether a signer's document could not be fetched, or the check was cancelled, and
+// nothing else is wrong.
 func (r *Report) Unreachable() bool {
 	unresolved := false
 	for i := range r.Findings {
 		switch f := &r.Findings[i]; {
-		case f.Rule == RuleUnresolved:
+		case f.Rule == RuleUnresolved, f.Rule == ruleCancelled.ID:
 			unresolved = true
-		case f.Severity == Error, f.Rule == ruleProofAbsent.ID, f.Rule == ruleProofUnconfirmed.ID, f.Rule == RuleBigInteger:
+		case f.Severity == Error, f.Rule == ruleProofUnconfirmed.ID, f.Rule == RuleBigInteger:
 			return false
 		}
 	}
-	return unresolved && r.Verdict == Unproven
+	return unresolved && r.Verdict == Unproven && !r.uncovered
 }
 
 func clipDID(did string) string { return safetext.Clip(did, 200) }

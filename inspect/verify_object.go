@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -34,7 +35,7 @@ func (j *job) prepareObjects() {
 			j.prepareObject(j.Root)
 		}
 		j.findObjects(j.Root)
-	case Result:
+	case Result, ErrorResponse: // some servers put "error":null beside a result
 		j.findObjects(j.Result)
 	case Request, Notification:
 		if j.Body.Exists() {
@@ -47,9 +48,12 @@ func (j *job) prepareObjects() {
 
 func (j *job) findObjects(parent wire.Value) {
 	for child := range parent.Children() {
-		switch {
-		case child.Kind() < wire.Array, isApplicationData(child.Name()):
-		case child.Kind() == wire.Object && parent.Kind() == wire.Object && child.Name() != "" && kindOfObject(child) != otherObject:
+		if child.Kind() < wire.Array {
+			continue
+		}
+		switch name := child.Name(); {
+		case isApplicationData(name):
+		case child.Kind() == wire.Object && slices.ContainsFunc(objectKinds, func(kind *objectKind) bool { return kind.name == name }):
 			j.prepareObject(child)
 		default:
 			j.findObjects(child)
@@ -66,6 +70,8 @@ func isApplicationData(name string) bool {
 func (j *job) prepareObject(object wire.Value) {
 	kind := kindOfObject(object)
 	switch proof := object.Get("proof"); {
+	case j.cancelled():
+		return
 	case !proof.Exists() && kind.proofOptional:
 		j.report(ruleObjectUnsigned, proof, "this %s has no proof, so another domain cannot rely on it", kind.name)
 		return
@@ -88,7 +94,8 @@ func (j *job) prepareObject(object wire.Value) {
 }
 
 func (j *job) concludeObject(c *objectCheck) Proof {
-	proof := Proof{Kind: ObjectProof, Pointer: c.fields.proof.Pointer(), Verdict: Verified, Signer: c.signer(), KeyID: c.keyID, Created: c.fields.created}
+	proof := Proof{Kind: ObjectProof, Verdict: Verified, Signer: c.signer(), KeyID: c.keyID, Created: c.fields.created}
+	proof.Pointer, _ = c.fields.proof.ShortPointer()
 	if c.fields.malformed {
 		proof.Verdict = Invalid
 	}

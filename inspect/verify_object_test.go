@@ -36,7 +36,7 @@ func objectCases() map[string]verdictCase {
 		"a member added":      {edited(receipt, `{`, `{"server_seq":3,`), "invalid; object.signature /server_seq 3010 [member-added]"},
 		"signed by the host":  {carolReceipt(`"group_did":"`+groupDID, `"group_did":"did:web:g`), "invalid; object.issuer /group_did 3010 [signer-mismatch]"},
 		"an incomplete one":   {carolReceipt(`"operation_id":"m-1",`, ""), "invalid; object.fields /operation_id 3010"},
-		"an unsigned one":     {plainReceipt, "none; object.unsigned /proof"},
+		"an unsigned one":     {plainReceipt, "unproven; object.unsigned /proof"},
 		"the wrong key":       {signObject(plainReceipt, carolDID+"#ed", carolKeys["#second"]), "invalid; object.signature /proof/proofValue 3010 [other-key]"},
 		"an unlisted key":     {signObject(plainReceipt, carolDID+"#unlisted", carolKeys["#unlisted"]), "invalid; proof.key /proof/verificationMethod 3010 [key-not-authorized]"},
 		"an unknown key":      {signObject(plainReceipt, carolDID+"#gone", carolKeys["#ed"]), "invalid; proof.key /proof/verificationMethod 3010 [key-not-found]"},
@@ -49,8 +49,8 @@ func objectCases() map[string]verdictCase {
 		"in another result":    {inResult(`"group_event_seq":"18","group_receipt":` + receipt), "invalid; object.context /result/group_receipt/group_event_seq 3010; proof.objects-only /result/group_receipt"},
 		"the worst one counts": {inResult(`"a":[{"group_receipt":` + receipt + `},{"group_receipt":` + forged + `}]`), "invalid; object.signature /result/a/1/group_receipt/proof/proofValue 3010 [unexplained]; proof.objects-only /result/a/0/group_receipt"},
 		"in a payload":         {changedRequest(func(d *draftRequest) { d.body = `{"payload":{"group_receipt":` + forged + `}}` }), "verified"},
-		"beside content":       {`{"jsonrpc":"2.0","method":"x.say","params":{"body":{"text":"forged","group_receipt":` + receipt + `}}}`, "unproven; proof.absent /body/text; proof.objects-only /body/group_receipt"},
-		"in a key package":     {`{"key_package_id":"k","did_wba_binding":` + objectByCarol(plainBinding) + `}`, "verified"},
+		"beside content":       {`{"jsonrpc":"2.0","method":"x.say","params":{"body":{"text":"forged","group_receipt":` + receipt + `}}}`, "unproven; proof.uncovered /auth; proof.objects-only /body/group_receipt"},
+		"in a key package":     {`{"key_package_id":"k","did_wba_binding":` + objectByCarol(plainBinding) + `}`, "unproven; proof.uncovered /proof"},
 
 		"a bundle":             {objectByCarol(plainBundle), "verified"},
 		"a device's bundle":    {objectByCarol(plainBundle, "{", `{"owner_device_id":"phone",`), "verified"},
@@ -113,8 +113,8 @@ func documentCases(t *testing.T) map[string]verdictCase {
 		"root":        {document(keys.Spec{Path: keys.RootPath}), "verified; document.unbound /id"},
 		"edited":      {edited(bound, "/anp", "/evil"), "invalid; document.proof /proof"},
 		"another key": {edited(bound, key.Public().String(), carolKeys["#second"].Public().String()), "invalid; document.binding /id [fingerprint-mismatch]"},
-		"unsigned":    {unsigned + "}", "none"},
-		"deactivated": {unsigned + `,"deactivated":true}`, "none; document.deactivated /deactivated"},
+		"unsigned":    {unsigned + "}", "unproven; proof.uncovered /proof"},
+		"deactivated": {unsigned + `,"deactivated":true}`, "unproven; document.deactivated /deactivated; proof.uncovered /proof"},
 	}
 }
 

@@ -196,7 +196,7 @@ func (j *job) judgeBytes(c *originCheck) {
 	}
 
 	var signed diagnose.Result
-	if !c.holds && c.checkable() {
+	if !c.holds && c.checkable() && !j.cancelled() {
 		signed = j.diagnoseSignature(c, digest.Bytes)
 		c.signedBytes = signed.Bytes
 	}

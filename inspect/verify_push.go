@@ -72,6 +72,9 @@ func (j *job) rebuildPush(fields *originFields) *rebuiltPush {
 	chosen := fixed
 	var usualBody []byte // canonical, and the same for most guesses
 	for i, g := range guesses {
+		if j.cancelled() {
+			return nil
+		}
 		body := usualBody
 		if i == 0 || len(g.body) > len(fixed.body) {
 			body, _ = wire.Canonical(push.body.Edit(g.body...)) // Parse has accepted the parts

@@ -99,7 +99,11 @@ func TestARealServersTrafficGetsItsRecordedVerdicts(t *testing.T) {
 		}
 		if strings.Contains(e.Response, `"group_receipt":{`) && e.Name != "sync-delta" { // that one has them in payloads
 			receipts++
-			if report := verifier.Verify(t.Context(), []byte(e.Response)); report.Verdict != inspect.Verified {
+			want := inspect.Verified
+			if e.Name == "group-list-messages" { // no standard result, and the messages in it are unsigned
+				want = inspect.Unproven
+			}
+			if report := verifier.Verify(t.Context(), []byte(e.Response)); report.Verdict != want || report.FirstError() != nil {
 				t.Errorf("the answer to %s got %s", e.Name, outlineOf(report))
 			}
 		}

@@ -209,3 +209,25 @@ func mustParse(t *testing.T, text string) Value {
 	}
 	return v
 }
+
+func TestALongPointerIsThatOfAnAncestor(t *testing.T) {
+	fits := strings.Repeat("n", MaxPointer-len("/a~1/0//b"))
+	for name, want := range map[string]string{fits: "/a~1/0/" + fits + "/b", fits + "n": "/a~1/0/" + fits + "n", strings.Repeat("n", 5000): "/a~1/0"} {
+		text := `{"a/":[{"` + name + `":{"b":1}}]}`
+		v := mustParse(t, text).Find("/a~1/0/" + name + "/b")
+		if got, whole := v.ShortPointer(); got != want || whole != (got == v.Pointer()) {
+			t.Errorf("a name of %d bytes: got %.20s (%d bytes), whole is %v", len(name), got, len(got), whole)
+		}
+		_, err := Parse([]byte(strings.Replace(text, `"b":1`, `"b":1,"b":1`, 1)))
+		if syntax, _ := errors.AsType[*SyntaxError](err); syntax.Pointer != want || !strings.Contains(syntax.Message, `"b"`) {
+			t.Errorf("a name of %d bytes: the error is at %.20s (%d bytes)", len(name), syntax.Pointer, len(syntax.Pointer))
+		}
+	}
+}
+
+func TestAColumnCountsCharacters(t *testing.T) {
+	item := Item{Line: 3, Column: 5, Text: []byte("a\n" + strings.Repeat("aé订😀", 7) + "x")}
+	if line, column := item.Position(len(item.Text) - 1); line != 4 || column != 29 {
+		t.Errorf("got %d:%d, want 4:29", line, column)
+	}
+}

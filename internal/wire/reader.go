@@ -2,7 +2,9 @@ package wire
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
+	"math/bits"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,11 +20,27 @@ type Item struct {
 // Position returns the line and column in the stream of an offset in the item's text.
 func (it Item) Position(offset int) (line, column int) {
 	before := it.Text[:min(offset, len(it.Text))]
-	line, column = it.Line+bytes.Count(before, []byte("\n")), it.Column
-	if newline := bytes.LastIndexByte(before, '\n'); newline >= 0 {
-		before, column = before[newline+1:], 1
+	breaks := bytes.Count(before, []byte("\n"))
+	if line, column = it.Line+breaks, it.Column; breaks > 0 {
+		before, column = before[bytes.LastIndexByte(before, '\n')+1:], 1
 	}
-	return line, column + utf8.RuneCount(before)
+	return line, column + countCharacters(before)
+}
+
+// countCharacters is [utf8.RuneCount] for valid text, without the copy that it makes and eight bytes
+// at a time: every finding on a line of 16 MiB needs its column.
+func countCharacters(text []byte) int {
+	count := len(text)
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text)
+		count -= bits.OnesCount64(word &^ (word << 1) & 0x8080808080808080) // the bytes 10xxxxxx
+	}
+	for _, b := range text {
+		if !utf8.RuneStart(b) {
+			count--
+		}
+	}
+	return count
 }
 
 // Reader cuts a stream into JSON texts, whether they are pretty-printed or one to a line. It only

@@ -34,7 +34,7 @@ const (
 type SyntaxError struct {
 	Fault   Fault
 	Offset  int    // in bytes from the start of the text
-	Pointer string // of the value that was being read
+	Pointer string // of the value that was being read, shortened as by [Value.ShortPointer]
 	Message string
 	Fix     string
 }
@@ -62,7 +62,8 @@ func (v Value) Refuse(message, fix string) error {
 	if !v.Exists() {
 		offset, _ = v.Parent().Span()
 	}
-	return &SyntaxError{Fault: Unfit, Offset: offset, Pointer: v.Pointer(), Message: message, Fix: fix}
+	pointer, _ := v.ShortPointer()
+	return &SyntaxError{Fault: Unfit, Offset: offset, Pointer: pointer, Message: message, Fix: fix}
 }
 
 func tooLarge() *SyntaxError {
@@ -78,9 +79,10 @@ func tooManyValues(offset int) *SyntaxError {
 }
 
 func overflow(number Value) *SyntaxError {
+	pointer, _ := number.ShortPointer()
 	start, _ := number.Span()
 	return &SyntaxError{
-		Fault: NumberOverflow, Offset: start, Pointer: number.Pointer(),
+		Fault: NumberOverflow, Offset: start, Pointer: pointer,
 		Message: fmt.Sprintf("the number %s overflows a double, so it has no canonical form", safetext.Clip(string(number.Raw()), 40)),
 		Fix:     "write it as a decimal string",
 	}
@@ -118,14 +120,17 @@ func describe(text []byte, err error) *SyntaxError {
 		return &SyntaxError{Message: "the input is empty", Fix: "give a JSON message"}
 	}
 	e := &SyntaxError{Offset: len(text), Message: err.Error()}
+	var at jsontext.Pointer
 	if syntactic, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		e.Offset, e.Pointer = min(int(syntactic.ByteOffset), len(text)), string(syntactic.JSONPointer)
-		e.Message = syntactic.Err.Error()
+		e.Offset, at = min(int(syntactic.ByteOffset), len(text)), syntactic.JSONPointer
+		if e.Message, e.Pointer = syntactic.Err.Error(), string(at); len(at) > MaxPointer {
+			e.Pointer = strings.Clone(e.Pointer[:strings.LastIndexByte(e.Pointer[:MaxPointer+1], '/')])
+		}
 	}
 	switch {
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		e.Fault = DuplicateName
-		e.Message = "the name " + safetext.Quote(jsontext.Pointer(e.Pointer).LastToken()) + " appears twice in one object"
+		e.Message = "the name " + safetext.Quote(at.LastToken()) + " appears twice in one object"
 		e.Fix = "keep one: parsers disagree on which of the two counts"
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		e.Offset = len(bytes.TrimRight(text, whiteSpace))

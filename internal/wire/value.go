@@ -8,7 +8,7 @@ package wire
 import (
 	"bytes"
 	"iter"
-
+	"slices"
 	"strconv"
 	"strings"
 
@@ -100,7 +100,9 @@ func (v Value) Text() string {
 }
 
 // Is reports whether the value is the string s.
-func (v Value) Is(s string) bool { return v.Kind() == String && string(unquote(v.Raw())) == s }
+func (v Value) Is(s string) bool {
+	return v.Kind() == String && len(v.Raw()) <= longestSpelling(len(s)) && string(unquote(v.Raw())) == s
+}
 
 // True reports whether the value is the literal true.
 func (v Value) True() bool { return v.Kind() == Bool && v.Raw()[0] == 't' }
@@ -142,7 +144,7 @@ func (v Value) Get(name string) Value {
 	if n := v.node(); n.kind == Object {
 		nodes, quoted := v.tree.nodes, uint32(len(name)+len(`""`))
 		for i := v.index + 1; i < n.next; i = nodes[i].next {
-			if nodes[i].nameEnd-nodes[i].nameStart != quoted && !nodes[i].escapedName {
+			if size := nodes[i].nameEnd - nodes[i].nameStart; size != quoted && (!nodes[i].escapedName || int(size) > longestSpelling(len(name))) {
 				continue
 			}
 			if child := (Value{tree: v.tree, index: i}); string(child.name()) == name {
@@ -215,16 +217,57 @@ func (v Value) Parent() Value {
 // Pointer returns the value's JSON Pointer (RFC 6901).
 func (v Value) Pointer() string {
 	parent := v.Parent()
+	if !parent.Exists() && !v.absent {
+		return ""
+	}
+	tokens := []string{v.token()}
+	for ; parent.Parent().Exists(); parent = parent.Parent() {
+		tokens = append(tokens, parent.token())
+	}
+	tokens = append(tokens, "")
+	slices.Reverse(tokens)
+	return strings.Join(tokens, "/")
+}
+
+// MaxPointer is the most bytes that a shortened pointer has.
+const MaxPointer = 512
+
+// ShortPointer is [Value.Pointer] at a bounded cost. If that is longer than [MaxPointer], it returns
+// the pointer of the nearest ancestor that fits, and false.
+func (v Value) ShortPointer() (pointer string, whole bool) {
+	text, whole := v.appendShortPointer(make([]byte, 0, 64))
+	return string(text), whole
+}
+
+func (v Value) appendShortPointer(pointer []byte) (_ []byte, whole bool) {
+	parent := v.Parent()
+	if !parent.Exists() && !v.absent {
+		return pointer, true
+	}
+	if pointer, whole = parent.appendShortPointer(pointer); !whole || len(v.RawName()) > longestSpelling(MaxPointer) {
+		return pointer, false
+	}
+	token := v.token()
+	if len(pointer)+len("/")+len(token) > MaxPointer {
+		return pointer, false
+	}
+	return append(append(pointer, '/'), token...), true
+}
+
+// token returns what v adds to the pointer of its parent.
+func (v Value) token() string {
 	switch {
 	case v.absent:
-		return parent.Pointer() + "/" + v.suffix
-	case !parent.Exists():
-		return ""
-	case parent.Kind() == Array:
-		return parent.Pointer() + "/" + strconv.Itoa(int(v.node().position))
+		return v.suffix
+	case v.Parent().Kind() == Array:
+		return strconv.Itoa(int(v.node().position))
 	}
-	return parent.Pointer() + "/" + escapeToken(v.Name())
+	return escapeToken(v.Name())
 }
+
+// longestSpelling returns the size of a JSON string of so many bytes, each written as an escape.
+// Anything longer can be told apart from it without being decoded.
+func longestSpelling(size int) int { return size*len(`\u0000`) + len(`""`) }
 
 // Find follows a JSON Pointer down from v.
 func (v Value) Find(pointer string) Value {

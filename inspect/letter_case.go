@@ -1,0 +1,258 @@
+package inspect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// Go's encoding/json, among others, matches names without regard to case. A member that differs from
+// a standard one only in case would give its readers another message than was judged here.
+
+// caseVariant is such a member, with the standard name that it would be read as.
+type caseVariant struct {
+	member wire.Value
+	name   string
+}
+
+// nameTree holds the standard members of an object, and theirs. An array has those of its elements.
+type nameTree struct {
+	names   []string
+	members map[string]*nameTree
+}
+
+// at returns the tree of a member, which it adds if need be.
+func (t *nameTree) at(name string) *nameTree {
+	if t.members[name] == nil {
+		if t.members == nil {
+			t.members = map[string]*nameTree{}
+		}
+		t.names, t.members[name] = append(t.names, name), new(nameTree)
+	}
+	return t.members[name]
+}
+
+func (t *nameTree) with(names ...string) *nameTree {
+	for _, name := range names {
+		t.at(name)
+	}
+	return t
+}
+
+func (t *nameTree) withShapes(shapes ...*catalog.Shape) *nameTree {
+	for _, shape := range shapes {
+		if shape.Element != nil {
+			t.withShapes(shape.Element)
+		}
+		for _, field := range shape.Fields {
+			switch member := t.at(field.Name).withShapes(field.Shape); field.Name {
+			case "proof":
+				member.with(objectProofMembers...)
+			case "limits":
+				member.with("max_request_bytes", "max_message_bytes", "max_object_bytes")
+			}
+		}
+	}
+	return t
+}
+
+// folded returns the standard name that equals name under Unicode case folding, or "".
+func (t *nameTree) folded(name string) string {
+	if i := slices.IndexFunc(t.names, func(standard string) bool { return strings.EqualFold(standard, name) }); i >= 0 {
+		return t.names[i]
+	}
+	return ""
+}
+
+var objectProofMembers = []string{"type", "cryptosuite", "created", "verificationMethod", "proofPurpose", "proofValue"}
+
+// standardTrees has a tree for each kind of message. A method's tree covers all of its profiles,
+// because a message's own word on its profile must not decide what is looked for.
+type standardTrees struct {
+	calls, answers map[string]*nameTree // by method
+	// envelope serves a private method, and anyAnswer a result whose method is not known.
+	envelope, anyAnswer nameTree
+	// signed holds the objects of P1 B.1, which are looked for at any depth.
+	signed                                nameTree
+	document, otherObject, manifest, none nameTree
+	alone                                 []loneObject
+}
+
+// loneObject is an object that may stand outside a message, and the members by which it is known.
+type loneObject struct{ telltales, tree *nameTree }
+
+var standardNames = sync.OnceValue(func() *standardTrees {
+	s := &standardTrees{calls: map[string]*nameTree{}, answers: map[string]*nameTree{}}
+	addEnvelope(&s.envelope)
+	addEnvelope(&s.anyAnswer)
+	for _, m := range catalog.Methods() {
+		if s.calls[m.Name] == nil {
+			s.calls[m.Name], s.answers[m.Name] = addEnvelope(new(nameTree)), addEnvelope(new(nameTree))
+		}
+		body := s.calls[m.Name].at("params").at("body").withShapes(m.Body)
+		for _, envelope := range m.Envelopes {
+			body.withShapes(envelope.Body)
+		}
+		if m.Body.Field("group_cipher_object") != nil {
+			body.withShapes(catalog.GroupCipherObject) // P6 v1 lets it lie flat
+		}
+		if m.Result != nil {
+			s.answers[m.Name].at("result").withShapes(m.Result)
+			s.anyAnswer.at("result").withShapes(m.Result)
+		}
+	}
+	s.otherObject.with("issuer").at("proof").with(objectProofMembers...)
+	s.manifest.withShapes(catalog.AttachmentMessage)
+	s.document.with("id", "controller", "authentication", "assertionMethod", "keyAgreement", "deactivated", "successorDid")
+	s.document.at("verificationMethod").with("id", "type", "controller", "publicKeyJwk", "publicKeyMultibase", "revoked", "expires")
+	s.document.at("service").with("id", "type", "serviceEndpoint", "serviceDid")
+	s.document.at("proof").with(objectProofMembers...)
+
+	alone := func(shape *catalog.Shape, telltales ...string) {
+		tree := new(nameTree).withShapes(shape)
+		tree.at("proof").with(objectProofMembers...)
+		s.alone = append(s.alone, loneObject{new(nameTree).with(telltales...), tree})
+	}
+	s.alone = []loneObject{{new(nameTree).with("jsonrpc", "params"), &s.envelope}}
+	for _, kind := range objectKinds {
+		s.signed.at(kind.name).withShapes(kind.shape)
+		alone(kind.shape, kind.telltales...)
+	}
+	alone(catalog.KeyPackage, "key_package_id", "mls_key_package_b64u")
+	alone(catalog.Plaintext, "application_content_type")
+	return s
+})
+
+func addEnvelope(root *nameTree) *nameTree {
+	params := root.with(callMembers...).with(responseMembers...).at("params").with(paramsMembers...)
+	auth := params.at("auth").with(authMembers...)
+	auth.at("origin_proof").with(proofMembers...)
+	context := auth.at("origin_context").with(contextMembers...)
+	for _, meta := range []*nameTree{params.at("meta"), context.at("extra_meta")} {
+		for _, field := range metaShape.Fields {
+			meta.at(field.Name)
+		}
+		meta.at("target").with(targetMembers...)
+	}
+	root.at("error").with("code", "message").at("data").with("anp_code", "retryable").at("details").with("requested_did", "current_did")
+	return root
+}
+
+// treeFor returns the standard members of a message. asked is the method that a response answers, if known.
+func (s *standardTrees) treeFor(p *pass, asked string) *nameTree {
+	switch p.summary.Kind {
+	case Request, Notification:
+		return cmp.Or(s.calls[p.summary.Method], &s.envelope)
+	case Result, ErrorResponse:
+		if asked == "" && s.looksStandard(p.Result) {
+			return &s.anyAnswer
+		}
+		return cmp.Or(s.answers[asked], &s.envelope)
+	case Document:
+		return &s.document
+	}
+	// The object is taken for what a decoder that ignores case would take it for.
+	if kind := kindOfObject(p.Root); kind != otherObject {
+		return s.signed.members[kind.name]
+	}
+	for _, object := range s.alone {
+		for member := range p.Root.Children() {
+			if object.telltales.folded(member.Name()) != "" {
+				return object.tree
+			}
+		}
+	}
+	switch {
+	case p.Root.Get("proof").Exists():
+		return &s.otherObject
+	case p.Root.Get("attachments").Exists():
+		return &s.manifest
+	}
+	return &s.none
+}
+
+// looksStandard tells a standard result from a private one, which may well have a member "Created".
+func (s *standardTrees) looksStandard(result wire.Value) bool {
+	standard := s.anyAnswer.members["result"]
+	for member := range result.Children() {
+		if name := member.Name(); standard.members[name] != nil || strings.Contains(standard.folded(name), "_") {
+			return true
+		}
+	}
+	return false
+}
+
+// findCaseVariants fills p.variants, once.
+func (p *pass) findCaseVariants(asked string) {
+	if !p.variantsFound {
+		p.variantsFound = true
+		s := standardNames()
+		p.walkNames(s, p.Root, s.treeFor(p, asked))
+	}
+}
+
+func (p *pass) walkNames(s *standardTrees, parent wire.Value, tree *nameTree) {
+	for child := range parent.Children() {
+		if len(p.variants) > maxPerRule {
+			return
+		}
+		below := tree
+		if parent.Kind() == wire.Object {
+			name := child.Name()
+			if below = tree.members[name]; below == nil {
+				below = s.signed.members[name]
+			}
+			if below == nil {
+				if standard := cmp.Or(tree.folded(name), s.signed.folded(name)); standard != "" {
+					p.variants = append(p.variants, caseVariant{child, standard})
+					continue
+				}
+				below = &s.none
+			}
+			if child.Kind() < wire.Array || below.names == nil && isApplicationData(name) {
+				continue
+			}
+		}
+		p.walkNames(s, child, below)
+	}
+}
+
+func (p *pass) isCaseVariant(member wire.Value) bool {
+	return slices.ContainsFunc(p.variants, func(v caseVariant) bool { return v.member == member })
+}
+
+// letterCase reports the variants that no other rule has made an error of.
+func (l *linter) letterCase() {
+	for _, v := range l.variants {
+		if l.hasErrorAt(v.member) {
+			continue
+		}
+		f := l.misspelt(ruleEnvelopeCase, v.member, v.name)
+		if v.member.Parent().Get(v.name).Exists() {
+			f.Fix = "remove it: a decoder that ignores case would read it as " + v.name
+		}
+		if l.IsResponse() {
+			f.Code = 0
+		}
+	}
+}
+
+// checkLetterCase fails a message with a variant, signed or not: the signer may be the one who lies.
+func (j *job) checkLetterCase() {
+	j.findCaseVariants("")
+	for _, v := range j.variants {
+		j.verdict = Invalid
+		if j.hasErrorAt(v.member) {
+			continue
+		}
+		f := j.report(ruleProofShadowMember, v.member, "a decoder that ignores case would read %s as %q", safetext.Quote(v.member.Name()), v.name)
+		if atName(f, v.member).Code = 0; j.IsCall() {
+			f.Code = j.originCodes().invalid
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package inspect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// checkResponse judges the response around signed objects. Without any, it claims nothing.
+func (j *job) checkResponse() {
+	if len(j.objects) == 0 {
+		return
+	}
+	j.reportUnsigned(j.Root, responseMembers)
+	c := j.objects[0]
+	j.report(ruleProofObjectsOnly, c.object, "this object is signed; the message around it is not")
+	if len(j.objects) > 1 || c.object.Parent() != j.Result || j.Error.Kind() > wire.Null {
+		j.uncovered = true
+		return
+	}
+	for member := range j.Result.Children() {
+		if member != c.object && !j.isCaseVariant(member) && !vouchesFor(c, member) {
+			j.unproven(ruleProofUncovered, member, "the %s does not vouch for %s", c.kind.name, path(member))
+			return
+		}
+	}
+}
+
+// vouchesFor reports whether a signed object speaks for a member that stands beside it in a result.
+func vouchesFor(c *objectCheck, member wire.Value) bool {
+	name := member.Name()
+	switch {
+	case c.kind == groupReceipt:
+		return receiptVouchesFor(c.object, member)
+	case c.kind == prekeyBundle && (name == "target_did" || name == "target_device_id"):
+		return repeats(member, c.object.Get(strings.Replace(name, "target", "owner", 1)))
+	}
+	return false
+}
+
+// deployedMembers are what the deployed group host adds to the standard results.
+var deployedMembers = map[string][]string{
+	"group.add":  {"role"},
+	"group.join": {"role"},
+	"group.send": {"body", "content_type", "delivery_state", "final_acceptance", "server_seq"},
+}
+
+// receiptVouchesFor accepts what repeats the receipt, and the rest of the result of the method that it is for.
+func receiptVouchesFor(receipt, member wire.Value) bool {
+	name, method := member.Name(), receipt.Get("subject_method").Text()
+	switch {
+	case name == "sender_did", name == "creator_did", name == "leaver_did", name == "member_did" && method == "group.join":
+		return repeats(member, receipt.Get("actor_did"))
+	case slices.Contains(repeatedByCarrier, name):
+		// Two strings that differ are an error of their own, and two times may differ in their zone.
+		own := receipt.Get(name)
+		return member.Kind() == wire.String && own.Kind() == wire.String || repeats(member, own)
+	case name == "accepted":
+		return member.True()
+	case name == "idempotent_replay":
+		return member.Kind() == wire.Bool
+	}
+	row := catalog.Default(method)
+	return row != nil && row.Result != nil && strings.HasPrefix(method, "group.") &&
+		(row.Result.Field(name) != nil || slices.Contains(deployedMembers[method], name))
+}
+
+// repeats reports whether v says what a signed string does. Some servers write a counter as a number.
+func repeats(v, signed wire.Value) bool {
+	return signed.Kind() == wire.String && (v.Is(signed.Text()) || v.Kind() == wire.Number && signed.Is(string(v.Raw())))
+}
