@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -33,7 +34,7 @@ func (j *job) checkCoverage() (signer string) {
 	case j.origin != nil:
 		main = main[:1]
 		j.checkBesideOrigin()
-	case kind == Request || kind == Notification:
+	case (kind == Request || kind == Notification) && (j.Params.Exists() || !j.isLogRecord()):
 		if j.lacksOriginProof() {
 			main = nil
 		}
@@ -159,8 +160,9 @@ func (j *job) reportUnsignedObject() {
 		return // that has been said
 	}
 	for v := range j.Root.Descendants() {
-		if v.Kind() == wire.Object && v.Get("jsonrpc").Exists() {
-			j.report(ruleProofUncovered, v, "this is a record with a message inside, and no proof covers the record").
+		inText := v.Kind() == wire.String && bytes.Contains(v.Raw(), []byte(`\"jsonrpc\"`))
+		if inText || v.Kind() == wire.Object && v.Get("jsonrpc").Exists() {
+			j.report(ruleProofUncovered, v, "this is a log record with a message inside, and no proof covers the record").
 				Fix = "take the message out, for example with jq, and verify that"
 			return
 		}

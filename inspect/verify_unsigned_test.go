@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -26,19 +27,20 @@ func unsignedPartCases() map[string]verdictCase {
 		"a bundle deep in one":      {`{"a":[{` + bundle + `}]}`, "unproven; proof.uncovered /proof"},
 		"a receipt in a signed one": {objectByCarol(`{"issuer":"` + carolDID + `",` + receipt + `}`), "verified"},
 
-		"a private call":          {call("shop.order", ""), "unproven; proof.uncovered /auth"},
-		"an unknown object":       {`{"amount":1}`, "unproven; proof.uncovered /proof"},
-		"a log record":            {`{"level":"info","request":` + good + `}`, "unproven; proof.uncovered /request"},
-		"one that has an error":   {`{"level":"info","error":"boom","request":` + good + `}`, "unproven; proof.uncovered /request"},
-		"one that has a result":   {`{"level":"info","result":{` + receipt + `}}`, "unproven; proof.uncovered /proof"},
-		"one that has a method":   {`{"level":"info","method":"group.get_info","request":` + good + `}`, "unproven; proof.uncovered /request"},
-		"a standard call":         {call("group.get_info", ""), "none"},
-		"an error":                {`{"jsonrpc":"2.0","id":"1","error":{"code":1003,"message":"x"}}`, "none"},
-		"a private result":        {inResult(`"amount":1,"Created":true`), "none"},
-		"a member at the top":     {edited(good, `{`, `{"amount":1,`), "unproven; proof.unsigned-member /amount"},
-		"a member in params":      {edited(push, `"body"`, `"text":"evil","body"`), "unproven; proof.unsigned-member /text"},
-		"a hint on a push":        {edited(push, `"body"`, `"client":{},"body"`), "unproven; proof.unsigned-member /client"},
-		"a context nobody signed": {edited(push, `"auth":{`, `"auth":{"origin_context":{},`), "unproven; proof.unsigned-member /auth/origin_context"},
+		"a private call":            {call("shop.order", ""), "unproven; proof.uncovered /auth"},
+		"an unknown object":         {`{"amount":1}`, "unproven; proof.uncovered /proof"},
+		"a log record":              {`{"level":"info","request":` + good + `}`, "unproven; proof.uncovered /request"},
+		"one that has an error":     {`{"level":"info","error":"boom","request":` + good + `}`, "unproven; proof.uncovered /request"},
+		"one that has a result":     {`{"level":"info","result":{` + receipt + `}}`, "unproven; proof.uncovered /proof"},
+		"one that has a method":     {`{"level":"info","method":"group.get_info","request":` + good + `}`, "unproven; proof.uncovered /request"},
+		"one that holds it as text": {`{"method":"POST","body":` + strconv.Quote(good) + `}`, "unproven; proof.uncovered /body"},
+		"a standard call":           {call("group.get_info", ""), "none"},
+		"an error":                  {`{"jsonrpc":"2.0","id":"1","error":{"code":1003,"message":"x"}}`, "none"},
+		"a private result":          {inResult(`"amount":1,"Created":true`), "none"},
+		"a member at the top":       {edited(good, `{`, `{"amount":1,`), "unproven; proof.unsigned-member /amount"},
+		"a member in params":        {edited(push, `"body"`, `"text":"evil","body"`), "unproven; proof.unsigned-member /text"},
+		"a hint on a push":          {edited(push, `"body"`, `"client":{},"body"`), "unproven; proof.unsigned-member /client"},
+		"a context nobody signed":   {edited(push, `"auth":{`, `"auth":{"origin_context":{},`), "unproven; proof.unsigned-member /auth/origin_context"},
 
 		"a standard result":        {inResult(`"accepted":true,"group_event_seq":17,"sender_did":"` + carolDID + `",` + receipt), "verified" + inReceipt},
 		"a null error beside it":   {edited(inResult(receipt), `{`, `{"error":null,`), "verified" + inReceipt},
