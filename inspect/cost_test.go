@@ -63,13 +63,13 @@ func TestCostFollowsTheSizeOfTheInput(t *testing.T) {
 		findings, _ := json.Marshal(report.Findings)
 		proofs, _ := json.Marshal(report.Proofs)
 
-		// Each of the findings may have a fixed size, and the steps show each signed text.
+		// Each of the findings may have a fixed size, and the steps show each signed text, a target twice and percent-encoded.
 		const perFinding = 1500
 		name := fmt.Sprintf("%.300s", strings.NewReplacer("aaaa", "", "~~~~", "", "////", "", "0000", "").Replace(string(text)))
 		if most := perFinding*len(report.Findings) + 2; len(findings) > most || shown > most {
 			t.Errorf("%d findings take %d bytes as JSON and %d as text: %s", len(report.Findings), len(findings), shown, name)
 		}
-		if len(proofs) > 4*len(text) {
+		if len(proofs) > 8*len(text) {
 			t.Errorf("%d bytes give %d of proofs: %s", len(text), len(proofs), name)
 		}
 		if allocated := int(after.TotalAlloc - before.TotalAlloc); allocated > allocationFactor(report)*len(text) {

@@ -22,19 +22,24 @@ type caseVariant struct {
 
 // nameTree holds the standard members of an object, and theirs. An array has those of its elements.
 type nameTree struct {
-	names   []string
-	members map[string]*nameTree
+	names []string
+	trees []*nameTree
+}
+
+// member returns the tree of a standard member, or nil.
+func (t *nameTree) member(name string) *nameTree {
+	if i := slices.Index(t.names, name); i >= 0 {
+		return t.trees[i]
+	}
+	return nil
 }
 
 // at returns the tree of a member, which it adds if need be.
 func (t *nameTree) at(name string) *nameTree {
-	if t.members[name] == nil {
-		if t.members == nil {
-			t.members = map[string]*nameTree{}
-		}
-		t.names, t.members[name] = append(t.names, name), new(nameTree)
+	if t.member(name) == nil {
+		t.names, t.trees = append(t.names, name), append(t.trees, new(nameTree))
 	}
-	return t.members[name]
+	return t.member(name)
 }
 
 func (t *nameTree) with(names ...string) *nameTree {
@@ -158,7 +163,7 @@ func (s *standardTrees) treeFor(p *pass, asked string) *nameTree {
 	}
 	// The object is taken for what a decoder that ignores case would take it for.
 	if kind := kindOfObject(p.Root); kind != otherObject {
-		return s.signed.members[kind.name]
+		return s.signed.member(kind.name)
 	}
 	for _, object := range s.alone {
 		for member := range p.Root.Children() {
@@ -178,9 +183,9 @@ func (s *standardTrees) treeFor(p *pass, asked string) *nameTree {
 
 // looksStandard tells a standard result from a private one, which may well have a member "Created".
 func (s *standardTrees) looksStandard(result wire.Value) bool {
-	standard := s.anyAnswer.members["result"]
+	standard := s.anyAnswer.member("result")
 	for member := range result.Children() {
-		if name := member.Name(); standard.members[name] != nil || strings.Contains(standard.folded(name), "_") {
+		if name := member.Name(); standard.member(name) != nil || strings.Contains(standard.folded(name), "_") {
 			return true
 		}
 	}
@@ -204,8 +209,8 @@ func (p *pass) walkNames(s *standardTrees, parent wire.Value, tree *nameTree) {
 		below := tree
 		if parent.Kind() == wire.Object {
 			name := child.Name()
-			if below = tree.members[name]; below == nil {
-				below = s.signed.members[name]
+			if below = tree.member(name); below == nil {
+				below = s.signed.member(name)
 			}
 			if below == nil {
 				if standard := cmp.Or(tree.folded(name), s.signed.folded(name)); standard != "" {
