@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -87,10 +88,14 @@ func (a *app) formatMessage(compact []byte) []byte {
 	return append(compact[:len(compact):len(compact)], '\n')
 }
 
+// catchesInterrupts is set once the command handles Ctrl+C and SIGTERM. Like signals, it belongs to the process.
+var catchesInterrupts atomic.Bool
+
 // untilInterrupted gives a command that has something to finish the first Ctrl+C or SIGTERM as a
 // cancelled context. A second one ends the process.
 func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	catchesInterrupts.Store(true)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }

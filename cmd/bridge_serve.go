@@ -59,10 +59,12 @@ func (a *app) runBridgeServe(ctx context.Context, f *bridgeFlags) error {
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	if f.stdio {
+		stdin := a.openStdin()
+		defer stdin.Close()
 		if isTerminal(a.stdin) {
 			a.notef("Serving MCP on standard input and output, for a client that starts this command. Ctrl+D ends it.")
 		}
-		return mcpserver.New(config.Nodes, config.Version, config.MaxBody).ServeStdio(ctx, a.stdin, a.stdout)
+		return mcpserver.New(config.Nodes, config.Version, config.MaxBody).ServeStdio(ctx, stdin, a.stdout)
 	}
 
 	if len(config.Declared.Outbound) > 0 {

@@ -23,10 +23,11 @@ func (a *app) open(path string) (name string, r io.ReadCloser, err error) {
 		r, err = os.Open(path)
 		return path, r, err
 	}
+	r = a.openStdin()
 	if isTerminal(a.stdin) {
 		a.notef("Reading standard input: paste it, then press Ctrl+D. Or name a file.")
 	}
-	return stdinName, io.NopCloser(a.stdin), nil
+	return stdinName, r, nil
 }
 
 // readText reads a whole file argument as UTF-8, up to the size of a message.
