@@ -112,6 +112,9 @@ func (e *Examination) examine(ctx context.Context, r *WebResolver, did DID) {
 		e.examineSuccessors(ctx, r)
 		return
 	}
+	if document.checkBindingDates(time.Now()) != nil {
+		return
+	}
 	e.examineKeys()
 	e.examineServices()
 }
@@ -204,7 +207,11 @@ func (e *Examination) examineKeys() {
 func (e *Examination) examineKey(method *VerificationMethod, now time.Time) {
 	label, err := e.Document.label(method), method.KeyErr
 	if err == nil {
-		err = cmp.Or(method.Key.Check(), e.Document.checkDates(method, now))
+		err = method.Key.Check()
+	}
+	if ended := e.Document.checkDates(method, now); ended != nil {
+		e.add("key", Warning, "%v", ended)
+		return
 	}
 	if err != nil {
 		e.add("key", Warning, "%s cannot be used: %v", label, err)

@@ -71,8 +71,8 @@ func (d *Document) checkBindingDates(at time.Time) error {
 	return nil
 }
 
-// CheckKey reports whether a method of a checked document may sign at a given time, under the
-// relationship "authentication" or "assertionMethod". The error is [ErrDeactivated] for a key past
+// CheckKey reports whether a method of a checked document may be used at a given time, under a
+// relationship such as "authentication". The error is [ErrDeactivated] for a key past
 // its "revoked" or "expires" date, and [ErrFingerprint] for one that a k1_ DID does not allow.
 //
 // Pass the time at which the signature arrived, not one that the signer chose.
@@ -99,7 +99,13 @@ const (
 )
 
 func (m *VerificationMethod) listedUnder(relationship string) bool {
-	return relationship == authentication && m.Authentication || relationship == assertionMethod && m.Assertion
+	switch relationship {
+	case authentication:
+		return m.Authentication
+	case assertionMethod:
+		return m.Assertion
+	}
+	return relationship == "keyAgreement" && m.KeyAgreement
 }
 
 // untilNextExpiry shortens the time for which a document is cached, so that a key renewed at its
