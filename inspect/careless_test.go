@@ -14,6 +14,8 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -22,6 +24,14 @@ import (
 type careless []string
 
 func (c careless) does(mistake string) bool { return slices.Contains(c, mistake) }
+
+// endpoint returns the URL that target-https signs: one that is listed among the mistakes, or bob's default.
+func (c careless) endpoint() string {
+	if i := slices.IndexFunc(c, func(s string) bool { return strings.Contains(s, "://") }); i >= 0 {
+		return c[i]
+	}
+	return "https://b.example:8443/anp"
+}
 
 type orderedMember struct {
 	name  string
@@ -65,6 +75,9 @@ func (c careless) encode(value any) string {
 	switch v := value.(type) {
 	case []orderedMember:
 		v = slices.Clone(v)
+		for i := range v {
+			v[i].name = c.pick("unicode-normalized", norm.NFC.String(v[i].name), v[i].name)
+		}
 		slices.SortStableFunc(v, c.compareNames)
 		for _, member := range v {
 			parts = append(parts, c.encode(member.name)+colon+c.encode(member.value))
@@ -76,7 +89,7 @@ func (c careless) encode(value any) string {
 		}
 		return "[" + strings.Join(parts, comma) + "]"
 	case string:
-		return c.quote(v)
+		return c.quote(c.pick("unicode-normalized", norm.NFC.String(v), v))
 	case json.Number:
 		if c.does("json-number-spelling") {
 			return v.String()
@@ -193,9 +206,10 @@ func (c careless) signed(d draftRequest, keyID string) (digest, input string, me
 	line := func(name, value string) string {
 		return c.pick("base-unquoted-names", name, `"`+name+`"`) + ": " + value
 	}
+	uri := c.pick("target-did-only", d.target, "anp://"+d.kind+"/"+c.pick("target-unescaped", d.target, target))
 	lines := []string{
 		line("@method", c.pick("base-http-method", "POST", c.pick("base-uppercase-method", strings.ToUpper(d.method), d.method))),
-		c.pick("wrong-components", "", line("@target-uri", c.pick("target-did-only", d.target, "anp://"+d.kind+"/"+c.pick("target-unescaped", d.target, target)))),
+		c.pick("wrong-components", "", line("@target-uri", c.pick("target-https", c.endpoint(), uri))),
 		line("content-digest", digest),
 		c.pick("base-no-params", "", line("@signature-params", c.pick("base-label-kept", input, params))),
 	}

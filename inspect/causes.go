@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
+	"github.com/anpctl/anpctl/internal/safetext"
 )
 
 // CauseInfo describes a [Cause].
@@ -57,7 +58,10 @@ func (f *Finding) explain(result diagnose.Result) *Finding {
 	for i, cause := range result.Causes {
 		causes[i] = Cause(cause)
 	}
-	return f.name(causes...)
+	if f.name(causes...); result.Detail != "" {
+		f.Diagnosis += ". The bytes match with " + safetext.Clip(result.Detail, 300)
+	}
+	return f
 }
 
 // library names the call that makes just this combination of JSON mistakes, where that is telling.

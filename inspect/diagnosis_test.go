@@ -17,6 +17,7 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )
 
@@ -28,9 +29,9 @@ var (
 	}
 	requestMistakes = slices.Concat(encoderMistakes, [][]string{
 		{"scope-body-only", "scope-no-method", "scope-envelope"}, {"digest-hex"}, {"base64url"}, {"wrong-label"}, {"wrong-components"},
-		{"target-unescaped", "target-lowercase-hex"}, {"target-port-escaped-once"}, {"base-http-method"}, {"base-crlf"}, {"base-trailing-newline"},
+		{"target-unescaped", "target-lowercase-hex", "target-https"}, {"target-port-escaped-once"}, {"base-http-method"}, {"base-crlf"}, {"base-trailing-newline"},
 		{"base-label-kept", "base-no-params"}, {"base-unquoted-names"}, {"signed-prehash"}, {"signed-request-json", "signed-signature-input"},
-		{"other-key"}, {"member-added"},
+		{"other-key"}, {"member-added"}, {"unicode-normalized"},
 	})
 )
 
@@ -48,7 +49,7 @@ func TestAnyThreeMistakesAreNamedExactly(t *testing.T) {
 	verifier := inspect.NewVerifier(testOptions())
 	testenv.Check(t, func(t *rapid.T) {
 		made, d := drawMistakes(t, requestMistakes), helloRequest()
-		d.body = `{"payload":` + testenv.JSONObject().Draw(t, "payload") + `}`
+		d.body = `{"payload":` + testenv.JSONObject().Draw(t, "payload") + made.pick("unicode-normalized", `,"text":"cafe\u0301"}`, `}`)
 		fragment := rapid.SampledFrom([]string{"#ed", "#ed", "#ed", "#k1", "#p256"}).Draw(t, "key")
 		keyID := carolDID + fragment
 		message := made.sign(d, keyID, carolKeys[made.pick("other-key", "#second", fragment)])
@@ -169,7 +170,7 @@ func TestRealJSONLibrariesAreRecognised(t *testing.T) {
 // rareMistakes has a message for each cause that the tests above do not draw.
 func rareMistakes() map[string]string {
 	hello, cases := helloRequest(), map[string]string{}
-	for _, cause := range []string{"json-slash-escapes", "target-did-only", "base-uppercase-method", "signature-hex", "signature-with-message"} {
+	for _, cause := range []string{"json-slash-escapes", "target-did-only", "target-https", "base-uppercase-method", "signature-hex", "signature-with-message"} {
 		cases[cause] = careless{cause}.sign(hello, carolDID+"#ed", carolKeys["#ed"])
 	}
 	for _, cause := range []string{"signature-der", "signature-recovery-byte"} {
@@ -188,6 +189,9 @@ func rareMistakes() map[string]string {
 	cases["base64-unpadded"] = edited(good, `==:"}`, `:"}`)
 	cases["object-base64"] = careless{"object-base64"}.signObject(plainReceipt)
 
+	hello.body = `{"text":"cafe\u0301"}`
+	cases["unicode-normalized"] = careless{"unicode-normalized"}.sign(hello, carolDID+"#ed", carolKeys["#ed"])
+
 	hello.body = `{"B":1,"a":2}`
 	cases["json-caseless-order"] = withDigestOf(hello, []byte(edited(careless{}.digested(hello, carolDID), `"B":1,"a":2`, `"a":2,"B":1`)))
 	return cases
@@ -197,6 +201,45 @@ func TestRareMistakes(t *testing.T) {
 	for cause, message := range rareMistakes() {
 		if report := verifyText(message); report.Verdict != inspect.Invalid || !slices.Equal(namedCauses(report), []string{cause}) {
 			t.Errorf("%s: got %s", cause, outlineOf(report))
+		}
+	}
+}
+
+func TestEveryNormalFormIsNamed(t *testing.T) {
+	for _, tc := range []struct{ sent, hashed, form, others string }{
+		{`{"t":"e\u0301\n\u0303"}`, "{\"t\":\"\u00e9\\n\u0303\"}", "NFC", ""},
+		{`{"t":"\u00e9\ufb01"}`, "{\"t\":\"e\u0301\ufb01\"}", "NFD", ""},
+		{`{"t":"\u00e9\uff02"}`, "{\"t\":\"\u00e9\\\"\"}", "NFKC", ""},
+		{`{"t":"\u00e9\ufb01"}`, "{\"t\":\"e\u0301fi\"}", "NFKD", ""},
+		{`{"t":"\uff1c"}`, `{"t":"\u003c"}`, "NFKC", "json-html-escapes "},
+		{`{"e\u0301":"e\u0301","f":1}`, "{\"e\u0301\":\"\u00e9\",\"f\":1}", "NFC", ""}, // values only
+		{`{"e\u0301":0,"f":1}`, "{\"f\":1,\"\u00e9\":0}", "NFC", ""},                   // names, then sorted
+		{`{"e\u0301":0,"f":1}`, "{\"\u00e9\":0,\"f\":1}", "NFC", ""},                   // the finished JSON
+	} {
+		d := helloRequest()
+		digested := edited(careless{}.digested(d, carolDID), d.body, tc.hashed)
+		d.body = tc.sent
+		report := verifyText(withDigestOf(d, []byte(digested)))
+		if got := strings.Join(namedCauses(report), " "); got != tc.others+"unicode-normalized" || !strings.HasSuffix(report.Findings[0].Diagnosis, tc.form) {
+			t.Errorf("%s as %s: %+v", tc.sent, tc.hashed, report.Findings)
+		}
+	}
+}
+
+func TestAnEndpointURLIsFoundInDocumentsAndOnTheirHosts(t *testing.T) {
+	carol, _ := signerDocuments().Resolve(t.Context(), carolDID)
+	bob, _ := keys.ParseDocument([]byte(`{"id":"` + bobDID + `","service":[{"type":"ANPMessageService","serviceEndpoint":"https://hub.example/t/7"}]}`))
+	options := testOptions()
+	options.Resolver = keys.NewDocuments(carol, bob)
+	for _, endpoint := range []string{
+		"https://hub.example/t/7", "https://hub.example/t/7/", "wss://hub.example/t/7", "https://hub.example:443/t/7",
+		"http://b.example:8443/anp", "https://b.example/anp", "https://b.example:8443", "https://c.example/im/rpc",
+	} {
+		made := careless{"base-http-method", "json-spaces", "target-https"}
+		message := append(made, endpoint).sign(helloRequest(), carolDID+"#ed", carolKeys["#ed"])
+		report := inspect.NewVerifier(options).Verify(t.Context(), []byte(message))
+		if !slices.Equal(namedCauses(report), made) || !strings.HasSuffix(report.Findings[1].Diagnosis, " "+endpoint) {
+			t.Errorf("%s: %s", endpoint, outlineOf(report))
 		}
 	}
 }

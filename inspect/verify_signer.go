@@ -22,6 +22,7 @@ type signature struct {
 	message []byte // nil if it cannot be rebuilt
 	bytes   []byte // nil if they cannot be read
 
+	resolver keys.Resolver
 	*resolution
 	method *keys.VerificationMethod
 	key    *keys.PublicKey
@@ -51,6 +52,7 @@ func findKeys(ctx context.Context, resolver keys.Resolver, signatures []*signatu
 	found := map[string]*resolution{"": {}}
 	for _, s := range signatures {
 		did := s.signer()
+		s.resolver = resolver
 		if s.resolution = found[did]; s.resolution != nil {
 			continue
 		}
@@ -231,7 +233,7 @@ func (s *signature) checkable() bool { return s.document != nil && s.message != 
 // suspects returns the signature with the keys that may have made it, the named one first.
 func (s *signature) suspects() diagnose.Signed {
 	const most = 16
-	signed := diagnose.Signed{Signer: s.signer(), Signature: s.bytes, KeyID: s.keyID}
+	signed := diagnose.Signed{Signer: s.signer(), Signature: s.bytes, KeyID: s.keyID, Document: s.documentAtHand}
 	if s.key != nil {
 		signed.Keys = append(signed.Keys, diagnose.Key{ID: s.keyID, Verifier: s.key})
 	}
@@ -241,6 +243,20 @@ func (s *signature) suspects() diagnose.Signed {
 		}
 	}
 	return signed
+}
+
+// documentAtHand returns a document that was given, is local or is cached. The context is cancelled
+// already, so that a bad signature cannot make a resolver fetch anything.
+func (s *signature) documentAtHand(did string) *keys.Document {
+	if did == s.document.ID {
+		return s.document
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	if document, err := s.resolver.Resolve(ctx, did); err == nil {
+		return document
+	}
+	return nil
 }
 
 // reportSignature reports a signature that does not hold, with what the search for its cause found.

@@ -10,9 +10,10 @@ import (
 
 // Work is counted in units of about a nanosecond, which is about one byte hashed.
 const (
-	valueCost     = 24
-	rankingCost   = 100
-	signatureCost = 25_000
+	valueCost       = 24
+	rankingCost     = 100
+	normalizingCost = 16 // for a byte outside ASCII
+	signatureCost   = 25_000
 	// searchBudget bounds one search: some 25 passes over the largest message.
 	searchBudget = 450_000_000
 	// fruitlessAllowance is what one signer's searches may cost in a row without finding anything.
@@ -35,6 +36,8 @@ type Result struct {
 	Added wire.Value
 	// KeyID names the key that made the signature.
 	KeyID string
+	// Detail is the normal form or the endpoint URL that reproduced the bytes.
+	Detail string
 }
 
 // recipe is a way to redo a signer's work.
@@ -42,10 +45,12 @@ type recipe struct {
 	mistakes mistakes
 	added    string // the pointer of the member to leave out
 	keyID    string
+	endpoint string // the URL that stands for @target-uri
 }
 
 type budget struct {
-	spent int
+	spent   int
+	skipped bool // some guesses were too costly to begin
 }
 
 // spend reports whether there was any budget left for this work.
@@ -89,7 +94,7 @@ func (m *Memory) search(s subject, try func(recipe) (Result, bool), full func(*b
 
 	var b budget
 	found, ok := full(&b)
-	result := Result{CutShort: b.exhausted()}
+	result := Result{CutShort: b.exhausted() || b.skipped}
 	if ok {
 		result, _ = try(found)
 	}

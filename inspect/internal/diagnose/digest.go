@@ -88,12 +88,13 @@ func (s *digestSearch) try(r recipe) (Result, bool) {
 	}
 	hashed := slices.Clone(s.out)
 	r.mistakes = r.mistakes.simplify(matches)
-	return Result{Found: true, Causes: r.mistakes.causes(), Bytes: hashed, Added: s.leaveOut(s.scope(r.mistakes), s.request.Root, r)}, true
+	added := s.leaveOut(s.scope(r.mistakes), s.request.Root, r)
+	return Result{Found: true, Causes: r.mistakes.causes(), Bytes: hashed, Added: added, Detail: formNames[r.mistakes&anyForm]}, true
 }
 
-// guesses returns the sets of mistakes that can give different bytes for this request.
-func (s *digestSearch) guesses() []mistakes {
-	worthTrying := possible(s.method.affected | s.meta.affected | s.body.affected)
+// guesses returns the sets of mistakes that can give different bytes for this request, and those in also.
+func (s *digestSearch) guesses(also mistakes) []mistakes {
+	worthTrying := possible(also | s.method.affected | s.meta.affected | s.body.affected)
 	bodyStart, _ := s.request.Body.Span()
 	if metaStart, _ := s.request.Meta.Span(); metaStart < bodyStart {
 		worthTrying &^= unsortedAsSent
@@ -110,38 +111,66 @@ func (s *digestSearch) guesses() []mistakes {
 
 func (s *digestSearch) all(b *budget) (recipe, bool) {
 	s.omit = nil
-	guesses := s.guesses()
-	whole := func(m mistakes) (recipe, bool) {
-		h := sha256.New()
-		h.Write(s.write(s.scope(m), m))
-		b.spend(s.cost())
-		newline, ok := s.finishes(h)
-		return recipe{mistakes: m | newline}, ok
-	}
-	// The likeliest added members are worth more than the least likely combinations.
+	guesses := s.guesses(0)
+	// The likeliest added members and normal forms are worth more than the least likely combinations.
 	const likely, shallow = 16, 16
-	for i, m := range guesses {
-		if i == likely {
-			if r, ok := s.withoutMember(0, 0, shallow, b); ok {
-				return r, true
-			}
-		}
-		if r, ok := whole(m); ok || b.exhausted() {
+	split := min(likely, len(guesses))
+	if r, ok := s.whole(guesses[:split], 0, b); ok || b.exhausted() {
+		return r, ok
+	}
+	if r, ok := s.withoutMember(0, 0, shallow, b); ok || b.exhausted() {
+		return r, ok
+	}
+	forms := s.normalizations(b)
+	for _, form := range forms {
+		if r, ok := s.whole(form.guesses[:min(1+len(libraryHabits), len(form.guesses))], form.mistakes, b); ok || b.exhausted() {
 			return r, ok
 		}
 	}
-	slices.SortStableFunc(guesses, func(a, b mistakes) int { return a.count() - b.count() })
-	guesses = slices.DeleteFunc(guesses, func(m mistakes) bool { return m.count() > 2 || m.has(rare) })
+	if r, ok := s.whole(guesses[split:], 0, b); ok || b.exhausted() {
+		return r, ok
+	}
 	// Trying every member takes time in the square of the size, so the likely ones go first under each guess.
 	const suspects = 64
 	for _, ranks := range [...][2]int{{0, suspects}, {suspects, wire.MaxValues}} {
-		for _, m := range guesses {
+		for _, m := range common(guesses, 2) {
 			if r, ok := s.withoutMember(m, ranks[0], ranks[1], b); ok || b.exhausted() {
 				return r, ok
 			}
 		}
 		if s.mostMembers <= suspects {
 			break
+		}
+	}
+	for _, form := range forms {
+		if r, ok := s.whole(form.guesses, form.mistakes, b); ok || b.exhausted() {
+			return r, ok
+		}
+		for _, m := range common(form.guesses, 1) {
+			if r, ok := s.withoutMember(m|form.mistakes, 0, suspects, b); ok || b.exhausted() {
+				return r, ok
+			}
+		}
+	}
+	return recipe{}, false
+}
+
+// common returns the guesses with few mistakes and no rare one, the smallest first.
+func common(guesses []mistakes, most int) []mistakes {
+	guesses = slices.DeleteFunc(slices.Clone(guesses), func(m mistakes) bool { return m.count() > most || m.has(rare) })
+	slices.SortStableFunc(guesses, func(a, b mistakes) int { return a.count() - b.count() })
+	return guesses
+}
+
+// whole tries each guess, together with some further mistakes, with no member left out.
+func (s *digestSearch) whole(guesses []mistakes, with mistakes, b *budget) (recipe, bool) {
+	for _, m := range guesses {
+		m |= with
+		h := sha256.New()
+		h.Write(s.write(s.scope(m), m))
+		b.spend(s.cost())
+		if newline, ok := s.finishes(h); ok || b.exhausted() {
+			return recipe{mistakes: m | newline}, ok
 		}
 	}
 	return recipe{}, false

@@ -32,12 +32,19 @@ const (
 	scopeNoMethod
 	scopeEnvelope
 	memberAdded
+	formNFC
+	formNFD
+	formNFKC
+	formNFKD
+	normalNames             // with a form: member names too
+	sortedBeforeNormalizing // with normalNames
 
 	targetUnescaped
 	targetDIDOnly
 	targetLowercase
 	targetLowercaseAll // the DID's own escapes as well
 	targetPortOnce
+	targetHTTPS
 	httpMethod
 	uppercaseMethod
 	crlf
@@ -62,6 +69,7 @@ const (
 	anyIndent = indentedByTwo | indentedByFour
 	anyASCII  = asciiEscapes | asciiEscapesWithDelete
 	anyScope  = scopeBodyOnly | scopeNoMethod | scopeEnvelope
+	anyForm   = formNFC | formNFD | formNFKC | formNFKD
 	// rare mistakes are tried last, and with fewer others.
 	rare = sortedTopOnly | integersFirst | caselessOrder | anyIndent | slashEscapes | targetDIDOnly | uppercaseMethod | noSpace | prehashHex
 )
@@ -86,10 +94,12 @@ var causeNames = []struct {
 	{scopeNoMethod, "scope-no-method"},
 	{scopeEnvelope, "scope-envelope"},
 	{memberAdded, "member-added"},
+	{anyForm, "unicode-normalized"},
 	{targetUnescaped, "target-unescaped"},
 	{targetDIDOnly, "target-did-only"},
 	{targetLowercase | targetLowercaseAll, "target-lowercase-hex"},
 	{targetPortOnce, "target-port-escaped-once"},
+	{targetHTTPS, "target-https"},
 	{httpMethod, "base-http-method"},
 	{uppercaseMethod, "base-uppercase-method"},
 	{crlf, "base-crlf"},

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )
 
@@ -24,6 +25,8 @@ type Signed struct {
 	// KeyID is the key that the proof names. If it is not among Keys, any of them counts as that key.
 	KeyID string
 	Keys  []Key
+	// Document returns the document of a DID if it is at hand, and else nil. It may be nil itself.
+	Document func(did string) *keys.Document
 }
 
 // maxKeys bounds the other keys that are tried.
@@ -67,11 +70,14 @@ type Origin struct {
 	Input                         sign.Input
 	// Digested is the JSON that the signer hashed, as far as that is known.
 	Digested []byte
+
+	endpoint string // the URL of the guess in hand
 }
+
+const notABase = signedRequestJSON | signedInput | signedInputUnlabelled
 
 var signatureGuesses = sync.OnceValue(func() []mistakes {
 	const most = 3
-	const notABase = signedRequestJSON | signedInput | signedInputUnlabelled
 	guesses := combine(most,
 		targetUnescaped|targetDIDOnly|targetLowercase|targetLowercaseAll, targetPortOnce, httpMethod|uppercaseMethod, crlf, baseNewline,
 		labelKept|noParams, unquotedNames, noSpace, notABase, prehash|prehashHex, otherKey)
@@ -80,18 +86,34 @@ var signatureGuesses = sync.OnceValue(func() []mistakes {
 	})
 })
 
+// endpointGuesses are the mistakes that can go with an endpoint's URL, with at most two others.
+var endpointGuesses = sync.OnceValue(func() (guesses []mistakes) {
+	const otherTarget = targetUnescaped | targetDIDOnly | targetLowercase | targetLowercaseAll | targetPortOnce
+	for _, m := range signatureGuesses() {
+		if !m.has(otherTarget|notABase) && (m.count() < 2 || m.count() == 2 && !m.has(rare)) {
+			guesses = append(guesses, m|targetHTTPS)
+		}
+	}
+	return guesses
+})
+
 // Signature finds out what an origin proof's signer signed, given that it is not the signature base.
 func (m *Memory) Signature(o *Origin) Result {
 	return m.search(subject{"signature", o.Signer}, o.try, o.all)
 }
 
 func (o *Origin) try(r recipe) (Result, bool) {
+	o.endpoint = r.endpoint
 	message := o.message(r.mistakes)
 	if !o.holds(r, message) {
 		return Result{}, false
 	}
 	found := r.mistakes&otherKey | (r.mistakes &^ otherKey).simplify(func(m mistakes) bool { return bytes.Equal(o.message(m), message) })
-	return Result{Found: true, Causes: found.causes(), Bytes: message, KeyID: r.keyID}, true
+	result := Result{Found: true, Causes: found.causes(), Bytes: message, KeyID: r.keyID}
+	if found.has(targetHTTPS) {
+		result.Detail = r.endpoint
+	}
+	return result, true
 }
 
 func (o *Origin) all(b *budget) (recipe, bool) {
@@ -100,16 +122,30 @@ func (o *Origin) all(b *budget) (recipe, bool) {
 		message  [sha256.Size]byte
 	}
 	tried := map[attempt]bool{}
-	for _, m := range signatureGuesses() {
-		message := o.message(m)
-		if next := (attempt{m.has(otherKey), sha256.Sum256(message)}); !tried[next] {
-			tried[next] = true
-			if r, ok := o.find(m, message, b); ok || b.exhausted() {
-				return r, ok
+	each := func(guesses []mistakes, endpoints ...string) (recipe, bool) {
+		for _, m := range guesses {
+			for _, o.endpoint = range endpoints {
+				message := o.message(m)
+				if next := (attempt{m.has(otherKey), sha256.Sum256(message)}); !tried[next] {
+					tried[next] = true
+					if r, ok := o.find(m, message, b); ok || b.exhausted() {
+						r.endpoint = o.endpoint
+						return r, ok
+					}
+				}
 			}
 		}
+		return recipe{}, false
 	}
-	return recipe{}, false
+	if r, ok := each(signatureGuesses(), ""); ok || b.exhausted() {
+		return r, ok
+	}
+	likely, others := o.endpointURLs()
+	if r, ok := each(endpointGuesses(), likely...); ok || b.exhausted() {
+		return r, ok
+	}
+	// A guessed URL goes with one other mistake at most, since each attempt costs a signature check.
+	return each(common(endpointGuesses(), 2), others...)
 }
 
 // message returns what a signer with these mistakes hands to its key.
@@ -175,6 +211,8 @@ func (o *Origin) base(m mistakes) []byte {
 
 func (o *Origin) targetURI(m mistakes) string {
 	switch {
+	case m.has(targetHTTPS):
+		return o.endpoint
 	case m.has(targetDIDOnly):
 		return o.TargetDID
 	case m.has(targetUnescaped):

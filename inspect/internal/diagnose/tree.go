@@ -21,7 +21,8 @@ type node struct {
 	// affected holds the mistakes that can change this node's bytes or its descendants'.
 	affected mistakes
 	inner    *container
-	repeated bool // another member, somewhere, has this name
+	normal   []normalText // made on first use
+	repeated bool         // another member, somewhere, has this name
 }
 
 type container struct {
@@ -40,6 +41,9 @@ func newNode(v wire.Value) *node {
 	if raw := v.RawName(); raw != nil {
 		n.name = canonicalString(raw, v.Name)
 		n.affected = escapable(n.name) | reorderable(n.name)
+		if n.affected.has(anyForm) {
+			n.affected |= normalNames
+		}
 	}
 	switch v.Kind() {
 	case wire.Object, wire.Array:
@@ -120,10 +124,10 @@ func escapable(text []byte) (m mistakes) {
 	return m
 }
 
-// escapedBy gives, for the first byte of a character, the mistakes that may escape it.
+// escapedBy gives, for the first byte of a character, the mistakes that may escape or normalize it.
 var escapedBy = func() (table [256]mistakes) {
 	for c := utf8.RuneSelf; c < len(table); c++ {
-		table[c] = asciiEscapes
+		table[c] = asciiEscapes | anyForm
 	}
 	table[0xE2] |= htmlEscapes // U+2028 and U+2029
 	table['<'], table['>'], table['&'], table['/'], table[0x7F] = htmlEscapes, htmlEscapes, htmlEscapes, slashEscapes, asciiEscapesWithDelete
@@ -155,7 +159,8 @@ func arrayIndex(name []byte) (uint64, bool) {
 	return index, err == nil
 }
 
-// inOrder returns an object's members in the order that a signer gave them.
+// inOrder returns an object's members in the order that a signer gave them. With a normal form
+// in order, the names are sorted in that form.
 func (c *container) inOrder(order mistakes) []*node {
 	if !c.object || len(c.children) < 2 || order.has(unsorted|unsortedAsSent) {
 		return c.children
@@ -186,9 +191,14 @@ func (c *container) inOrder(order mistakes) []*node {
 
 // sortKey returns a string that sorts bytewise as a member does in the given order.
 func sortKey(member *node, order mistakes) string {
+	form := order & anyForm
+	order &^= anyForm
 	name := string(member.name[1 : len(member.name)-1])
 	if member.source.Exists() {
 		name = member.source.Name()
+	}
+	if form != 0 {
+		name = normalForms[form].String(name)
 	}
 	switch index, isIndex := arrayIndex(member.name); {
 	case order == codePointOrder:

@@ -56,6 +56,8 @@ func (w *writer) value(n *node, depth int) {
 	switch {
 	case n.inner != nil:
 		w.container(n.inner, depth)
+	case n.text[0] == '"' && w.mistakes.has(n.affected&anyForm):
+		w.string(n.normalized(w.mistakes&anyForm, false), ^mistakes(0))
 	case n.text[0] == '"':
 		w.string(n.text, n.affected)
 	case w.mistakes&n.affected&numberSpelling != 0:
@@ -71,6 +73,13 @@ func (w *writer) container(c *container, depth int) {
 		if order = 0; depth > 0 {
 			order = unsorted
 		}
+	}
+	var nameForm mistakes
+	if w.mistakes.has(normalNames) {
+		nameForm = w.mistakes & anyForm
+	}
+	if !w.mistakes.has(sortedBeforeNormalizing) {
+		order |= nameForm
 	}
 	brackets, comma, colon := "[]", ",", ":"
 	if c.object {
@@ -97,7 +106,11 @@ func (w *writer) container(c *container, depth int) {
 		}
 		w.indent(depth + 1)
 		if c.object {
-			w.string(child.name, child.affected)
+			if nameForm != 0 {
+				w.string(child.normalized(nameForm, true), ^mistakes(0))
+			} else {
+				w.string(child.name, child.affected)
+			}
 			w.out = append(w.out, colon...)
 		}
 		w.value(child, depth+1)
