@@ -103,7 +103,7 @@ func TestWorkStopsWhenTheCallerLeaves(t *testing.T) {
 	if report := verifier.Verify(ctx, forged); outlineOf(report) != "unproven; report.cancelled  -32603" || report.OK || !report.Unreachable() {
 		t.Errorf("%.200s", outlineOf(report))
 	}
-	if allocations := testing.AllocsPerRun(1, func() { verifier.Verify(ctx, forged) }); allocations > 50 {
+	if allocations := testing.AllocsPerRun(1, func() { verifier.Verify(ctx, forged) }); allocations > 100 {
 		t.Errorf("a caller that had left still cost %.0f allocations", allocations)
 	}
 }

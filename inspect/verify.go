@@ -113,12 +113,10 @@ type job struct {
 }
 
 func (v *Verifier) prepare(ctx context.Context, in Input) *job {
-	j := &job{Verifier: v, ctx: ctx, at: in.At, verdict: None}
-	if ctx.Err() != nil {
-		j.pass = &pass{summary: Summary{Kind: Unreadable}}
-		return j
+	j := &job{pass: begin(in.Message), Verifier: v, ctx: ctx, at: in.At, verdict: None}
+	if j.cancelled() {
+		return j // with its summary, so that the caller can still tell what went unchecked
 	}
-	j.pass = begin(in.Message)
 	if j.summary.Kind == Unreadable {
 		j.verdict = Invalid
 		return j

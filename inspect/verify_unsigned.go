@@ -71,9 +71,9 @@ func (j *job) checkWantedSigner(main []Proof) {
 }
 
 // unproven reports something that no proof covers, although no rule says that one must.
-func (j *job) unproven(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+func (j *job) unproven(rule *Rule, at wire.Value, format string, args ...any) {
 	j.uncovered = true
-	return j.report(rule, at, format, args...)
+	j.report(rule, at, format, args...)
 }
 
 // checkBesideOrigin reports what anybody on the way could have put beside the signed parts.
