@@ -148,6 +148,9 @@ func (t *terminalInput) cut(line []byte, at int, key byte) []byte {
 
 // rubOut takes text off the screen, with the echo of the key that deleted it.
 func (t *terminalInput) rubOut(text []byte, key byte) {
+	if ahead, _ := t.keys.Peek(t.keys.Buffered()); t.showsKeys && bytes.ContainsFunc(ahead, unicode.IsGraphic) {
+		return // the terminal has echoed later text already, and that would be taken off instead
+	}
 	width := ansi.StringWidth(string(text))
 	if key != 0 {
 		width += t.keyWidth

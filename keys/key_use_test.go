@@ -165,6 +165,7 @@ func TestPrivateKeysInJSONWrappers(t *testing.T) {
 			}
 		}
 		for text, want := range map[string]string{
+			"```json\n" + jwk + "\n```":                                         "Markdown",
 			`{"keys":[` + jwk + "," + jwk + `]}`:                                "holds 2 keys",
 			`{"keys":[` + string(key.public.JWK()) + `]}`:                       "public key",
 			multikey("#a", key):                                                 "public key",

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -15,11 +16,14 @@ var (
 	errEncrypted = errors.New(`the private key is encrypted; decrypt it with "openssl pkey -in FILE"`)
 )
 
+var jsonLine = regexp.MustCompile(`(?m)^\s*\{\s*"`)
+
 // ParsePrivateKeys reads the keys in a key file: PEM blocks in PKCS#8, SEC 1 or the TypeScript SDK's
 // "ANP ... PRIVATE KEY" form; a private JWK, alone, in a JWKS or under privateKeyJwk; or a Multikey
 // pair. It returns at least one. Errors say what the text is instead, and never quote it.
 func ParsePrivateKeys(text []byte) ([]*PrivateKey, error) {
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+	// JSON after a comment or a Markdown fence goes to the JSON parser too, which names that mistake.
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || jsonLine.Match(text) && !bytes.Contains(text, []byte("-----BEGIN ")) {
 		key, err := parseJSONKey(text)
 		if err != nil {
 			return nil, err
