@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -34,11 +35,25 @@ func (n *node) normalized(form mistakes, isName bool) []byte {
 		}
 	}
 	// The decoded text is normalized, since an accent would combine with the letter of an escape.
-	if plain := decode(); !normalForms[form].IsNormalString(plain) {
-		text = wire.Quote(normalForms[form].String(plain))
+	// That is a copy, which most texts do not need.
+	if f := normalForms[form]; !f.IsNormal(text) {
+		if plain := decode(); !f.IsNormalString(plain) {
+			text = wire.Quote(f.String(plain))
+		}
 	}
 	n.normal = append(n.normal, normalText{form, isName, text})
 	return text
+}
+
+// isNormal reports whether a form changes no name or string in n.
+func (n *node) isNormal(form mistakes) bool {
+	switch f := normalForms[form]; {
+	case !n.affected.has(anyForm):
+		return true
+	case !f.IsNormal(n.name) || !f.IsNormal(n.text):
+		return false
+	}
+	return n.inner == nil || !slices.ContainsFunc(n.inner.children, func(child *node) bool { return !child.isNormal(form) })
 }
 
 // normalization is a way to normalize a request that changes its bytes.
@@ -70,6 +85,9 @@ func (s *digestSearch) normalizations(b *budget) (found []normalization) {
 			break
 		}
 		b.spend(normalizingCost * nonASCII)
+		if whole.isNormal(form) {
+			continue
+		}
 		for _, extent := range extents {
 			text := s.write(whole, form|extent)
 			b.spend(s.cost())
