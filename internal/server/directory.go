@@ -131,9 +131,15 @@ func (d *directory) published(ctx context.Context, host, path string) (*keys.Doc
 		return d.service, nil
 	}
 	dids := d.given.all()
-	identities, _ := d.identities.List() // one that is damaged must not hide the others
-	for _, identity := range identities {
-		dids = append(dids, identity.DID)
+	if usual, err := d.identities.DocumentAt(keys.DefaultDomain, path); err == nil {
+		dids = append(dids, usual.ID) // without going through every identity
+	} else {
+		identities, _ := d.identities.List() // one that is damaged must not hide the others
+		for _, identity := range identities {
+			if identity.Document.DID().DocumentPath() == path {
+				dids = append(dids, identity.DID)
+			}
+		}
 	}
 	slices.Sort(dids)
 	match := ""

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,11 +21,16 @@ import (
 
 // documentFiles holds the last document that was parsed from each path.
 type documentFiles struct {
-	parsed *lru.Cache[string, *keys.Document]
+	parsed *lru.Cache[string, parsedFile]
+}
+
+type parsedFile struct {
+	text     []byte
+	document *keys.Document
 }
 
 func newDocumentFiles() documentFiles {
-	parsed, _ := lru.New[string, *keys.Document](1 << 15) // it fails only for a size below 1
+	parsed, _ := lru.New[string, parsedFile](1 << 15) // it fails only for a size below 1
 	return documentFiles{parsed}
 }
 
@@ -33,14 +40,14 @@ func (f documentFiles) read(path string) (*keys.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	if last, ok := f.parsed.Get(path); ok && bytes.Equal(last.Raw, text) {
-		return last, nil
+	if last, ok := f.parsed.Get(path); ok && bytes.Equal(last.text, text) {
+		return last.document, nil
 	}
 	document, err := keys.ParseDocument(text)
 	if err != nil {
 		return nil, wire.Locate(err, path, text)
 	}
-	f.parsed.Add(path, document)
+	f.parsed.Add(path, parsedFile{text, document})
 	return document, nil
 }
 
@@ -86,7 +93,7 @@ func (g *givenDocuments) read(did string) (*keys.Document, error) {
 		case errors.Is(err, fs.ErrNotExist), err == nil && document.ID != did:
 		case err != nil:
 			return nil, err
-		case found != nil && !sameJSON(found.Raw, document.Raw):
+		case found != nil && !sameDocument(found, document):
 			return nil, fmt.Errorf("%s differs from another --did-doc document for %s", path, did)
 		default:
 			found = document
@@ -98,24 +105,18 @@ func (g *givenDocuments) read(did string) (*keys.Document, error) {
 	return found, nil
 }
 
-func sameJSON(a, b []byte) bool {
-	a, _ = wire.Canonical(a) // both were parsed
-	b, _ = wire.Canonical(b)
-	return bytes.Equal(a, b)
+func sameDocument(a, b *keys.Document) bool {
+	first, _ := wire.Canonical(a.Raw) // both were parsed
+	second, _ := wire.Canonical(b.Raw)
+	return bytes.Equal(first, second) && a.Deactivated == b.Deactivated
 }
 
 // all returns the DIDs that have a document.
-func (g *givenDocuments) all() (dids []string) {
+func (g *givenDocuments) all() []string {
 	g.scan()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for did := range g.paths {
-		dids = append(dids, did)
-	}
-	for did := range g.fixed {
-		dids = append(dids, did)
-	}
-	return dids
+	return slices.AppendSeq(slices.Collect(maps.Keys(g.paths)), maps.Keys(g.fixed))
 }
 
 // scan finds out which file has which DID, and reports whether it ran. A few files are scanned
