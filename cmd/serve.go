@@ -53,10 +53,13 @@ as @20% (without one, every request is hit):
 	flags.StringVar(&o.config.Listen, "listen", server.DefaultListen, "listen on `ADDR`; port 0 takes a free one")
 	flags.StringVar(&o.certFile, "tls-cert", "", "serve the certificate in this PEM `FILE`; needed beyond loopback")
 	flags.StringVar(&o.keyFile, "tls-key", "", "the PEM `FILE` with the key of --tls-cert, if that file lacks it")
-	flags.BoolVar(&o.config.RequireHopAuth, "require-hop-auth", false, "demand an HTTP signature, or the token that one earns, on each call")
+	flags.BoolVar(&o.config.RequireHopAuth, "require-hop-auth", false,
+		"require an HTTP signature, or a token issued for one, on each call")
 	flags.StringArrayVar(&o.faults, "fault", nil, "inject a `FAULT[@RATE]` (repeatable)")
-	flags.Uint64Var(&o.config.FaultSeed, "fault-seed", 0, "make faults hit the same requests on every run with this `NUMBER`")
-	flags.IntVar(&o.config.Store.MailboxMessages, "mailbox-size", store.DefaultMailboxMessages, "refuse messages for a recipient that has `N` waiting")
+	flags.Uint64Var(&o.config.FaultSeed, "fault-seed", 0,
+		"make faults hit the same requests on every run with this `NUMBER`")
+	flags.IntVar(&o.config.Store.MailboxMessages, "mailbox-size", store.DefaultMailboxMessages,
+		"refuse messages for a recipient that has `N` waiting")
 	o.documents.bind(command)
 	o.transport.bind(command)
 	for flag, values := range map[string][]string{
@@ -163,7 +166,8 @@ func (a *app) announce(endpoint *server.Server, config *server.Config) error {
 func namesAnotherEndpoint(home, url string) bool {
 	identities, _ := keys.OpenStore(home).List() // "keys list" reports a damaged one
 	return slices.ContainsFunc(identities, func(identity *keys.Identity) bool {
-		return !slices.ContainsFunc(identity.Document.MessageServices(), func(s keys.Service) bool { return s.Endpoint == url })
+		services := identity.Document.MessageServices()
+		return !slices.ContainsFunc(services, func(s keys.Service) bool { return s.Endpoint == url })
 	})
 }
 

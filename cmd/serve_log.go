@@ -78,7 +78,8 @@ func (f eventFormat) text(e *server.Event) string {
 	}
 	text := f.Hang(f.Faint(e.Time.Format(time.TimeOnly))+" ", strings.Join(parts, "  "))
 	// The last word is left off where it would make a terminal break the line.
-	if last := cmp.Or(e.ANPCode, safetext.Clip(e.MessageID, 64)); last != "" && (f.Width == 0 || ansi.StringWidth(text+"  "+last) <= f.Width) {
+	last := cmp.Or(e.ANPCode, safetext.Clip(e.MessageID, 64))
+	if last != "" && (f.Width == 0 || ansi.StringWidth(text+"  "+last) <= f.Width) {
 		text += "  " + f.Faint(last)
 	}
 	text += "\n"
@@ -143,7 +144,8 @@ func (f eventFormat) finding(finding *inspect.Finding) string {
 	head := f.Severity(finding.Severity, fmt.Sprintf("%s[%s]:", finding.Severity, finding.Rule))
 	text := f.Hang(logIndent, head+" "+finding.Message) + "\n"
 	for _, note := range [][2]string{
-		{"at", safetext.Clip(finding.Pointer, 200)}, {"expected", finding.Expected}, {"cause", render.Diagnosis(*finding)}, {"fix", finding.Fix},
+		{"at", safetext.Clip(finding.Pointer, 200)}, {"expected", finding.Expected},
+		{"cause", render.Diagnosis(*finding)}, {"fix", finding.Fix},
 	} {
 		if note[1] != "" {
 			text += f.Hang(logIndent+"  "+f.Bold(note[0]+":")+" ", note[1]) + "\n"

@@ -145,5 +145,6 @@ func (ca *CA) ServerConfig(addresses ...net.IP) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a certificate with the local CA: %w", err)
 	}
-	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, MinVersion: tls.VersionTLS12}, nil
+	leaf := tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
+	return &tls.Config{Certificates: []tls.Certificate{leaf}, MinVersion: tls.VersionTLS12}, nil
 }

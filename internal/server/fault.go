@@ -100,22 +100,23 @@ func (f Fault) String() string {
 }
 
 type faults struct {
-	list []Fault
-	mu   sync.Mutex
-	dice *rand.Rand
+	list   []Fault
+	mu     sync.Mutex
+	random *rand.Rand
 }
 
 func newFaults(list []Fault, seed uint64) *faults {
-	return &faults{list: list, dice: rand.New(rand.NewPCG(cmp.Or(seed, rand.Uint64()), 0))}
+	return &faults{list: list, random: rand.New(rand.NewPCG(cmp.Or(seed, rand.Uint64()), 0))}
 }
 
-// draw rolls for each fault on its own, and returns the sum of those that came up, with their names.
+// draw decides each fault independently, and returns the sum of those that hit, with their names.
 func (f *faults) draw(overSocket bool) (sum Fault, names []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, fault := range f.list {
-		if f.dice.Float64() < fault.Rate && (fault.Status == 0 || !overSocket) {
-			sum = Fault{Drop: sum.Drop || fault.Drop, Delay: sum.Delay + fault.Delay, Code: cmp.Or(sum.Code, fault.Code), Status: cmp.Or(sum.Status, fault.Status)}
+		if f.random.Float64() < fault.Rate && (fault.Status == 0 || !overSocket) {
+			sum.Drop, sum.Delay = sum.Drop || fault.Drop, sum.Delay+fault.Delay
+			sum.Code, sum.Status = cmp.Or(sum.Code, fault.Code), cmp.Or(sum.Status, fault.Status)
 			names = append(names, fault.String())
 		}
 	}

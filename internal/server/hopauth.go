@@ -21,7 +21,7 @@ import (
 
 const tokenLifetime = time.Hour
 
-// hopAuth finds out who makes one HTTP hop, by an RFC 9421 signature or a token that one earned
+// hopAuth finds out who makes one HTTP hop, by an RFC 9421 signature or a token issued for one
 // (ANP-02 §3). It never stands in for an origin proof (P1 A.8).
 type hopAuth struct {
 	home      string
@@ -56,9 +56,11 @@ func (f *hopFailure) refusal() *profile.Refusal {
 			"could not fetch the caller's DID document: %s", safetext.Clip(f.description, 600))
 	}
 	finding := profile.Refuse(profile.CodeUnauthorized, "hop-auth", "", "ANP-02 §3.2.4.1",
-		"sign the HTTP request as Accept-Signature asks, with the nonce in WWW-Authenticate", "%s: %s", f.name, f.description)
+		"sign the HTTP request as Accept-Signature asks, with the nonce in WWW-Authenticate",
+		"%s: %s", f.name, f.description)
 	if f.base != nil {
-		finding.Fix, finding.Expected = "sign exactly the expected signature base, with no final line feed", safetext.Escape(string(f.base))
+		finding.Fix = "sign exactly the expected signature base, with no final line feed"
+		finding.Expected = safetext.Escape(string(f.base))
 	}
 	return finding
 }
@@ -162,11 +164,13 @@ func (h *hopAuth) checkFreshness(signature *sign.HTTPSignature) *hopFailure {
 	from, until := input.Window()
 	until = from.Add(min(until.Sub(from), sign.Lifetime))
 	if now := h.now(); from.After(now.Add(sign.ClockSkew)) || now.After(until.Add(sign.ClockSkew)) {
-		return hopFailed("invalid_timestamp", "the signature holds from %d to %d, and it is now %d (Unix seconds)", from.Unix(), until.Unix(), now.Unix())
+		return hopFailed("invalid_timestamp", "the signature is valid from %d to %d, and it is now %d (Unix seconds)",
+			from.Unix(), until.Unix(), now.Unix())
 	}
 	if strings.HasPrefix(input.Nonce, noncePrefix) {
 		if !h.tickets.redeem(input.Nonce) {
-			return hopFailed("invalid_nonce", "the challenge's nonce is used up, too old, or from another run of the endpoint")
+			return hopFailed("invalid_nonce",
+				"the challenge's nonce is used up, too old, or from another run of the endpoint")
 		}
 		return nil
 	}

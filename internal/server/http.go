@@ -33,7 +33,8 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	x.event = Event{Transport: r.Method, Peer: r.RemoteAddr, Path: r.URL.Path}
 	switch err := s.site.admit(r); {
 	case err != nil:
-		x.reply(http.StatusForbidden, refuseUnread(nil, profile.Refuse(profile.CodeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)))
+		refusal := profile.Refuse(profile.CodeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)
+		x.reply(http.StatusForbidden, refuseUnread(nil, refusal))
 	case r.URL.Path == Path && r.Method == http.MethodPost:
 		x.post()
 	case r.URL.Path == Path && strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
@@ -76,11 +77,11 @@ func (x *exchange) post() {
 }
 
 func (x *exchange) readBody() ([]byte, error) {
-	// A client that waits for leave to send is told at once. Any other may not read until it has written.
+	// A client that sent "Expect: 100-continue" is told at once. Any other may not read until it has written.
 	if x.r.ContentLength > wire.MaxBytes && x.r.Header.Get("Expect") != "" {
 		return nil, &http.MaxBytesError{Limit: wire.MaxBytes}
 	}
-	// Beyond a small start, memory is given for the bytes that come, not for those that are promised.
+	// Beyond a small start, memory is allocated for the bytes that arrive, not for the declared length.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(x.r.ContentLength, 0), largeMessage)+bytes.MinRead))
 	_, err := body.ReadFrom(http.MaxBytesReader(x.w, x.r.Body, wire.MaxBytes))
 	return body.Bytes(), err
@@ -144,9 +145,9 @@ func (x *exchange) write(status int, contentType string, body []byte) {
 		header.Set("Content-Length", strconv.Itoa(len(body)))
 		header.Set("X-Content-Type-Options", "nosniff")
 	}
-	// A peer that has gone is owed nothing more, so errors end here. Close waits for the flush.
+	// Nothing can be done for a peer that has gone, so errors are ignored. Close waits for the flush.
 	control := http.NewResponseController(x.w)
-	_ = control.SetWriteDeadline(time.Now().Add(x.config.Patience))
+	_ = control.SetWriteDeadline(time.Now().Add(x.config.Timeout))
 	x.w.WriteHeader(status)
 	_, _ = x.w.Write(body)
 	_ = control.Flush()

@@ -59,7 +59,8 @@ func (s *Server) judge(connection context.Context, caller string, message []byte
 	case m.ID == "" && m.Method != "" && (refusal == nil || refusal.Code != profile.CodeInvalidRequest):
 		// JSON-RPC forbids any answer to a notification, and P1 §5.3 forbids acting on this one.
 		r = refuse(&report, profile.Refuse(profile.CodeInvalidID, "notification", "/id", "P1 §5.3",
-			"give the request a string id", "a call without an id is a notification, so it was neither carried out nor answered"))
+			"give the request a string id",
+			"a call without an id is a notification, so it was neither carried out nor answered"))
 		r.outcome, r.refusal = Ignored, nil
 		return r
 	case refusal == nil:
@@ -150,7 +151,8 @@ func unconfirmed(report *inspect.Report) *profile.Refusal {
 			cause = f
 		}
 	}
-	return profile.Refuse(profile.CodeInvalidProof, "unconfirmed", cause.Pointer, cause.Spec, cause.Fix, "%s", cause.Message)
+	return profile.Refuse(profile.CodeInvalidProof, "unconfirmed", cause.Pointer, cause.Spec, cause.Fix,
+		"%s", cause.Message)
 }
 
 func hasMediaType(offered []string, contentType string) bool {

@@ -23,7 +23,10 @@ type LogQueue struct {
 // NewLogQueue returns a queue that writes nothing before [LogQueue.Start].
 func NewLogQueue(w io.Writer, format func(*Event) string) *LogQueue {
 	const capacity = 8192
-	return &LogQueue{out: bufio.NewWriter(w), format: format, lines: make(chan string, capacity), stop: make(chan struct{}), done: make(chan struct{})}
+	return &LogQueue{
+		out: bufio.NewWriter(w), format: format,
+		lines: make(chan string, capacity), stop: make(chan struct{}), done: make(chan struct{}),
+	}
 }
 
 // Add never waits.
@@ -41,7 +44,7 @@ func (q *LogQueue) Start() {
 	go q.write()
 }
 
-// write passes over errors: the endpoint is of use without its log.
+// write ignores errors: the endpoint works without its log.
 func (q *LogQueue) write() {
 	defer close(q.done)
 	for stopping := false; !stopping; {

@@ -132,7 +132,7 @@ func TestTwoListenersNeverShareAMessage(t *testing.T) {
 
 func TestStalledListenerHoldsUpOneMessageOnly(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, func(c *server.Config) { c.Patience = 2 * time.Second })
+	w := newWorld(t, func(c *server.Config) { c.Timeout = 2 * time.Second })
 	w.send("1", "2", "3")
 	stalled := w.listen()
 	stalled.expect("1")

@@ -33,7 +33,8 @@ func newOffer(profiles []profile.Profile) *offer {
 	for _, p := range profiles {
 		o.profiles, o.securityProfiles = appendNew(o.profiles, p.Name), appendNew(o.securityProfiles, p.Security)
 		for _, method := range p.Methods {
-			o.methods, o.contentTypes = appendNew(o.methods, method.Name), appendNew(o.contentTypes, method.ContentTypes...)
+			o.methods = appendNew(o.methods, method.Name)
+			o.contentTypes = appendNew(o.contentTypes, method.ContentTypes...)
 			o.rows[[2]string{p.Name, method.Name}] = &method
 		}
 	}

@@ -83,7 +83,7 @@ func (c *socket) pushMail(mailbox *store.Mailbox) error {
 // handing it to another would deliver it twice.
 func (c *socket) deliver(push []byte, n int) bool {
 	if c.write(push) == nil {
-		slow := time.AfterFunc(c.config.Patience, func() {
+		slow := time.AfterFunc(c.config.Timeout, func() {
 			c.notePush(Waiting, push, "the listener has not answered the ping that confirms this push")
 		})
 		err := c.conn.Ping(c.ctx)

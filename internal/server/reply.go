@@ -18,7 +18,8 @@ import (
 )
 
 var (
-	errTooLarge = profile.Refuse(profile.CodeInvalidRequest, "size", "", "P1 §8.1", "send large content as an attachment",
+	errTooLarge = profile.Refuse(profile.CodeInvalidRequest, "size", "", "P1 §8.1",
+		"send large content as an attachment",
 		"the request is over the limit of %s (max_request_bytes)", wire.Size(wire.MaxBytes))
 	errUnavailable = profile.Refuse(profile.CodeUnavailable, "unavailable", "", "P1 §10.3",
 		"send it again later; the endpoint's log has the reason", "the endpoint cannot take the message now")
@@ -105,7 +106,7 @@ func (r *reply) response() []byte {
 	if r.refusal != nil {
 		member = wire.Set("error", r.errorObject())
 	}
-	// A string or a number is echoed as it was spelt, even if it is refused (P1 §5.6).
+	// A string or a number is echoed as it was spelled, even if it is refused (P1 §5.6).
 	id := r.request.ID
 	if id == "" || !strings.ContainsRune(`"-0123456789`, rune(id[0])) {
 		id = "null"

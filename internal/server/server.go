@@ -30,7 +30,7 @@ const (
 	// Path takes both POST and WSS.
 	Path = "/anp"
 
-	defaultPatience = 30 * time.Second
+	defaultTimeout = 30 * time.Second
 	// shutdownGrace is how long requests under way get to finish.
 	shutdownGrace = 2 * time.Second
 )
@@ -54,9 +54,9 @@ type Config struct {
 	Faults         []Fault
 	FaultSeed      uint64 // 0 for a random one
 	Store          store.Options
-	// Patience is how long a peer may take to send one request, or to take one answer or push.
-	Patience time.Duration
-	Now      func() time.Time
+	// Timeout is how long a peer may take to send one request, or to take one answer or push.
+	Timeout time.Duration
+	Now     func() time.Time
 	// Log is called from many goroutines, and holds up the request until it returns.
 	Log func(Event)
 }
@@ -88,7 +88,7 @@ type Server struct {
 // Start returns once the endpoint listens.
 func Start(config Config) (_ *Server, err error) {
 	config.Listen = cmp.Or(config.Listen, DefaultListen)
-	config.Patience = cmp.Or(config.Patience, defaultPatience)
+	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	if config.Now == nil {
 		config.Now = time.Now
 	}
@@ -101,7 +101,8 @@ func Start(config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	// The store comes before the port: a second serve usually clashes on both, and this names the cause.
-	s := &Server{config: config, faults: newFaults(config.Faults, config.FaultSeed), large: semaphore.NewWeighted(maxLargeBytes)}
+	s := &Server{config: config, faults: newFaults(config.Faults, config.FaultSeed)}
+	s.large = semaphore.NewWeighted(maxLargeBytes)
 	if s.store, err = openStore(config); err != nil {
 		return nil, err
 	}
@@ -135,9 +136,11 @@ func openStore(config Config) (*store.Store, error) {
 	opened, err := store.Open(path, config.Store)
 	switch {
 	case errors.Is(err, store.ErrLocked):
-		return nil, fmt.Errorf("another \"anpctl serve\" is running on the home %s\nStop it, or set ANPCTL_HOME to another folder for this one", config.Home)
+		return nil, fmt.Errorf("another \"anpctl serve\" is running on the home %s\n"+
+			"Stop it, or set ANPCTL_HOME to another folder for this one", config.Home)
 	case errors.Is(err, store.ErrDamaged):
-		return nil, fmt.Errorf("%s: %w\nIt was left as it is. Move it away to start with empty mailboxes; identities are kept elsewhere", path, err)
+		return nil, fmt.Errorf("%s: %w\nIt was left as it is. "+
+			"Move it away to start with empty mailboxes; identities are kept elsewhere", path, err)
 	case err != nil:
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
@@ -147,7 +150,7 @@ func openStore(config Config) (*store.Store, error) {
 func (s *Server) serve() {
 	s.stopped, s.abort = context.WithCancel(context.Background())
 	s.stopping, s.stop = context.WithCancel(s.stopped)
-	s.close = sync.OnceValue(s.shutDown)
+	s.close = sync.OnceValue(s.shutdown)
 	s.http = &http.Server{
 		Handler:     http.HandlerFunc(s.serveHTTP),
 		BaseContext: func(net.Listener) context.Context { return s.stopped },
@@ -156,45 +159,46 @@ func (s *Server) serve() {
 		},
 		ErrorLog: log.New(connectionLog{s}, "", 0),
 		// WriteTimeout would also count the time taken here, so each answer sets its own deadline.
-		ReadTimeout:    s.config.Patience,
-		IdleTimeout:    4 * s.config.Patience,
+		ReadTimeout:    s.config.Timeout,
+		IdleTimeout:    4 * s.config.Timeout,
 		MaxHeaderBytes: 64 << 10,
 	}
-	go s.http.Serve(s.site.listener) //nolint:errcheck // it outlasts failures to accept, and so ends only with Close
+	go s.http.Serve(s.site.listener) //nolint:errcheck // it retries a failed accept, and so ends only with Close
 }
 
 // tcpKey finds the connection beneath TLS in a request's context.
 type tcpKey struct{}
 
-// Close lets requests under way finish, says goodbye on each socket and releases port and store.
+// Close lets requests under way finish, sends a close frame on each socket and releases port and store.
 func (s *Server) Close() error { return s.close() }
 
-func (s *Server) shutDown() error {
+func (s *Server) shutdown() error {
 	s.stop()
 	s.site.listener.Close()
-	giveUp := func() {
+	abortAll := func() {
 		s.abort()
 		s.http.Close()
 	}
-	timer := time.AfterFunc(shutdownGrace, giveUp)
+	timer := time.AfterFunc(shutdownGrace, abortAll)
 	defer timer.Stop()
-	// http.Server.Shutdown would not wait for sockets, and would for connections that never spoke.
+	// http.Server.Shutdown would not wait for sockets, and would for connections that never sent anything.
 	s.handlers.Lock()
-	giveUp()
+	abortAll()
 	return s.store.Close()
 }
 
-// connectionLog takes what net/http has to say, which is mostly about failed TLS handshakes.
+// connectionLog takes net/http's log lines, which are mostly about failed TLS handshakes.
 type connectionLog struct{ server *Server }
 
 func (l connectionLog) Write(line []byte) (int, error) {
 	event := Event{Transport: "TLS", Outcome: Failed, Detail: strings.TrimSpace(string(line))}
 	if rest, handshake := strings.CutPrefix(event.Detail, "http: TLS handshake error from "); handshake {
 		event.Peer, event.Detail, _ = strings.Cut(rest, ": ")
+		untrusted := strings.Contains(event.Detail, "certificate") || strings.Contains(event.Detail, "bad record MAC")
 		switch {
 		case event.Detail == "EOF" || l.server.stopping.Err() != nil:
-			return len(line), nil // somebody looked whether the port is open
-		case l.server.CAFile != "" && (strings.Contains(event.Detail, "certificate") || strings.Contains(event.Detail, "bad record MAC")):
+			return len(line), nil // somebody checked whether the port is open
+		case l.server.CAFile != "" && untrusted:
 			event.Detail += "; have the client trust " + l.server.CAFile
 		}
 	}

@@ -147,7 +147,7 @@ func TestLogTellsAClientWhichCAToTrust(t *testing.T) {
 
 func TestStalledPeersAreCutOff(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, func(c *server.Config) { c.Patience = 2 * time.Second })
+	w := newWorld(t, func(c *server.Config) { c.Timeout = 2 * time.Second })
 	head := fmt.Sprintf("POST /anp HTTP/1.1\r\nHost: %s\r\n", w.Host)
 	upgrade := strings.Replace(head, "POST", "GET", 1) +
 		"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
@@ -172,7 +172,7 @@ func TestStalledPeersAreCutOff(t *testing.T) {
 
 func TestPeerThatReadsNoAnswersIsCutOff(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, func(c *server.Config) { c.Patience = 2 * time.Second })
+	w := newWorld(t, func(c *server.Config) { c.Timeout = 2 * time.Second })
 	s := w.dial(nil)
 	request := withMember(capabilitiesRequest(), "id", `"`+strings.Repeat("x", 1<<20)+`"`)
 	for s.Write(t.Context(), websocket.MessageText, request) == nil { //nolint:revive // it ends when the endpoint hangs up

@@ -41,7 +41,8 @@ func listenAddress(text string, ownCertificate bool) (*net.TCPAddr, error) {
 		host = "127.0.0.1"
 	}
 	if !ownCertificate && !netguard.IsLoopbackHost(host) {
-		return nil, fmt.Errorf("%s is not a loopback address, and the local CA vouches for no other\nGive your own certificate with --tls-cert and --tls-key", host)
+		return nil, fmt.Errorf("%s is not a loopback address, and the local CA vouches for no other\n"+
+			"Give your own certificate with --tls-cert and --tls-key", host)
 	}
 	return net.ResolveTCPAddr("tcp", net.JoinHostPort(host, port))
 }
@@ -73,7 +74,8 @@ func openSite(address *net.TCPAddr, config Config) (*site, error) {
 	listener, err := net.ListenTCP("tcp", address)
 	const windowsAddressInUse = syscall.Errno(10048)
 	if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, windowsAddressInUse) {
-		return nil, fmt.Errorf("another program listens on %s\nStop it, or choose a port with --listen; 127.0.0.1:0 takes a free one", address)
+		return nil, fmt.Errorf("another program listens on %s\n"+
+			"Stop it, or choose a port with --listen; 127.0.0.1:0 takes a free one", address)
 	} else if err != nil {
 		return nil, err
 	}

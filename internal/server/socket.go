@@ -44,7 +44,7 @@ type socket struct {
 	revoke   sync.Once
 	lastPong atomic.Pointer[string]
 	calls    atomic.Int32
-	doomed   atomic.Bool // an answer was dropped, and the connection goes once the others are out
+	dropping atomic.Bool // an answer was dropped, and the connection goes once the others are out
 }
 
 func (x *exchange) upgrade() {
@@ -85,7 +85,9 @@ func (c *socket) note(outcome Outcome, detail string) {
 // run serves the socket until it has ended, and whatever it held is settled.
 func (c *socket) run(push func() error) {
 	c.conn.SetReadLimit(-1) // read has its own, and answers before it hangs up
-	defer context.AfterFunc(c.stopping, func() { c.conn.Close(websocket.StatusGoingAway, "the endpoint is stopping") })()
+	defer context.AfterFunc(c.stopping, func() {
+		c.conn.Close(websocket.StatusGoingAway, "the endpoint is stopping")
+	})()
 	defer context.AfterFunc(c.stopped, c.cut)()
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -166,7 +168,7 @@ func (c *socket) serveCalls(work *sync.WaitGroup) error {
 			if c.callerIsValid() {
 				c.respond(c.answer(c.ctx, c.event.Caller, message, true), start)
 			}
-			if c.calls.Add(-1) == 0 && c.doomed.Load() {
+			if c.calls.Add(-1) == 0 && c.dropping.Load() {
 				c.cut()
 			}
 		})
@@ -179,7 +181,7 @@ func (c *socket) read() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	stalled := time.AfterFunc(c.config.Patience, c.cut)
+	stalled := time.AfterFunc(c.config.Timeout, c.cut)
 	defer stalled.Stop()
 	message, err := io.ReadAll(io.LimitReader(reader, wire.MaxBytes+1))
 	if len(message) > wire.MaxBytes {
@@ -193,7 +195,7 @@ func (c *socket) read() ([]byte, error) {
 func (c *socket) respond(r *reply, start time.Time) {
 	c.logReply(c.event, r, start)
 	if r.dropped {
-		c.doomed.Store(true)
+		c.dropping.Store(true)
 	} else if response := r.response(); response != nil {
 		_ = c.write(response) // the reader learns of a broken connection too
 	}
@@ -201,7 +203,7 @@ func (c *socket) respond(r *reply, start time.Time) {
 
 // write cuts the connection of a peer that does not take the message in time.
 func (c *socket) write(message []byte) error {
-	ctx, cancel := context.WithTimeout(c.stopped, c.config.Patience)
+	ctx, cancel := context.WithTimeout(c.stopped, c.config.Timeout)
 	defer cancel()
 	return c.conn.Write(ctx, websocket.MessageText, message)
 }

@@ -21,14 +21,15 @@ const (
 	tokenPrefix = "anpctl-token-"
 )
 
-// tickets issues challenge nonces and access tokens. Each carries its own expiry and seal, so a
-// stranger who asks for a million costs no memory. None outlives the process.
+// tickets issues challenge nonces and access tokens. Each carries its own expiry and MAC, so a
+// client that asks for a million costs no memory. None outlives the process.
 type tickets struct {
 	key []byte
 	now func() time.Time
 
 	mu sync.Mutex
 	// Redeemed nonces move to older and are then dropped, by when they have expired.
+	// A cache that evicts by size would allow a replay.
 	recent, older map[string]bool
 	rotated       time.Time
 }
@@ -37,40 +38,41 @@ func newTickets(now func() time.Time) *tickets {
 	return &tickets{key: []byte(rand.Text()), now: now, recent: map[string]bool{}, rotated: now()}
 }
 
-// A ticket is its seal, its expiry, random bytes and its subject.
+// A ticket is its MAC, its expiry, random bytes and its subject.
 const (
-	sealSize   = 16
+	macSize    = 16
 	headerSize = 8 + 12
 )
 
-func (t *tickets) seal(prefix string, content []byte) string {
+func (t *tickets) withMAC(prefix string, content []byte) string {
 	mac := hmac.New(sha256.New, t.key)
 	mac.Write([]byte(prefix))
 	mac.Write(content)
-	return prefix + base64.RawURLEncoding.EncodeToString(slices.Concat(mac.Sum(nil)[:sealSize], content))
+	return prefix + base64.RawURLEncoding.EncodeToString(slices.Concat(mac.Sum(nil)[:macSize], content))
 }
 
 func (t *tickets) issue(prefix, subject string, lifetime time.Duration) string {
 	header := make([]byte, headerSize)
 	rand.Read(header)
 	binary.BigEndian.PutUint64(header, uint64(t.now().Add(lifetime).Unix()))
-	return t.seal(prefix, append(header, subject...))
+	return t.withMAC(prefix, append(header, subject...))
 }
 
 func (t *tickets) read(prefix, ticket string) (subject string, ok bool) {
 	raw, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(ticket, prefix))
-	if err != nil || len(raw) < sealSize+headerSize {
+	if err != nil || len(raw) < macSize+headerSize {
 		return "", false
 	}
 	// Comparing the texts also refuses a second spelling of the same bytes.
-	content := raw[sealSize:]
-	if !hmac.Equal([]byte(t.seal(prefix, content)), []byte(ticket)) || t.now().Unix() >= int64(binary.BigEndian.Uint64(content)) {
+	content := raw[macSize:]
+	expired := t.now().Unix() >= int64(binary.BigEndian.Uint64(content))
+	if expired || !hmac.Equal([]byte(t.withMAC(prefix, content)), []byte(ticket)) {
 		return "", false
 	}
 	return string(content[headerSize:]), true
 }
 
-// redeem reports whether a nonce was issued here and is good, which it is only once.
+// redeem reports whether a nonce was issued here and is still unused, and uses it.
 func (t *tickets) redeem(nonce string) bool {
 	if _, ok := t.read(noncePrefix, nonce); !ok {
 		return false

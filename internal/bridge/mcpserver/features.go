@@ -44,7 +44,7 @@ func (s *Server) listTools(ctx context.Context, list *mcp.ListToolsResult) {
 	}
 }
 
-// inputSchema makes sure that a schema says "object", for want of which clients refuse the whole list.
+// inputSchema makes sure that a schema says "object", or clients would refuse the whole list.
 func inputSchema(schema []byte) json.RawMessage {
 	parsed, err := wire.ParseObject(schema)
 	if err != nil {
@@ -58,7 +58,8 @@ func (s *Server) listResources(ctx context.Context, list *mcp.ListResourcesResul
 		if node.Type.Queryable() {
 			list.Resources = append(list.Resources, &mcp.Resource{
 				URI: "nwp://" + node.Name + "/", Name: cmp.Or(node.DisplayName, node.Name), MIMEType: "application/json",
-				Description: cmp.Or(node.Summary, "The first records of "+node.Name+". For more, add ?cursor= and the answer's next_cursor to the URI."),
+				Description: cmp.Or(node.Summary,
+					"The first records of "+node.Name+". For more, add ?cursor= and the answer's next_cursor to the URI."),
 			})
 		}
 	}

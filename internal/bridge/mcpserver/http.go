@@ -51,7 +51,7 @@ func survivesAsFloat(id wire.Value) bool {
 }
 
 // headersAgree reports whether MCP's headers, where sent, say what the message says.
-// Otherwise the library words the refusal.
+// Otherwise the library writes the refusal.
 func (s *Server) headersAgree(header http.Header, m rpc.Message) bool {
 	version, method, name := header.Get("Mcp-Protocol-Version"), header.Get("Mcp-Method"), header.Get("Mcp-Name")
 	if version != "" && !slices.Contains(s.versions, version) {
@@ -90,6 +90,7 @@ func (w *eventWriter) Write(response []byte) (int, error) {
 	if !w.isEvent {
 		return w.ResponseWriter.Write(response)
 	}
-	_, err := w.ResponseWriter.Write(slices.Concat([]byte("event: message\ndata: "), wire.Compact(response), []byte("\n\n")))
+	event := slices.Concat([]byte("event: message\ndata: "), wire.Compact(response), []byte("\n\n"))
+	_, err := w.ResponseWriter.Write(event)
 	return len(response), err
 }

@@ -46,13 +46,16 @@ type Server struct {
 
 // New returns a server that takes messages of up to maxBody bytes.
 func New(nodes *backend.Set, version string, maxBody int) *Server {
-	s := &Server{nodes: nodes, edge: rpc.Edge{Code: nps.Status.MCP, MaxBody: maxBody}, versions: mcp.SupportedProtocolVersions()}
-	s.library = mcp.NewServer(&mcp.Implementation{Name: "anpctl-bridge", Title: "anpctl bridge", Version: version}, &mcp.ServerOptions{
+	s := &Server{nodes: nodes, edge: rpc.Edge{Code: nps.Status.MCP, MaxBody: maxBody}}
+	s.versions = mcp.SupportedProtocolVersions()
+	about := &mcp.Implementation{Name: "anpctl-bridge", Title: "anpctl bridge", Version: version}
+	s.library = mcp.NewServer(about, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
 	s.library.AddReceivingMiddleware(s.fromNodes)
-	s.http = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.library }, &mcp.StreamableHTTPOptions{
+	library := func(*http.Request) *mcp.Server { return s.library }
+	s.http = mcp.NewStreamableHTTPHandler(library, &mcp.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true,
 		DisableLocalhostProtection: true, // the host checks Host and Origin for every protocol
 		MaxRequestBodyBytes:        int64(maxBody),
@@ -60,7 +63,7 @@ func New(nodes *backend.Set, version string, maxBody int) *Server {
 	return s
 }
 
-// answer returns the response to a call or a batch. It is nil if none is owed, or ctx is done.
+// answer returns the response to a call or a batch. It is nil if none is needed, or ctx is done.
 func (s *Server) answer(ctx context.Context, m rpc.Message) []byte {
 	if m.IsBatch() { // which version 2025-03-26 has
 		return m.Batch(func(call rpc.Message) []byte { return s.answer(ctx, call) })

@@ -63,7 +63,8 @@ func Start(c Config) (*Relay, error) {
 		return nil, err
 	}
 	address := listener.Addr().(*net.TCPAddr)
-	if reached := c.Transport.Map(upstream); netguard.IsLoopbackHost(reached.Host) && reached.Port() == strconv.Itoa(address.Port) {
+	reached := c.Transport.Map(upstream)
+	if netguard.IsLoopbackHost(reached.Host) && reached.Port() == strconv.Itoa(address.Port) {
 		listener.Close()
 		return nil, fmt.Errorf("the relay would call itself: port %d is also the server's", address.Port)
 	}
@@ -154,7 +155,8 @@ func trustUpstream(t *transport.Transport, text string) (*url.URL, error) {
 		return nil, err
 	}
 	if u.User != nil || u.RawQuery != "" {
-		return nil, errors.New("a relay lends its callers no token or password: take the query and user name out of the server's URL, and let the agent send its own")
+		return nil, errors.New("a relay lends its callers no token or password: " +
+			"take the query and user name out of the server's URL, and let the agent send its own")
 	}
 	return transport.WithScheme(u, false), nil
 }

@@ -24,7 +24,9 @@ const targetPointer = "/params/meta/target/did"
 func send(ctx context.Context, c *profile.Call) ([]byte, error) {
 	m, push := &c.Report.Summary, incoming(&c.Envelope)
 	// All of the result but its time is in every equivalent request, so none is stored.
-	_, err := c.Once(checkRecipient(ctx, c), func(tx *store.Tx) ([]byte, error) { return nil, tx.Deliver(push, m.Target) })
+	_, err := c.Once(checkRecipient(ctx, c), func(tx *store.Tx) ([]byte, error) {
+		return nil, tx.Deliver(push, m.Target)
+	})
 	if errors.Is(err, store.ErrMailboxFull) {
 		return nil, profile.Refuse(profile.CodeUnreachable, "mailbox", targetPointer, "P3 §11",
 			"send it again once the recipient has listened", "the recipient's mailbox is full")

@@ -23,7 +23,7 @@ type Method struct {
 	ContentTypes []string
 	// ForService means that meta.target, if present, must be this service.
 	ForService bool
-	// Once means that Handle calls [Call.Once]. It then also gets calls whose proof has expired, as they may be retries.
+	// Once means that Handle calls [Call.Once]. It then also gets calls with an expired proof: they may be retries.
 	Once bool
 	// Handle gets calls that passed lint and whose proofs hold. An error that is no [Refusal] is
 	// logged, and the caller is told to retry.

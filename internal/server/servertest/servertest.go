@@ -45,7 +45,8 @@ func Start(t testing.TB, options ...func(*server.Config)) *Endpoint {
 	ca, err := localca.Ensure(e.Home)
 	e.check(err)
 	e.Pool = ca.Pool()
-	e.Client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: e.Pool}, MaxIdleConnsPerHost: 128}}
+	trust := &tls.Config{RootCAs: e.Pool}
+	e.Client = &http.Client{Transport: &http.Transport{TLSClientConfig: trust, MaxIdleConnsPerHost: 128}}
 	e.start()
 	t.Cleanup(e.stop)
 	return e

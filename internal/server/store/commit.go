@@ -32,24 +32,24 @@ func (s *Store) update(c change) error {
 // Settle returns once what was consumed or has expired is gone from the file.
 func (s *Store) Settle() error { return s.update(func(*bolt.Tx) (bool, error) { return false, nil }) }
 
-// tidyPause is the least time between two commits that only remove consumed messages. Without it, a
-// busy listener would keep the disk syncing, and a sender would queue behind the removal of its last message.
-const tidyPause = 20 * time.Millisecond
+// cleanupPause is the least time between two commits that only remove consumed messages. Without
+// it, a busy listener would keep the disk syncing, and a sender would queue behind the removal of its last message.
+const cleanupPause = 20 * time.Millisecond
 
 // writeLoop commits together whatever queued up during the last commit. Unlike bbolt's Batch it
-// never waits for company, so a lone sender pays for one sync and many senders share one.
+// never waits for more writes, so a lone sender pays for one sync and many senders share one.
 func (s *Store) writeLoop() {
 	defer close(s.closed)
-	tidy, rested := s.tidy, (<-chan time.Time)(nil)
+	cleanup, pauseOver := s.cleanup, (<-chan time.Time)(nil)
 	for {
 		var group []*write
 		select {
 		case w := <-s.writes:
 			group = append(group, w)
-		case <-tidy:
-			tidy, rested = nil, time.After(tidyPause)
-		case <-rested:
-			tidy = s.tidy
+		case <-cleanup:
+			cleanup, pauseOver = nil, time.After(cleanupPause)
+		case <-pauseOver:
+			cleanup = s.cleanup
 			continue
 		case <-s.closing:
 			s.commitGroup(nil)
@@ -72,9 +72,9 @@ func (s *Store) appendWaiting(group []*write) []*write {
 }
 
 func (s *Store) commitGroup(group []*write) {
-	// Clearing up comes first, so that a mailbox that was just read is not found full.
+	// Cleanup comes first, so that a mailbox that was just read is not found full.
 	changes := []change{s.removeConsumed, s.removeExpired}
-	chores := len(changes)
+	cleanups := len(changes)
 	for _, w := range group {
 		changes = append(changes, w.change)
 	}
@@ -84,9 +84,9 @@ func (s *Store) commitGroup(group []*write) {
 		}
 		return
 	}
-	// On a full disk, what needs no room must not fail with what does. Failed chores come up again.
-	for _, chore := range changes[:chores] {
-		_ = s.commit(chore)
+	// On a full disk, what needs no room must not fail with what does. A failed cleanup is tried again.
+	for _, c := range changes[:cleanups] {
+		_ = s.commit(c)
 	}
 	for _, w := range group {
 		w.done <- s.commit(w.change)

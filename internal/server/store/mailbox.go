@@ -61,7 +61,8 @@ func (m *Mailbox) usage(tx *bolt.Tx) (messages, size int) {
 
 func (m *Mailbox) addUsage(tx *bolt.Tx, moreMessages, moreBytes int) error {
 	messages, size := m.usage(tx)
-	return tx.Bucket(usageBucket).Put(m.key, append(number(uint64(messages+moreMessages)), number(uint64(size+moreBytes))...))
+	usage := append(number(uint64(messages+moreMessages)), number(uint64(size+moreBytes))...)
+	return tx.Bucket(usageBucket).Put(m.key, usage)
 }
 
 func (m *Mailbox) fits(tx *bolt.Tx, push []byte) bool {
@@ -151,7 +152,7 @@ func (message Message) Consume() {
 	s.consumed = append(s.consumed, message)
 	s.mu.Unlock()
 	select {
-	case s.tidy <- struct{}{}:
+	case s.cleanup <- struct{}{}:
 	default:
 	}
 }
@@ -163,7 +164,8 @@ func (s *Store) removeConsumed(tx *bolt.Tx) (bool, error) {
 	mail := tx.Bucket(mailBucket)
 	for _, message := range consumed {
 		key := message.mailbox.messageKey(message.sequence)
-		if err := errors.Join(message.mailbox.addUsage(tx, -1, -len(getPush(mail, key))), deletePush(mail, key)); err != nil {
+		size := len(getPush(mail, key))
+		if err := errors.Join(message.mailbox.addUsage(tx, -1, -size), deletePush(mail, key)); err != nil {
 			return false, err
 		}
 	}

@@ -1,4 +1,4 @@
-// Package store is the local endpoint's memory: what it accepted, which nonces are spent, and the
+// Package store holds the local endpoint's state: what it accepted, which nonces are spent, and the
 // messages that wait for their recipients. A call that writes returns once the data is on disk.
 package store
 
@@ -40,7 +40,7 @@ const (
 	DefaultFileBytes       = min(4<<30, math.MaxInt)
 )
 
-// Retention is how long an accepted operation is remembered, unless newer ones crowd it out.
+// Retention is how long an accepted operation is remembered, unless newer ones evict it.
 const Retention = 7 * 24 * time.Hour
 
 // Options bound a store. What is zero takes its default.
@@ -57,7 +57,7 @@ type Store struct {
 	options Options
 
 	writes  chan *write
-	tidy    chan struct{} // tells the writer that messages were consumed
+	cleanup chan struct{} // tells the writer that messages were consumed
 	closing chan struct{}
 	closed  chan struct{}
 
@@ -84,7 +84,8 @@ func Open(path string, o Options) (*Store, error) {
 	}
 	s := &Store{
 		db: db, options: o, mailboxes: map[string]*Mailbox{},
-		writes: make(chan *write), tidy: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
+		writes: make(chan *write), cleanup: make(chan struct{}, 1),
+		closing: make(chan struct{}), closed: make(chan struct{}),
 	}
 	go s.writeLoop()
 	return s, nil

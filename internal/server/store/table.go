@@ -56,7 +56,7 @@ func (t table) prune(tx *bolt.Tx, now time.Time, keep uint64) (wrote bool, err e
 
 const numberSize = 8
 
-// number spells n so that keys sort as numbers do.
+// number encodes n so that keys sort as numbers do.
 func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
 // hashKey makes a key of fixed size from texts that a peer chose.

@@ -107,7 +107,8 @@ func (n *node) verifierOptions(ctx context.Context, params wire.Value) (inspect.
 		}
 		document, err := keys.ParseDocument([]byte(strings.TrimPrefix(textOf(given), "\uFEFF")))
 		if err != nil {
-			return inspect.Options{}, invalid("did_documents[%d] must be the JSON text of a DID document: %v", len(documents), err)
+			return inspect.Options{}, invalid("did_documents[%d] must be the JSON text of a DID document: %v",
+				len(documents), err)
 		}
 		documents = append(documents, document)
 	}

@@ -33,7 +33,8 @@ func AddTo(set *backend.Set, resolver keys.Resolver) error {
 		specs[t.id] = nwp.ActionSpec{Description: t.description, Idempotent: true, ReadOnly: true, ParamsSchema: t.schema()}
 	}
 	var err error
-	if n.description, err = backend.Describe(actionNode, "", nwp.Manifest{NodeType: nwp.ActionNode, DisplayName: "anpctl", Actions: specs}); err != nil {
+	manifest := nwp.Manifest{NodeType: nwp.ActionNode, DisplayName: "anpctl", Actions: specs}
+	if n.description, err = backend.Describe(actionNode, "", manifest); err != nil {
 		return err
 	}
 	records, err := newReference()
@@ -65,10 +66,8 @@ type param struct {
 func (t tool) schema() []byte {
 	var properties []wire.Member
 	for _, p := range t.params {
-		members := []wire.Member{
-			wire.SetText("type", map[wire.Kind]string{wire.String: "string", wire.Bool: "boolean", wire.Array: "array"}[p.kind]),
-			wire.SetText("description", p.description),
-		}
+		kind := map[wire.Kind]string{wire.String: "string", wire.Bool: "boolean", wire.Array: "array"}[p.kind]
+		members := []wire.Member{wire.SetText("type", kind), wire.SetText("description", p.description)}
 		if p.kind == wire.Array {
 			members = append(members, wire.Set("items", []byte(`{"type":"string"}`)))
 		}
@@ -78,7 +77,8 @@ func (t tool) schema() []byte {
 		properties = append(properties, wire.Set(p.name, wire.NewObject(members...)))
 	}
 	return wire.NewObject(wire.SetText("type", "object"), wire.Set("properties", wire.NewObject(properties...)),
-		wire.Set("required", nwp.Array(wire.Quote(t.params[0].name))), wire.Set("additionalProperties", []byte("false")))
+		wire.Set("required", nwp.Array(wire.Quote(t.params[0].name))),
+		wire.Set("additionalProperties", []byte("false")))
 }
 
 // subject checks the parameters and returns the first. A2A calls the text of a message "text".
@@ -94,7 +94,8 @@ func (t tool) subject(params wire.Value) (string, error) {
 		case given.Name() == "text" && !subject.Exists():
 			subject = given
 		case i < 0:
-			return "", invalid("%s has no parameter %.40q, and reads no file; it takes %s", t.id, given.Name(), strings.Join(names, ", "))
+			return "", invalid("%s has no parameter %.40q, and reads no file; it takes %s",
+				t.id, given.Name(), strings.Join(names, ", "))
 		case !nwp.Present(given):
 		case t.params[i].kind != wire.String && given.Kind() != t.params[i].kind:
 			return "", invalid("%s must be %s", given.Name(), t.params[i].kind)
