@@ -82,16 +82,22 @@ func (d *directory) hosted(ctx context.Context, did string) (*keys.Document, err
 var errUnreadable = errors.New(`the endpoint cannot read its copy of this document; ` +
 	`check "anpctl keys list" and the --did-doc files there`)
 
+// resolveHosted is hosted with errors that a peer may read.
+func (d *directory) resolveHosted(ctx context.Context, did string) (*keys.Document, error) {
+	document, err := d.hosted(ctx, did)
+	if err != nil && !errors.Is(err, keys.ErrNotFound) {
+		return nil, errUnreadable
+	}
+	return document, err
+}
+
 // Resolve implements keys.Resolver.
 func (d *directory) Resolve(ctx context.Context, did string) (*keys.Document, error) {
-	document, err := d.hosted(ctx, did)
+	document, err := d.resolveHosted(ctx, did)
 	if errors.Is(err, keys.ErrNotFound) {
 		return d.elsewhere.Resolve(ctx, did)
 	}
-	if err != nil {
-		return nil, errUnreadable
-	}
-	return document, nil
+	return document, err
 }
 
 // hostStatus finds the HTTP status in a resolver's error, which has it only as text.

@@ -214,3 +214,15 @@ func TestWorkStopsWhenItsCallerLeaves(t *testing.T) {
 	}
 	w.expectMail()
 }
+
+func TestRemovedDIDKeyLosesItsSocket(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	bare := must(keys.NewIdentity(keys.Spec{Name: "bare", Method: keys.MethodKey}))
+	must(0, w.Store.Add(bare))
+	s := w.dial(w.upgradeHeader(bare, ""))
+	must(0, w.Store.Remove("bare")) // it still resolves
+	if frame, err := s.tryRead(); websocket.CloseStatus(err) != websocket.StatusPolicyViolation {
+		t.Errorf("got %s, %v", frame, err)
+	}
+}

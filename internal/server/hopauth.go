@@ -104,23 +104,25 @@ func (h *hopAuth) checkToken(ctx context.Context, token string) (c credential, f
 		return c, hopFailed("invalid_access_token", "the token has expired, or is not from this run of the endpoint")
 	}
 	c.fingerprint, c.keyID, _ = strings.Cut(subject, " ")
-	if failure = h.recheck(ctx, c); failure != nil {
+	if failure = c.recheck(ctx, h.directory.Resolve); failure != nil {
 		failure.name = "invalid_access_token"
 	}
 	return c, failure
 }
 
+type resolveFunc func(ctx context.Context, did string) (*keys.Document, error)
+
 // recheck tells why a credential is no longer valid, if it is not.
-func (h *hopAuth) recheck(ctx context.Context, c credential) *hopFailure {
-	key, failure := h.findKey(ctx, c)
+func (c credential) recheck(ctx context.Context, resolve resolveFunc) *hopFailure {
+	key, failure := c.findKey(ctx, resolve)
 	if failure == nil && key.Fingerprint() != c.fingerprint {
 		return hopFailed("invalid_verification_method", "the key %s was replaced", c.keyID)
 	}
 	return failure
 }
 
-func (h *hopAuth) findKey(ctx context.Context, c credential) (*keys.PublicKey, *hopFailure) {
-	document, err := h.directory.Resolve(ctx, c.did())
+func (c credential) findKey(ctx context.Context, resolve resolveFunc) (*keys.PublicKey, *hopFailure) {
+	document, err := resolve(ctx, c.did())
 	if err != nil {
 		return nil, &hopFailure{name: "invalid_did", description: err.Error(), transient: isTransient(c.did(), err)}
 	}
@@ -136,7 +138,7 @@ func (h *hopAuth) findKey(ctx context.Context, c credential) (*keys.PublicKey, *
 
 func (h *hopAuth) checkSignature(r *http.Request, signature *sign.HTTPSignature) (credential, *hopFailure) {
 	c := credential{keyID: signature.Input.KeyID}
-	key, failure := h.findKey(r.Context(), c)
+	key, failure := c.findKey(r.Context(), h.directory.Resolve)
 	if failure != nil {
 		return c, failure
 	}

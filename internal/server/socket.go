@@ -17,7 +17,6 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
-	"github.com/anpctl/anpctl/keys"
 )
 
 // MailboxHeader on an upgrade says what the socket does with its caller's mailbox: "none" gets no
@@ -113,12 +112,11 @@ func (c *socket) callerIsValid() bool {
 	if c.event.Caller == "" {
 		return true
 	}
-	failure := c.hops.recheck(c.ctx, c.caller)
-	if failure == nil && c.hosted {
-		if _, err := c.directory.hosted(c.ctx, c.event.Caller); errors.Is(err, keys.ErrNotFound) {
-			failure = hopFailed("invalid_did", "this DID no longer has a mailbox here")
-		}
+	resolve := c.directory.Resolve
+	if c.hosted {
+		resolve = c.directory.resolveHosted // a document from elsewhere would not give it a mailbox
 	}
+	failure := c.caller.recheck(c.ctx, resolve)
 	if failure == nil {
 		return true
 	}

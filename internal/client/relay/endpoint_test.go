@@ -89,7 +89,10 @@ func TestSignatureForAnotherPortNeedsARelayOfTheSameHome(t *testing.T) {
 	post := func(address, host string, header http.Header) int {
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, address, bytes.NewReader(body)))
 		request.Host, request.Header = host, header
-		response := must(reach.Client().Do(request))
+		response, err := reach.Client().Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		response.Body.Close()
 		return response.StatusCode
 	}
