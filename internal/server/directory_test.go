@@ -119,6 +119,7 @@ func TestChangedDocumentTakesEffectAtOnce(t *testing.T) {
 				granted := w.do(w.signedPost(old, w.signAs(old, w.draft("before"), ""), ""))
 				bearer := http.Header{"Authorization": {"Bearer " + parameter(granted.header, "Authentication-Info", "access_token")}}
 				listener, idle := w.dial(bearer), w.dial(http.Header{"Authorization": bearer["Authorization"], server.MailboxHeader: {"none"}})
+				time.Sleep(100 * time.Millisecond) // so that the next use trusts the file's status
 				get()
 
 				var content []byte

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +29,9 @@ type documentFiles struct {
 type parsedFile struct {
 	text     []byte
 	document *keys.Document
+	status   any       // from the system, with the inode and its change time
+	since    time.Time // when that status was first seen
+	settled  bool      // the text was read so long after it that any later edit changes the status
 }
 
 func newDocumentFiles() documentFiles {
@@ -34,21 +39,35 @@ func newDocumentFiles() documentFiles {
 	return documentFiles{parsed}
 }
 
-// read returns what a file holds now. It compares content, because an edit can keep size and time.
+// read returns what a file holds now, usually for the price of one stat.
 func (f documentFiles) read(path string) (*keys.Document, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	file, _ := f.parsed.Get(path)
+	if !reflect.DeepEqual(file.status, info.Sys()) {
+		file.status, file.since = info.Sys(), time.Now()
+	} else if file.settled {
+		return file.document, nil
+	}
+	tick := 50 * time.Millisecond // edits within one tick of the file system's clock get the same time
+	if info.ModTime().Nanosecond()%int(time.Millisecond) == 0 {
+		tick = 2 * time.Second
+	}
+	file.settled = time.Since(file.since) > tick && runtime.GOOS != "windows" // which reports no change time
 	text, err := wire.ReadTextFile(path, keys.MaxDocumentBytes)
 	if err != nil {
 		return nil, err
 	}
-	if last, ok := f.parsed.Get(path); ok && bytes.Equal(last.text, text) {
-		return last.document, nil
+	if file.document == nil || !bytes.Equal(file.text, text) {
+		if file.document, err = keys.ParseDocument(text); err != nil {
+			return nil, wire.Locate(err, path, text)
+		}
+		file.text = text
 	}
-	document, err := keys.ParseDocument(text)
-	if err != nil {
-		return nil, wire.Locate(err, path, text)
-	}
-	f.parsed.Add(path, parsedFile{text, document})
-	return document, nil
+	f.parsed.Add(path, file)
+	return file.document, nil
 }
 
 // givenDocuments follows the files and folders of --did-doc as they change.
