@@ -6,13 +6,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -33,17 +33,7 @@ func newApp(stdin io.Reader, stdout, stderr io.Writer, getenv func(string) strin
 	return a
 }
 
-// home returns the folder that holds identities and the local endpoint's state. It may not exist yet.
-func (a *app) home() (string, error) {
-	if home := a.getenv("ANPCTL_HOME"); home != "" {
-		return filepath.Abs(home)
-	}
-	config, err := os.UserConfigDir()
-	if err != nil {
-		return "", fmt.Errorf("set ANPCTL_HOME to a folder for anpctl's state: %w", err)
-	}
-	return filepath.Join(config, "anpctl"), nil
-}
+func (a *app) home() (home.Dir, error) { return home.Find(a.getenv) }
 
 // notef tells the user something on stderr. Control characters are escaped.
 func (a *app) notef(format string, args ...any) {

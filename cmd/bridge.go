@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,9 +13,7 @@ import (
 	"github.com/anpctl/anpctl/internal/bridge/ndp"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
-	"github.com/anpctl/anpctl/internal/wire"
 )
 
 func newBridgeCommand(a *app) *cobra.Command {
@@ -94,7 +91,7 @@ func (f *bridgeFlags) config() (config bridge.Config, err error) {
 		return config, err
 	}
 	if f.tokenFile != "" {
-		if config.Token, err = readToken(f.tokenFile); err != nil {
+		if config.Token, err = client.ReadToken(f.tokenFile); err != nil {
 			return config, fmt.Errorf("--token-file: %w", err)
 		}
 	}
@@ -138,23 +135,10 @@ func protocolList(flag string, given, known []string) (protocols []string, err e
 	return slices.Compact(protocols), nil
 }
 
-func readToken(path string) (string, error) {
-	text, err := wire.ReadTextFile(path, 32<<10)
-	if err != nil {
-		return "", err
-	}
-	token, err := client.ParseToken(string(text))
-	if err != nil {
-		return "", fmt.Errorf("%s %w", path, err)
-	}
-	secret.Learn(token)
-	return token, nil
-}
-
 func (a *app) bridgeSigner() (*ndp.Signer, error) {
 	home, err := a.home()
 	if err != nil {
 		return nil, err
 	}
-	return ndp.OpenSigner(filepath.Join(home, "bridge"))
+	return ndp.OpenSigner(home.Bridge())
 }

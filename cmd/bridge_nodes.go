@@ -9,6 +9,7 @@ import (
 	"github.com/anpctl/anpctl/internal/bridge/backend"
 	"github.com/anpctl/anpctl/internal/bridge/backend/anp"
 	"github.com/anpctl/anpctl/internal/bridge/backend/tools"
+	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/keys"
@@ -34,7 +35,7 @@ func (a *app) bridgeNodes(f *bridgeFlags, config bridge.Config) (*backend.Set, e
 	if err := a.addRemoteNodes(set, f); err != nil {
 		return nil, err
 	}
-	return set, a.addEndpoints(set, f, resolver)
+	return set, a.addEndpoints(set, f)
 }
 
 // strangersResolver resolves the DIDs that the bridge's callers choose. It has a transport of its
@@ -77,23 +78,19 @@ func (a *app) addRemoteNodes(set *backend.Set, f *bridgeFlags) error {
 		if remotes[name] == nil {
 			return errors.New("no --node has this name")
 		}
-		remotes[name].Token, err = readToken(path)
+		remotes[name].Token, err = client.ReadToken(path)
 		return err
 	})
 }
 
-func (a *app) addEndpoints(set *backend.Set, f *bridgeFlags, resolver *keys.WebResolver) error {
+func (a *app) addEndpoints(set *backend.Set, f *bridgeFlags) error {
 	if len(f.endpoints) == 0 {
 		return nil
 	}
 	if _, err := a.identity(); err != nil {
 		return fmt.Errorf("--anp signs as an identity: %w", err)
 	}
-	store, err := a.store()
-	if err != nil {
-		return err
-	}
-	c, err := a.client(&f.network)
+	c, err := a.agent(&f.network)
 	if err != nil {
 		return err
 	}
@@ -102,7 +99,7 @@ func (a *app) addEndpoints(set *backend.Set, f *bridgeFlags, resolver *keys.WebR
 		if err != nil {
 			return err
 		}
-		node := &anp.Node{Name: name, Client: c, Endpoint: endpoint, Store: store, Resolver: resolver}
+		node := &anp.Node{Name: name, Agent: c, Endpoint: endpoint}
 		return set.Add(name, backend.Masked{Node: node})
 	})
 }

@@ -96,12 +96,12 @@ func (a *app) address(ctx context.Context, o *buildOptions, d *catalog.Draft) er
 			d.Target = cmp.Or(host.Document.MessageServices()[0].ServiceDID, d.Target)
 		}
 	}
-	resolver, err := a.resolver(new(documentFlags), &o.transport)
+	resolver, err := a.directory(new(documentFlags), &o.transport)
 	if err == nil && o.from != "" {
-		d.Sender, err = a.recipientDID(ctx, resolver, o.from)
+		d.Sender, err = resolver.Recipient(ctx, o.from)
 	}
 	if err == nil && kind != "" && d.Target != "" {
-		d.Target, err = a.recipientDID(ctx, resolver, d.Target)
+		d.Target, err = resolver.Recipient(ctx, d.Target)
 	}
 	return err
 }

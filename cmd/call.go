@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -116,33 +115,53 @@ func (a *app) runCall(ctx context.Context, o *callOptions, flags *draftFlags, ar
 	if err != nil {
 		return err
 	}
-	// A file may have changed by the time of a retry, and standard input will be gone.
-	if flags.body != "" || slices.ContainsFunc(args, func(item string) bool { return strings.Contains(item, "@") }) {
-		args = nil
-	}
-	return a.sendDraft(ctx, o, d, args)
+	return a.sendDraft(ctx, o, d)
 }
 
-// sendDraft is the whole of a call that anpctl builds. args are the command's, if they hold all of the message.
-func (a *app) sendDraft(ctx context.Context, o *callOptions, d catalog.Draft, args []string) error {
-	c, err := a.client(&o.network)
+// caller is the agent of a send or a call, with the flags that say where it sends.
+type caller struct {
+	*agent.Agent
+	*callOptions
+	to string // the DID that the user named, if any
+}
+
+func (a *app) newCaller(ctx context.Context, o *callOptions, to string) (c *caller, err error) {
+	c = &caller{callOptions: o}
+	if c.Agent, err = a.agent(&o.network); err == nil && to != "" {
+		c.to, err = c.Directory.Recipient(ctx, to)
+	}
+	return c, err
+}
+
+// route returns the endpoint for a call, whose own target counts only if the user named none.
+func (c *caller) route(ctx context.Context, target string, method *catalog.Method) (e client.Endpoint, err error) {
+	if c.network.endpoint != "" {
+		e, err = c.Endpoint(c.network.endpoint)
+	} else {
+		e, err = c.Route(ctx, cmp.Or(c.to, target), method)
+	}
+	if err == nil && c.socket {
+		e = e.WithSocket(true)
+	}
+	return e, err
+}
+
+// sendDraft is the whole of a call that anpctl builds.
+func (a *app) sendDraft(ctx context.Context, o *callOptions, d catalog.Draft) error {
+	c, err := a.newCaller(ctx, o, d.Target)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	if d.Target != "" {
-		if d.Target, err = a.recipientDID(ctx, o.network.documents, d.Target); err != nil {
-			return err
-		}
-	} else if kind := d.Row().Target; kind != "" && kind != catalog.Service {
-		return usagef("%s needs --to, naming the %s", d.Method, kind)
+	if d.Target = c.to; d.Target == "" && d.Row().Target != "" && d.Row().Target != catalog.Service {
+		return usagef("%s needs --to, naming the %s", d.Method, d.Row().Target)
 	}
-	endpoint, err := o.route(ctx, c, d.Target, d.Row())
+	endpoint, err := c.route(ctx, d.Target, d.Row())
 	if err != nil {
 		return err
 	}
 	message, err := c.Prepare(ctx, endpoint, d, o.raw)
-	if refusal, ok := errors.AsType[*client.LintError](err); ok {
+	if refusal, ok := errors.AsType[*agent.LintError](err); ok {
 		return a.refuseToSend(builtName, firstLine(refusal.Envelope), &refusal.Report)
 	} else if errors.Is(err, catalog.ErrNoTarget) {
 		return usagef("%v; the endpoint did not state it, so give it with --to", err)
@@ -153,21 +172,21 @@ func (a *app) sendDraft(ctx context.Context, o *callOptions, d catalog.Draft, ar
 		a.showFindings(builtName, firstLine(message.Unsigned), &message.Report)
 	}
 	if o.dryRun {
-		a.noteUnnegotiated(message)
+		a.noteNoCapabilities(message)
 		return a.printMessage(message.Envelope)
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	result, err := c.Send(ctx, message)
 	if err == nil { // otherwise the call's own failure tells the same story
-		a.noteUnnegotiated(message)
+		a.noteNoCapabilities(message)
 	}
-	return a.conclude(retry{options: o, identity: c.Identity(), args: args, to: d.Target, resign: message.Signed}, result, err)
+	return a.conclude(c, result, err)
 }
 
-func (a *app) noteUnnegotiated(m *client.Message) {
-	if m.Unnegotiated != nil {
-		a.notef("note: went on without the endpoint's capabilities: %s", client.ProblemOf(m.Unnegotiated))
+func (a *app) noteNoCapabilities(m *agent.Message) {
+	if m.NoCapabilities != nil {
+		a.notef("note: went on without the endpoint's capabilities: %s", client.ProblemOf(m.NoCapabilities))
 	}
 }
 
@@ -175,18 +194,6 @@ func (a *app) noteUnnegotiated(m *client.Message) {
 const builtName = "<envelope>"
 
 func firstLine(text []byte) wire.Item { return wire.Item{Line: 1, Column: 1, Text: text} }
-
-func (o *callOptions) route(ctx context.Context, c *client.Client, target string, method *catalog.Method) (e client.Endpoint, err error) {
-	if o.network.endpoint != "" {
-		e, err = c.Endpoint(o.network.endpoint)
-	} else {
-		e, err = c.Route(ctx, target, method)
-	}
-	if err == nil && o.socket {
-		e = e.WithSocket(true)
-	}
-	return e, err
-}
 
 func (a *app) runCallParams(ctx context.Context, o *callOptions, to, method, file string) error {
 	params, err := a.readObject(file)
@@ -204,28 +211,17 @@ func (a *app) runCallParams(ctx context.Context, o *callOptions, to, method, fil
 	if o.dryRun {
 		return a.printMessage(envelope)
 	}
-	c, to, err := a.clientFor(ctx, o, to)
+	c, err := a.newCaller(ctx, o, to)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	endpoint, err := o.route(ctx, c, cmp.Or(to, params.Find("/meta/target/did").Text()), nil)
+	endpoint, err := c.route(ctx, params.Find("/meta/target/did").Text(), nil)
 	if err != nil {
 		return err
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	result, err := c.Call(ctx, endpoint, envelope)
-	return a.conclude(retry{options: o, identity: c.Identity(), to: to}, result, err)
-}
-
-// clientFor returns the client, and the DID that --to names, if it is given.
-func (a *app) clientFor(ctx context.Context, o *callOptions, to string) (c *client.Client, did string, err error) {
-	if c, err = a.client(&o.network); err != nil || to == "" {
-		return c, "", err
-	}
-	if did, err = a.recipientDID(ctx, o.network.documents, to); err != nil {
-		return nil, "", fmt.Errorf("--to: %w", err)
-	}
-	return c, did, nil
+	return a.conclude(c, result, err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -30,11 +31,20 @@ func (a *app) refuseToSend(source string, item wire.Item, report *inspect.Report
 }
 
 // conclude reports how a single call ended.
-func (a *app) conclude(r retry, result client.Result, err error) error {
-	code := a.showOutcome(r.options, result, err)
-	if result.Unknown {
-		a.offerRetry(r, result)
-	} else if code == exitOK && result.Attempts > 1 {
+func (a *app) conclude(c *caller, result client.Result, err error) error {
+	code := a.showOutcome(c.callOptions, result, err)
+	switch {
+	case result.Unknown && result.Idempotent:
+		request, _ := wire.ParseEnvelope(result.Request)
+		operation := safetext.Escape(request.Meta.Get("operation_id").Text())
+		a.notef("The outcome is unknown: the operation %s may have taken effect.", operation)
+		file := c.NewRetryFile()
+		file.Add(result.Request, result.Sent)
+		a.offerRetry(c, file)
+	case result.Unknown:
+		a.notef("The outcome is unknown: the call may have taken effect. " +
+			"It was given no operation_id, so a retry could make it take effect twice.")
+	case code == exitOK && result.Attempts > 1:
 		a.notef("note: that took %d attempts", result.Attempts)
 	}
 	return exitWith(code)
@@ -48,7 +58,7 @@ func (a *app) showOutcome(o *callOptions, result client.Result, err error) int {
 	if err != nil {
 		return a.exit(nil, clientFailure(err))
 	}
-	if isRefusal(result) {
+	if result.Refused() {
 		a.showRefusal("", builtName, firstLine(result.Request), result)
 		return exitRefused
 	}
@@ -68,12 +78,9 @@ func (a *app) formatAnswer(body []byte) []byte {
 	return a.formatMessage(wire.AsLine(body))
 }
 
-// isRefusal also knows the servers that refuse a message with a result.
-func isRefusal(result client.Result) bool { return result.Failed || result.Declined }
-
 // showRefusal decodes an endpoint's error on stderr, and points its findings at the request.
 func (a *app) showRefusal(lead, source string, request wire.Item, result client.Result) {
-	response := result.Endpoint.Mask(result.Response)
+	response := secret.MaskJSON(result.Response)
 	decoded, ok := inspect.DecodeError(response)
 	if !ok || decoded.Code == 0 && decoded.ANPCode == "" {
 		fmt.Fprintln(a.stderr, a.stderr.Bad("error:"), lead+"the endpoint did not accept the call:")

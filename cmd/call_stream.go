@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,21 +10,19 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/pipeline"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
-	"github.com/anpctl/anpctl/keys"
 )
 
 // callStream sends the envelopes on standard input. Its stream is used only by the window's goroutine.
 type callStream struct {
 	*stream
-	options *callOptions
-	client  *client.Client
-	retry   retry
-	kept    retryFile
-	meter   func()
+	caller *caller
+	kept   *agent.RetryFile
+	meter  func()
 
 	retries                               atomic.Int64
 	answered, unknown, unsafe, repeatable int
@@ -42,20 +39,20 @@ type streamCall struct {
 }
 
 func (a *app) runCallStream(ctx context.Context, o *callOptions, to string, concurrency int) error {
-	s := &callStream{stream: a.newStream(), options: o, kept: retryFile{app: a}}
+	s := &callStream{stream: a.newStream()}
 	s.source, s.meter = stdinName, s.newMeter()
 	o.network.onEvent = s.onEvent
 	var err error
-	if s.client, to, err = a.clientFor(ctx, o, to); err != nil {
+	if s.caller, err = a.newCaller(ctx, o, to); err != nil {
 		return err
 	}
-	defer s.client.Close()
+	defer s.caller.Close()
 	if o.network.endpoint != "" { // so that a mistyped URL is reported once
-		if _, err := s.client.Endpoint(o.network.endpoint); err != nil {
+		if _, err := s.caller.Endpoint(o.network.endpoint); err != nil {
 			return err
 		}
 	}
-	s.retry = retry{options: o, identity: s.client.Identity(), to: to, resign: s.client.Identity() != nil}
+	s.kept = s.caller.NewRetryFile()
 
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
@@ -86,8 +83,8 @@ func (s *callStream) onEvent(event client.Event) {
 	if event.Kind == client.Retrying {
 		s.retries.Add(1)
 	}
-	if event.Kind != client.Retrying || event.Duration >= longWait || s.options.network.verbose {
-		s.showEvent(&s.options.network, event)
+	if event.Kind != client.Retrying || event.Duration >= longWait || s.caller.network.verbose {
+		s.showEvent(&s.caller.network, event)
 	}
 }
 
@@ -99,7 +96,7 @@ func (s *callStream) lint(item wire.Item) *streamCall {
 		call.report, call.err = inspect.Report{}, usagef("standard input holds no envelope; pipe some in, or name a METHOD")
 	case len(item.Text) > wire.MaxBytes:
 		call.err = exitError{exitWrong, errors.New("not sent")}
-	case s.options.raw:
+	case s.caller.raw:
 		call.report.Findings = nil
 	case !call.report.OK:
 		call.err = exitError{exitWrong, errNotLinted}
@@ -110,14 +107,14 @@ func (s *callStream) lint(item wire.Item) *streamCall {
 }
 
 func (s *callStream) send(ctx context.Context, call *streamCall) *streamCall {
-	if call.err != nil || s.options.dryRun {
+	if call.err != nil || s.caller.dryRun {
 		return call
 	}
 	call.started = time.Now()
 	about := call.report.Summary
-	endpoint, err := s.options.route(ctx, s.client, cmp.Or(s.retry.to, about.Target), catalog.Lookup(about.Method, about.Profile))
+	endpoint, err := s.caller.route(ctx, about.Target, catalog.Lookup(about.Method, about.Profile))
 	if call.err = err; err == nil {
-		call.result, call.err = s.client.Call(ctx, endpoint, call.item.Text)
+		call.result, call.err = s.caller.Call(ctx, endpoint, call.item.Text)
 	}
 	return call
 }
@@ -125,19 +122,19 @@ func (s *callStream) send(ctx context.Context, call *streamCall) *streamCall {
 func (s *callStream) emit(call *streamCall) {
 	s.count++
 	s.meter()
-	if s.options.dryRun && call.err == nil {
+	if s.caller.dryRun && call.err == nil {
 		call.result.Body = call.item.Text
 	}
 	_, _ = s.out.Write(s.formatAnswer(call.result.Body)) // the output remembers a failure
-	if len(call.report.Findings) > 0 || call.err != nil || isRefusal(call.result) {
+	if len(call.report.Findings) > 0 || call.err != nil || call.result.Refused() {
 		_ = s.out.Flush()
 		s.showFindings(s.source, call.item, &call.report)
 	}
 	code, place := exitOK, fmt.Sprintf("%s:%d: ", s.source, call.item.Line)
 	switch {
 	case call.err != nil:
-		code = s.exit(s.options.network.command, fmt.Errorf("%s%w", place, clientFailure(call.err)))
-	case isRefusal(call.result):
+		code = s.exit(s.caller.network.command, fmt.Errorf("%s%w", place, clientFailure(call.err)))
+	case call.result.Refused():
 		code = exitRefused
 		s.showRefusal(place, s.source, call.item, call.result)
 	default:
@@ -153,27 +150,18 @@ func (s *callStream) keep(call *streamCall, code int) {
 		s.unknown++
 	}
 	switch {
-	case call.result.Unknown && !call.result.Repeatable:
+	case call.result.Unknown && !call.result.Idempotent:
 		s.unsafe++
-	case call.result.Unknown || call.result.Passing || code == exitNoAnswer:
+	case call.result.Unknown || call.result.Transient || code == exitNoAnswer:
 		s.repeatable++
-		s.kept.add(bytes.TrimSpace(call.item.Text))
-		s.retry.resign = s.retry.resign && isSignedBy(s.retry.identity, call.item.Text, call.started)
+		s.kept.Add(call.item.Text, call.started)
 	}
-}
-
-// isSignedBy reports whether an envelope had a valid origin proof of the identity's at some time.
-// Only then may it be signed again: anybody can write a message that names the identity as its sender.
-func isSignedBy(identity *keys.Identity, envelope []byte, at time.Time) bool {
-	verifier := inspect.NewVerifier(inspect.Options{Resolver: keys.NewDocuments(identity.Document), Signer: identity.DID})
-	report := verifier.VerifyAt(context.Background(), envelope, at)
-	return report.OK && report.Verdict == inspect.Verified && report.Proofs[0].Kind == inspect.OriginProof
 }
 
 func (s *callStream) summarize() {
 	_ = s.out.Flush()
 	s.stderr.progress("")
-	if retries := s.retries.Load(); s.count > 1 && (s.answered < s.count || retries > 0 || s.stderr.terminal) && !s.options.dryRun {
+	if retries := s.retries.Load(); s.count > 1 && (s.answered < s.count || retries > 0 || s.stderr.terminal) && !s.caller.dryRun {
 		parts := []string{fmt.Sprintf("%d envelopes: %d succeeded", s.count, s.answered)}
 		if failed := s.count - s.answered; failed > 0 {
 			parts = append(parts, fmt.Sprintf("%d did not", failed))
@@ -184,12 +172,12 @@ func (s *callStream) summarize() {
 		s.notef("The outcome is unknown for %d of %d: such a call may have taken effect.", s.unknown, s.count)
 	}
 	if s.unsafe > 0 {
-		s.notef("For %d of them no retry is safe, for want of an operation_id.", s.unsafe)
+		s.notef("For %d of them no retry is safe, because they have no operation_id.", s.unsafe)
 	}
 	if s.repeatable > 0 && (s.count > 1 || s.unknown > 0) {
 		s.notef("%d of %d can be sent again.", s.repeatable, s.count)
-		s.kept.offer(s.retry)
+		s.offerRetry(s.caller, s.kept)
 	} else {
-		s.kept.discard()
+		s.kept.Discard()
 	}
 }

@@ -38,12 +38,12 @@ JSON-RPC response.`,
 }
 
 func (a *app) runCaps(ctx context.Context, network *networkFlags, subject string) error {
-	c, err := a.client(network)
+	c, err := a.agent(network)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	endpoint, err := a.endpointOf(ctx, network, c, subject)
+	endpoint, err := endpointOf(ctx, network, c, subject)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/conformance"
 )
@@ -136,12 +137,12 @@ func (a *app) checkConfig(ctx context.Context, o *checkOptions, target string) (
 	if o.group && o.to == "" {
 		return config, usagef("--group says what --to is, and --to is missing")
 	}
-	c, err := a.client(&o.networkFlags)
+	c, err := a.agent(&o.networkFlags)
 	if err != nil {
 		return config, err
 	}
 	config = conformance.Config{
-		Client: c, Resolver: o.documents, Group: o.group, Only: o.only,
+		Client: c.Client, Resolver: c.Directory, Group: o.group, Only: o.only,
 		OnProgress: func(done, total int, next conformance.Result) {
 			a.stderr.progress(fmt.Sprintf("[%d/%d] %s %s", done+1, total, next.Transport, next.ID))
 		},
@@ -150,11 +151,11 @@ func (a *app) checkConfig(ctx context.Context, o *checkOptions, target string) (
 		},
 	}
 	if o.to != "" {
-		if config.To, err = a.recipientDID(ctx, o.documents, o.to); err != nil {
+		if config.To, err = c.Directory.Recipient(ctx, o.to); err != nil {
 			return config, err
 		}
 	}
-	if config.Endpoint, err = a.endpointOf(ctx, &o.networkFlags, c, target); err != nil {
+	if config.Endpoint, err = endpointOf(ctx, &o.networkFlags, c, target); err != nil {
 		return config, err
 	}
 	config.Socket, err = socketToCheck(c, config.Endpoint, o.socketURL)
@@ -162,7 +163,7 @@ func (a *app) checkConfig(ctx context.Context, o *checkOptions, target string) (
 }
 
 // socketToCheck returns the socket that the user typed or, for their own home server, saved.
-func socketToCheck(c *client.Client, endpoint client.Endpoint, typed string) (*client.Endpoint, error) {
+func socketToCheck(c *agent.Agent, endpoint client.Endpoint, typed string) (*client.Endpoint, error) {
 	if self := c.Identity(); typed == "" && self != nil && self.Settings.SendURL == endpoint.URL.String() {
 		typed = self.Settings.ListenURL
 	}

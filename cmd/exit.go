@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
 )
 
@@ -64,6 +65,9 @@ func (a *app) exit(command *cobra.Command, err error) int {
 	}
 	if err == nil {
 		return exitOK
+	}
+	if isA[*client.LookupError](err) && !isA[exitError](err) {
+		err = exitError{lookupExit(err), err}
 	}
 	coded, hasCode := errors.AsType[exitError](err)
 	if !hasCode || coded.err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/pipeline"
 	"github.com/anpctl/anpctl/internal/reference"
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -158,7 +159,7 @@ func (e *explainer) response(item wire.Item) error {
 
 // topic explains whatever has a name or number.
 func (e *explainer) topic(term string) (found bool, err error) {
-	if trimmed := strings.TrimSpace(term); looksLikeDID(trimmed) {
+	if trimmed := strings.TrimSpace(term); agent.LooksLikeDID(trimmed) {
 		return true, e.did(trimmed)
 	}
 	if slices.Contains([]string{"codes", "methods", "rules", "causes"}, term) {

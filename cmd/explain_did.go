@@ -27,8 +27,6 @@ type didLine struct {
 	Error       string       `json:"error,omitempty"`
 }
 
-func looksLikeDID(text string) bool { return strings.HasPrefix(strings.ToLower(text), "did:") }
-
 // did explains a DID or a key id.
 func (e *explainer) did(text string) error {
 	line := describeDID(text)

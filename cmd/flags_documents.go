@@ -1,15 +1,12 @@
 package cmd
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -26,8 +23,8 @@ func (f *documentFlags) bind(command *cobra.Command) {
 	_ = command.MarkFlagFilename("did-doc", "json")
 }
 
-// resolver returns a resolver that may also reach the identity's own host. Its Trust adds a host that the user named.
-func (a *app) resolver(d *documentFlags, t *transportFlags) (*keys.WebResolver, error) {
+// directory returns what looks up names and DID documents for a command.
+func (a *app) directory(d *documentFlags, t *transportFlags) (*agent.Directory, error) {
 	given, err := keys.LoadDocuments(d.paths...)
 	if err != nil {
 		return nil, fmt.Errorf("--did-doc: %w", err)
@@ -36,71 +33,12 @@ func (a *app) resolver(d *documentFlags, t *transportFlags) (*keys.WebResolver, 
 	if err != nil {
 		return nil, err
 	}
-	client := transport.Client()
-	client.Transport = prepared{transport, sync.OnceFunc(func() {
-		if own, err := a.identity(); err == nil && own.Document.DID().Host() != "" {
-			transport.Trust(own.Document.DID().Host())
-		}
-	})}
-	options := keys.ResolverOptions{Given: given, Offline: d.offline, Client: client, Trust: transport.Trust}
+	store, _ := a.store() // without a home there are no local identities
+	options := keys.ResolverOptions{Given: given, Offline: d.offline}
 	if !d.skipLocal {
-		options.Store, _ = a.store() // without a home there are no local identities
+		options.Store = store
 	}
-	return keys.NewWebResolver(options), nil
-}
-
-// prepared puts work off until a request is made, which most runs never do.
-type prepared struct {
-	next    http.RoundTripper
-	prepare func()
-}
-
-func (p prepared) RoundTrip(request *http.Request) (*http.Response, error) {
-	p.prepare()
-	return p.next.RoundTrip(request)
-}
-
-// recipientDID returns the DID that the user meant by a DID, a handle or the name of a local
-// identity. Only a handle takes the network. The DID's host counts as named by the user.
-func (a *app) recipientDID(ctx context.Context, r *keys.WebResolver, text string) (string, error) {
-	did, handle, err := a.parseRecipient(r, text)
-	if err != nil || handle == nil {
-		return did.String(), err
-	}
-	document, err := r.ResolveHandle(ctx, handle.String())
-	if err != nil {
-		return "", exitError{lookupExit(err), err}
-	}
-	return document.ID, nil
-}
-
-// parseRecipient returns either a DID or a handle, and trusts its host.
-func (a *app) parseRecipient(r *keys.WebResolver, text string) (keys.DID, *keys.Handle, error) {
-	text = strings.TrimSpace(text)
-	if looksLikeDID(text) {
-		did, err := keys.ParseDID(text)
-		r.Trust(did.Host())
-		return did, nil, err
-	}
-	store, err := a.store()
-	if err != nil {
-		return keys.DID{}, nil, err
-	}
-	local, err := store.Get(text)
-	switch {
-	case err == nil:
-		r.Trust(local.Document.DID().Host())
-		return local.Document.DID(), nil, nil
-	case !errors.Is(err, keys.ErrNoIdentity):
-		return keys.DID{}, nil, err
-	case strings.HasPrefix(text, "https://"), strings.HasPrefix(text, "http://"):
-		return keys.DID{}, nil, errors.New("a URL stands where a DID, a handle or the name of a local identity belongs")
-	case !strings.Contains(text, "."):
-		return keys.DID{}, nil, explainUnknownName(store, fmt.Errorf("%w, and that is not a DID or a handle such as alice.example.com", err))
-	}
-	handle, err := keys.ParseHandle(text)
-	r.Trust(handle.Domain())
-	return keys.DID{}, &handle, err
+	return agent.NewDirectory(transport, options, store, a.identity), nil
 }
 
 // lookupExit returns the exit code for an error about somebody's DID or handle.

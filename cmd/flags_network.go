@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/secret"
@@ -33,8 +33,6 @@ type networkFlags struct {
 	command *cobra.Command
 	// onEvent, if set, gets the client's events in place of showEvent.
 	onEvent func(client.Event)
-	// documents is the resolver of the client, once that has been made.
-	documents *keys.WebResolver
 }
 
 func (f *networkFlags) bind(command *cobra.Command) {
@@ -52,8 +50,8 @@ func (f *networkFlags) bind(command *cobra.Command) {
 	}
 }
 
-// client returns a client that acts as the chosen identity, or as nobody if the home has none.
-func (a *app) client(f *networkFlags) (*client.Client, error) {
+// agent returns an agent that acts as the chosen identity, or as nobody if the home has none.
+func (a *app) agent(f *networkFlags) (*agent.Agent, error) {
 	config := client.Config{BearerFile: f.bearerFile, NoHopSignature: f.noHopSignature, OnEvent: f.onEvent}
 	if config.OnEvent == nil {
 		config.OnEvent = func(event client.Event) { a.showEvent(f, event) }
@@ -75,23 +73,20 @@ func (a *app) client(f *networkFlags) (*client.Client, error) {
 	if config.Transport, err = a.transport(&f.transportFlags); err != nil {
 		return nil, err
 	}
-	if f.documents, err = a.resolver(&f.documentFlags, &f.transportFlags); err != nil {
+	directory, err := a.directory(&f.documentFlags, &f.transportFlags)
+	if err != nil {
 		return nil, err
 	}
-	config.Resolver = f.documents
 	if config.Identity, err = a.identity(); errors.Is(err, keys.ErrNoIdentity) {
 		config.Identity = nil
 	} else if err != nil {
 		return nil, err
-	} else {
-		f.documents.Trust(config.Identity.Document.DID().Host())
 	}
 	home, err := a.home()
 	if err != nil {
 		return nil, err
 	}
-	config.Local, config.CacheFile = keys.OpenStore(home), filepath.Join(home, "cache", "capabilities.json")
-	return client.New(config), nil
+	return agent.New(config, directory, home), nil
 }
 
 func parseHeaders(lines []string) (http.Header, error) {
@@ -112,7 +107,7 @@ func parseHeaders(lines []string) (http.Header, error) {
 
 // endpointOf returns the endpoint that an argument names: a URL, or the service of a DID, a handle
 // or a local identity. --endpoint comes first, and "" means the identity's own.
-func (a *app) endpointOf(ctx context.Context, f *networkFlags, c *client.Client, text string) (client.Endpoint, error) {
+func endpointOf(ctx context.Context, f *networkFlags, c *agent.Agent, text string) (client.Endpoint, error) {
 	switch text = strings.TrimSpace(text); {
 	case f.endpoint != "":
 		return c.Endpoint(f.endpoint)
@@ -121,7 +116,7 @@ func (a *app) endpointOf(ctx context.Context, f *networkFlags, c *client.Client,
 	case strings.Contains(text, "://") && !strings.HasPrefix(text, "wba://"):
 		return c.Endpoint(text)
 	}
-	did, err := a.recipientDID(ctx, f.documents, text)
+	did, err := c.Directory.Recipient(ctx, text)
 	if err != nil {
 		return client.Endpoint{}, err
 	}
@@ -134,13 +129,13 @@ func clientFailure(err error) error {
 		return err
 	}
 	switch {
-	case isA[*client.LookupError](err):
+	case isA[*client.LookupError](err): // it may wrap a transport error, and has its own codes
 		return exitError{lookupExit(err), err}
 	case isA[*client.StatusError](err):
 		return exitError{exitRefused, err}
 	case isA[*transport.Error](err):
 		return exitError{exitNoAnswer, err}
-	case isA[*client.RefusedError](err), isA[*client.AnswerError](err), isA[*client.LintError](err), errors.Is(err, wire.ErrTooLong):
+	case isA[*client.RefusedError](err), isA[*client.AnswerError](err), isA[*agent.LintError](err), errors.Is(err, wire.ErrTooLong):
 		return exitError{exitWrong, err}
 	}
 	return err
@@ -165,7 +160,7 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 		if f.verbose {
 			a.traceBody(fmt.Sprintf("< (%.1f ms) ", event.Duration.Seconds()*1000), event.Data)
 		}
-	case client.Unasked:
+	case client.Unsolicited:
 		a.notef("note: %s sent a frame that answers no call:", event.Endpoint)
 		a.traceBody("", event.Data)
 	case client.Retrying:

@@ -54,7 +54,7 @@ func (a *app) transport(f *transportFlags) (*transport.Transport, error) {
 		},
 	}
 	if home, err := a.home(); err == nil { // without a home there is no local CA to trust
-		config.LocalCAFile = localca.CertFile(home)
+		config.LocalCAFile = localca.CertFile(string(home))
 	}
 	if f.verbose {
 		config.OnRequest = func(r transport.Request) { a.trace(">", r.Method+" "+r.URL, r.Header) }

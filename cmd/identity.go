@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -17,7 +18,7 @@ func (a *app) store() (*keys.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return keys.OpenStore(home), nil
+	return keys.OpenStore(string(home)), nil
 }
 
 // identity returns the identity that the command acts as: that of -i, of $ANPCTL_IDENTITY, or the
@@ -33,28 +34,13 @@ func (a *app) identityNamed(name string) (*keys.Identity, error) {
 	}
 	if name = strings.TrimSpace(cmp.Or(name, a.identityName, a.getenv("ANPCTL_IDENTITY"))); name != "" {
 		identity, err := store.Get(name)
-		return identity, explainUnknownName(store, err)
+		return identity, agent.ExplainUnknownName(store, err)
 	}
 	identity, err := store.Default()
 	if errors.Is(err, keys.ErrNoIdentity) {
 		err = fmt.Errorf(`%w yet; make one with "anpctl keys new NAME"`, err)
 	}
 	return identity, err
-}
-
-// explainUnknownName adds the names that there are to the error for one that is not there.
-func explainUnknownName(store *keys.Store, err error) error {
-	if !errors.Is(err, keys.ErrNoIdentity) {
-		return err
-	}
-	const most = 8
-	hint := `make one with "anpctl keys new NAME"`
-	if names := store.Names(); len(names) > most {
-		hint = `"anpctl keys list" shows them all`
-	} else if len(names) > 0 {
-		hint = "this home has " + strings.Join(names, ", ")
-	}
-	return errors.New(err.Error() + "; " + hint)
 }
 
 // completeIdentities completes the name of a local identity.

@@ -91,7 +91,7 @@ func (a *app) runInspect(ctx context.Context, o *inspectOptions, argument string
 	defer source.close()
 
 	config := traffic.Config{At: o.at.Time, AtCreated: o.at.created, Live: source.live, InOrder: !source.live && !onScreen}
-	if config.Resolver, err = a.resolver(&o.network.documentFlags, &o.network.transportFlags); err != nil {
+	if config.Resolver, err = a.directory(&o.network.documentFlags, &o.network.transportFlags); err != nil {
 		return err
 	}
 	if config.Given, err = keys.LoadDocuments(o.network.paths...); err != nil {

@@ -75,29 +75,26 @@ func openDemo(onScreen bool) (*trafficSource, error) {
 }
 
 func (a *app) openSocket(ctx context.Context, f *networkFlags, address string) (*trafficSource, error) {
-	c, err := a.client(f)
+	c, err := a.agent(f)
 	if err != nil {
 		return nil, err
 	}
 	var endpoint client.Endpoint
 	switch {
 	case address != "" || f.endpoint != "":
-		endpoint, err = a.endpointOf(ctx, f, c, address)
+		endpoint, err = endpointOf(ctx, f, c, address)
 	case c.Identity() == nil:
 		err = usagef("name a wss:// URL or a file, or try --demo")
 	default:
-		endpoint, err = c.Inbox()
+		endpoint, err = c.PushEndpoint()
 	}
 	if err != nil {
 		return nil, err
 	}
-	socket := &traffic.Socket{Client: c, Endpoint: endpoint, Name: "ws"}
-	recipient := func(ctx context.Context, typed string) (string, error) {
-		return a.recipientDID(ctx, f.documents, typed)
-	}
+	socket := &traffic.Socket{Client: c.Client, Endpoint: endpoint, Name: "ws"}
 	return &trafficSource{
 		name: endpoint.WithSocket(true).String(), run: socket.Run, live: true,
-		composer: &traffic.Composer{Socket: socket, Recipient: recipient}, close: c.Close,
+		composer: &traffic.Composer{Socket: socket, Recipient: c.Directory.Recipient}, close: c.Close,
 	}, nil
 }
 
@@ -116,7 +113,7 @@ func (a *app) openRelay(o *inspectOptions, upstream string) (*trafficSource, err
 	if err != nil {
 		return nil, err
 	}
-	ca, err := localca.Ensure(home)
+	ca, err := localca.Ensure(string(home))
 	if err != nil {
 		return nil, err
 	}
@@ -126,6 +123,6 @@ func (a *app) openRelay(o *inspectOptions, upstream string) (*trafficSource, err
 	}
 	name := secret.MaskURL(upstream)
 	return &trafficSource{name: name, live: true, close: func() {}, run: traffic.Relay(config, func(r *relay.Relay) string {
-		return fmt.Sprintf("%s → %s\nPoint the agent at %s\nor at %s\nand have it trust %s", r.WSURL, name, r.WSURL, r.URL, localca.CertFile(home))
+		return fmt.Sprintf("%s → %s\nPoint the agent at %s\nor at %s\nand have it trust %s", r.WSURL, name, r.WSURL, r.URL, localca.CertFile(string(home)))
 	})}, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -102,7 +103,7 @@ func (a *app) identitiesToPublish(names []string) ([]*keys.Identity, error) {
 	identities := make([]*keys.Identity, len(names))
 	for i, name := range names {
 		if identities[i], err = store.Get(name); err != nil {
-			return nil, explainUnknownName(store, err)
+			return nil, agent.ExplainUnknownName(store, err)
 		}
 	}
 	return identities, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -37,7 +38,7 @@ func (a *app) removeIdentity(name string, yes bool) error {
 	if identity, err := store.Get(name); err == nil { // a damaged identity can be removed too
 		name, did = identity.Name, identity.DID
 	} else if errors.Is(err, keys.ErrNoIdentity) {
-		return explainUnknownName(store, err)
+		return agent.ExplainUnknownName(store, err)
 	}
 	if !yes {
 		if err := a.confirmRemoval(name, did); err != nil {

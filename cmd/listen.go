@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/pipewait"
 	"github.com/anpctl/anpctl/internal/safetext"
@@ -61,7 +61,7 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 	if _, err := a.identity(); err != nil {
 		return err
 	}
-	c, err := a.client(&o.network)
+	c, err := a.agent(&o.network)
 	if err != nil {
 		return err
 	}
@@ -70,21 +70,17 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 	if url = cmp.Or(url, o.network.endpoint); url != "" {
 		endpoint, err = c.Endpoint(url)
 	} else {
-		endpoint, err = c.Inbox()
+		endpoint, err = c.PushEndpoint()
 	}
 	if err != nil {
 		return err
-	}
-	heldFolder := ""
-	if home, err := a.home(); err == nil && !o.unverified {
-		heldFolder = filepath.Join(home, "held")
 	}
 	// A closed pipe must come back as an error, so that the server is told what was consumed.
 	signal.Ignore(syscall.SIGPIPE)
 	reader := pipewait.New(a.stdout.writer)
 	printed := 0
-	deliver := func(d client.Delivery) error {
-		a.explainDelivery(endpoint, d, o.unverified)
+	deliver := func(d agent.Delivery) error {
+		a.explainDelivery(d, o.unverified)
 		if d.Reason != "" && !o.unverified {
 			return a.stderr.failure()
 		}
@@ -100,7 +96,7 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 		return nil
 	}
 	ended := make(chan error, 1)
-	go func() { ended <- c.Receive(ctx, endpoint, heldFolder, deliver) }()
+	go func() { ended <- c.Receive(ctx, endpoint, !o.unverified, deliver) }()
 	select {
 	case err = <-ended:
 	case <-ctx.Done():
@@ -131,13 +127,13 @@ func (a *app) pushLine(frame []byte) []byte {
 	return append(line[:len(line):len(line)], '\n')
 }
 
-func (a *app) explainDelivery(from client.Endpoint, d client.Delivery, printed bool) {
+func (a *app) explainDelivery(d agent.Delivery, printed bool) {
 	switch {
 	case d.Reason != "" && printed:
 		fmt.Fprintln(a.stderr, a.stderr.Warn("unverified:"), d.Reason)
 	case d.Reason != "":
 		fmt.Fprintln(a.stderr, a.stderr.Warn("not printed:"), d.Reason)
-		a.traceBody("", from.Mask(d.Frame))
+		a.traceBody("", d.Frame)
 	}
 	a.showFindings("<frame>", wire.Item{}, &d.Report) // with no excerpt, which would not be masked
 }

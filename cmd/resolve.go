@@ -55,12 +55,12 @@ type resolveLine struct {
 }
 
 func (a *app) resolve(ctx context.Context, o *resolveOptions, target string) error {
-	resolver, err := a.resolver(&o.documents, &o.transport)
+	resolver, err := a.directory(&o.documents, &o.transport)
 	if err != nil {
 		return err
 	}
 	target, _ = keys.SplitKeyID(target) // a keyid pasted from a proof stands for its DID
-	did, handle, err := a.parseRecipient(resolver, target)
+	name, err := resolver.ParseTyped(target)
 	if err != nil {
 		return err
 	}
@@ -69,10 +69,10 @@ func (a *app) resolve(ctx context.Context, o *resolveOptions, target string) err
 		line resolveLine
 	)
 	a.stderr.progress("resolving")
-	if handle != nil {
-		e, line.Handle = resolver.ExamineHandle(ctx, *handle), handle.String()
+	if name.Handle != nil {
+		e, line.Handle = resolver.ExamineHandle(ctx, *name.Handle), name.Handle.String()
 	} else {
-		e = resolver.Examine(ctx, did)
+		e = resolver.Examine(ctx, name.DID)
 	}
 	if a.json {
 		line.OK, line.DID, line.Binding, line.Steps, line.Successors = e.Err == nil, e.DID, e.Binding, e.Steps, e.Successors

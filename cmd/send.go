@@ -85,11 +85,7 @@ func (a *app) runSend(ctx context.Context, o *sendOptions, args []string) error 
 		return err
 	}
 	d.Body = wire.NewObject(content)
-	var again []string
-	if len(args) == 2 && args[1] != "-" {
-		again = args
-	}
-	return a.sendDraft(ctx, &o.callOptions, d, again)
+	return a.sendDraft(ctx, &o.callOptions, d)
 }
 
 // readContent returns the member of a message's body that carries its text or payload.

@@ -116,7 +116,8 @@ func (a *app) serverConfig(o *serveOptions) (config server.Config, err error) {
 		}
 		config.Certificate = &certificate
 	}
-	if config.Home, err = a.home(); err != nil {
+	home, err := a.home()
+	if config.Home = string(home); err != nil {
 		return config, err
 	}
 	given, err := keys.LoadDocuments(o.documents.paths...)
@@ -125,7 +126,7 @@ func (a *app) serverConfig(o *serveOptions) (config server.Config, err error) {
 	}
 	config.Documents, config.DocumentPaths = given.All(), o.documents.paths
 	// The endpoint reads local documents itself, so that no second cache holds them.
-	config.Resolver, err = a.resolver(&documentFlags{offline: o.documents.offline, skipLocal: true}, &o.transport)
+	config.Resolver, err = a.directory(&documentFlags{offline: o.documents.offline, skipLocal: true}, &o.transport)
 	return config, err
 }
 

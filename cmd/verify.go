@@ -64,14 +64,14 @@ if the only trouble is a DID document that could not be fetched.`,
 }
 
 func (a *app) verifierOptions(ctx context.Context, o *verifyOptions) (inspect.Options, error) {
-	resolver, err := a.resolver(&o.documents, &o.transport)
+	resolver, err := a.directory(&o.documents, &o.transport)
 	if err != nil {
 		return inspect.Options{}, err
 	}
 	options := inspect.Options{Resolver: resolver, Explain: o.explain}
 	o.at.apply(&options)
 	if o.signer != "" {
-		if options.Signer, err = a.recipientDID(ctx, resolver, o.signer); err != nil {
+		if options.Signer, err = resolver.Recipient(ctx, o.signer); err != nil {
 			return options, fmt.Errorf("--signer: %w", err)
 		}
 	}

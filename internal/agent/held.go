@@ -1,4 +1,4 @@
-package client
+package agent
 
 import (
 	"crypto/sha256"
@@ -41,11 +41,6 @@ type heldMessage struct {
 	path  string
 	frame []byte
 	since time.Time
-}
-
-func newHeldMessages(parent, did string) *heldMessages {
-	sum := sha256.Sum256([]byte(did))
-	return &heldMessages{folder: filepath.Join(parent, fmt.Sprintf("%x", sum[:12])), added: make(chan struct{}, 1)}
 }
 
 func (h *heldMessages) add(frame []byte) error {

@@ -1,4 +1,4 @@
-package client
+package agent
 
 import (
 	"cmp"
@@ -6,14 +6,25 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// settle fills in what a draft leaves to the endpoint: the version of its profile and, for a
+// needsCapabilities reports whether a draft leaves something to the endpoint.
+func needsCapabilities(d catalog.Draft, e client.Endpoint) bool {
+	method := catalog.Default(d.Method)
+	return method != nil && d.Profile == "" && len(method.Profiles) > 1 || needsServiceDID(d, e)
+}
+
+func needsServiceDID(d catalog.Draft, e client.Endpoint) bool {
+	return catalog.Default(d.Method) != nil && d.Row().Target == catalog.Service && (d.Target == "" || d.Target == e.DID)
+}
+
+// complete fills in what a draft leaves to the endpoint: the version of its profile and, for a
 // service-scoped method, the target. What the endpoint says beats what its document hints.
-func settle(d catalog.Draft, e Endpoint, c Capabilities) catalog.Draft {
+func complete(d catalog.Draft, e client.Endpoint, c client.Capabilities) catalog.Draft {
 	method := d.Row()
 	offered := c.Profiles
 	if len(offered) == 0 {
@@ -24,32 +35,34 @@ func settle(d catalog.Draft, e Endpoint, c Capabilities) catalog.Draft {
 			d.Profile = profile
 		}
 	}
-	if method.Target == catalog.Service && catalog.Default(d.Method) != nil && (d.Target == "" || d.Target == e.DID) {
+	if needsServiceDID(d, e) {
 		d.Target = cmp.Or(c.ServiceDID, e.Service.ServiceDID, d.Target)
 	}
 	return d
 }
 
-// admit returns why an endpoint with these capabilities would refuse an envelope, or nil.
-func (c Capabilities) admit(e Endpoint, envelope []byte) error {
+// checkCapabilities returns why an endpoint with these capabilities would refuse an envelope, or nil.
+func checkCapabilities(e client.Endpoint, c client.Capabilities, envelope []byte) error {
 	request, _ := wire.ParseEnvelope(envelope) // it was built here
 	security, contentType := request.Meta.Get("security_profile").Text(), request.Meta.Get("content_type").Text()
-	var problem string
-	switch size := contentSize(request.Body); {
-	case !allows(c.SecurityProfiles, security):
-		problem = fmt.Sprintf("does not support the security profile %s, and anpctl never changes that for you (P1 §13.1); it has %s", security, listed(c.SecurityProfiles))
-	case !allows(c.Profiles, request.Profile()):
-		problem = fmt.Sprintf("does not support the profile %s; it has %s", request.Profile(), listed(c.Profiles))
-	case contentType != "" && len(c.ContentTypes) > 0 && !slices.ContainsFunc(c.ContentTypes, func(t string) bool { return coversType(t, contentType) }):
-		problem = fmt.Sprintf("does not take the content type %s; it takes %s", contentType, listed(c.ContentTypes))
-	case contentType != "" && c.MaxMessageBytes > 0 && size > c.MaxMessageBytes:
-		problem = fmt.Sprintf("takes messages of up to %d bytes (max_message_bytes), and this one has %d", c.MaxMessageBytes, size)
-	case c.MaxRequestBytes > 0 && len(envelope) > c.MaxRequestBytes:
-		problem = fmt.Sprintf("takes requests of up to %d bytes (max_request_bytes), and this one has %d", c.MaxRequestBytes, len(envelope))
-	default:
-		return nil
+	refuse := func(format string, args ...any) error {
+		return client.Refusef("not sent: %s %s", e, fmt.Sprintf(format, args...))
 	}
-	return &RefusedError{fmt.Errorf("not sent: %s %s", e, problem)}
+	covers := func(stated string) bool { return coversType(stated, contentType) }
+	switch size := contentSize(request.Body); {
+	case !client.Allows(c.SecurityProfiles, security):
+		return refuse("does not support the security profile %s, and anpctl never changes that for you (P1 §13.1); it has %s",
+			security, listed(c.SecurityProfiles))
+	case !client.Allows(c.Profiles, request.Profile()):
+		return refuse("does not support the profile %s; it has %s", request.Profile(), listed(c.Profiles))
+	case contentType != "" && len(c.ContentTypes) > 0 && !slices.ContainsFunc(c.ContentTypes, covers):
+		return refuse("does not take the content type %s; it takes %s", contentType, listed(c.ContentTypes))
+	case contentType != "" && c.MaxMessageBytes > 0 && size > c.MaxMessageBytes:
+		return refuse("takes messages of up to %d bytes (max_message_bytes), and this one has %d", c.MaxMessageBytes, size)
+	case c.MaxRequestBytes > 0 && len(envelope) > c.MaxRequestBytes:
+		return refuse("takes requests of up to %d bytes (max_request_bytes), and this one has %d", c.MaxRequestBytes, len(envelope))
+	}
+	return nil
 }
 
 // contentSize is the least that a server could count, since P1 does not say what a message's size

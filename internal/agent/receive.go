@@ -1,4 +1,4 @@
-package client
+package agent
 
 import (
 	"cmp"
@@ -6,10 +6,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/url"
 	"sync"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -29,25 +31,25 @@ type Delivery struct {
 // frame at a time, and its result counts as that of Listen's take.
 //
 // A push whose signer's document cannot be had just now is neither trusted nor lost. It is kept in
-// heldFolder, unless that is "", and delivered again once it can be judged, in this run or a later one.
-func (c *Client) Receive(ctx context.Context, e Endpoint, heldFolder string, deliver func(Delivery) error) error {
-	if c.config.Identity == nil {
+// the home, if hold is set, and delivered again once it can be judged, in this run or a later one.
+func (a *Agent) Receive(ctx context.Context, e client.Endpoint, hold bool, deliver func(Delivery) error) error {
+	if a.Identity() == nil {
 		return keys.ErrNoIdentity
 	}
 	ctx, stop := context.WithCancel(ctx)
 	r := &receiver{
-		Client: c, deliver: deliver, stop: stop, verifier: inspect.NewVerifier(inspect.Options{Resolver: c.config.Resolver}),
+		Agent: a, deliver: deliver, stop: stop, verifier: inspect.NewVerifier(inspect.Options{Resolver: a.Resolver()}),
 		seen: map[messageKey]struct{}{}, refreshed: map[string]time.Time{},
 	}
 	var rechecks sync.WaitGroup
-	if heldFolder != "" {
-		r.held = newHeldMessages(heldFolder, c.config.Identity.DID)
+	if hold {
+		r.held = &heldMessages{folder: a.home.Held(a.Identity().DID), added: make(chan struct{}, 1)}
 		rechecks.Go(func() { r.recheck(ctx) })
 	}
-	err := c.Listen(ctx, e, func(frame []byte) error { return r.take(ctx, frame) })
+	err := a.Listen(ctx, e, func(frame []byte) error { return r.take(ctx, frame) })
 	stop()
 	rechecks.Wait()
-	if errors.Is(r.failure, ErrEnough) {
+	if errors.Is(r.failure, client.ErrEnough) {
 		return nil
 	}
 	return cmp.Or(r.failure, err)
@@ -56,7 +58,7 @@ func (c *Client) Receive(ctx context.Context, e Endpoint, heldFolder string, del
 type messageKey [16]byte
 
 type receiver struct {
-	*Client
+	*Agent
 	verifier  *inspect.Verifier
 	held      *heldMessages
 	refreshed map[string]time.Time // when each signer's document was last fetched anew
@@ -71,7 +73,7 @@ type receiver struct {
 func (r *receiver) take(ctx context.Context, frame []byte) error {
 	report := r.verifier.Verify(ctx, frame)
 	if !report.OK && !report.Unreachable() && r.mayRefresh(report.Signer) {
-		r.forgetDocument(report.Signer) // the signer may have a new key (P2 §9.5)
+		r.Invalidate(client.Endpoint{URL: new(url.URL), DID: report.Signer}) // the signer may have a new key (P2 §9.5)
 		report = r.verifier.Verify(ctx, frame)
 	}
 	if err := ctx.Err(); err != nil {
@@ -108,7 +110,7 @@ func (r *receiver) isWorthHolding(report *inspect.Report) bool {
 }
 
 func (r *receiver) isMine(s inspect.Summary) bool {
-	return catalog.IsPush(s.Method) && s.TargetKind == catalog.Agent && s.Target == r.config.Identity.DID
+	return catalog.IsPush(s.Method) && s.TargetKind == catalog.Agent && s.Target == r.Identity().DID
 }
 
 func hasOriginProof(report *inspect.Report) bool {
@@ -185,7 +187,10 @@ func (r *receiver) recheck(ctx context.Context) {
 		case <-time.After(wait):
 		case <-r.held.added:
 			wait = keys.FailureLifetime
-			sleep(ctx, wait) // until the resolver has forgotten its failure
+			select {
+			case <-time.After(wait): // until the resolver has forgotten its failure
+			case <-ctx.Done():
+			}
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
@@ -207,7 +212,7 @@ func (r *receiver) release(ctx context.Context, message heldMessage) error {
 		d.Reason += "; after a week of trying, it is kept no longer"
 	}
 	err := r.handOver(d)
-	if err == nil || errors.Is(err, ErrEnough) {
+	if err == nil || errors.Is(err, client.ErrEnough) {
 		message.remove()
 	}
 	return err

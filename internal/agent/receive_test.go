@@ -1,4 +1,4 @@
-package client
+package agent
 
 import (
 	"bytes"
@@ -11,8 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/internal/server/servertest"
+	"github.com/anpctl/anpctl/internal/testenv/mock"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -36,13 +38,13 @@ func textOf(frame []byte) string {
 }
 
 // receive returns the text of each of some genuine deliveries, and the reason for each other one.
-func receive(t *testing.T, client *Client, url, heldFolder string, count int) (got []string) {
-	err := client.Receive(t.Context(), must(client.Endpoint(url)), heldFolder, func(d Delivery) error {
+func receive(t *testing.T, self *Agent, url string, hold bool, count int) (got []string) {
+	err := self.Receive(t.Context(), must(self.Endpoint(url)), hold, func(d Delivery) error {
 		if got = append(got, d.Reason); d.Reason == "" {
 			got[len(got)-1] = textOf(d.Frame)
 		}
 		if len(got) == count {
-			return ErrEnough
+			return client.ErrEnough
 		}
 		return nil
 	})
@@ -51,8 +53,6 @@ func receive(t *testing.T, client *Client, url, heldFolder string, count int) (g
 	}
 	return got
 }
-
-func pushing(frames ...[]byte) reply { return onSocket(func(s *testSocket) { s.write(frames...) }) }
 
 func TestOnlyGenuinePushesPass(t *testing.T) {
 	alice, bob, eve := newIdentity("alice", ""), newIdentity("bob", ""), newIdentity("eve", "")
@@ -78,8 +78,8 @@ func TestOnlyGenuinePushesPass(t *testing.T) {
 	for _, c := range cases {
 		frames = append(frames, c.frame)
 	}
-	client := newClient(t, Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document, eve.Document)})
-	for i, got := range receive(t, client, startMock(t, pushing(frames...)).URL, "", len(cases)) {
+	self := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document, eve.Document)})
+	for i, got := range receive(t, self, mock.Start(t, mock.Push(frames...)).URL, false, len(cases)) {
 		if !strings.Contains(got, cases[i].want) {
 			t.Errorf("frame %d gave %q, want %q", i, got, cases[i].want)
 		}
@@ -87,23 +87,24 @@ func TestOnlyGenuinePushesPass(t *testing.T) {
 }
 
 func TestMessageWaitsForItsSignersDocument(t *testing.T) {
-	alice, bob, folder := newIdentity("alice", ""), newIdentity("bob", ""), t.TempDir()
-	endpoint := startMock(t, pushing(push(alice, bob.DID, "late"), push(alice, bob.DID, "stale")), pushing())
-	blind := newClient(t, Config{Identity: bob, Resolver: keys.NewDocuments()})
-	if got := receive(t, blind, endpoint.URL, folder, 2); !strings.Contains(got[0], "it is kept") {
+	alice, bob := newIdentity("alice", ""), newIdentity("bob", "")
+	endpoint := mock.Start(t, mock.Push(push(alice, bob.DID, "late"), push(alice, bob.DID, "stale")), mock.Push())
+	blind := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments()})
+	if got := receive(t, blind, endpoint.URL, true, 2); !strings.Contains(got[0], "it is kept") {
 		t.Fatalf("got %q", got)
 	}
-	held := func() []string { return must(filepath.Glob(filepath.Join(folder, "*", "*.v1.json"))) }
+	held := func() []string { return must(filepath.Glob(filepath.Join(blind.home.Held(bob.DID), "*.v1.json"))) }
 	for _, path := range held() {
 		if old := time.Now().Add(-heldLifetime); textOf(must(os.ReadFile(path))) == "stale" && os.Chtimes(path, old, old) != nil {
 			t.Fatal("cannot date the file")
 		}
 	}
-	if got := receive(t, blind, endpoint.URL, folder, 1); !strings.Contains(got[0], "kept no longer") {
+	if got := receive(t, blind, endpoint.URL, true, 1); !strings.Contains(got[0], "kept no longer") {
 		t.Errorf("after a week: %q", got)
 	}
-	later := newClient(t, Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document)})
-	if got := receive(t, later, endpoint.URL, folder, 1); got[0] != "late" || len(held()) > 0 {
+	later := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document)})
+	later.home = blind.home
+	if got := receive(t, later, endpoint.URL, true, 1); got[0] != "late" || len(held()) > 0 {
 		t.Errorf("got %q, and %d are still held", got, len(held()))
 	}
 }
@@ -119,8 +120,8 @@ func (r *rotated) Forget(string) { r.Documents = r.current }
 func TestSignerWithANewKeyIsLookedUpAgain(t *testing.T) {
 	spec := keys.Spec{Name: "alice", Method: keys.MethodWeb}
 	before, after, bob := must(keys.NewIdentity(spec)), must(keys.NewIdentity(spec)), newIdentity("bob", "")
-	client := newClient(t, Config{Identity: bob, Resolver: &rotated{keys.NewDocuments(before.Document), keys.NewDocuments(after.Document)}})
-	if got := receive(t, client, startMock(t, pushing(push(after, bob.DID, "new"))).URL, "", 1); got[0] != "new" {
+	self := newAgent(t, client.Config{Identity: bob, Resolver: &rotated{keys.NewDocuments(before.Document), keys.NewDocuments(after.Document)}})
+	if got := receive(t, self, mock.Start(t, mock.Push(push(after, bob.DID, "new"))).URL, false, 1); got[0] != "new" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -128,34 +129,29 @@ func TestSignerWithANewKeyIsLookedUpAgain(t *testing.T) {
 func TestListenerReconnectsAndAuthenticatesAfresh(t *testing.T) {
 	alice, bob := newIdentity("alice", ""), newIdentity("bob", "")
 	one, two := push(alice, bob.DID, "one"), push(alice, bob.DID, "two")
-	endpoint := startMock(t, onSocket(func(s *testSocket) { s.write(one); s.Close(1001, "") }), status(500, ""), pushing(one, two))
-	var events []EventKind
-	client := newClient(t, Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document), OnEvent: func(e Event) { events = append(events, e.Kind) }})
-	if got := receive(t, client, endpoint.URL, "", 3); got[0] != "one" || !strings.Contains(got[1], "repeats") || got[2] != "two" {
+	endpoint := mock.Start(t, mock.OnSocket(func(s *mock.Socket) { s.Send(one); s.Close(1001, "") }), mock.Status(500, ""), mock.Push(one, two))
+	var events []client.EventKind
+	self := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document), OnEvent: func(e client.Event) { events = append(events, e.Kind) }})
+	if got := receive(t, self, endpoint.URL, false, 3); got[0] != "one" || !strings.Contains(got[1], "repeats") || got[2] != "two" {
 		t.Errorf("got %q", got)
 	}
-	if want := []EventKind{Connected, Disconnected, Retrying, Connected}; !slices.Equal(events, want) {
+	if want := []client.EventKind{client.Connected, client.Disconnected, client.Retrying, client.Connected}; !slices.Equal(events, want) {
 		t.Errorf("the events are %v, want %v", events, want)
 	}
-	if upgrades := endpoint.seen(); upgrades[0].Header.Get("Signature") == upgrades[2].Header.Get("Signature") {
+	if upgrades := endpoint.Requests(); upgrades[0].Header.Get("Signature") == upgrades[2].Header.Get("Signature") {
 		t.Error("the signature was used again")
 	}
 }
 
-func TestListenerThatIsShutOutGivesUp(t *testing.T) {
-	endpoint, client := startMock(t, onSocket(func(s *testSocket) { s.CloseNow() }), status(403, "")), newClient(t, Config{})
-	wantError(t, client.Listen(t.Context(), must(client.Endpoint(endpoint.URL)), nil), "HTTP 403")
-}
-
-func localClient(t testing.TB, e *servertest.Endpoint, identity *keys.Identity) *Client {
-	return newClient(t, Config{
+func localAgent(t testing.TB, e *servertest.Endpoint, identity *keys.Identity) *Agent {
+	return newAgent(t, client.Config{
 		Transport: must(transport.New(transport.Config{LocalCAFile: e.CAFile})), Identity: identity, Resolver: e.Store, Local: e.Store,
 	})
 }
 
 func TestMailboxLosesNothingHoweverTheListenerEnds(t *testing.T) {
 	e := servertest.Start(t, func(c *server.Config) { c.RequireHopAuth = true })
-	alice, bob := localClient(t, e, e.NewIdentity("alice")), localClient(t, e, e.NewIdentity("bob"))
+	alice, bob := localAgent(t, e, e.NewIdentity("alice")), localAgent(t, e, e.NewIdentity("bob"))
 	texts := strings.Fields("1 2 3 4 5 6")
 	for _, text := range texts {
 		did := bob.Identity().DID
@@ -166,14 +162,14 @@ func TestMailboxLosesNothingHoweverTheListenerEnds(t *testing.T) {
 	errFull := errors.New("the disk is full")
 	var written []string
 	for _, end := range []func(cancel func()) error{
-		func(func()) error { return ErrEnough },
+		func(func()) error { return client.ErrEnough },
 		func(func()) error { return errFull },
 		func(cancel func()) error { cancel(); return nil },
-		func(func()) error { return ErrEnough },
+		func(func()) error { return client.ErrEnough },
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		stopAt := min(len(written)+2, len(texts))
-		err := bob.Listen(ctx, must(bob.Inbox()), func(frame []byte) (err error) {
+		err := bob.Listen(ctx, must(bob.PushEndpoint()), func(frame []byte) (err error) {
 			if len(written)+1 == stopAt {
 				err = end(cancel)
 			}

@@ -1,4 +1,4 @@
-package client
+package agent
 
 import (
 	"cmp"
@@ -7,132 +7,140 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )
 
-// Message is a draft that is ready to be sent.
+// Message is a draft that is ready to be sent. It is built once: every retry has the same meta and body.
 type Message struct {
-	Endpoint Endpoint
+	Endpoint client.Endpoint
 	// Envelope has an origin proof if Signed.
 	Envelope []byte
 	Signed   bool
 	// Report is the lint of Unsigned, and has no error unless the message was prepared raw.
 	Unsigned []byte
 	Report   inspect.Report
-	// Unnegotiated says why the endpoint did not state its capabilities, if it was asked and did not.
-	Unnegotiated error
+	// NoCapabilities says why the endpoint did not state its capabilities, if it was asked and did not.
+	NoCapabilities error
 
-	draft  catalog.Draft // with nothing settled
+	draft  catalog.Draft // as it was given
 	raw    bool
 	cached bool // it rests on cached capabilities
 }
 
+// LintError is an envelope that was not sent because it has lint errors.
+type LintError struct {
+	Envelope []byte
+	Report   inspect.Report
+}
+
+func (e *LintError) Error() string { return e.Report.FirstError().Message }
+
 // Invoke prepares a draft and sends it.
-func (c *Client) Invoke(ctx context.Context, e Endpoint, d catalog.Draft) (Result, error) {
-	m, err := c.Prepare(ctx, e, d, false)
+func (a *Agent) Invoke(ctx context.Context, e client.Endpoint, d catalog.Draft) (client.Result, error) {
+	m, err := a.Prepare(ctx, e, d, false)
 	if err != nil {
-		return Result{}, err
+		return client.Result{}, err
 	}
-	return c.Send(ctx, m)
+	return a.Send(ctx, m)
 }
 
 // Prepare negotiates with the endpoint, builds the draft's envelope and signs it if its method needs
-// that. Unless raw, lint errors give a *LintError, and what the endpoint cannot take a *RefusedError.
-func (c *Client) Prepare(ctx context.Context, e Endpoint, d catalog.Draft, raw bool) (*Message, error) {
-	if self := c.config.Identity; self != nil {
+// that. Unless raw, lint errors give a *LintError, and what the endpoint cannot take a *client.RefusedError.
+func (a *Agent) Prepare(ctx context.Context, e client.Endpoint, d catalog.Draft, raw bool) (*Message, error) {
+	if self := a.Identity(); self != nil {
 		d.Sender = cmp.Or(d.Sender, self.DID)
 	}
 	if d.CreatedAt.IsZero() {
 		d.CreatedAt = time.Now()
 	}
 	m := &Message{Endpoint: e, draft: d, raw: raw}
-	method := catalog.Default(d.Method)
-	leftOpen := method != nil && (d.Profile == "" && len(method.Profiles) > 1 || method.Target == catalog.Service && (d.Target == "" || d.Target == e.DID))
-	if !leftOpen {
-		// Built first, so that a faulty message costs no exchange.
-		if err := c.build(m, settle(d, e, Capabilities{})); err != nil {
+	if !needsCapabilities(d, e) {
+		// Built first, so that an invalid message costs no exchange.
+		if err := a.build(m, complete(d, e, client.Capabilities{})); err != nil {
 			return nil, err
 		}
-		if raw || method == nil || method.Target == "" {
+		if method := catalog.Default(d.Method); raw || method == nil || method.Target == "" {
 			return m, nil
 		}
 	}
-	err := c.negotiate(ctx, m, leftOpen)
+	err := a.negotiate(ctx, m)
 	if err != nil && m.cached {
-		c.refresh(e)
-		err = c.negotiate(ctx, m, leftOpen)
+		a.Invalidate(e)
+		err = a.negotiate(ctx, m)
 	}
 	return m, err
 }
 
-func (c *Client) negotiate(ctx context.Context, m *Message, build bool) error {
-	capabilities, cached, err := c.Capabilities(ctx, m.Endpoint)
-	m.cached, m.Unnegotiated = cached, err
-	if build {
-		if err := c.build(m, settle(m.draft, m.Endpoint, capabilities)); err != nil {
+// negotiate builds the message if it has not been built with the profile and target that the endpoint wants.
+func (a *Agent) negotiate(ctx context.Context, m *Message) error {
+	var capabilities client.Capabilities
+	capabilities, m.cached, m.NoCapabilities = a.Capabilities(ctx, m.Endpoint)
+	d, built := complete(m.draft, m.Endpoint, capabilities), m.Report.Summary
+	if m.Envelope == nil || cmp.Or(d.Profile, built.Profile) != built.Profile || d.Target != built.Target {
+		d.MessageID, d.OperationID = cmp.Or(built.MessageID, d.MessageID), cmp.Or(built.OperationID, d.OperationID)
+		if err := a.build(m, d); err != nil {
 			return err
 		}
 	}
 	if m.raw {
 		return nil
 	}
-	return capabilities.admit(m.Endpoint, m.Envelope)
+	return checkCapabilities(m.Endpoint, capabilities, m.Envelope)
 }
 
-func (c *Client) build(m *Message, d catalog.Draft) (err error) {
-	if m.Envelope, err = catalog.Build(d); err != nil {
+func (a *Agent) build(m *Message, d catalog.Draft) (err error) {
+	if m.Unsigned, err = catalog.Build(d); err != nil {
 		return err
 	}
-	m.Unsigned, m.Signed = m.Envelope, d.Row().Proof == catalog.ProofRequired
-	if m.Signed && c.config.Identity == nil {
-		return fmt.Errorf(`%s needs an origin proof, and %w to sign it; make one with "anpctl keys new NAME"`, d.Method, keys.ErrNoIdentity)
+	if m.Signed = d.Row().Proof == catalog.ProofRequired; m.Signed && a.Identity() == nil {
+		const advice = `make one with "anpctl keys new NAME"`
+		return fmt.Errorf("%s needs an origin proof, and %w to sign it; %s", d.Method, keys.ErrNoIdentity, advice)
 	}
-	if m.Report = inspect.Lint(m.Envelope, inspect.LintOptions{Unsigned: true}); !m.Report.OK && !m.raw {
-		return &LintError{m.Envelope, m.Report}
+	if m.Report = inspect.Lint(m.Unsigned, inspect.LintOptions{Unsigned: true}); !m.Report.OK && !m.raw {
+		return &LintError{m.Unsigned, m.Report}
 	}
-	if m.Signed {
-		m.Envelope, err = c.sign(m.Envelope)
+	if m.Envelope = m.Unsigned; m.Signed {
+		m.Envelope, err = a.sign(m.Unsigned)
 	}
 	return err
 }
 
-func (c *Client) sign(envelope []byte) ([]byte, error) {
-	self := c.config.Identity
+func (a *Agent) sign(envelope []byte) ([]byte, error) {
+	self := a.Identity()
 	signed, err := sign.Request(envelope, self.Key, sign.Params{KeyID: self.KeyID})
 	if err != nil {
-		return nil, &RefusedError{fmt.Errorf("cannot sign the message: %w", err)}
+		return nil, client.Refusef("cannot sign the message: %w", err)
 	}
 	return signed, nil
 }
 
-// Send is Call for a prepared message. A retry keeps its ids and created_at, and takes a new nonce
-// and signature. If the endpoint refuses a profile that came from the cache, it is negotiated again.
-func (c *Client) Send(ctx context.Context, m *Message) (Result, error) {
-	result, err := c.send(ctx, m)
-	if _, stillCached := c.capabilities.get(c.cacheKey(m.Endpoint), time.Now()); !result.Failed || result.Unknown || !m.cached || stillCached {
+// Send sends a prepared message. A retry takes a new nonce and signature. If the endpoint refuses a
+// profile that came from the cache, it is negotiated again.
+func (a *Agent) Send(ctx context.Context, m *Message) (client.Result, error) {
+	result, err := a.Do(ctx, m.Endpoint, a.request(m))
+	if !result.Failed || result.Unknown || !m.cached || a.HasCapabilities(m.Endpoint) {
 		return result, err
 	}
-	before := m.Report.Summary
 	again := *m
-	again.draft.MessageID, again.draft.OperationID = before.MessageID, before.OperationID
-	if c.negotiate(ctx, &again, true) != nil || again.Report.Summary.Profile == before.Profile && again.Report.Summary.Target == before.Target {
+	if a.negotiate(ctx, &again) != nil || again.Report.Summary == m.Report.Summary {
 		return result, err
 	}
-	c.noticef(m.Endpoint, "the endpoint's capabilities have changed; sending again under %s", again.Report.Summary.Profile)
 	*m = again
-	return c.send(ctx, m)
+	a.Noticef(m.Endpoint, "the endpoint's capabilities have changed; sending again under %s", m.Report.Summary.Profile)
+	return a.Do(ctx, m.Endpoint, a.request(m))
 }
 
-func (c *Client) send(ctx context.Context, m *Message) (Result, error) {
-	r := readRequest(m.Envelope)
+func (a *Agent) request(m *Message) client.Request {
+	r := client.NewRequest(m.Envelope)
 	if m.Signed {
-		r.renew = func() ([]byte, error) { return c.sign(m.Envelope) }
+		r.Renew = func() ([]byte, error) { return a.sign(m.Unsigned) }
 	}
 	// Every draft gets an operation_id, but only its author can know that a private method honours one.
 	if catalog.Default(m.draft.Method) == nil && cmp.Or(m.draft.OperationID, m.draft.MessageID) == "" {
-		r.repeatable = false
+		r.Idempotent = false
 	}
-	return c.call(ctx, m.Endpoint, r)
+	return r
 }

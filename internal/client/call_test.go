@@ -7,47 +7,48 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/testenv/mock"
 	"github.com/anpctl/anpctl/internal/transport"
 )
 
 func TestWhatIsRetried(t *testing.T) {
-	busy := respond(`"error":{"code":1012,"message":"later","data":{"retryable":true}}`)
-	refusal := respond(`"error":{"code":1012,"message":"no","data":{"retryable":false}}`)
+	busy := mock.Respond(`"error":{"code":1012,"message":"later","data":{"retryable":true}}`)
+	refusal := mock.Respond(`"error":{"code":1012,"message":"no","data":{"retryable":false}}`)
 	for name, c := range map[string]struct {
 		envelope string
-		replies  []reply
+		replies  []mock.Reply
 		attempts int
 		unknown  bool
 	}{
-		"a lost answer":             {keyed, []reply{hangUp, accept}, 2, false},
-		"429":                       {keyed, []reply{status(429, ""), accept}, 2, false},
-		"502 and 504":               {keyed, []reply{status(502, "<html>"), status(504, ""), accept}, 3, false},
-		"retryable":                 {keyed, []reply{busy, accept}, 2, false},
-		"not retryable":             {keyed, []reply{refusal}, 1, false},
-		"500":                       {keyed, []reply{status(500, "")}, 1, true},
-		"a gateway's JSON-RPC 504":  {keyed, []reply{status(504, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000}}`)}, 3, true},
-		"404":                       {keyed, []reply{status(404, "")}, 1, false},
-		"always 503":                {keyed, []reply{status(503, "")}, 3, false},
-		"always lost":               {keyed, []reply{hangUp}, 3, true},
-		"lost and then busy":        {keyed, []reply{hangUp, busy}, 3, true},
-		"lost and then refused":     {keyed, []reply{hangUp, refusal}, 2, true},
-		"lost and then shut out":    {keyed, []reply{hangUp, status(403, "")}, 2, true},
-		"a long Retry-After":        {keyed, []reply{status(503, "", "Retry-After", "99999999999999")}, 1, false},
-		"no operation_id, lost":     {unkeyed, []reply{hangUp}, 1, true},
-		"no operation_id, busy":     {unkeyed, []reply{busy}, 1, false},
-		"a read needs no operation": {`{"id":"a","method":"anp.get_capabilities","params":{"meta":{"profile":"anp.core.binding.v1"}}}`, []reply{hangUp}, 3, false},
+		"a lost answer":             {keyed, []mock.Reply{mock.HangUp, mock.Accept}, 2, false},
+		"429":                       {keyed, []mock.Reply{mock.Status(429, ""), mock.Accept}, 2, false},
+		"502 and 504":               {keyed, []mock.Reply{mock.Status(502, "<html>"), mock.Status(504, ""), mock.Accept}, 3, false},
+		"retryable":                 {keyed, []mock.Reply{busy, mock.Accept}, 2, false},
+		"not retryable":             {keyed, []mock.Reply{refusal}, 1, false},
+		"500":                       {keyed, []mock.Reply{mock.Status(500, "")}, 1, true},
+		"a gateway's JSON-RPC 504":  {keyed, []mock.Reply{mock.Status(504, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000}}`)}, 3, true},
+		"404":                       {keyed, []mock.Reply{mock.Status(404, "")}, 1, false},
+		"always 503":                {keyed, []mock.Reply{mock.Status(503, "")}, 3, false},
+		"always lost":               {keyed, []mock.Reply{mock.HangUp}, 3, true},
+		"lost and then busy":        {keyed, []mock.Reply{mock.HangUp, busy}, 3, true},
+		"lost and then refused":     {keyed, []mock.Reply{mock.HangUp, refusal}, 2, true},
+		"lost and then shut out":    {keyed, []mock.Reply{mock.HangUp, mock.Status(403, "")}, 2, true},
+		"a long Retry-After":        {keyed, []mock.Reply{mock.Status(503, "", "Retry-After", "99999999999999")}, 1, false},
+		"no operation_id, lost":     {unkeyed, []mock.Reply{mock.HangUp}, 1, true},
+		"no operation_id, busy":     {unkeyed, []mock.Reply{busy}, 1, false},
+		"a read needs no operation": {`{"id":"a","method":"anp.get_capabilities","params":{"meta":{"profile":"anp.core.binding.v1"}}}`, []mock.Reply{mock.HangUp}, 3, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server := startMock(t, c.replies...)
+			server := mock.Start(t, c.replies...)
 			client := newClient(t, Config{Retries: new(2)})
 			result, _ := client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(c.envelope))
-			if result.Attempts != c.attempts || len(server.seen()) != c.attempts || result.Unknown != c.unknown {
-				t.Errorf("%d attempts, %d seen, unknown %t; want %d and %t", result.Attempts, len(server.seen()), result.Unknown, c.attempts, c.unknown)
+			if result.Attempts != c.attempts || len(server.Requests()) != c.attempts || result.Unknown != c.unknown {
+				t.Errorf("%d attempts, %d seen, unknown %t; want %d and %t", result.Attempts, len(server.Requests()), result.Unknown, c.attempts, c.unknown)
 			}
-			for _, request := range server.seen() {
-				if string(request.text) != c.envelope {
-					t.Errorf("the bytes changed to %s", request.text)
+			for _, request := range server.Requests() {
+				if string(request.Text) != c.envelope {
+					t.Errorf("the bytes changed to %s", request.Text)
 				}
 			}
 		})
@@ -55,7 +56,7 @@ func TestWhatIsRetried(t *testing.T) {
 }
 
 func TestRetryAfterSetsTheWait(t *testing.T) {
-	server := startMock(t, status(429, "", "Retry-After", "90"))
+	server := mock.Start(t, mock.Status(429, "", "Retry-After", "90"))
 	ctx, cancel := context.WithCancel(t.Context())
 	var wait time.Duration
 	client := newClient(t, Config{OnEvent: func(e Event) {
@@ -75,7 +76,7 @@ func TestRetryAfterSetsTheWait(t *testing.T) {
 }
 
 func TestDefaultRetries(t *testing.T) {
-	for kind, want := range map[*setback]int{lostAnswer: 10, busyServer: 5, noConnection: 3, timedOut: 2} {
+	for kind, want := range map[*retryPolicy]int{lostAnswer: 10, busyServer: 5, noConnection: 3, timedOut: 2} {
 		var b backoff
 		var waits []time.Duration
 		for wait, again := b.next(kind, 0); again; wait, again = b.next(kind, 0) {
@@ -90,25 +91,25 @@ func TestDefaultRetries(t *testing.T) {
 func TestAnswersThatAreNoResponse(t *testing.T) {
 	page := "<!doctype html><html><head><title>Bad\n \x1b[2JGateway</title></head>" + strings.Repeat("<p>x", 999)
 	for name, c := range map[string]struct {
-		reply reply
+		reply mock.Reply
 		want  []string
 	}{
-		"an HTML error":            {status(500, page), []string{"HTTP 500 Internal Server Error and an HTML page (Bad ", "Gateway); the server"}},
-		"an HTML success":          {status(200, page), []string{"HTTP 200 and an HTML page", "JSON-RPC endpoint"}},
-		"an empty 403":             {status(403, ""), []string{"HTTP 403 Forbidden and an empty body", "your token"}},
-		"an empty 200":             {status(200, ""), []string{"an empty body, which is no JSON-RPC response"}},
-		"an echoed token":          {status(401, "no such token: s3cret-token"), []string{"no such token: REDACTED"}},
-		"a gateway's JSON":         {status(401, `{"error":{"code":401,"message":"no"}}`), []string{`HTTP 401 Unauthorized and the body {"error"`, "your token"}},
-		"plain HTTP to a TLS port": {status(400, "Client sent an HTTP request to an HTTPS server."), []string{"type https://"}},
-		"a redirect":               {status(307, "", "Location", "/new"), []string{"follows no redirect", "/new"}},
-		"a superseded DID":         {status(409, `{"code":"did_superseded","currentDid":"did:wba:new.test"}`), []string{"superseded by did:wba:new.test"}},
-		"the wrong id":             {status(200, `{"id":"b","result":{}}`), []string{`the id "b" to a request with the id "a"`}},
-		"a null id":                {status(200, `{"id":null,"result":{}}`), []string{"the id null"}},
-		"broken JSON":              {status(200, `{"id":"a","id":"a"}`), []string{"JSON that cannot be read"}},
+		"an HTML error":            {mock.Status(500, page), []string{"HTTP 500 Internal Server Error and an HTML page (Bad ", "Gateway); the server"}},
+		"an HTML success":          {mock.Status(200, page), []string{"HTTP 200 and an HTML page", "JSON-RPC endpoint"}},
+		"an empty 403":             {mock.Status(403, ""), []string{"HTTP 403 Forbidden and an empty body", "your token"}},
+		"an empty 200":             {mock.Status(200, ""), []string{"an empty body, which is no JSON-RPC response"}},
+		"an echoed token":          {mock.Status(401, "no such token: s3cret-token"), []string{"no such token: REDACTED"}},
+		"a gateway's JSON":         {mock.Status(401, `{"error":{"code":401,"message":"no"}}`), []string{`HTTP 401 Unauthorized and the body {"error"`, "your token"}},
+		"plain HTTP to a TLS port": {mock.Status(400, "Client sent an HTTP request to an HTTPS server."), []string{"type https://"}},
+		"a redirect":               {mock.Status(307, "", "Location", "/new"), []string{"follows no redirect", "/new"}},
+		"a superseded DID":         {mock.Status(409, `{"code":"did_superseded","currentDid":"did:wba:new.test"}`), []string{"superseded by did:wba:new.test"}},
+		"the wrong id":             {mock.Status(200, `{"id":"b","result":{}}`), []string{`the id "b" to a request with the id "a"`}},
+		"a null id":                {mock.Status(200, `{"id":null,"result":{}}`), []string{"the id null"}},
+		"broken JSON":              {mock.Status(200, `{"id":"a","id":"a"}`), []string{"JSON that cannot be read"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			client := newClient(t, Config{Bearer: "s3cret-token"})
-			result, err := client.Call(t.Context(), must(client.Endpoint(startMock(t, c.reply).URL+"?token={token}")), []byte(unkeyed))
+			result, err := client.Call(t.Context(), must(client.Endpoint(mock.Start(t, c.reply).URL+"?token={token}")), []byte(unkeyed))
 			wantError(t, err, c.want...)
 			if text := err.Error(); result.Response != nil || len(text) > 400 || strings.ContainsAny(text, "\n\x1b") || strings.Contains(text, "s3cret") {
 				t.Errorf("got the response %q and the error %q", result.Response, text)
@@ -120,18 +121,18 @@ func TestAnswersThatAreNoResponse(t *testing.T) {
 func TestAnswersThatAreAResponse(t *testing.T) {
 	for _, c := range []struct {
 		envelope         string
-		reply            reply
+		reply            mock.Reply
 		failed, declined bool
 	}{
-		{unkeyed, status(400, `{"id":null,"error":{"code":-32700,"message":""}}`), true, false},
-		{unkeyed, respond(`"result":{},"error":null`), false, false},
-		{unkeyed, respond(`"error":"boom"`), true, false},
-		{unkeyed, status(200, "\ufeff"+`{"id":"a","result":{}}`), false, false},
-		{unkeyed, respond(`"result":{"accepted":false}`), false, true},
-		{`{"method":"x.note"}`, status(204, ""), false, false},
+		{unkeyed, mock.Status(400, `{"id":null,"error":{"code":-32700,"message":""}}`), true, false},
+		{unkeyed, mock.Respond(`"result":{},"error":null`), false, false},
+		{unkeyed, mock.Respond(`"error":"boom"`), true, false},
+		{unkeyed, mock.Status(200, "\ufeff"+`{"id":"a","result":{}}`), false, false},
+		{unkeyed, mock.Respond(`"result":{"accepted":false}`), false, true},
+		{`{"method":"x.note"}`, mock.Status(204, ""), false, false},
 	} {
 		client := newClient(t, Config{})
-		result, err := client.Call(t.Context(), must(client.Endpoint(startMock(t, c.reply).URL)), []byte(c.envelope))
+		result, err := client.Call(t.Context(), must(client.Endpoint(mock.Start(t, c.reply).URL)), []byte(c.envelope))
 		if err != nil || result.Failed != c.failed || result.Declined != c.declined {
 			t.Errorf("%s: failed %t, declined %t, error %v", result.Response, result.Failed, result.Declined, err)
 		}
@@ -139,9 +140,9 @@ func TestAnswersThatAreAResponse(t *testing.T) {
 }
 
 func TestSilenceTimesOutAndIsRetried(t *testing.T) {
-	silent := func(_ http.ResponseWriter, r seen) { <-r.Context().Done() }
+	silent := func(_ http.ResponseWriter, r mock.Request) { <-r.Context().Done() }
 	client := newClient(t, Config{Transport: must(transport.New(transport.Config{Timeout: 200 * time.Millisecond})), Retries: new(1)})
-	for _, url := range []string{startMock(t, silent).URL, startMock(t, onSocket(func(*testSocket) {})).socketURL()} {
+	for _, url := range []string{mock.Start(t, silent).URL, mock.Start(t, mock.OnSocket(func(*mock.Socket) {})).SocketURL()} {
 		result, err := client.Call(t.Context(), must(client.Endpoint(url)), []byte(keyed))
 		if wantError(t, err, "no answer within 200ms", "--timeout"); result.Attempts != 2 {
 			t.Errorf("%s: %d attempts", url, result.Attempts)
@@ -150,7 +151,7 @@ func TestSilenceTimesOutAndIsRetried(t *testing.T) {
 }
 
 func TestErrorUnder401KeepsItsChallenge(t *testing.T) {
-	server := startMock(t, status(401, `{"id":"a","error":{"code":1005}}`, "WWW-Authenticate", `DIDWba error="invalid_did"`))
+	server := mock.Start(t, mock.Status(401, `{"id":"a","error":{"code":1005}}`, "WWW-Authenticate", `DIDWba error="invalid_did"`))
 	client := newClient(t, Config{})
 	result, err := client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(unkeyed))
 	if err != nil || !result.Failed || !strings.HasPrefix(result.Advice, "HTTP 401 Unauthorized; its challenge says invalid_did") {
@@ -160,11 +161,11 @@ func TestErrorUnder401KeepsItsChallenge(t *testing.T) {
 
 func TestNegotiationHonoursRetryAfter(t *testing.T) {
 	t.Parallel()
-	server := startMock(t, status(429, "", "Retry-After", "1"))
+	server := mock.Start(t, mock.Status(429, "", "Retry-After", "1"))
 	client := newClient(t, Config{})
 	start := time.Now()
 	_, _, err := client.Capabilities(t.Context(), must(client.Endpoint(server.URL)))
-	if wantError(t, err, "429"); len(server.seen()) != 2 || time.Since(start) < 2*time.Second {
-		t.Errorf("asked %d times in %v, want twice with a pause after each", len(server.seen()), time.Since(start))
+	if wantError(t, err, "429"); len(server.Requests()) != 2 || time.Since(start) < 2*time.Second {
+		t.Errorf("asked %d times in %v, want twice with a pause after each", len(server.Requests()), time.Since(start))
 	}
 }

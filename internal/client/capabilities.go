@@ -41,8 +41,11 @@ func readCapabilities(result wire.Value) (Capabilities, error) {
 		return max(n, 0)
 	}
 	c := Capabilities{
-		Profiles: list("supported_profiles"), SecurityProfiles: list("supported_security_profiles"), ContentTypes: list("supported_content_types"),
-		MaxRequestBytes: limit("max_request_bytes"), MaxMessageBytes: limit("max_message_bytes"),
+		Profiles:         list("supported_profiles"),
+		SecurityProfiles: list("supported_security_profiles"),
+		ContentTypes:     list("supported_content_types"),
+		MaxRequestBytes:  limit("max_request_bytes"),
+		MaxMessageBytes:  limit("max_message_bytes"),
 	}
 	if did := result.Get("service_did").Text(); len(did) <= 2048 {
 		c.ServiceDID = did
@@ -58,7 +61,7 @@ func (c *Client) AskCapabilities(ctx context.Context, e Endpoint) (Capabilities,
 	return c.askCapabilities(ctx, e, false)
 }
 
-func (c *Client) askCapabilities(ctx context.Context, e Endpoint, aside bool) (Capabilities, Result, error) {
+func (c *Client) askCapabilities(ctx context.Context, e Endpoint, optional bool) (Capabilities, Result, error) {
 	draft := catalog.Draft{Method: "anp.get_capabilities"}
 	if self := c.config.Identity; self != nil && !c.config.NoHopSignature {
 		draft.Sender = self.DID
@@ -67,9 +70,9 @@ func (c *Client) askCapabilities(ctx context.Context, e Endpoint, aside bool) (C
 	if err != nil {
 		return Capabilities{}, Result{}, err
 	}
-	r := readRequest(envelope)
-	r.aside = aside
-	result, err := c.call(ctx, e, r)
+	r := NewRequest(envelope)
+	r.optional = optional
+	result, err := c.Do(ctx, e, r)
 	if err != nil || result.Failed {
 		return Capabilities{}, result, err
 	}
@@ -79,12 +82,18 @@ func (c *Client) askCapabilities(ctx context.Context, e Endpoint, aside bool) (C
 		return Capabilities{}, result, err
 	}
 	if err := c.capabilities.put(c.cacheKey(e), capabilities, time.Now()); err != nil {
-		c.noticef(e, "the capabilities will be asked for again next time: %v", err)
+		c.Noticef(e, "the capabilities will be asked for again next time: %v", err)
 	}
 	if len(e.StaleHints(capabilities)) > 0 {
 		c.forgetDocument(e.DID)
 	}
 	return capabilities, result, nil
+}
+
+// HasCapabilities reports whether those of an endpoint are in the cache.
+func (c *Client) HasCapabilities(e Endpoint) bool {
+	_, ok := c.capabilities.get(c.cacheKey(e), time.Now())
+	return ok
 }
 
 // Capabilities returns what an endpoint can do, from the cache while that lasts.
@@ -106,7 +115,7 @@ func (e Endpoint) StaleHints(c Capabilities) (stale []string) {
 	}
 	for _, hints := range [][2][]string{{e.Service.Profiles, c.Profiles}, {e.Service.SecurityProfiles, c.SecurityProfiles}} {
 		for _, hint := range hints[0] {
-			if !allows(hints[1], hint) {
+			if !Allows(hints[1], hint) {
 				stale = append(stale, safetext.Clip(hint, 80))
 			}
 		}
@@ -114,6 +123,7 @@ func (e Endpoint) StaleHints(c Capabilities) (stale []string) {
 	return stale
 }
 
-func allows(stated []string, value string) bool {
+// Allows reports whether a list of capabilities has a value, or is empty and so restricts nothing.
+func Allows(stated []string, value string) bool {
 	return len(stated) == 0 || slices.Contains(stated, value)
 }

@@ -1,15 +1,18 @@
-// Package client calls ANP endpoints over HTTPS and WSS: discovery and negotiation (P1 §8), hop
-// authentication, retries (P1 §9) and listening for pushes. It reports events and prints nothing.
+// Package client makes exchanges with ANP endpoints over HTTPS and WSS: discovery and capabilities
+// (P1 §8), hop authentication, retries (P1 §9) and sockets. It builds no message of the user's and
+// stores none; package agent does. It reports events and prints nothing.
 //
-// The layers, from the bottom: [Client.Post] and [Client.Dial] make one authenticated exchange;
-// [Client.Call] retries an envelope and matches its answer; [Client.Prepare] negotiates, builds and
-// signs a draft for [Client.Send].
+// [Client.Post] and [Client.Dial] make one authenticated attempt, and [Client.Do] retries an
+// envelope and matches its answer.
 package client
 
 import (
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
@@ -42,6 +45,9 @@ type Config struct {
 	OnEvent func(Event)
 }
 
+// maxOrigins bounds what is remembered of servers, in a stream that reaches ever more of them.
+const maxOrigins = 1024
+
 // Client is safe for concurrent use.
 type Client struct {
 	config       Config
@@ -49,13 +55,14 @@ type Client struct {
 	credentials  credentials
 	capabilities capabilityCache
 
-	sockets     sync.Map // by URL, of *socketSlot
-	unreachable sync.Map // of the origins that the last call could not connect to
+	sockets     sync.Map                     // by URL, of *socketSlot
+	unreachable *lru.Cache[string, struct{}] // the origins that the last call could not connect to
 }
 
 // New returns a client. It touches neither the network nor the disk.
 func New(config Config) *Client {
 	c := &Client{config: config, transport: config.Transport}
+	c.unreachable, _ = lru.New[string, struct{}](maxOrigins) // the size is positive
 	c.credentials.init(config)
 	c.capabilities.file = config.CacheFile
 	return c
@@ -63,6 +70,9 @@ func New(config Config) *Client {
 
 // Identity returns the identity that the client acts as, or nil.
 func (c *Client) Identity() *keys.Identity { return c.config.Identity }
+
+// Resolver returns what finds DID documents, or nil.
+func (c *Client) Resolver() keys.Resolver { return c.config.Resolver }
 
 // Transport returns the transport that the client uses.
 func (c *Client) Transport() *transport.Transport { return c.transport }
@@ -83,7 +93,7 @@ type EventKind int
 const (
 	Sent         EventKind = iota // Data is about to be sent
 	Received                      // Data answered a call, after Duration
-	Unasked                       // Data arrived on a socket for calls, and answers none of them
+	Unsolicited                   // Data arrived on a socket for calls, and answers none of them
 	Retrying                      // an attempt failed with Err, and the next comes after Duration
 	Notice                        // Text is worth telling the user
 	Connected                     // a listener's socket is open, after a gap of Duration if it is not the first
@@ -105,4 +115,15 @@ func (c *Client) emit(event Event) {
 	if c.config.OnEvent != nil {
 		c.config.OnEvent(event)
 	}
+}
+
+// Noticef reports a [Notice].
+func (c *Client) Noticef(e Endpoint, format string, args ...any) {
+	c.emit(Event{Kind: Notice, Endpoint: e, Text: fmt.Sprintf(format, args...)})
+}
+
+// Anonymous returns a client that reaches what c reaches now, with no identity, token, header or
+// client certificate. A token in an Endpoint's own URL is the caller's to take out.
+func (c *Client) Anonymous() *Client {
+	return New(Config{Transport: c.transport.Anonymous(), Resolver: c.config.Resolver})
 }

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
@@ -17,21 +18,17 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-const (
-	maxTokenBytes = 64 << 10
-	// maxIssuedTokens bounds memory in a stream that reaches ever more hosts.
-	maxIssuedTokens = 1024
-)
+const maxTokenBytes = 64 << 10
 
 // credentials holds the user's bearer token and the tokens that servers issued.
 type credentials struct {
-	file   string
-	header http.Header
-	home   map[string]bool // if not nil, the only origins that get the user's token
+	file string
+	home map[string]bool // if not nil, the only origins that get the user's token
+
+	issued *lru.Cache[string, issuedToken] // by origin
 
 	mu     sync.Mutex
 	bearer string
-	issued map[string]issuedToken // by origin
 }
 
 type issuedToken struct {
@@ -40,7 +37,8 @@ type issuedToken struct {
 }
 
 func (c *credentials) init(config Config) {
-	c.file, c.header, c.issued = config.BearerFile, config.Header, map[string]issuedToken{}
+	c.file = config.BearerFile
+	c.issued, _ = lru.New[string, issuedToken](maxOrigins) // the size is positive
 	secret.Learn(config.Bearer)
 	secret.LearnRequest("", config.Header)
 	if c.file == "" {
@@ -94,22 +92,23 @@ func (c *credentials) userToken(origin string, reread bool) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.file != "" && (c.bearer == "" || reread) {
-		token, err := readToken(c.file)
+		token, err := ReadToken(c.file)
 		if c.bearer = cmp.Or(token, c.bearer); c.bearer == "" {
-			return "", err
+			return "", fmt.Errorf("could not use the bearer file: %w", err)
 		}
 	}
 	return c.bearer, nil
 }
 
-func readToken(file string) (string, error) {
+// ReadToken returns the bearer token in a file.
+func ReadToken(file string) (string, error) {
 	text, err := wire.ReadTextFile(file, maxTokenBytes)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the bearer file: %w", err)
+		return "", err
 	}
 	token, err := ParseToken(string(text))
 	if err != nil {
-		return "", fmt.Errorf("the bearer file %s %w", file, err)
+		return "", fmt.Errorf("%s %w", file, err)
 	}
 	secret.Learn(token)
 	return token, nil
@@ -125,9 +124,7 @@ func withQueryToken(u *url.URL, token string) (*url.URL, error) {
 }
 
 func (c *credentials) issuedBy(origin string) string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if issued := c.issued[origin]; time.Now().Before(issued.expires) {
+	if issued, _ := c.issued.Get(origin); time.Now().Before(issued.expires) {
 		return issued.token
 	}
 	return ""
@@ -144,19 +141,8 @@ func (c *credentials) keep(origin, info string) {
 	if err != nil {
 		seconds = 3600
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.issued) >= maxIssuedTokens {
-		clear(c.issued)
-	}
 	// Given up a little early, so that it does not expire on the way.
-	c.issued[origin] = issuedToken{token, time.Now().Add(time.Duration(seconds) * time.Second / 10 * 9)}
-}
-
-func (c *credentials) drop(origin string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.issued, origin)
+	c.issued.Add(origin, issuedToken{token, time.Now().Add(time.Duration(seconds) * time.Second / 10 * 9)})
 }
 
 // authParams reads the name=value pairs of WWW-Authenticate or Authentication-Info (RFC 9110 §11.2),

@@ -10,15 +10,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/testenv/mock"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )
 
 // proofs describes how each request authenticated, and fails the test on a signature that does not hold.
-func proofs(t *testing.T, server *mock, signer *keys.Identity) (kinds []string) {
-	for _, r := range server.seen() {
+func proofs(t *testing.T, server *mock.Server, signer *keys.Identity) (kinds []string) {
+	for _, r := range server.Requests() {
 		kind := r.Header.Get("Authorization")
-		if signature, err := sign.ParseHTTPRequest(r.Request, r.text); err == nil {
+		if signature, err := sign.ParseHTTPRequest(r.Request, r.Text); err == nil {
 			if err := signature.Verify(signer.Key.Public()); err != nil {
 				t.Error(err)
 			}
@@ -31,14 +33,14 @@ func proofs(t *testing.T, server *mock, signer *keys.Identity) (kinds []string) 
 	return kinds
 }
 
-func challenge(nonce string) reply {
-	return status(401, "", "WWW-Authenticate", `DIDWba realm="a, nonce=b", error="invalid_nonce", nonce="`+nonce+`"`)
+func challenge(nonce string) mock.Reply {
+	return mock.Status(401, "", "WWW-Authenticate", `DIDWba realm="a, nonce=b", error="invalid_nonce", nonce="`+nonce+`"`)
 }
 
-func issue(seconds int) reply {
-	return func(w http.ResponseWriter, r seen) {
+func issue(seconds int) mock.Reply {
+	return func(w http.ResponseWriter, r mock.Request) {
 		w.Header().Set("Authentication-Info", `access_token="t1", token_type="Bearer", expires_in=`+strconv.Itoa(seconds))
-		accept(w, r)
+		mock.Accept(w, r)
 	}
 }
 
@@ -46,19 +48,19 @@ func TestHopAuthentication(t *testing.T) {
 	alice := newIdentity("alice", "")
 	for name, c := range map[string]struct {
 		calls   int
-		replies []reply
+		replies []mock.Reply
 		want    []string
 	}{
-		"one challenge is answered": {1, []reply{challenge("challenge1"), challenge("challenge2")}, []string{"signed", "signed challenge1"}},
-		"a 401 without a nonce":     {1, []reply{status(401, "")}, []string{"signed"}},
-		"an issued token is used":   {2, []reply{issue(60), accept}, []string{"signed", "Bearer t1"}},
-		"an expired one is not":     {2, []reply{issue(0), accept}, []string{"signed", "signed"}},
-		"a refused one is given up": {3, []reply{issue(60), status(401, ""), challenge("challenge1"), accept}, []string{"signed", "Bearer t1", "signed", "signed challenge1", "signed"}},
+		"one challenge is answered": {1, []mock.Reply{challenge("challenge1"), challenge("challenge2")}, []string{"signed", "signed challenge1"}},
+		"a 401 without a nonce":     {1, []mock.Reply{mock.Status(401, "")}, []string{"signed"}},
+		"an issued token is used":   {2, []mock.Reply{issue(60), mock.Accept}, []string{"signed", "Bearer t1"}},
+		"an expired one is not":     {2, []mock.Reply{issue(0), mock.Accept}, []string{"signed", "signed"}},
+		"a refused one is given up": {3, []mock.Reply{issue(60), mock.Status(401, ""), challenge("challenge1"), mock.Accept}, []string{"signed", "Bearer t1", "signed", "signed challenge1", "signed"}},
 		"also if refused in the body": {
-			2, []reply{issue(60), respond(`"error":{"code":1005,"message":""}`), accept}, []string{"signed", "Bearer t1", "signed"},
+			2, []mock.Reply{issue(60), mock.Respond(`"error":{"code":1005,"message":""}`), mock.Accept}, []string{"signed", "Bearer t1", "signed"},
 		},
 	} {
-		server, client := startMock(t, c.replies...), newClient(t, Config{Identity: alice})
+		server, client := mock.Start(t, c.replies...), newClient(t, Config{Identity: alice})
 		for range c.calls {
 			_, _ = client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(unkeyed))
 		}
@@ -70,9 +72,9 @@ func TestHopAuthentication(t *testing.T) {
 
 func TestIssuedTokenStaysWithItsOrigin(t *testing.T) {
 	alice := newIdentity("alice", "")
-	issuer, other := startMock(t, issue(60)), startMock(t, accept)
+	issuer, other := mock.Start(t, issue(60)), mock.Start(t, mock.Accept)
 	client := newClient(t, Config{Identity: alice})
-	for _, server := range []*mock{issuer, other} {
+	for _, server := range []*mock.Server{issuer, other} {
 		must(client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(unkeyed)))
 	}
 	if got := proofs(t, other, alice); !slices.Equal(got, []string{"signed"}) {
@@ -82,15 +84,15 @@ func TestIssuedTokenStaysWithItsOrigin(t *testing.T) {
 
 func TestUpgradeAnswersAChallenge(t *testing.T) {
 	alice := newIdentity("alice", "")
-	server, client := startMock(t, challenge("challenge1"), onSocket(func(*testSocket) {})), newClient(t, Config{Identity: alice})
-	must(client.Dial(t.Context(), must(client.Endpoint(server.socketURL())), Consume, nil)).CloseNow()
+	server, client := mock.Start(t, challenge("challenge1"), mock.OnSocket(func(*mock.Socket) {})), newClient(t, Config{Identity: alice})
+	must(client.Dial(t.Context(), must(client.Endpoint(server.SocketURL())), Consume, nil)).CloseNow()
 	if got := proofs(t, server, alice); !slices.Equal(got, []string{"signed", "signed challenge1"}) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestWhoGetsTheUsersCredentials(t *testing.T) {
-	home, other := startMock(t, accept), startMock(t, accept)
+	home, other := mock.Start(t, mock.Accept), mock.Start(t, mock.Accept)
 	alice, neighbour := newIdentity("alice", home.URL+"/anp"), newIdentity("neighbour", home.URL+"/anp")
 	tenant, stranger := newIdentity("tenant", home.URL+"/tenant"), newIdentity("stranger", other.URL+"/anp?token={token}")
 	documents := keys.NewDocuments(neighbour.Document, tenant.Document, stranger.Document)
@@ -104,7 +106,7 @@ func TestWhoGetsTheUsersCredentials(t *testing.T) {
 	for name, c := range map[string]struct {
 		client   *Client
 		endpoint Endpoint
-		server   *mock
+		server   *mock.Server
 		want     string
 	}{
 		"a typed URL":                   {given, must(given.Endpoint(other.URL + "?t={token}")), other, "Bearer given|acme|t=given"},
@@ -116,7 +118,7 @@ func TestWhoGetsTheUsersCredentials(t *testing.T) {
 		"the saved token, at another's": {saved, must(saved.Endpoint(other.URL)), other, "||"},
 	} {
 		must(c.client.Post(t.Context(), c.endpoint, []byte(unkeyed)))
-		requests := c.server.seen()
+		requests := c.server.Requests()
 		r := requests[len(requests)-1]
 		if got := r.Header.Get("Authorization") + "|" + r.Header.Get("X-Tenant") + "|" + r.URL.RawQuery; got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -147,8 +149,8 @@ func FuzzAuthParams(f *testing.F) {
 
 func TestEchoedTokensAreMasked(t *testing.T) {
 	client := newClient(t, Config{Bearer: "bearer-1", Header: http.Header{"X-Api-Key": {"header-2"}}})
-	endpoint := must(client.Endpoint("https://example.test/?ticket=query-3"))
-	if got := endpoint.Mask([]byte(`{"message":"bearer-1 header-2 query-3"}`)); string(got) != `{"message":"REDACTED REDACTED REDACTED"}` {
+	must(client.Endpoint("https://example.test/?ticket=query-3"))
+	if got := secret.MaskJSON([]byte(`{"message":"bearer-1 header-2 query-3"}`)); string(got) != `{"message":"REDACTED REDACTED REDACTED"}` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -31,9 +31,6 @@ type Endpoint struct {
 // String returns the URL without its tokens.
 func (e Endpoint) String() string { return secret.MaskURL(e.URL.String()) }
 
-// Mask hides the secrets in a message to or from e.
-func (Endpoint) Mask(message []byte) []byte { return secret.MaskJSON(message) }
-
 // WithSocket returns the same endpoint over WSS, or over HTTPS.
 func (e Endpoint) WithSocket(socket bool) Endpoint {
 	e.URL = transport.WithScheme(e.URL, socket)
@@ -59,8 +56,8 @@ func (c *Client) Home() (Endpoint, error) {
 	return c.serviceOf(self.Document, nil)
 }
 
-// Inbox returns the socket on which the identity gets its pushes.
-func (c *Client) Inbox() (e Endpoint, err error) {
+// PushEndpoint returns the socket on which the identity gets its pushes.
+func (c *Client) PushEndpoint() (e Endpoint, err error) {
 	self := c.config.Identity
 	switch {
 	case self == nil:
@@ -173,8 +170,8 @@ func (c *Client) isOnTrustedHost(did keys.DID, u *url.URL) bool {
 	return strings.EqualFold(home.Hostname(), u.Hostname()) && c.transport.Trusts(home.Host) && c.transport.Map(home) == home
 }
 
-// refresh drops what is remembered about an endpoint, so that the next call asks again (P1 §14.3).
-func (c *Client) refresh(e Endpoint) {
+// Invalidate drops what is remembered about an endpoint, so that the next call asks again (P1 §14.3).
+func (c *Client) Invalidate(e Endpoint) {
 	c.capabilities.forget(c.cacheKey(e))
 	c.forgetDocument(e.DID)
 }

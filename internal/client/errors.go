@@ -3,14 +3,15 @@ package client
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"mime"
 	"net/http"
 	"strings"
 
-	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -20,23 +21,19 @@ type RefusedError struct{ error }
 
 func (e *RefusedError) Unwrap() error { return e.error }
 
-// LookupError is a recipient whose document cannot be had or used. It wraps an error of package keys.
-type LookupError struct{ error }
+// Refusef returns a *RefusedError.
+func Refusef(format string, args ...any) error { return &RefusedError{fmt.Errorf(format, args...)} }
 
-func (e *LookupError) Unwrap() error { return e.error }
+// LookupError is a recipient whose document could not be fetched or used. It wraps an error of package keys.
+type LookupError struct{ Err error }
+
+func (e *LookupError) Error() string { return e.Err.Error() }
+func (e *LookupError) Unwrap() error { return e.Err }
 
 // AnswerError is an answer that is not the JSON-RPC response to the call.
 type AnswerError struct{ error }
 
 func (e *AnswerError) Unwrap() error { return e.error }
-
-// LintError is an envelope that was not sent because it has lint errors.
-type LintError struct {
-	Envelope []byte
-	Report   inspect.Report
-}
-
-func (e *LintError) Error() string { return e.Report.FirstError().Message }
 
 // StatusError is an HTTP error that is no JSON-RPC response, or a refused upgrade. For a socket that
 // the server refuses by closing it, Answer is empty.
@@ -52,7 +49,8 @@ func (h *hop) statusError(answer Answer, upgrade bool) *StatusError {
 	if upgrade {
 		verb = "refused the WebSocket upgrade with"
 	}
-	return &StatusError{answer, fmt.Sprintf("%s %s %s and %s", h.endpoint, verb, statusText(answer.Status), h.describeBody(answer)), h.advise(answer, upgrade)}
+	problem := fmt.Sprintf("%s %s %s and %s", h.endpoint, verb, statusText(answer.Status), h.describeBody(answer))
+	return &StatusError{answer, problem, h.advise(answer, upgrade)}
 }
 
 func statusText(status int) string {
@@ -132,4 +130,14 @@ func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
 		return said + fmt.Sprintf("the server must be able to resolve %s to check its signature, or may want a token (--bearer-file)%s", h.config.Identity.DID, inQuery)
 	}
 	return said + "authenticate as an identity (-i), or with a token (--bearer-file)" + inQuery
+}
+
+// ProblemOf returns an error's text without the advice, which is for when anpctl has given up.
+func ProblemOf(err error) string {
+	if failure, ok := errors.AsType[*transport.Error](err); ok {
+		return failure.Problem
+	} else if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Problem
+	}
+	return err.Error()
 }

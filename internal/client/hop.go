@@ -117,7 +117,7 @@ func (h *hop) RoundTrip(r *http.Request) (*http.Response, error) {
 			nonce = challenge
 		}
 		h.issued = ""
-		h.credentials.drop(origin)
+		h.credentials.issued.Remove(origin)
 		_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // only so that the connection is kept
 		response.Body.Close()
 	}
@@ -146,7 +146,7 @@ func (h *hop) authenticate(base *http.Request, nonce string) (*http.Request, err
 		r.Header.Set("Authorization", "Bearer "+h.issued)
 	case h.signs():
 		if err := sign.HTTPRequest(r, h.body, self.Key, sign.Params{KeyID: self.KeyID, Nonce: nonce}); err != nil {
-			return nil, &transport.Error{Problem: "cannot sign the request: " + err.Error(), Unsent: true, Lasting: true, Err: err}
+			return nil, &transport.Error{Problem: "cannot sign the request: " + err.Error(), Unsent: true, Permanent: true, Err: err}
 		}
 	}
 	return r, nil
@@ -195,7 +195,7 @@ func (h *hop) post(ctx context.Context) (Answer, error) {
 // Mailbox says what a socket takes from the identity's mailbox on anpctl's local endpoint.
 type Mailbox string
 
-// Other servers pay no heed to these.
+// Other servers ignore these.
 const (
 	Consume     Mailbox = ""     // pushes, which then leave the mailbox
 	NoMailbox   Mailbox = "none" // no pushes

@@ -34,7 +34,7 @@ func (c *Client) Listen(ctx context.Context, e Endpoint, take func(frame []byte)
 				return err
 			}
 			lost = time.Now()
-			if err = redial.Lost(err, lost.Sub(opened)); setbackOf(err) != nil {
+			if err = redial.Lost(err, lost.Sub(opened)); retryPolicyFor(err) != nil {
 				c.emit(Event{Kind: Disconnected, Endpoint: e, Err: err})
 			}
 			if l.taken > 1 { // more than a greeting

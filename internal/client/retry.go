@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -12,36 +13,31 @@ import (
 	"github.com/anpctl/anpctl/internal/transport"
 )
 
-// setback is a kind of failure that may pass.
-type setback struct {
-	// cost is its share of defaultBudget. A lost answer is cheap to ask for again and leaves the
-	// outcome open, so it gets the most attempts; a timeout has taken long already.
-	cost      int
-	firstWait time.Duration
+// retryPolicy is how a kind of transient failure is retried by default.
+type retryPolicy struct {
+	retries            int
+	firstWait, maxWait time.Duration
 }
 
-const defaultBudget = 10
-
+// A lost answer is cheap to ask for again and leaves the outcome open, so it gets the most retries.
+// A timeout has taken long already.
 var (
-	lostAnswer   = &setback{cost: 1, firstWait: 10 * time.Millisecond}
-	busyServer   = &setback{cost: 2, firstWait: 100 * time.Millisecond}
-	noConnection = &setback{cost: 3, firstWait: 200 * time.Millisecond}
-	timedOut     = &setback{cost: 5, firstWait: 100 * time.Millisecond}
+	lostAnswer   = &retryPolicy{10, 10 * time.Millisecond, time.Second}
+	busyServer   = &retryPolicy{5, 100 * time.Millisecond, 10 * time.Second}
+	noConnection = &retryPolicy{3, 200 * time.Millisecond, 10 * time.Second}
+	timedOut     = &retryPolicy{2, 100 * time.Millisecond, 10 * time.Second}
 )
 
-const (
-	maxBackoff = 10 * time.Second
-	// maxRetryAfter is the longest wait that a server can ask for and still be tried again.
-	maxRetryAfter = 2 * time.Minute
-)
+// maxRetryAfter is the longest wait that a server can ask for and still be tried again.
+const maxRetryAfter = 2 * time.Minute
 
-// setbackOf returns the kind of an error, or nil if trying again is of no use.
-func setbackOf(err error) *setback {
+// retryPolicyFor returns nil for an error after which a retry is of no use.
+func retryPolicyFor(err error) *retryPolicy {
 	if status, ok := errors.AsType[*StatusError](err); ok && isBusy(status.Status) {
 		return busyServer
 	}
 	failure, ok := errors.AsType[*transport.Error](err)
-	if !ok || failure.Lasting {
+	if !ok || failure.Permanent {
 		return nil
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
@@ -54,30 +50,25 @@ func setbackOf(err error) *setback {
 }
 
 func isBusy(status int) bool {
-	return status == http.StatusTooManyRequests || status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
+	return status == http.StatusTooManyRequests || http.StatusBadGateway <= status && status <= http.StatusGatewayTimeout
 }
 
 // backoff counts the retries of one call.
 type backoff struct {
-	limit          *int
-	retries, spent int
+	limit   *int // the user's
+	retries int
 }
 
-// next returns how long to wait after a setback, or false if the call is to be given up.
-func (b *backoff) next(s *setback, retryAfter time.Duration) (time.Duration, bool) {
-	b.retries++
-	b.spent += s.cost
-	ceiling := time.Second
-	if s != lostAnswer {
-		ceiling = maxBackoff
-	}
-	wait := min(s.firstWait<<min(b.retries-1, 16), ceiling)
+// next returns how long to wait before the next retry, and whether to make it.
+func (b *backoff) next(p *retryPolicy, retryAfter time.Duration) (time.Duration, bool) {
+	wait := min(p.firstWait<<min(b.retries, 16), p.maxWait)
 	wait = max(wait-rand.N(wait/4), retryAfter)
-	if b.limit != nil {
-		return wait, b.retries <= *b.limit && wait <= maxRetryAfter
-	}
-	return wait, b.spent <= defaultBudget && wait <= maxRetryAfter
+	b.retries++
+	return wait, b.retries <= *cmp.Or(b.limit, &p.retries) && wait <= maxRetryAfter
 }
+
+// RetryAfter returns how long the server asked the caller to wait, or 0.
+func (a Answer) RetryAfter() time.Duration { return retryAfter(a.Header, time.Now()) }
 
 // retryAfter reads that header in either of its forms, and returns 0 if it asks for no wait. A date
 // is compared with the server's own Date, since its clock may differ from ours.
@@ -98,7 +89,7 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 // noteRetryAfter tells the user of the wait that a server asked for, if it did.
 func (c *Client) noteRetryAfter(e Endpoint, wait time.Duration) {
 	if wait > 0 {
-		c.noticef(e, "%s asks for a wait of %v before the next attempt (Retry-After)", e, wait.Round(time.Second))
+		c.Noticef(e, "%s asks for a wait of %v before the next attempt (Retry-After)", e, wait.Round(time.Second))
 	}
 }
 

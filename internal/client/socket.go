@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -45,8 +46,8 @@ type waiter struct {
 	other atomic.Pointer[[]byte]
 }
 
-func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r request, envelope []byte) outcome {
-	s, w, err := c.enlist(ctx, e, r.id)
+func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r Request) outcome {
+	s, w, err := c.register(ctx, e, r.id)
 	if err != nil {
 		o := outcome{err: err}
 		if status, ok := errors.AsType[*StatusError](err); ok {
@@ -58,7 +59,7 @@ func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r request, env
 	ctx, cancel := context.WithTimeout(ctx, c.transport.Timeout())
 	defer cancel()
 	var body []byte
-	if err = s.conn.Write(ctx, websocket.MessageText, envelope); err == nil && !r.notification {
+	if err = s.conn.Write(ctx, websocket.MessageText, r.Envelope); err == nil && !r.notification {
 		body, err = s.await(ctx, w)
 	}
 	if err != nil || r.notification {
@@ -66,17 +67,17 @@ func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r request, env
 		return outcome{body: body, err: c.explainSocket(e, err)}
 	}
 	c.emit(Event{Kind: Received, Endpoint: e, Data: body, Duration: time.Since(start)})
-	o := judge(e, r, body)
+	o := readResponse(e, r, body)
 	s.leave(r.id, w, o.err != nil || idKey(o.response.ID) != r.id)
 	return o
 }
 
-// enlist reserves an id on the endpoint's socket. Calls that have the same id take turns.
-func (c *Client) enlist(ctx context.Context, e Endpoint, id string) (*callSocket, *waiter, error) {
+// register reserves an id on the endpoint's socket. Calls that have the same id take turns.
+func (c *Client) register(ctx context.Context, e Endpoint, id string) (*callSocket, *waiter, error) {
 	slot, _ := c.sockets.LoadOrStore(fmt.Sprint(e.chosen, e.URL), new(socketSlot))
 	w := &waiter{response: make(chan []byte, 1), stray: make(chan []byte, 1), gone: make(chan struct{})}
 	for {
-		s, ahead, err := slot.(*socketSlot).enlist(ctx, c, e, id, w)
+		s, ahead, err := slot.(*socketSlot).register(ctx, c, e, id, w)
 		if ahead == nil {
 			return s, w, err
 		}
@@ -84,7 +85,7 @@ func (c *Client) enlist(ctx context.Context, e Endpoint, id string) (*callSocket
 	}
 }
 
-func (slot *socketSlot) enlist(ctx context.Context, c *Client, e Endpoint, id string, w *waiter) (s *callSocket, ahead *waiter, err error) {
+func (slot *socketSlot) register(ctx context.Context, c *Client, e Endpoint, id string, w *waiter) (s *callSocket, ahead *waiter, err error) {
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
 	if slot.current != nil {
@@ -98,7 +99,7 @@ func (slot *socketSlot) enlist(ctx context.Context, c *Client, e Endpoint, id st
 	}
 	s = &callSocket{conn: conn, dead: make(chan struct{}), waiting: map[string]*waiter{id: w}}
 	slot.current = s
-	go s.read(func(frame []byte) { c.emit(Event{Kind: Unasked, Endpoint: e, Data: frame}) })
+	go s.read(func(frame []byte) { c.emit(Event{Kind: Unsolicited, Endpoint: e, Data: frame}) })
 	return s, nil, nil
 }
 
@@ -142,7 +143,7 @@ func (s *callSocket) leave(id string, w *waiter, retire bool) {
 	}
 }
 
-func (s *callSocket) read(unasked func(frame []byte)) {
+func (s *callSocket) read(unsolicited func(frame []byte)) {
 	defer close(s.dead)
 	for {
 		_, frame, err := s.conn.Read(context.Background())
@@ -154,7 +155,7 @@ func (s *callSocket) read(unasked func(frame []byte)) {
 			return
 		}
 		if !s.deliver(frame) {
-			unasked(frame)
+			unsolicited(frame)
 		}
 	}
 }
@@ -247,9 +248,9 @@ func (c *Client) explainSocket(e Endpoint, err error) error {
 	case isClosed:
 		problem := fmt.Sprintf("%s closed the socket with the code %d", e, closed.Code)
 		if closed.Reason != "" {
-			problem += " " + safetext.Quote(string(e.Mask([]byte(closed.Reason))))
+			problem += " " + safetext.Quote(secret.MaskText(closed.Reason))
 		}
-		return &transport.Error{Problem: problem, Lasting: closed.Code == websocket.StatusMessageTooBig, Err: err}
+		return &transport.Error{Problem: problem, Permanent: closed.Code == websocket.StatusMessageTooBig, Err: err}
 	}
 	return c.transport.Explain(e.URL, err)
 }

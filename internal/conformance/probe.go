@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/secret"
 )
 
 type probe struct {
@@ -104,7 +104,7 @@ func (s *session) result(p probe) Result {
 	provisional := s.verdictOf(p)
 	v := s.confirm(provisional)
 	result := Result{
-		Probe: p.Probe, Transport: s.transport, Status: v.status, Reason: s.mask(v.reason),
+		Probe: p.Probe, Transport: s.transport, Status: v.status, Reason: mask(v.reason),
 		Seconds: provisional.took.Round(time.Microsecond).Seconds(),
 	}
 	switch v.status {
@@ -118,32 +118,18 @@ func (s *session) result(p probe) Result {
 			continue
 		}
 		if x.reported == nil {
-			x.reported = &Exchange{s.excerpt(x.request), x.status, s.excerpt(x.answer)}
+			x.reported = &Exchange{excerpt(x.request), x.status, excerpt(x.answer)}
 		}
 		result.Exchanges = append(result.Exchanges, *x.reported)
 	}
 	return result
 }
 
-// mask hides well-known secrets, and the tokens that were sent wherever a server has echoed them.
-func (r *run) mask(text string) string {
-	return string(r.socketEndpoint().Mask(r.Endpoint.Mask([]byte(text))))
-}
+func mask(text string) string { return string(secret.MaskJSON([]byte(text))) }
 
-// unescaped returns JSON without its optional escapes, if it holds a token that they could hide from mask.
-func (r *run) unescaped(data []byte) (text []byte, holdsToken bool) {
-	if v, err := wire.Parse(data); err == nil {
-		if plain, _ := wire.Canonical(v.Raw()); r.mask(string(plain)) != string(plain) {
-			return plain, true
-		}
-	}
-	return data, false
-}
-
-func (r *run) excerpt(data []byte) string {
+func excerpt(data []byte) string {
 	const most = 4 << 10
-	data, _ = r.unescaped(data)
-	text := r.mask(string(data))
+	text := mask(string(data))
 	if len(text) > most {
 		return fmt.Sprintf("%s… (%d bytes in all)", strings.ToValidUTF8(text[:most], ""), len(data))
 	}

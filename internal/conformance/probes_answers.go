@@ -63,7 +63,7 @@ func (s *session) findings(x *exchange) []inspect.Finding {
 		x.findings = append([]inspect.Finding{},
 			inspect.Lint(x.answer, inspect.LintOptions{Answering: request}).Findings...)
 		for i, f := range x.findings {
-			if _, holdsToken := s.unescaped(x.answer[f.Start:f.End]); holdsToken {
+			if quoted := string(x.answer[f.Start:f.End]); mask(quoted) != quoted {
 				rule, _ := inspect.RuleByID(f.Rule)
 				x.findings[i].Message = f.Pointer + " breaks the rule: " + rule.Summary
 			}

@@ -89,9 +89,9 @@ func (r *run) open(t Transport, e client.Endpoint) *session {
 	switch x := s.capabilities; {
 	case x.authRejected():
 		const advice = "use an identity that it can resolve (-i), or a token (--bearer-file)"
-		s.openErr = &AccessError{r.mask(fmt.Sprintf("%s requires authentication (%s); %s", e, x.outcome(), advice))}
+		s.openErr = &AccessError{mask(fmt.Sprintf("%s requires authentication (%s); %s", e, x.outcome(), advice))}
 	case x.busy():
-		s.openErr = &AccessError{r.mask(fmt.Sprintf("%s is too busy to be graded (%s)", e, x.outcome()))}
+		s.openErr = &AccessError{mask(fmt.Sprintf("%s is too busy to be graded (%s)", e, x.outcome()))}
 	case x.unsent, x.err != nil && t == HTTPS:
 		s.openErr = x.err
 	case !x.isResponse() && t == HTTPS && transport.IsSocket(r.Endpoint.URL):

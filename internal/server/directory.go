@@ -112,7 +112,7 @@ func isTransient(did string, err error) bool {
 		return false
 	}
 	if failure, ok := errors.AsType[*transport.Error](err); ok {
-		return !failure.Lasting
+		return !failure.Permanent
 	}
 	if status := hostStatus.FindStringSubmatch(err.Error()); status != nil {
 		return status[1] >= "500" || slices.Contains([]string{"408", "425", "429"}, status[1])

@@ -19,7 +19,7 @@ import (
 type Error struct {
 	Problem, Advice string
 	Unsent          bool // the server cannot have seen the request
-	Lasting         bool // trying again will not help
+	Permanent       bool // trying again will not help
 	Err             error
 }
 
@@ -47,7 +47,7 @@ func (t *Transport) Explain(u *url.URL, err error) *Error {
 	}
 	e := explainRefusal(u, err)
 	if e != nil {
-		e.Unsent, e.Lasting = true, true
+		e.Unsent, e.Permanent = true, true
 	} else if dial, ok := errors.AsType[dialError](err); ok {
 		e = t.explainDial(u, dial.error)
 		e.Unsent = true
@@ -95,7 +95,7 @@ func (t *Transport) explainDial(u *url.URL, err error) *Error {
 		return &Error{Problem: fmt.Sprintf("cannot reach %s through %v", u.Host, err), Advice: "check HTTPS_PROXY and NO_PROXY"}
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		e := &Error{Problem: fmt.Sprintf("cannot find the host %s: %s", dns.Name, dns.Err), Advice: "check the name, or say where it is with --map-host", Lasting: dns.IsNotFound}
+		e := &Error{Problem: fmt.Sprintf("cannot find the host %s: %s", dns.Name, dns.Err), Advice: "check the name, or say where it is with --map-host", Permanent: dns.IsNotFound}
 		if via, _ := t.proxyFor(HostPort(u)); via != nil {
 			e.Advice = "a host that you did not name goes to the proxy only once its address is seen to be public, so name it with --endpoint or --map-host"
 		}

@@ -42,7 +42,8 @@ func TestSignedHopsReachTheLocalEndpointAndNoPushIsLost(t *testing.T) {
 	through := must(bob.Endpoint(relay.URL))
 	for _, text := range []string{"first", "second"} {
 		draft := catalog.Draft{Method: "direct.send", Target: bob.Identity().DID, Body: wire.NewObject(wire.SetText("text", text))}
-		if result, err := bob.Invoke(ctx, through, draft); err != nil || result.Failed {
+		signed := must(sign.Request(must(catalog.Build(draft)), bob.Identity().Key, sign.Params{KeyID: bob.Identity().KeyID}))
+		if result, err := bob.Call(ctx, through, signed); err != nil || result.Failed {
 			t.Fatalf("got %s, %v", result.Response, err)
 		}
 	}

@@ -1,4 +1,5 @@
-package client
+// Package mock is a scripted ANP server on loopback, for tests of clients.
+package mock
 
 import (
 	"fmt"
@@ -12,90 +13,69 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
-	"github.com/anpctl/anpctl/internal/wire/catalog"
-	"github.com/anpctl/anpctl/keys"
 )
 
-// must panics, which fails the test, on an error in its set-up.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func newIdentity(name, endpoint string) *keys.Identity {
-	return must(keys.NewIdentity(keys.Spec{Name: name, Domain: name + ".test", Endpoint: endpoint}))
-}
-
-// newClient gives config a transport, if it has none, that trusts the URLs as if they had been typed.
-func newClient(t testing.TB, config Config, typed ...string) *Client {
-	if config.Transport == nil {
-		config.Transport = must(transport.New(transport.Config{}))
-	}
-	for _, url := range typed {
-		must(config.Transport.TrustURL(url))
-	}
-	c := New(config)
-	t.Cleanup(c.Close)
-	return c
-}
-
-// seen is a request that a mock has received.
-type seen struct {
+// Request is one that the server has received.
+type Request struct {
 	*http.Request
 	wire.Envelope
-	text []byte
+	Text []byte
 }
 
-// reply is one way of answering.
-type reply func(w http.ResponseWriter, r seen)
+// Reply is one way of answering.
+type Reply func(w http.ResponseWriter, r Request)
 
-// mock is a server that gives its replies in turn, and the last one from then on.
-type mock struct {
+// Server gives its replies in turn, and the last one from then on.
+type Server struct {
 	*httptest.Server
 	mu       sync.Mutex
-	requests []seen
+	requests []Request
 }
 
-func startMock(t testing.TB, replies ...reply) *mock {
-	m := new(mock)
-	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s := seen{Request: r}
-		s.text, _ = io.ReadAll(r.Body)
-		s.Envelope, _ = wire.ParseEnvelope(s.text)
-		m.mu.Lock()
-		turn := min(len(m.requests), len(replies)-1)
-		m.requests = append(m.requests, s)
-		m.mu.Unlock()
-		replies[turn](w, s)
+// Start runs a server until the test ends.
+func Start(t testing.TB, replies ...Reply) *Server {
+	s := new(Server)
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request := Request{Request: r}
+		request.Text, _ = io.ReadAll(r.Body)
+		request.Envelope, _ = wire.ParseEnvelope(request.Text)
+		s.mu.Lock()
+		turn := min(len(s.requests), len(replies)-1)
+		s.requests = append(s.requests, request)
+		s.mu.Unlock()
+		replies[turn](w, request)
 	}))
-	t.Cleanup(m.Close)
-	return m
+	t.Cleanup(s.Close)
+	return s
 }
 
-func (m *mock) seen() []seen {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Clone(m.requests)
+// Requests returns those received so far.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
 }
 
-func (m *mock) socketURL() string { return "ws" + strings.TrimPrefix(m.URL, "http") }
+// SocketURL is the server's URL with the scheme ws.
+func (s *Server) SocketURL() string { return "ws" + strings.TrimPrefix(s.URL, "http") }
 
-func response(id []byte, member string) []byte {
+// Response writes a JSON-RPC response around its result or error member.
+func Response(id []byte, member string) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%s}`, id, member)
 }
 
-func respond(member string) reply {
-	return func(w http.ResponseWriter, r seen) { _, _ = w.Write(response(r.ID.Raw(), member)) }
+// Respond answers with a [Response] that has the request's id.
+func Respond(member string) Reply {
+	return func(w http.ResponseWriter, r Request) { _, _ = w.Write(Response(r.ID.Raw(), member)) }
 }
 
-var accept = respond(`"result":{"accepted":true}`)
+// Accept answers that the call was accepted.
+var Accept = Respond(`"result":{"accepted":true}`)
 
-func status(code int, body string, header ...string) reply {
-	return func(w http.ResponseWriter, _ seen) {
+// Status answers with a status, a body, and pairs of header names and values.
+func Status(code int, body string, header ...string) Reply {
+	return func(w http.ResponseWriter, _ Request) {
 		for pair := range slices.Chunk(header, 2) {
 			w.Header().Set(pair[0], pair[1])
 		}
@@ -104,58 +84,44 @@ func status(code int, body string, header ...string) reply {
 	}
 }
 
-func hangUp(http.ResponseWriter, seen) { panic(http.ErrAbortHandler) }
+// HangUp cuts the connection.
+func HangUp(http.ResponseWriter, Request) { panic(http.ErrAbortHandler) }
 
-// onSocket accepts an upgrade, runs talk, and then reads until the client has gone.
-func onSocket(talk func(*testSocket)) reply {
-	return func(w http.ResponseWriter, r seen) {
+// OnSocket accepts an upgrade, runs talk, and then reads until the client has gone.
+func OnSocket(talk func(*Socket)) Reply {
+	return func(w http.ResponseWriter, r Request) {
 		conn, err := websocket.Accept(w, r.Request, nil)
 		if err != nil {
 			return
 		}
 		defer conn.CloseNow()
-		s := &testSocket{conn, r.Request}
+		s := &Socket{conn, r.Request}
 		talk(s)
-		for s.read().Root.Exists() {
+		for s.Next().Root.Exists() {
 			continue
 		}
 	}
 }
 
-type testSocket struct {
+// Push accepts an upgrade, and sends frames without waiting for anything.
+func Push(frames ...[]byte) Reply { return OnSocket(func(s *Socket) { s.Send(frames...) }) }
+
+// Socket is the server's end of a WebSocket.
+type Socket struct {
 	*websocket.Conn
-	upgrade *http.Request
+	Upgrade *http.Request
 }
 
-func (s *testSocket) read() wire.Envelope {
-	_, frame, _ := s.Read(s.upgrade.Context())
+// Next reads a frame. At the end of the connection, its Root does not exist.
+func (s *Socket) Next() wire.Envelope {
+	_, frame, _ := s.Read(s.Upgrade.Context())
 	envelope, _ := wire.ParseEnvelope(frame)
 	return envelope
 }
 
-func (s *testSocket) write(frames ...[]byte) {
+// Send writes text frames.
+func (s *Socket) Send(frames ...[]byte) {
 	for _, frame := range frames {
-		_ = s.Write(s.upgrade.Context(), websocket.MessageText, frame)
-	}
-}
-
-func textTo(did, text string) catalog.Draft {
-	return catalog.Draft{Method: "direct.send", Target: did, Body: wire.NewObject(wire.SetText("text", text))}
-}
-
-const someone = "did:wba:example.test"
-
-// keyed is a private method with an operation_id, spelt as no encoder would; unkeyed has none.
-const (
-	keyed   = `{ "id":"\u0061", "method":"x.y", "params":{"meta":{"operation_id":"op"},"n":1.0} }`
-	unkeyed = `{"id":"a","method":"x.y","params":{}}`
-)
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("the error is %v, want it to hold %q", err, part)
-		}
+		_ = s.Write(s.Upgrade.Context(), websocket.MessageText, frame)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/bridge/backend"
 	"github.com/anpctl/anpctl/internal/bridge/backend/table"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
@@ -15,22 +16,18 @@ import (
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
-	"github.com/anpctl/anpctl/keys"
 )
 
-// Node sends every call to one endpoint. Its Client has an identity.
+// Node sends every call to one endpoint. Its Agent has an identity.
 type Node struct {
 	Name     string
-	Client   *client.Client
+	Agent    *agent.Agent
 	Endpoint client.Endpoint
-	// Store and Resolver turn the name of a local identity, and a handle, into a DID.
-	Store    *keys.Store
-	Resolver *keys.WebResolver
 }
 
 // Describe lists the catalog's methods of the profiles that the endpoint has, or all if it does not say.
 func (n *Node) Describe(ctx context.Context) (*backend.Description, error) {
-	capabilities, result, err := n.Client.AskCapabilities(ctx, n.Endpoint)
+	capabilities, result, err := n.Agent.AskCapabilities(ctx, n.Endpoint)
 	if err != nil && !result.Failed {
 		return nil, n.failure(result, err)
 	}
@@ -80,7 +77,7 @@ func (n *Node) spec(method *catalog.Method) nwp.ActionSpec {
 		required = append(required, name.Raw())
 	}
 	return nwp.ActionSpec{
-		Description:  strings.TrimSpace(method.Summary + " Calls ANP's " + method.Name + " as " + n.Client.Identity().DID + ". " + schema.Get("description").Text()),
+		Description:  strings.TrimSpace(method.Summary + " Calls ANP's " + method.Name + " as " + n.Agent.Identity().DID + ". " + schema.Get("description").Text()),
 		ParamsSchema: schema.Edit(wire.Set("properties", schema.Get("properties").Edit(properties...)), wire.Set("required", nwp.Array(required...))),
 	}
 }
@@ -91,7 +88,7 @@ func (n *Node) Invoke(ctx context.Context, action nwp.Action) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := n.Client.Invoke(ctx, n.Endpoint, draft)
+	result, err := n.Agent.Invoke(ctx, n.Endpoint, draft)
 	if err != nil || result.Failed {
 		return nil, n.failure(result, err)
 	}
@@ -129,24 +126,22 @@ func (n *Node) draft(ctx context.Context, action nwp.Action) (draft catalog.Draf
 // recipient trusts no host. Unlike on the command line, it is not the user who names it.
 func (n *Node) recipient(ctx context.Context, to string) (string, error) {
 	if strings.HasPrefix(to, "did:") {
-		return to, nil
+		return to, nil // lint judges it
 	}
-	if local, err := n.Store.Get(to); err == nil {
-		return local.DID, nil
-	}
-	if _, err := keys.ParseHandle(to); err != nil {
+	name, err := n.Agent.Directory.Parse(to)
+	if err != nil {
 		return "", nps.Errorf(nps.CodeParamsInvalid, "to is %.80q, which is no DID, handle or local identity", to)
 	}
-	document, err := n.Resolver.ResolveHandle(ctx, to)
+	did, err := n.Agent.Directory.DID(ctx, name)
 	if err != nil {
 		return "", nps.Errorf(nps.CodeParamsInvalid, "to cannot be resolved: %v", err)
 	}
-	return document.ID, nil
+	return did, nil
 }
 
 // Query asks the endpoint for its capabilities.
 func (n *Node) Query(ctx context.Context, query wire.Value) ([]byte, error) {
-	_, result, err := n.Client.AskCapabilities(ctx, n.Endpoint)
+	_, result, err := n.Agent.AskCapabilities(ctx, n.Endpoint)
 	if err != nil {
 		return nil, n.failure(result, err)
 	}

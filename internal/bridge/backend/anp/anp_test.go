@@ -6,10 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/bridge/backend"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/internal/server/servertest"
 	"github.com/anpctl/anpctl/internal/transport"
@@ -33,12 +35,11 @@ func newNode(t *testing.T, fault string) (*Node, *servertest.Endpoint) {
 		}
 	})
 	e.NewIdentity("bob")
-	resolver := keys.NewWebResolver(keys.ResolverOptions{Store: e.Store, Offline: true})
-	c := client.New(client.Config{
-		Transport: must(transport.New(transport.Config{CAFiles: []string{e.CAFile}})), Resolver: resolver, Identity: e.NewIdentity("alice"), Retries: new(0),
-	})
-	t.Cleanup(c.Close)
-	return &Node{Name: "chat", Client: c, Endpoint: must(c.Endpoint(e.URL)), Store: e.Store, Resolver: resolver}, e
+	reach := must(transport.New(transport.Config{CAFiles: []string{e.CAFile}}))
+	directory := agent.NewDirectory(reach, keys.ResolverOptions{Store: e.Store, Offline: true}, e.Store, e.Store.Default)
+	self := agent.New(client.Config{Transport: reach, Identity: e.NewIdentity("alice"), Retries: new(0)}, directory, home.Dir(e.Home))
+	t.Cleanup(self.Close)
+	return &Node{Name: "chat", Agent: self, Endpoint: must(self.Endpoint(e.URL))}, e
 }
 
 func front(t *testing.T) (*backend.Set, *servertest.Endpoint) {

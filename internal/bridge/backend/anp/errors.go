@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/secret"
@@ -53,7 +54,7 @@ func statusOf(code int) nps.Status {
 // failure gives the NPS form of a call that did not succeed.
 func (n *Node) failure(result client.Result, err error) *nps.Error {
 	failure := n.cause(result, err)
-	if request, _ := wire.ParseEnvelope(result.Request); result.Unknown && result.Repeatable {
+	if request, _ := wire.ParseEnvelope(result.Request); result.Unknown && result.Idempotent {
 		id := request.Meta.Get("message_id")
 		if !id.Exists() {
 			id = request.Meta.Get("operation_id")
@@ -67,7 +68,7 @@ func (n *Node) cause(result client.Result, err error) *nps.Error {
 	if decoded, ok := inspect.DecodeError(secret.MaskJSON(result.Response)); ok && result.Failed {
 		return endpointError(decoded)
 	}
-	if lint, ok := errors.AsType[*client.LintError](err); ok {
+	if lint, ok := errors.AsType[*agent.LintError](err); ok {
 		first := lint.Report.FirstError()
 		failure := nps.Errorf(nps.CodeParamsInvalid, "not sent: %s", first.Message)
 		if first.Fix != "" {

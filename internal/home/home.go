@@ -1,0 +1,53 @@
+// Package home knows where everything lies under $ANPCTL_HOME.
+package home
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Dir is the folder that holds all of anpctl's state. It may not exist yet.
+type Dir string
+
+// Find returns $ANPCTL_HOME, or else a folder in the user's config folder.
+func Find(getenv func(string) string) (Dir, error) {
+	if home := getenv("ANPCTL_HOME"); home != "" {
+		path, err := filepath.Abs(home)
+		return Dir(path), err
+	}
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("set ANPCTL_HOME to a folder for anpctl's state: %w", err)
+	}
+	return Dir(filepath.Join(config, "anpctl")), nil
+}
+
+func (d Dir) join(names ...string) string { return filepath.Join(string(d), filepath.Join(names...)) }
+
+// Identities is the folder that has a folder for each identity.
+func (d Dir) Identities() string { return d.join("identities") }
+
+// Held is the folder of an identity's messages that wait for their signer's document.
+func (d Dir) Held(did string) string { return d.join("held", fileName(did)) }
+
+// Retry is the folder of envelopes that are to be sent again.
+func (d Dir) Retry() string { return d.join("retry") }
+
+// Capabilities is the file that caches what endpoints support.
+func (d Dir) Capabilities() string { return d.join("cache", "capabilities.json") }
+
+// CA is the folder of the local certificate authority.
+func (d Dir) CA() string { return d.join("ca") }
+
+// EndpointStore is the local endpoint's database.
+func (d Dir) EndpointStore() string { return d.join("endpoint.db") }
+
+// Bridge is the folder of the bridge's key and sequence number.
+func (d Dir) Bridge() string { return d.join("bridge") }
+
+func fileName(did string) string {
+	sum := sha256.Sum256([]byte(did))
+	return fmt.Sprintf("%x", sum[:12])
+}
