@@ -61,3 +61,14 @@ func TestASignedK1DocumentAuthenticatesOnlyWithItsOwnKey(t *testing.T) {
 		}
 	}
 }
+
+func TestABundleCannotNameARevokedKey(t *testing.T) {
+	carol, _ := signerDocuments().Resolve(t.Context(), carolDID)
+	document, _ := keys.ParseDocument([]byte(edited(string(carol.Raw), `{"id":"#agree"`, `{"revoked":"2020-01-01T00:00:00Z","id":"#agree"`)))
+	options := testOptions()
+	options.Resolver = keys.NewDocuments(document)
+	report := inspect.NewVerifier(options).Verify(t.Context(), []byte(objectByCarol(plainBundle)))
+	if got := outlineOf(report); got != "invalid; object.keys /static_key_agreement_id 4001" || !strings.Contains(report.Findings[0].Message, `"revoked"`) {
+		t.Errorf("got %s", got)
+	}
+}

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/anpctl/anpctl/internal/wire"
@@ -64,6 +65,8 @@ func (j *job) checkBundle(c *objectCheck, fail failure) {
 	}
 	if method := c.document.Method(agreement.Text()); method == nil || !method.KeyAgreement {
 		fail(ruleObjectKeys, agreement, "the owner's document does not list this key under keyAgreement")
+	} else if err := c.document.CheckKey(method, "keyAgreement", j.at); errors.Is(err, keys.ErrDeactivated) {
+		fail(ruleObjectKeys, agreement, "%v", err)
 	}
 	if device := j.objectDevice(c, "owner_device_id"); device != nil && !agreement.Is(device.E2EEKeyID) {
 		fail(ruleObjectKeys, agreement, "the device's e2ee_key_id is %s", clipDID(device.E2EEKeyID))
@@ -78,6 +81,10 @@ func (j *job) checkBinding(c *objectCheck, fail failure) {
 	}
 	if method := c.document.Method(named.Text()); !named.Is(c.keyID) && (method == nil || !method.Assertion) {
 		fail(ruleObjectKeys, named, "the agent's document does not list this key under assertionMethod")
+	} else if !named.Is(c.keyID) {
+		if err := c.document.CheckKey(method, assertionMethod, j.at); errors.Is(err, keys.ErrDeactivated) {
+			fail(ruleObjectKeys, named, "%v", err)
+		}
 	}
 	if device := j.objectDevice(c, "device_id"); device != nil && !named.Is(device.SigningKeyID) {
 		fail(ruleObjectKeys, named, "the device's signing_key_id is %s", clipDID(device.SigningKeyID))

@@ -241,7 +241,7 @@ func (j *job) reportDigest(c *originCheck, result diagnose.Result, digestWasSign
 	switch {
 	case result.Added.Exists():
 		at, message = j.received(c, result.Added), safetext.Quote(result.Added.Name())+" was added after signing"
-	case result.Found && strings.HasPrefix(result.Causes[0], "json-"):
+	case result.Found && (strings.HasPrefix(result.Causes[0], "json-") || result.Causes[0] == "unicode-normalized"):
 		message = "the digest was not taken over RFC 8785 bytes"
 	case result.Found:
 		message = "the digest was not taken over {method, meta, body}"
