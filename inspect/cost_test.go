@@ -89,6 +89,8 @@ func allocationFactor(report inspect.Report) int {
 // leavingResolver is a caller that leaves during the first look-up.
 type leavingResolver struct{ leave context.CancelFunc }
 
+func (leavingResolver) Invalidate(string) bool { return false }
+
 func (r leavingResolver) Resolve(ctx context.Context, did string) (*keys.Document, error) {
 	r.leave()
 	return signerDocuments().Resolve(context.WithoutCancel(ctx), did)

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
-
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
 	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/keys"
@@ -14,8 +12,7 @@ import (
 
 // Options set up a [Verifier].
 type Options struct {
-	// Resolver finds signers' documents. Without one, only did:key signers are known. If it has
-	// [keys.WebResolver.Doubt], a signer whose signature fails is looked up again.
+	// Resolver finds signers' documents. Without one, only did:key signers are known.
 	Resolver keys.Resolver
 	// Now gives the time at which proofs are judged. The default is the clock.
 	Now func() time.Time
@@ -85,7 +82,7 @@ func (v *Verifier) VerifyBatch(ctx context.Context, inputs []Input) []Report {
 	}
 	findKeys(ctx, v.options.Resolver, signatures)
 	checkSignatures(signatures)
-	if stale := doubt(v.options.Resolver, signatures); stale != nil {
+	if stale := invalidate(v.options.Resolver, signatures); stale != nil {
 		findKeys(ctx, v.options.Resolver, stale)
 		checkSignatures(stale)
 	}
@@ -146,26 +143,14 @@ func (j *job) appendSignatures(signatures []*signature) []*signature {
 
 // checkSignatures sets holds on each signature. A batch accepts exactly what single checks accept.
 func checkSignatures(signatures []*signature) {
-	var batched []*signature
+	checked, batch := make([]*signature, 0, len(signatures)), make([]keys.Signed, 0, len(signatures))
 	for _, s := range signatures {
-		switch {
-		case s.key == nil || s.message == nil || s.bytes == nil:
-		case len(signatures) > 1 && s.key.Ed25519() != nil && len(s.bytes) == ed25519.SignatureSize:
-			batched = append(batched, s)
-		default:
-			s.holds = s.key.Verify(s.message, s.bytes)
+		if s.key != nil && s.message != nil && s.bytes != nil {
+			checked, batch = append(checked, s), append(batch, keys.Signed{Key: s.key, Message: s.message, Signature: s.bytes})
 		}
 	}
-	if len(batched) == 0 {
-		return
-	}
-	batch := ed25519.NewBatchVerifierWithCapacity(len(batched))
-	for _, s := range batched {
-		batch.AddExpanded(s.key.Ed25519(), s.message, s.bytes)
-	}
-	_, holds := batch.Verify(nil)
-	for i, s := range batched {
-		s.holds = holds[i]
+	for i, valid := range keys.VerifyAll(batch) {
+		checked[i].holds = valid
 	}
 }
 

@@ -77,13 +77,12 @@ func findKeys(ctx context.Context, resolver keys.Resolver, signatures []*signatu
 	}
 }
 
-// doubt returns the failed signatures whose signers' documents may have changed since they were fetched.
-func doubt(resolver keys.Resolver, signatures []*signature) (stale []*signature) {
-	cache, ok := resolver.(interface{ Doubt(did string) bool })
-	doubted := map[*resolution]bool{}
+// invalidate returns the failed signatures whose signers' documents may have changed since they were fetched.
+func invalidate(resolver keys.Resolver, signatures []*signature) (stale []*signature) {
+	invalidated := map[*resolution]bool{}
 	for _, s := range signatures {
-		if ok && !s.holds && s.checkable() && (doubted[s.resolution] || cache.Doubt(s.signer())) {
-			doubted[s.resolution], stale = true, append(stale, s)
+		if !s.holds && s.checkable() && (invalidated[s.resolution] || resolver.Invalidate(s.signer())) {
+			invalidated[s.resolution], stale = true, append(stale, s)
 		}
 	}
 	return stale

@@ -101,12 +101,6 @@ func (c *cache) drop(did string) {
 	}
 }
 
-func (c *cache) forget(did string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.drop(did)
-}
-
 // forgetBefore drops an answer that was given before a moment, and reports whether there was one.
 func (c *cache) forgetBefore(did string, moment time.Time) bool {
 	c.mu.Lock()

@@ -76,7 +76,7 @@ func TestUnusableKeys(t *testing.T) {
 func TestBytesThatAreNoPointVerifyNothing(t *testing.T) {
 	for kind, raw := range map[KeyType][]byte{Ed25519: append([]byte{2}, make([]byte, 31)...), Secp256k1: make([]byte, 33), P256: make([]byte, 33)} {
 		key := must(NewPublicKey(kind, raw))
-		if wantError(t, key.Check(), nil, "not a point"); key.Ed25519() != nil || key.Verify(nil, make([]byte, 64)) {
+		if wantError(t, key.Check(), nil, "not a point"); key.edwards != nil || key.Verify(nil, make([]byte, 64)) {
 			t.Errorf("%s is usable", kind)
 		}
 	}

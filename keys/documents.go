@@ -159,3 +159,6 @@ func expandDIDKey(_ context.Context, text string) (*Document, time.Duration, err
 	}
 	return document, time.Hour, nil
 }
+
+// Invalidate implements [Resolver]. The set never changes.
+func (*Documents) Invalidate(string) bool { return false }

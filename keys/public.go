@@ -133,12 +133,6 @@ func (k *PublicKey) String() string {
 	return "z" + base58.Encode(append(k.kind.multicodec(), k.raw...))
 }
 
-// Ed25519 returns the key for a batch verifier. It is nil for other types and for a key that fails [PublicKey.Check].
-func (k *PublicKey) Ed25519() *ed25519.ExpandedPublicKey {
-	k.expand()
-	return k.edwards
-}
-
 // Verify checks a pure Ed25519 signature, or an ECDSA one over SHA-256 that is written as r and s.
 // A high s is accepted, since the Python and TypeScript SDKs write it.
 func (k *PublicKey) Verify(message, signature []byte) bool {

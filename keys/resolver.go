@@ -10,13 +10,15 @@ import (
 	"github.com/anpctl/anpctl/internal/safetext"
 )
 
-// Resolver finds the document of a DID.
-//
-// The document's id is that DID, but [Document.Check] has yet to be called. [ErrNotFound] means
-// that there is no such DID, and [ErrBadDocument] that its host answered with something else; any
-// other error means that nobody could be asked.
+// Resolver finds the document of a DID. One that wraps another passes both methods on.
 type Resolver interface {
+	// Resolve returns a document whose id is that DID, but [Document.Check] has yet to be called. [ErrNotFound] means
+	// that there is no such DID, and [ErrBadDocument] that its host answered with something else; any
+	// other error means that nobody could be asked.
 	Resolve(ctx context.Context, did string) (*Document, error)
+	// Invalidate says that a document seems out of date, as when a signature fails because the key
+	// was replaced (P2 §9.5). It reports whether the next Resolve may give another.
+	Invalidate(did string) bool
 }
 
 var (

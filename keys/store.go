@@ -164,6 +164,9 @@ func (s *Store) Resolve(_ context.Context, did string) (*Document, error) {
 	return nil, errorOf(ErrNotFound, "%s is not a local identity%s", safetext.Clip(did, maxDID), portHint(did))
 }
 
+// Invalidate implements [Resolver]. The store is never out of date.
+func (*Store) Invalidate(string) bool { return false }
+
 // DocumentAt returns the document that belongs at a URL's host and escaped path, or [ErrNotFound].
 func (s *Store) DocumentAt(host, path string) (*Document, error) {
 	if entry := s.current().byURL["https://"+host+path]; entry != nil {

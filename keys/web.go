@@ -86,13 +86,8 @@ func (r *WebResolver) Resolve(ctx context.Context, did string) (*Document, error
 	return r.fetched.get(ctx, did, r.options.Now(), r.lookUp)
 }
 
-// Forget makes the next look-up of a DID ask its host again.
-func (r *WebResolver) Forget(did string) { r.fetched.forget(did) }
-
-// Doubt is Forget for when a signature has failed, as it does once a key is replaced (P2 §9.5). It
-// reports whether the next look-up may differ. A recent answer is kept, so that forged messages
-// cannot cause a fetch each.
-func (r *WebResolver) Doubt(did string) bool {
+// Invalidate implements [Resolver]. A recent answer is kept, so that forged messages cannot cause a fetch each.
+func (r *WebResolver) Invalidate(did string) bool {
 	return r.fetched.forgetBefore(did, r.options.Now().Add(-FailureLifetime))
 }
 

@@ -116,7 +116,7 @@ func TestCacheLifetimes(t *testing.T) {
 		late := c.lifetime + time.Since(start)
 		fetches(c.lifetime-time.Millisecond, 1)
 		fetches(late, 2)
-		s.Forget(alice.ID)
+		s.fetched.drop(alice.ID)
 		fetches(late, 3)
 	}
 }
@@ -187,7 +187,7 @@ func TestDefaultClientIsGuarded(t *testing.T) {
 	_, err := r.Resolve(t.Context(), did)
 	wantError(t, err, netguard.ErrPrivate, "")
 	r.Trust(host)
-	r.Forget(did)
+	r.fetched.drop(did)
 	_, err = r.Resolve(t.Context(), did)
 	wantError(t, err, nil, "TLS certificate")
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/url"
 	"sync"
 	"time"
 
@@ -39,7 +38,7 @@ func (a *Agent) Receive(ctx context.Context, e client.Endpoint, hold bool, deliv
 	ctx, stop := context.WithCancel(ctx)
 	r := &receiver{
 		Agent: a, deliver: deliver, stop: stop, verifier: inspect.NewVerifier(inspect.Options{Resolver: a.Resolver()}),
-		seen: map[messageKey]struct{}{}, refreshed: map[string]time.Time{},
+		seen: map[messageKey]struct{}{},
 	}
 	var rechecks sync.WaitGroup
 	if hold {
@@ -59,10 +58,9 @@ type messageKey [16]byte
 
 type receiver struct {
 	*Agent
-	verifier  *inspect.Verifier
-	held      *heldMessages
-	refreshed map[string]time.Time // when each signer's document was last fetched anew
-	stop      context.CancelFunc
+	verifier *inspect.Verifier
+	held     *heldMessages
+	stop     context.CancelFunc
 
 	mu      sync.Mutex
 	deliver func(Delivery) error
@@ -72,10 +70,6 @@ type receiver struct {
 
 func (r *receiver) take(ctx context.Context, frame []byte) error {
 	report := r.verifier.Verify(ctx, frame)
-	if !report.OK && !report.Unreachable() && r.mayRefresh(report.Signer) {
-		r.Invalidate(client.Endpoint{URL: new(url.URL), DID: report.Signer}) // the signer may have a new key (P2 §9.5)
-		report = r.verifier.Verify(ctx, frame)
-	}
 	if err := ctx.Err(); err != nil {
 		return err // a look-up that was cut short says nothing about the message
 	}
@@ -91,18 +85,6 @@ func (r *receiver) take(ctx context.Context, frame []byte) error {
 		}
 	}
 	return r.handOver(d)
-}
-
-// mayRefresh rations look-ups, so that forged messages cannot make the listener hammer a host.
-func (r *receiver) mayRefresh(did string) bool {
-	if did == "" || time.Since(r.refreshed[did]) < keys.FailureLifetime {
-		return false
-	}
-	if len(r.refreshed) >= 1024 {
-		clear(r.refreshed)
-	}
-	r.refreshed[did] = time.Now()
-	return true
 }
 
 func (r *receiver) isWorthHolding(report *inspect.Report) bool {

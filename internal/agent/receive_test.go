@@ -115,7 +115,10 @@ type rotated struct {
 	current *keys.Documents
 }
 
-func (r *rotated) Forget(string) { r.Documents = r.current }
+func (r *rotated) Invalidate(string) bool {
+	r.Documents = r.current
+	return true
+}
 
 func TestSignerWithANewKeyIsLookedUpAgain(t *testing.T) {
 	spec := keys.Spec{Name: "alice", Method: keys.MethodWeb}

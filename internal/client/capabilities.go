@@ -85,7 +85,7 @@ func (c *Client) askCapabilities(ctx context.Context, e Endpoint, optional bool)
 		c.Noticef(e, "the capabilities will be asked for again next time: %v", err)
 	}
 	if len(e.StaleHints(capabilities)) > 0 {
-		c.forgetDocument(e.DID)
+		c.invalidateDocument(e.DID)
 	}
 	return capabilities, result, nil
 }

@@ -22,8 +22,7 @@ import (
 // Config is what a Client works with. Only Transport is required.
 type Config struct {
 	Transport *transport.Transport
-	// Resolver finds the documents of recipients. If it has a method Forget(did string), that is
-	// called for a document that seems out of date.
+	// Resolver finds the documents of recipients.
 	Resolver keys.Resolver
 	// Identity signs proofs and hops. Without one the client is anonymous.
 	Identity *keys.Identity

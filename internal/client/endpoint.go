@@ -173,11 +173,11 @@ func (c *Client) isOnTrustedHost(did keys.DID, u *url.URL) bool {
 // Invalidate drops what is remembered about an endpoint, so that the next call asks again (P1 §14.3).
 func (c *Client) Invalidate(e Endpoint) {
 	c.capabilities.forget(c.cacheKey(e))
-	c.forgetDocument(e.DID)
+	c.invalidateDocument(e.DID)
 }
 
-func (c *Client) forgetDocument(did string) {
-	if cache, ok := c.config.Resolver.(interface{ Forget(did string) }); ok && did != "" {
-		cache.Forget(did)
+func (c *Client) invalidateDocument(did string) {
+	if c.config.Resolver != nil && did != "" {
+		c.config.Resolver.Invalidate(did)
 	}
 }

@@ -53,7 +53,7 @@ func (s *session) again(edits ...edit) []byte {
 // retry sends a request late enough that processing it again would give another accepted_at.
 func (s *session) retry(first *exchange, request []byte) *exchange {
 	resolution := 10 * time.Millisecond
-	at, err := time.Parse(time.RFC3339, first.Result.Get("accepted_at").Text())
+	at, err := wire.ParseTime(first.Result.Get("accepted_at").Text())
 	if err == nil && at.Nanosecond() == 0 && !first.Result.Get("group_event_seq").Exists() {
 		resolution = time.Second
 	}
@@ -96,8 +96,8 @@ func sameResult(first, retry *exchange) verdict {
 
 // sameValue ignores spelling: escapes, the order of members, and how a time is written.
 func sameValue(a, b wire.Value) bool {
-	if moment, err := time.Parse(time.RFC3339, a.Text()); err == nil {
-		other, _ := time.Parse(time.RFC3339, b.Text())
+	if moment, err := wire.ParseTime(a.Text()); err == nil {
+		other, _ := wire.ParseTime(b.Text())
 		return moment.Truncate(time.Millisecond).Equal(other.Truncate(time.Millisecond))
 	}
 	one, _ := wire.Canonical(a.Raw())

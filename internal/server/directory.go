@@ -121,10 +121,8 @@ func isTransient(did string, err error) bool {
 	return err == nil && parsed.Host() != "" // a timeout, or an answer that was cut short
 }
 
-// Doubt passes [keys.WebResolver.Doubt] on, for the documents that were fetched.
-func (d *directory) Doubt(did string) bool {
-	cache, caches := d.elsewhere.(interface{ Doubt(did string) bool })
-	return caches && cache.Doubt(did)
+func (d *directory) Invalidate(did string) bool {
+	return d.elsewhere != nil && d.elsewhere.Invalidate(did)
 }
 
 // published returns the document at a URL, or keys.ErrNotFound. The path alone will do where the host does

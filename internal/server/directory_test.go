@@ -190,6 +190,8 @@ type waitingResolver struct {
 	began    chan struct{}
 }
 
+func (waitingResolver) Invalidate(string) bool { return false }
+
 func (r waitingResolver) Resolve(ctx context.Context, _ string) (*keys.Document, error) {
 	r.began <- struct{}{}
 	<-ctx.Done()

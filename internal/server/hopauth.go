@@ -89,7 +89,7 @@ func (h *hopAuth) identify(r *http.Request, body []byte) (credential, *hopFailur
 			"sign the endpoint's own URL or go through a relay of the same anpctl home", safetext.Clip(r.Host, 80))
 	}
 	c, failure := h.checkSignature(r, signature)
-	if failure != nil && h.directory.Doubt(c.did()) {
+	if failure != nil && h.directory.Invalidate(c.did()) {
 		c, failure = h.checkSignature(r, signature)
 	}
 	if failure != nil {

@@ -148,6 +148,8 @@ func TestProofOutOfItsTime(t *testing.T) {
 
 type resolverFunc func(did string) (*keys.Document, error)
 
+func (resolverFunc) Invalidate(string) bool { return false }
+
 func (f resolverFunc) Resolve(_ context.Context, did string) (*keys.Document, error) { return f(did) }
 
 func foreigner(name string) *keys.Identity {
@@ -190,7 +192,7 @@ type rotatingHost struct {
 	fetched  atomic.Int32
 }
 
-func (h *rotatingHost) Doubt(string) bool { return h.fetched.Add(1) > 0 }
+func (h *rotatingHost) Invalidate(string) bool { return h.fetched.Add(1) > 0 }
 func (h *rotatingHost) Resolve(context.Context, string) (*keys.Document, error) {
 	return h.versions[h.fetched.Load()].Document, nil
 }

@@ -51,6 +51,8 @@ func (d *documents) Resolve(ctx context.Context, did string) (*keys.Document, er
 	return document, err
 }
 
+func (d *documents) Invalidate(did string) bool { return d.config.Resolver.Invalidate(did) }
+
 // offer takes a document from the traffic.
 func (d *documents) offer(text []byte) {
 	document, err := keys.ParseDocument(text)

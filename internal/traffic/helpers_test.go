@@ -66,6 +66,8 @@ func newSlowHosts(isHeld func(host string) bool, identities ...*keys.Identity) *
 	return &slowHosts{Documents: keys.NewDocuments(documents...), isHeld: isHeld, release: make(chan struct{})}
 }
 
+func (*slowHosts) Invalidate(string) bool { return false }
+
 func (s *slowHosts) Resolve(ctx context.Context, did string) (*keys.Document, error) {
 	if s.isHeld != nil && s.isHeld(hostOf(did)) {
 		s.count(+1)

@@ -92,6 +92,8 @@ func TestLeavingDoesNotWaitForAHost(t *testing.T) {
 
 type brokenResolver struct{}
 
+func (brokenResolver) Invalidate(string) bool { return false }
+
 func (brokenResolver) Resolve(context.Context, string) (*keys.Document, error) { panic("boom") }
 
 func TestPanicBecomesAnError(t *testing.T) {

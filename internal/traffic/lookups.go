@@ -206,6 +206,8 @@ func (r *readyDocuments) get(did string) (answer, bool) {
 	return a, found && time.Now().Before(a.until)
 }
 
+func (*readyDocuments) Invalidate(string) bool { return false }
+
 func (r *readyDocuments) Resolve(_ context.Context, did string) (*keys.Document, error) {
 	if a, found := r.get(did); found {
 		return a.document, a.err

@@ -145,6 +145,8 @@ func (r givenFirst) Resolve(ctx context.Context, did string) (*keys.Document, er
 	return document, err
 }
 
+func (r givenFirst) Invalidate(did string) bool { return r.others.Invalidate(did) }
+
 type canonical struct {
 	OK       bool      `json:"ok"`
 	Text     string    `json:"text,omitempty"`
