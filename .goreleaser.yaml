@@ -3,7 +3,7 @@ project_name: anpctl
 
 before:
   hooks:
-    - go run ./cmd/internal/manuals .release
+    - go run ./internal/dev/manuals .release
 
 builds:
   - main: ./cmd/anpctl

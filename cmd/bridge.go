@@ -11,9 +11,9 @@ import (
 
 	"github.com/anpctl/anpctl/internal/bridge"
 	"github.com/anpctl/anpctl/internal/bridge/ndp"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 func newBridgeCommand(a *app) *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 func newBridgeAnnounceCommand(a *app) *cobra.Command {

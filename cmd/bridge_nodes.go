@@ -10,8 +10,8 @@ import (
 	"github.com/anpctl/anpctl/internal/bridge/backend/anp"
 	"github.com/anpctl/anpctl/internal/bridge/backend/tools"
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 	"github.com/anpctl/anpctl/keys"
 )
 

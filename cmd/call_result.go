@@ -9,9 +9,9 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // showFindings shows the errors and warnings of a message on stderr.

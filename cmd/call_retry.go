@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/anpctl/anpctl/internal/agent"
-	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // offerRetry prints the command that sends the envelopes in a file to where they went before.

@@ -18,9 +18,9 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/anpctl/anpctl/internal/render"
+	"github.com/anpctl/anpctl/internal/cli/render"
+	"github.com/anpctl/anpctl/internal/dev/servertest"
 	"github.com/anpctl/anpctl/internal/server"
-	"github.com/anpctl/anpctl/internal/server/servertest"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"

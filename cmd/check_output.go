@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/conformance"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 // probeIDWidth fits the longest id.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 // The exit codes. An error that carries none exits with exitUsage.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/agent"
-	"github.com/anpctl/anpctl/internal/pipeline"
-	"github.com/anpctl/anpctl/internal/reference"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/cli/pipeline"
+	"github.com/anpctl/anpctl/internal/cli/reference"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/anpctl/anpctl/internal/items"
+	"github.com/anpctl/anpctl/internal/cli/items"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 

@@ -12,10 +12,10 @@ import (
 
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/client/relay"
-	"github.com/anpctl/anpctl/internal/localca"
-	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/net/localca"
 	"github.com/anpctl/anpctl/internal/traffic"
 	"github.com/anpctl/anpctl/internal/traffic/demo"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // trafficSource is where inspect gets its frames.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/anpctl/anpctl/internal/netguard"
+	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/keys"
 )
 

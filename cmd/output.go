@@ -9,7 +9,7 @@ import (
 	"github.com/muesli/termenv"
 	"golang.org/x/term"
 
-	"github.com/anpctl/anpctl/internal/render"
+	"github.com/anpctl/anpctl/internal/cli/render"
 )
 
 // output is stdout or stderr. It is safe for concurrent use, and remembers a failed write, which

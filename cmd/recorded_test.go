@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/anpctl/anpctl/internal/testenv/recorded"
+	"github.com/anpctl/anpctl/internal/dev/recorded"
 )
 
 func init() { scriptCommands["recorded"] = scriptRecorded }

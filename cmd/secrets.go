@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // maskStderr hides known secrets in all that a command writes to stderr. Those in its arguments and

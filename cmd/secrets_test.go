@@ -19,7 +19,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/anpctl/anpctl/internal/localca"
+	"github.com/anpctl/anpctl/internal/net/localca"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 

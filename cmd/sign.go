@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/pipeline"
+	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"

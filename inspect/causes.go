@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 // CauseInfo describes a [Cause].

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/render"
+	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 )

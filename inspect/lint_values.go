@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/spelling"
+	"github.com/anpctl/anpctl/internal/text/spelling"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 )
 
 func ExampleLint() {

@@ -3,7 +3,7 @@ package inspect
 import (
 	"hash/maphash"
 
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 // ReplaySet finds one key and nonce on two different requests. The same request twice is a retry.

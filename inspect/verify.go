@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/keys"
 )
 

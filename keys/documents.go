@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mr-tron/base58"
 
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/sign"
 )

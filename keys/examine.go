@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 // Outcome is how one step of an [Examination] went.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/anpctl/anpctl/internal/atomicfile"
+	"github.com/anpctl/anpctl/internal/home/atomicfile"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 

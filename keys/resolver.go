@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 // Resolver finds the document of a DID. One that wraps another passes both methods on.

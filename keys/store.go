@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/atomicfile"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/home/atomicfile"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 var (

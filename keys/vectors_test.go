@@ -13,7 +13,7 @@ import (
 
 	"github.com/mr-tron/base58"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/sign"
 )

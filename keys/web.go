@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/netguard"
+	"github.com/anpctl/anpctl/internal/net/netguard"
 )
 
 // site is example.com, on a loopback TLS socket, with a resolver whose clock the test moves.

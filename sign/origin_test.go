@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"

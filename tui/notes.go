@@ -12,11 +12,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/safetext"
-	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/traffic"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 	"github.com/anpctl/anpctl/keys"
 )
 

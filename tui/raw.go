@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/traffic"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )

@@ -10,7 +10,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/traffic"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/internal/wire/catalog"

@@ -13,8 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/muesli/termenv"
 
-	"github.com/anpctl/anpctl/internal/render"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/cli/render"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 // theme uses the terminal's own palette and sets no background, so it suits light and dark alike.

@@ -13,7 +13,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/anpctl/anpctl/inspect"
-	_ "github.com/anpctl/anpctl/internal/termquiet" // keeps Bubble Tea from querying the terminal
+	_ "github.com/anpctl/anpctl/internal/cli/termquiet" // keeps Bubble Tea from querying the terminal
 	"github.com/anpctl/anpctl/internal/traffic"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )

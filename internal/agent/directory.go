@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/keys"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/atomicfile"
+	"github.com/anpctl/anpctl/internal/home/atomicfile"
 )
 
 // Anybody can send messages whose signer cannot be looked up, so what is kept of them has bounds.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/home"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"

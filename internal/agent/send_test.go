@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/testenv/mock"
+	"github.com/anpctl/anpctl/internal/dev/mock"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"

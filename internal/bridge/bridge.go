@@ -22,9 +22,9 @@ import (
 
 	"github.com/anpctl/anpctl/internal/bridge/backend"
 	"github.com/anpctl/anpctl/internal/bridge/ndp"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/outbound"
-	"github.com/anpctl/anpctl/internal/netguard"
+	"github.com/anpctl/anpctl/internal/net/netguard"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // The defaults of the command line.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/bridge"
 	"github.com/anpctl/anpctl/internal/bridge/grpcserver/ingress"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 func TestForeignOriginsAndHostsAreRefused(t *testing.T) {

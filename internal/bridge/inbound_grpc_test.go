@@ -9,8 +9,8 @@ import (
 
 	"github.com/anpctl/anpctl/internal/bridge"
 	"github.com/anpctl/anpctl/internal/bridge/grpcserver/ingress"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 func (r *running) invokeGRPC(upstream, action, params string) (*ingress.InvokeResponse, error) {

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/anpctl/anpctl/internal/bridge/backend"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/bridge/outbound"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // nwpRoute serves a path of the bridge as an NWP node, and records one outcome for each request.

@@ -15,10 +15,10 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/anpctl/anpctl/internal/bridge"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
-	"github.com/anpctl/anpctl/internal/netguard"
+	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // echoServer describes each request that it gets, under the status that ?status= names.

@@ -17,8 +17,8 @@ import (
 
 	"github.com/anpctl/anpctl/internal/bridge"
 	"github.com/anpctl/anpctl/internal/bridge/grpcserver/ingress"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // raw writes some bytes and returns all that comes back until the bridge closes the connection.

@@ -16,10 +16,10 @@ import (
 	"testing"
 
 	"github.com/anpctl/anpctl/internal/bridge"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // eachVector runs a file's vectors, but for those whose ids end in one of skip.

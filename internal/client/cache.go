@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/anpctl/anpctl/internal/atomicfile"
+	"github.com/anpctl/anpctl/internal/home/atomicfile"
 )
 
 const (

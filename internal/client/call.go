@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/testenv/mock"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/dev/mock"
+	"github.com/anpctl/anpctl/internal/net/transport"
 )
 
 func TestWhatIsRetried(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anpctl/anpctl/internal/secret"
-	"github.com/anpctl/anpctl/internal/testenv/mock"
+	"github.com/anpctl/anpctl/internal/dev/mock"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )

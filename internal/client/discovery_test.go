@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/netguard"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/netguard"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 )

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/anpctl/anpctl/internal/secret"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 	"github.com/anpctl/anpctl/keys"
 )
 

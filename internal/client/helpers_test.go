@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/keys"
 )
 

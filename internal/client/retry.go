@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
 )
 
 // retryPolicy is how a kind of transient failure is retried by default.

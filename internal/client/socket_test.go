@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/anpctl/anpctl/internal/testenv/mock"
+	"github.com/anpctl/anpctl/internal/dev/mock"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 

@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/keys"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/testenv/recorded"
+	"github.com/anpctl/anpctl/internal/dev/recorded"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/sign"

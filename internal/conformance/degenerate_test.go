@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/dev/servertest"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/server"
-	"github.com/anpctl/anpctl/internal/server/servertest"
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 type probe struct {

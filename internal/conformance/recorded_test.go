@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/testenv/recorded"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/dev/recorded"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 )

@@ -11,8 +11,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/anpctl/anpctl/internal/atomicfile"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/home/atomicfile"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/keys"
 )
 

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/server/profile"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/localca"
-	"github.com/anpctl/anpctl/internal/netguard"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/net/localca"
+	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/server"
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/anpctl/anpctl/internal/localca"
-	"github.com/anpctl/anpctl/internal/netguard"
-	"github.com/anpctl/anpctl/internal/safetext"
+	"github.com/anpctl/anpctl/internal/net/localca"
+	"github.com/anpctl/anpctl/internal/net/netguard"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
 // site is where the endpoint listens, and the names that it goes by.

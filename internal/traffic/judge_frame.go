@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // job is a frame on its way to a final report.

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/secret"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // MaxMemory is the cap on a process that shows a [Log]. The log holds MaxFrames or MaxBytes, findings

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // original is a frame's data with its secrets. It is judged, and never shown.

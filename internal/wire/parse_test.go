@@ -12,7 +12,7 @@ import (
 	"github.com/gowebpki/jcs"
 	"pgregory.net/rapid"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 )
 
 func TestParseEnvelopeNamesTheCause(t *testing.T) {

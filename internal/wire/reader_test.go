@@ -14,7 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 )
 
 // outline lists a stream's items as "LINE TEXT", or "LINE!" for a broken one.

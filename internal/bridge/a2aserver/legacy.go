@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/bridge/rpc"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // sendTask answers tasks/send, the method of A2A's first drafts that NPS tests a bridge with.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/bridge/backend"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // The members in which a client may name the skill, and hold its parameters.

@@ -15,10 +15,10 @@ import (
 	a2alog "github.com/a2aproject/a2a-go/v2/log"
 
 	"github.com/anpctl/anpctl/internal/bridge/backend"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/bridge/rpc"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // Server is an A2A agent whose every task has ended by the time that it answers.

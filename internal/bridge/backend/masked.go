@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
-	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // Masked is a node that holds the operator's credentials. Its errors, in which a server may repeat them,

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // Tool is an action as foreign clients see it.

@@ -5,9 +5,9 @@ package backend
 import (
 	"context"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // Node is an NWP node, in this process or elsewhere. It is used concurrently. A failure that it can

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // Remote is an NWP node that is reached over HTTP. Nothing that a caller claims about itself is

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // resolve finds the one action that a name stands for. "" stands for the only action that there is.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 	"github.com/anpctl/anpctl/keys"
 )
 

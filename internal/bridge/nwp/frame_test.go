@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 func framed(flags byte, payload string) string {

@@ -5,7 +5,7 @@ package nwp
 import (
 	"encoding/binary"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // FrameType is the first byte of an NCP header.

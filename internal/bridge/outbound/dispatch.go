@@ -16,10 +16,10 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
-	"github.com/anpctl/anpctl/internal/netguard"
+	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // ActionID names a bridge's one action.

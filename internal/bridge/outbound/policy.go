@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
-	"github.com/anpctl/anpctl/internal/netguard"
-	"github.com/anpctl/anpctl/internal/secret"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/netguard"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // policy says which endpoints may be called (NWP §16.5.2). Each rule only takes away.

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // target is a bridge_target, with the parameters that it came in.

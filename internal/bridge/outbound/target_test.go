@@ -3,10 +3,10 @@ package outbound
 import (
 	"testing"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 // Preflight opens no connection, so the examples' own hosts can be used.

@@ -12,10 +12,10 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/localca"
+	"github.com/anpctl/anpctl/internal/dev/servertest"
+	"github.com/anpctl/anpctl/internal/net/localca"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/server"
-	"github.com/anpctl/anpctl/internal/server/servertest"
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/internal/wire/catalog"

@@ -20,9 +20,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/localca"
-	"github.com/anpctl/anpctl/internal/netguard"
-	"github.com/anpctl/anpctl/internal/transport"
+	"github.com/anpctl/anpctl/internal/net/localca"
+	"github.com/anpctl/anpctl/internal/net/netguard"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )
 

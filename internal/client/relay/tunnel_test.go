@@ -14,7 +14,7 @@ import (
 	"github.com/coder/websocket"
 	"pgregory.net/rapid"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/anpctl/anpctl/internal/safetext"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"

@@ -20,7 +20,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"pgregory.net/rapid"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 )
 
 var epoch = time.Date(2026, 3, 29, 12, 0, 0, 0, time.UTC)

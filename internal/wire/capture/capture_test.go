@@ -16,7 +16,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // Kind says what a frame is. A reader passes on kinds that it does not know.

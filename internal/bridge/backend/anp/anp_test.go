@@ -8,15 +8,15 @@ import (
 
 	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/bridge/backend"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/dev/servertest"
 	"github.com/anpctl/anpctl/internal/home"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/server"
-	"github.com/anpctl/anpctl/internal/server/servertest"
-	"github.com/anpctl/anpctl/internal/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 	"github.com/anpctl/anpctl/keys"
 )
 

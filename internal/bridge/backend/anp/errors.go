@@ -11,11 +11,11 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/agent"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/secret"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/internal/wire/nps"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // statuses gives the class of ANP's errors. One that is not here found fault with the request's

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anpctl/anpctl/internal/bridge/nps"
-	"github.com/anpctl/anpctl/internal/testenv"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 func parse(t testing.TB, text string) wire.Value {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )

@@ -10,11 +10,11 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/bridge/backend/table"
-	"github.com/anpctl/anpctl/internal/bridge/nps"
-	"github.com/anpctl/anpctl/internal/reference"
-	"github.com/anpctl/anpctl/internal/render"
+	"github.com/anpctl/anpctl/internal/cli/reference"
+	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
 const referenceSchema = `{"fields":[{"name":"kind","type":"string"},{"name":"id","type":"string","semantic":"entity.id"},` +
