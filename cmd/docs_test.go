@@ -163,7 +163,7 @@ func TestExamplesInTheHelpRun(t *testing.T) {
 	visit(Tree())
 }
 
-// The table of packages in the architecture page is the law: each has a row, and imports only rows below.
+// The table of packages in the architecture page is binding: each is under a row, and imports only rows below.
 func TestTheTreeMatchesTheArchitecture(t *testing.T) {
 	_, table, _ := strings.Cut(string(testenv.Read(t, filepath.Join(testenv.Root(), "docs", "architecture.md"))), "## Packages")
 	table, _, _ = strings.Cut(table, "\n## ")
@@ -194,7 +194,7 @@ func TestTheTreeMatchesTheArchitecture(t *testing.T) {
 		}
 	}
 	for _, row := range rows {
-		if !strings.Contains("\n"+string(listing), "\n"+module+row+" ") {
+		if !regexp.MustCompile("(?m)^" + module + row + "[ /]").Match(listing) {
 			t.Errorf("there is no package %s", row)
 		}
 	}

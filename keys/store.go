@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/home/atomicfile"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 )
@@ -33,7 +34,7 @@ type Store struct {
 }
 
 // OpenStore returns the store in home's "identities" folder, which the first [Store.Add] makes.
-func OpenStore(home string) *Store { return &Store{folder: filepath.Join(home, "identities")} }
+func OpenStore(dir string) *Store { return &Store{folder: home.Dir(dir).Identities()} }
 
 // Folder returns where the identity with a valid name lies. Lower case makes every file system agree on what is one name.
 func (s *Store) Folder(name string) string { return filepath.Join(s.folder, strings.ToLower(name)) }

@@ -44,6 +44,9 @@ func (d Dir) CA() string { return d.join("ca") }
 // EndpointStore is the local endpoint's database.
 func (d Dir) EndpointStore() string { return d.join("endpoint.db") }
 
+// EndpointKey is the key of the local endpoint's own DID.
+func (d Dir) EndpointKey() string { return d.join("endpoint-key.pem") }
+
 // Bridge is the folder of the bridge's key and sequence number.
 func (d Dir) Bridge() string { return d.join("bridge") }
 

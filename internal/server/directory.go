@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 
+	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/home/atomicfile"
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/keys"
@@ -26,7 +26,7 @@ type directory struct {
 }
 
 func newDirectory(config Config, site *site, profiles []string) (*directory, error) {
-	key, err := serviceKey(filepath.Join(config.Home, "endpoint-key.pem"))
+	key, err := serviceKey(home.Dir(config.Home).EndpointKey())
 	if err != nil {
 		return nil, err
 	}

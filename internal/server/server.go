@@ -11,7 +11,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/keys"
@@ -129,7 +129,7 @@ func Start(config Config) (_ *Server, err error) {
 }
 
 // StoreFile returns where a home keeps the endpoint's mailboxes and records.
-func StoreFile(home string) string { return filepath.Join(home, "endpoint.db") }
+func StoreFile(dir string) string { return home.Dir(dir).EndpointStore() }
 
 func openStore(config Config) (*store.Store, error) {
 	path := StoreFile(config.Home)

@@ -28,25 +28,25 @@ func Vectors(t testing.TB, path string) string {
 	t.Helper()
 	folder := filepath.Join(Root(), "..", "shared", "vectors")
 	if _, err := os.Stat(folder); err != nil {
-		missing(t, err)
+		missing(t, "ANPCTL_REQUIRE_VECTORS", err)
 	}
 	return filepath.Join(folder, filepath.FromSlash(path))
 }
 
 // Program returns the path of an outside program that a test compares against. If it is not
-// installed, the test is skipped or fails, as with [Vectors].
+// installed, the test is skipped or, under ANPCTL_REQUIRE_PROGRAMS, fails.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
-		missing(t, err)
+		missing(t, "ANPCTL_REQUIRE_PROGRAMS", err)
 	}
 	return path
 }
 
-func missing(t testing.TB, err error) {
+func missing(t testing.TB, requiredBy string, err error) {
 	t.Helper()
-	if os.Getenv("ANPCTL_REQUIRE_VECTORS") != "" {
+	if os.Getenv(requiredBy) != "" {
 		t.Fatal(err)
 	}
 	t.Skip(err)

@@ -18,6 +18,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/anpctl/anpctl/internal/home"
 )
 
 const (
@@ -32,7 +34,7 @@ const (
 type CA struct{ pair tls.Certificate }
 
 // CertFile returns where a home keeps its CA's certificate, whether or not it has one yet.
-func CertFile(home string) string { return filepath.Join(home, "ca", certName) }
+func CertFile(dir string) string { return filepath.Join(home.Dir(dir).CA(), certName) }
 
 // Ensure returns the home's CA, and makes it on first use. Processes that race all get the same one.
 func Ensure(home string) (*CA, error) {
