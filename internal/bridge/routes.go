@@ -5,9 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -112,35 +110,20 @@ func (b *Bridge) grpcRoute(ctx context.Context) route {
 	})}
 }
 
-// admit keeps out web pages, which can reach a loopback port by DNS rebinding or a cross-site
-// request, and callers without the token.
+// admit keeps out web pages, and callers without the token.
 func (b *Bridge) admit(w http.ResponseWriter, r *http.Request, public bool) error {
-	if !b.isOwnHost(r.Host) {
-		return nps.Errorf(nps.CodeOriginForbidden, "the Host %.80q is not this bridge", r.Host)
+	guard := netguard.Listener{Name: b.announce.Addresses[0].Host, RefuseEmptyOrigin: true}
+	if own := b.config.Certificate; own != nil {
+		guard.Certificate = own.Leaf
 	}
-	for _, origin := range r.Header["Origin"] {
-		if u, err := url.Parse(origin); err != nil || !b.isOwnHost(u.Host) || portOf(u.Host) != portOf(r.Host) {
-			return nps.Errorf(nps.CodeOriginForbidden, "the Origin %.80q is not this bridge", origin)
-		}
+	if err := guard.Check(r); err != nil {
+		return nps.Errorf(nps.CodeOriginForbidden, "%v", err)
 	}
 	if !public && !b.hasToken(r) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="anpctl bridge"`)
 		return nps.Errorf(nps.CodeScopeViolation, "this bridge needs its token, as Authorization: Bearer")
 	}
 	return nil
-}
-
-// isOwnHost ignores the port, which a tunnel or a container changes.
-func (b *Bridge) isOwnHost(hostPort string) bool {
-	name := (&url.URL{Host: hostPort}).Hostname()
-	certificate := b.config.Certificate
-	return netguard.IsLoopbackHost(hostPort) || strings.EqualFold(name, b.announce.Addresses[0].Host) ||
-		certificate != nil && certificate.Leaf.VerifyHostname(name) == nil
-}
-
-func portOf(hostPort string) string {
-	_, port, _ := net.SplitHostPort(hostPort)
-	return port
 }
 
 func (b *Bridge) hasToken(r *http.Request) bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
@@ -31,7 +32,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.handlers.RUnlock()
 	x := &exchange{Server: s, w: w, r: r, start: time.Now()}
 	x.event = Event{Transport: r.Method, Peer: r.RemoteAddr, Path: r.URL.Path}
-	switch err := s.site.admit(r); {
+	switch err := (netguard.Listener{Certificate: s.site.leaf}).Check(r); {
 	case err != nil:
 		refusal := profile.Refuse(profile.CodeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)
 		x.reply(http.StatusForbidden, refuseUnread(nil, refusal))

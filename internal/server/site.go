@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,19 +82,4 @@ func openSite(address *net.TCPAddr, config Config) (*site, error) {
 	s.domain = strings.TrimSuffix(net.JoinHostPort(name, port), ":443")
 	s.listener = tls.NewListener(listener, tlsConfig)
 	return s, nil
-}
-
-// admit keeps web pages out: one on another site sends its Origin, and one that had its own name
-// pointed at this machine sends that as the Host. Any port will do, for the sake of forwarded ones.
-func (s *site) admit(r *http.Request) error {
-	host := (&url.URL{Host: r.Host}).Hostname()
-	if !netguard.IsLoopbackHost(r.Host) && (s.leaf == nil || s.leaf.VerifyHostname(host) != nil) {
-		return fmt.Errorf("this endpoint does not go by the name %s", safetext.Quote(host))
-	}
-	if origin := r.Header.Get("Origin"); origin != "" {
-		if u, err := url.Parse(origin); err != nil || !strings.EqualFold(u.Host, r.Host) {
-			return fmt.Errorf("a page from %s may not use this endpoint", safetext.Quote(origin))
-		}
-	}
-	return nil
 }

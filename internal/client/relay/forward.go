@@ -38,8 +38,8 @@ func (r *Relay) serve(w http.ResponseWriter, in *http.Request) {
 	} else {
 		x.connection = r.nameConnection("http")
 	}
-	if reason := refusal(in); reason != "" {
-		x.refuse(w, http.StatusForbidden, reason)
+	if err := (netguard.Listener{AnyLoopbackOrigin: true}).Check(in); err != nil {
+		x.refuse(w, http.StatusForbidden, err.Error())
 		return
 	}
 	if !x.upgrade {
@@ -59,20 +59,6 @@ func (r *Relay) serve(w http.ResponseWriter, in *http.Request) {
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }}
 	proxy.ServeHTTP(w, in.WithContext(httptrace.WithClientTrace(in.Context(), trace)))
-}
-
-// refusal keeps web pages out. One could reach the relay through the user's browser, by its
-// address or by a name of its own that resolves to loopback.
-func refusal(in *http.Request) string {
-	origin := in.Header.Get("Origin")
-	page, err := url.Parse(origin)
-	switch {
-	case !netguard.IsLoopbackHost(in.Host):
-		return "the Host header does not name this machine"
-	case origin != "" && (err != nil || !netguard.IsLoopbackHost(page.Host)), origin == "" && in.Header.Get("Sec-Fetch-Site") == "cross-site":
-		return "the request comes from a web page of a foreign origin"
-	}
-	return ""
 }
 
 // target returns the caller's path and query at the server. A bare "/" stands for the server's URL.

@@ -1,5 +1,6 @@
 // Package netguard keeps a URL that somebody else chose from reaching this machine or its private
 // network. The check is made on the address that is dialled, so no DNS answer can get around it.
+// It also keeps web pages away from the servers that anpctl runs.
 package netguard
 
 import (
