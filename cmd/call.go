@@ -200,8 +200,7 @@ func (a *app) runCallParams(ctx context.Context, o *callOptions, to, method, fil
 	if err != nil {
 		return err
 	}
-	envelope := wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.SetText("id", catalog.NewID("req")),
-		wire.SetText("method", method), wire.Set("params", wire.Compact(params.Raw())))
+	envelope := wire.NewRequest(wire.Quote(catalog.NewID("req")), method, wire.Compact(params.Raw()))
 	// P1's rules are for its own shape of params, which a vendor's method need not have.
 	if catalog.Default(method) != nil && !o.raw {
 		if report := inspect.Lint(envelope, inspect.LintOptions{}); !report.OK {

@@ -102,16 +102,15 @@ func (r *reply) response() []byte {
 	if r.outcome == Ignored {
 		return nil
 	}
-	member := wire.Set("result", r.result)
-	if r.refusal != nil {
-		member = wire.Set("error", r.errorObject())
-	}
 	// A string or a number is echoed as it was spelled, even if it is refused (P1 §5.6).
 	id := r.request.ID
 	if id == "" || !strings.ContainsRune(`"-0123456789`, rune(id[0])) {
 		id = "null"
 	}
-	return wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.Set("id", []byte(id)), member)
+	if r.refusal != nil {
+		return wire.NewError([]byte(id), r.errorObject())
+	}
+	return wire.NewResult([]byte(id), r.result)
 }
 
 func (r *reply) errorObject() []byte {

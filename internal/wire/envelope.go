@@ -50,3 +50,22 @@ func (e *Envelope) Target() (kind, did string) {
 func (e *Envelope) WithParams(edits ...Member) []byte {
 	return e.Root.Edit(Set("params", e.Params.Edit(edits...)))
 }
+
+// NewRequest writes a JSON-RPC request from the JSON texts of its id and params. Either may be nil:
+// without an id it is a notification.
+func NewRequest(id []byte, method string, params []byte) []byte {
+	return NewObject(SetText("jsonrpc", "2.0"), Set("id", id), SetText("method", method), Set("params", params))
+}
+
+// NewResult writes the response that carries a result. An empty id is written as null.
+func NewResult(id, result []byte) []byte { return newResponse(id, Set("result", result)) }
+
+// NewError writes the response that carries an error object. An empty id is written as null.
+func NewError(id, object []byte) []byte { return newResponse(id, Set("error", object)) }
+
+func newResponse(id []byte, outcome Member) []byte {
+	if len(id) == 0 {
+		id = []byte("null")
+	}
+	return NewObject(SetText("jsonrpc", "2.0"), Set("id", id), outcome)
+}

@@ -54,7 +54,7 @@ func (c *call) postA2A(ctx context.Context, method string, params []byte) (_ ans
 	if !strings.Contains(method, "/") {
 		attempt.defaultHeader(a2a.SvcParamVersion, string(a2a.Version))
 	}
-	h, body, err := attempt.exchange(ctx, http.MethodPost, rpcRequest(c.rpcID(), method, params))
+	h, body, err := attempt.exchange(ctx, http.MethodPost, wire.NewRequest(c.rpcID(), method, params))
 	if err != nil {
 		return answer{}, false, err
 	}

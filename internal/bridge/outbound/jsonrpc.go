@@ -29,7 +29,3 @@ func (c *call) rpcID() []byte {
 	}
 	return wire.Quote(cmp.Or(c.action.RequestID, c.action.IdempotencyKey, rand.Text()))
 }
-
-func rpcRequest(id []byte, method string, params []byte) []byte {
-	return wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.Set("id", id), wire.SetText("method", method), wire.Set("params", params))
-}

@@ -118,7 +118,7 @@ func (l *mcpLink) speak(version string) {
 }
 
 func (l *mcpLink) ask(conn mcp.Connection, id []byte, method string, params []byte) ([]byte, error) {
-	request, err := jsonrpc.DecodeMessage(rpcRequest(id, method, params))
+	request, err := jsonrpc.DecodeMessage(wire.NewRequest(id, method, params))
 	if err == nil {
 		err = conn.Write(l.ctx, request)
 	}

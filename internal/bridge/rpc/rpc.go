@@ -107,7 +107,7 @@ func (m Message) Batch(answer func(Message) []byte) []byte {
 }
 
 // Result returns the response that carries a result.
-func (m Message) Result(result []byte) []byte { return m.response(wire.Set("result", result)) }
+func (m Message) Result(result []byte) []byte { return wire.NewResult(m.ID.Raw(), result) }
 
 // Fail returns the response that carries an error, with its NPS form as data.
 func (m Message) Fail(code int, err *nps.Error) []byte {
@@ -125,15 +125,8 @@ func (m Message) UnknownMethod() []byte {
 }
 
 func (m Message) failure(code int, message string, data []byte) []byte {
-	return m.response(wire.Set("error", wire.NewObject(nwp.Number("code", code), wire.SetText("message", message), wire.Set("data", data))))
-}
-
-func (m Message) response(outcome wire.Member) []byte {
-	id := []byte("null")
-	if m.ID.Exists() {
-		id = m.ID.Raw()
-	}
-	return wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.Set("id", id), outcome)
+	object := wire.NewObject(nwp.Number("code", code), wire.SetText("message", message), wire.Set("data", data))
+	return wire.NewError(m.ID.Raw(), object)
 }
 
 // Edge reads JSON-RPC over HTTP for one protocol.

@@ -63,5 +63,5 @@ func checkRecipient(ctx context.Context, c *profile.Call) error {
 // incoming makes the push. It keeps the bytes of the sender's proof, and of everything that it covers.
 func incoming(e *wire.Envelope) []byte {
 	params := wire.NewObject(wire.Set("meta", e.Meta.Raw()), wire.Set("auth", e.Auth.Raw()), wire.Set("body", e.Body.Raw()))
-	return wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.SetText("method", "direct.incoming"), wire.Set("params", params))
+	return wire.NewRequest(nil, "direct.incoming", params)
 }

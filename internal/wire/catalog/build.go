@@ -85,10 +85,8 @@ func Build(d Draft) ([]byte, error) {
 		return nil, fmt.Errorf("%q is not valid UTF-8", d.texts()[i])
 	}
 
-	envelope := wire.NewObject(
-		wire.SetText("jsonrpc", "2.0"), optional("id", d.ID), wire.SetText("method", d.Method),
-		wire.Set("params", wire.NewObject(wire.Set("meta", d.meta(m)), wire.Set("body", d.Body))),
-	)
+	params := wire.NewObject(wire.Set("meta", d.meta(m)), wire.Set("body", d.Body))
+	envelope := wire.NewRequest(optional("id", d.ID).Value, d.Method, params)
 	// A body within the limits may still be over them in its envelope. A small one cannot be.
 	if len(envelope) > wire.MaxValues || body.Count() > wire.MaxDepth/2 {
 		if _, err := wire.Parse(envelope); err != nil {
