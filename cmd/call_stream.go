@@ -17,7 +17,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// callStream sends the envelopes on standard input. Its stream is used only by the window's goroutine.
+// callStream sends the envelopes on standard input. Only emit and summarize use its stream.
 type callStream struct {
 	*stream
 	caller *caller
@@ -56,17 +56,24 @@ func (a *app) runCallStream(ctx context.Context, o *callOptions, to string, conc
 
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	window := client.NewWindow(concurrency, s.emit, func() { _ = s.out.Flush() }) // the output remembers a failure
+	pool := pipeline.Pool[*streamCall, *streamCall]{
+		Workers: concurrency, Backlog: 16, MaxBytes: 2 * wire.MaxBytes,
+		Work: func(calls []*streamCall) *streamCall { return s.send(ctx, calls[0]) },
+		Emit: func(_ []*streamCall, call *streamCall) error { s.emit(call); return nil },
+		Idle: func() error { _ = s.out.Flush(); return nil }, // the output remembers a failure
+	}
 	input, lastLine := a.newStream(), 0
-	err = eachMessage(ctx, input, nil, pipeline.Each(s.lint), func(item wire.Item, call *streamCall) error {
-		if err := cmp.Or(ctx.Err(), a.stdout.failure()); err != nil {
-			return err
-		}
-		lastLine = item.Line
-		window.Add(len(item.Text), func() *streamCall { return s.send(ctx, call) })
-		return nil
+	// The pool is not interrupted, so that every call that was started is reported.
+	err = pool.Run(context.WithoutCancel(ctx), func(_ context.Context, add pipeline.Add[*streamCall]) error {
+		return eachMessage(ctx, input, nil, pipeline.Each(s.lint), func(item wire.Item, call *streamCall) error {
+			if err := cmp.Or(ctx.Err(), a.stdout.failure()); err != nil {
+				return err
+			}
+			lastLine = item.Line
+			add(len(item.Text), call)
+			return nil
+		})
 	})
-	window.Close()
 	s.summarize()
 	if errors.Is(err, context.Canceled) {
 		unsent := "nothing"

@@ -1,12 +1,14 @@
 package client
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/dev/mock"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -14,17 +16,25 @@ import (
 // callAll returns what each call gave, in order.
 func callAll(t *testing.T, client *Client, url string, concurrency int, envelopes ...string) (answers []string) {
 	endpoint := must(client.Endpoint(url))
-	window := NewWindow(concurrency, func(answer string) { answers = append(answers, answer) }, func() {})
-	for _, envelope := range envelopes {
-		window.Add(len(envelope), func() string {
-			result, err := client.Call(t.Context(), endpoint, []byte(envelope))
+	pool := pipeline.Pool[string, string]{
+		Workers: concurrency, Backlog: 16,
+		Work: func(envelopes []string) string {
+			result, err := client.Call(t.Context(), endpoint, []byte(envelopes[0]))
 			if err != nil {
 				return err.Error()
 			}
 			return string(must(wire.ParseEnvelope(result.Response)).Result.Raw())
-		})
+		},
+		Emit: func(_ []string, answer string) error { answers = append(answers, answer); return nil },
 	}
-	window.Close()
+	if err := pool.Run(t.Context(), func(_ context.Context, add pipeline.Add[string]) error {
+		for _, envelope := range envelopes {
+			add(len(envelope), envelope)
+		}
+		return nil
+	}); err != nil {
+		t.Error(err)
+	}
 	return answers
 }
 

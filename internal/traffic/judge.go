@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/anpctl/anpctl/inspect"
-	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -60,10 +57,8 @@ type Judge struct {
 	explainer *inspect.Verifier
 	stop      context.CancelCauseFunc
 
-	intake   sync.Mutex // keeps the capture and the queue in one order
-	closed   bool
-	queue    chan *Entry
-	room     *semaphore.Weighted
+	intake   sync.Mutex           // keeps the capture and the pool in one order
+	add      pipeline.Add[*Entry] // nil unless the source is running
 	inFlight atomic.Int64
 
 	mu       sync.Mutex // guards the sink and all below
@@ -74,17 +69,14 @@ type Judge struct {
 }
 
 const (
-	maxBatch         = 64 // past this, batch verification gains nothing
-	maxBatchBytes    = 128 << 10
-	maxBytesInFlight = wire.MaxBytes
-	maxNonces        = 1_000_000
+	maxBatch  = 64 // past this, batch verification gains nothing
+	maxNonces = 1_000_000
 )
 
 // NewJudge returns a judge for one run.
 func NewJudge(config Config, sink Sink) *Judge {
 	j := &Judge{
 		config: config, sink: sink, documents: newDocuments(config), ready: new(readyDocuments),
-		queue: make(chan *Entry, 8*maxBatch), room: semaphore.NewWeighted(maxBytesInFlight),
 		openings: map[string]*capture.Frame{},
 	}
 	j.session.OnUnanswered = func(number int, f inspect.Finding) { sink.Unanswered(number, maskFinding(f)) }
@@ -111,25 +103,36 @@ func (j *Judge) Run(ctx context.Context, source Source) error {
 	ctx, j.stop = context.WithCancelCause(ctx)
 	defer j.stop(nil)
 
-	var sourceErr error
-	var stages sync.WaitGroup
-	stages.Go(func() {
-		defer j.closeIntake()
-		j.guard(func() { sourceErr = source(ctx, j) })
-	})
-	workers := runtime.GOMAXPROCS(0)
-	work, ordered := make(chan *batch, 2*workers), make(chan *batch, 2*workers)
-	stages.Go(func() { j.dispatch(work, ordered) })
-	for range workers {
-		stages.Go(func() {
-			for b := range work {
-				j.guard(func() { b.jobs = j.begin(ctx, b.entries) })
-				close(b.done)
-			}
-		})
+	pool := pipeline.Pool[*Entry, []*job]{
+		BatchSize: maxBatch, Backlog: 4,
+		Work: func(entries []*Entry) (jobs []*job) {
+			j.guard(func() { jobs = j.begin(ctx, entries) })
+			return jobs
+		},
+		Emit: func(entries []*Entry, jobs []*job) error {
+			j.step(func() {
+				defer j.inFlight.Add(-int64(len(entries)))
+				for _, job := range jobs {
+					j.place(ctx, job)
+				}
+			})
+			return nil
+		},
 	}
-	j.collect(ctx, ordered)
-	stages.Wait()
+	var clock sync.WaitGroup
+	ended := make(chan struct{})
+	if j.config.Live {
+		clock.Go(func() { j.expireRequests(ended) })
+	}
+	// The pool is not cancelled, so that the sink gets every frame that was recorded.
+	sourceErr := pool.Run(context.WithoutCancel(ctx), func(_ context.Context, add pipeline.Add[*Entry]) (err error) {
+		j.setIntake(add)
+		defer j.setIntake(nil)
+		j.guard(func() { err = source(ctx, j) })
+		return err
+	})
+	close(ended)
+	clock.Wait()
 	j.lookups.running.Wait()
 	j.step(j.session.End)
 
@@ -174,7 +177,7 @@ func (j *Judge) Frame(f capture.Frame) {
 	}
 	j.intake.Lock()
 	defer j.intake.Unlock()
-	if j.closed {
+	if j.add == nil {
 		return
 	}
 	// Secrets are learnt in arrival order, so that an echo is never ahead of what it repeats.
@@ -184,69 +187,29 @@ func (j *Judge) Frame(f capture.Frame) {
 			j.stop(failure{fmt.Errorf("cannot record: %w", err)})
 		}
 	}
-	_ = j.room.Acquire(context.Background(), weight(e)) // fails only with its context
 	j.inFlight.Add(1)
-	j.queue <- e
+	j.add(len(e.judged()), e)
 }
-
-func weight(e *Entry) int64 { return int64(min(len(e.judged()), maxBytesInFlight)) }
 
 // State takes news of a source's connection.
 func (j *Judge) State(state State) { j.step(func() { j.sink.SetState(state) }) }
 
-func (j *Judge) closeIntake() {
+func (j *Judge) setIntake(add pipeline.Add[*Entry]) {
 	j.intake.Lock()
 	defer j.intake.Unlock()
-	j.closed = true
-	close(j.queue)
+	j.add = add
 }
 
-type batch struct {
-	entries []*Entry
-	bytes   int64
-	jobs    []*job
-	done    chan struct{}
-}
-
-// dispatch makes batches of what has already arrived, so that a lone frame is judged at once.
-func (j *Judge) dispatch(work, ordered chan<- *batch) {
-	defer close(work)
-	defer close(ordered)
-	for first := range j.queue {
-		b := &batch{entries: []*Entry{first}, bytes: weight(first), done: make(chan struct{})}
-		for len(j.queue) > 0 && len(b.entries) < maxBatch && b.bytes < maxBatchBytes {
-			e := <-j.queue
-			b.entries, b.bytes = append(b.entries, e), b.bytes+weight(e)
-		}
-		ordered <- b
-		work <- b
-	}
-}
-
-// collect takes the judged batches in arrival order.
-func (j *Judge) collect(ctx context.Context, ordered <-chan *batch) {
-	var clock <-chan time.Time
-	if j.config.Live {
-		clock = time.Tick(time.Second)
-	}
-	for {
+// expireRequests times out unanswered requests by the clock, until ended is closed.
+func (j *Judge) expireRequests(ended <-chan struct{}) {
+	for clock := time.Tick(time.Second); ; {
 		select {
 		case now := <-clock:
-			if j.inFlight.Load() == 0 { // else an answer may be on its way here
+			if j.inFlight.Load() == 0 { // else an answer may still be in the pool
 				j.step(func() { j.session.Expire(now) })
 			}
-		case b, more := <-ordered:
-			if !more {
-				return
-			}
-			<-b.done
-			j.step(func() {
-				defer j.inFlight.Add(-int64(len(b.entries)))
-				for _, job := range b.jobs {
-					j.place(ctx, job)
-				}
-			})
-			j.room.Release(b.bytes)
+		case <-ended:
+			return
 		}
 	}
 }
