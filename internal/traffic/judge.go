@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/wire/capture"
@@ -52,7 +54,7 @@ type Judge struct {
 	config    Config
 	sink      Sink
 	documents *documents
-	ready     *readyDocuments
+	fetched   *fetchedDocuments
 	verifier  *inspect.Verifier
 	explainer *inspect.Verifier
 	stop      context.CancelCauseFunc
@@ -64,25 +66,26 @@ type Judge struct {
 	mu       sync.Mutex // guards the sink and all below
 	count    int
 	session  inspect.Session
-	openings map[string]*capture.Frame
+	openings *simplelru.LRU[string, *capture.Frame] // handshakes, by connection
 	lookups  lookups
 }
 
 const (
-	maxBatch  = 64 // past this, batch verification gains nothing
-	maxNonces = 1_000_000
+	maxBatch   = 64 // past this, batch verification gains nothing
+	maxSockets = 4096
+	maxNonces  = 1_000_000
 )
 
 // NewJudge returns a judge for one run.
 func NewJudge(config Config, sink Sink) *Judge {
-	j := &Judge{
-		config: config, sink: sink, documents: newDocuments(config), ready: new(readyDocuments),
-		openings: map[string]*capture.Frame{},
-	}
+	j := &Judge{config: config, sink: sink, documents: newDocuments(config), fetched: newFetchedDocuments()}
+	j.openings, _ = simplelru.NewLRU[string, *capture.Frame](maxSockets, nil) // only a size below 1 is an error
 	j.session.OnUnanswered = func(number int, f inspect.Finding) { sink.Unanswered(number, maskFinding(f)) }
 	j.session.Replays.Limit = maxNonces
-	j.lookups.init(&j.mu)
-	options := inspect.Options{Resolver: j.ready, Lint: true, AtCreated: config.AtCreated}
+	j.lookups = lookups{
+		queues: map[string]*hostQueue{}, freed: sync.NewCond(&j.mu), slots: make(chan struct{}, maxLookups),
+	}
+	options := inspect.Options{Resolver: j.fetched, Lint: true, AtCreated: config.AtCreated}
 	if config.InOrder {
 		options.Resolver = j.documents
 	}

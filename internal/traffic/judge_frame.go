@@ -55,14 +55,14 @@ func (j *Judge) verify(ctx context.Context, jobs []*job) {
 	for i, job := range jobs {
 		inputs[i] = inspect.Input{Message: job.entry.judged(), At: job.entry.judgedAt}
 	}
-	before := j.ready.version()
+	before := time.Now()
 	for i, report := range j.verifier.VerifyBatch(ctx, inputs) {
 		jobs[i].report, jobs[i].needs = report, ""
 		if j.config.InOrder || !slices.ContainsFunc(report.Findings, isUnresolved) {
 			continue
 		}
 		for _, proof := range report.Proofs {
-			if proof.Signer != "" && !j.ready.had(proof.Signer, before) {
+			if proof.Signer != "" && !j.fetched.knownSince(proof.Signer, before) {
 				jobs[i].needs = proof.Signer
 				break
 			}
@@ -76,7 +76,8 @@ func isUnresolved(f inspect.Finding) bool { return f.Rule == inspect.RuleUnresol
 func (j *Judge) place(ctx context.Context, job *job) {
 	e := job.entry
 	j.count++
-	e.Number, e.Report, e.Opening = j.count, job.report, j.openings[e.Connection]
+	e.Number, e.Report = j.count, job.report
+	e.Opening, _ = j.openings.Get(e.Connection)
 	switch {
 	case e.Kind == capture.Handshake:
 		j.open(e)
@@ -90,20 +91,17 @@ func (j *Judge) place(ctx context.Context, job *job) {
 	// After the caller's close frame, the server may still answer.
 	if closed := e.Kind == capture.Close && (e.Direction != capture.ToServer || e.CloseCode == capture.Dropped); closed || answeredOverHTTP {
 		j.session.Close(e.Connection)
-		delete(j.openings, e.Connection)
+		j.openings.Remove(e.Connection)
 	}
 }
 
 // open remembers a socket's handshake.
 func (j *Judge) open(e *Entry) {
-	const maxOpen = 4096
-	if len(j.openings) == maxOpen {
-		clear(j.openings)
-	}
 	opening := e.Frame
 	opening.Data = nil
 	j.session.Close(e.Connection)
-	j.openings[e.Connection], e.Opening = &opening, nil
+	j.openings.Add(e.Connection, &opening)
+	e.Opening = nil
 }
 
 func (j *Judge) observe(ctx context.Context, job *job) {

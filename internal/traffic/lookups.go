@@ -2,17 +2,13 @@ package traffic
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/keys"
 )
 
-// The limits that keep one slow host from holding up another, and any number of them from
-// exhausting the process.
 const (
 	maxLookups        = 256
 	maxLookupsPerHost = 8
@@ -22,33 +18,19 @@ const (
 	maxRounds = 16
 )
 
-// lookups holds the frames that wait for a DID document, in a lane for each DID.
+// lookups holds the frames that wait for a DID document. Each host has its own queue and goroutine,
+// so a slow one delays no other.
 type lookups struct {
-	lanes   map[string]*lane
-	hosts   map[string]*host
-	starved []*host // those with a lane that only maxLookups holds back
-	active  int
+	queues  map[string]*hostQueue
 	bytes   int
 	freed   *sync.Cond
+	slots   chan struct{} // a value for each look-up in progress
 	running sync.WaitGroup
 }
 
-type lane struct {
-	did  string
-	host *host
-	jobs []*job
-}
-
-type host struct {
-	name    string
-	queued  []*lane
-	active  int
-	bytes   int
-	starved bool
-}
-
-func (l *lookups) init(mu *sync.Mutex) {
-	l.lanes, l.hosts, l.freed = map[string]*lane{}, map[string]*host{}, sync.NewCond(mu)
+type hostQueue struct {
+	jobs  []*job
+	bytes int
 }
 
 func hostOf(did string) string {
@@ -59,21 +41,22 @@ func hostOf(did string) string {
 	return parsed.Host()
 }
 
-// wait puts a job in a lane if it has to wait, and reports whether it did. A signed request also
-// waits behind its signer's earlier ones, which decides which of two is the replay. When too much
-// waits, a file is held up, and a live frame keeps the verdict that it has.
+// wait queues a job if it has to wait, and reports whether it did. A signed request also waits
+// behind its host's earlier ones, which decides which of two is the replay. When the queues are
+// full, a file is paused, and a live frame keeps the verdict that it has.
 func (j *Judge) wait(ctx context.Context, job *job) bool {
 	l := &j.lookups
 	for {
-		did := job.needs
-		if signer := job.report.Signer; job.report.Summary.Kind == inspect.Request && l.lanes[signer] != nil {
+		did, signer := job.needs, job.report.Signer
+		isSignedRequest := signer != "" && job.report.Summary.Kind == inspect.Request
+		if len(l.queues) > 0 && isSignedRequest && l.queues[hostOf(signer)] != nil {
 			did = signer
 		}
 		if did == "" {
 			return false
 		}
-		if h := l.hosts[hostOf(did)]; l.bytes < maxWaitingBytes && (h == nil || h.bytes < maxWaitingPerHost) {
-			j.enqueue(ctx, did, job)
+		if q := l.queues[hostOf(did)]; l.bytes < maxWaitingBytes && (q == nil || q.bytes < maxWaitingPerHost) {
+			j.enqueue(ctx, hostOf(did), job)
 			return true
 		}
 		if j.config.Live || ctx.Err() != nil {
@@ -84,161 +67,66 @@ func (j *Judge) wait(ctx context.Context, job *job) bool {
 }
 
 func (job *job) weight() int {
-	const overhead = 2 << 10
+	const overhead = 4 << 10 // a report, and perhaps a host's goroutine
 	return overhead + len(job.entry.judged())
 }
 
-func (j *Judge) enqueue(ctx context.Context, did string, job *job) {
+func (j *Judge) enqueue(ctx context.Context, host string, job *job) {
 	l := &j.lookups
-	ln := l.lanes[did]
-	if ln == nil {
-		name := hostOf(did)
-		if l.hosts[name] == nil {
-			l.hosts[name] = &host{name: name}
-		}
-		ln = &lane{did: did, host: l.hosts[name]}
-		l.lanes[did], ln.host.queued = ln, append(ln.host.queued, ln)
-		j.startLanes(ctx, ln.host)
+	q := l.queues[host]
+	if q == nil {
+		q = new(hostQueue)
+		l.queues[host] = q
+		l.running.Go(func() { j.drain(ctx, host, q) })
 	}
-	ln.jobs = append(ln.jobs, job)
-	ln.host.bytes += job.weight()
-	l.bytes += job.weight()
+	q.jobs, q.bytes, l.bytes = append(q.jobs, job), q.bytes+job.weight(), l.bytes+job.weight()
 }
 
-// startLanes starts as many of a host's queued lanes as the limits allow.
-func (j *Judge) startLanes(ctx context.Context, h *host) {
+// drain verifies a host's frames in order, a batch at a time, until none is left.
+func (j *Judge) drain(ctx context.Context, host string, q *hostQueue) {
 	l := &j.lookups
-	for len(h.queued) > 0 && h.active < maxLookupsPerHost {
-		if l.active == maxLookups {
-			if !h.starved {
-				h.starved, l.starved = true, append(l.starved, h)
-			}
-			return
+	for jobs, dids := j.nextBatch(host, q); len(jobs) > 0; jobs, dids = j.nextBatch(host, q) {
+		var fetches sync.WaitGroup
+		for _, did := range dids {
+			l.slots <- struct{}{}
+			fetches.Go(func() {
+				j.guard(func() { j.fetched.fetch(ctx, j.documents, did) })
+				<-l.slots
+			})
 		}
-		ln := h.queued[0]
-		h.queued = h.queued[1:]
-		h.active++
-		l.active++
-		l.running.Go(func() { j.runLane(ctx, ln) })
-	}
-}
-
-// runLane fetches a document, and works through the frames that wait for it.
-func (j *Judge) runLane(ctx context.Context, ln *lane) {
-	for more := true; more; {
-		j.guard(func() {
-			document, err := j.documents.Resolve(ctx, ln.did)
-			j.ready.put(ln.did, document, err)
-		})
-		var jobs []*job
-		j.step(func() {
-			size := min(len(ln.jobs), maxBatch)
-			jobs = slices.Clone(ln.jobs[:size])
-			clear(ln.jobs[:size])
-			ln.jobs = ln.jobs[size:]
-		})
+		fetches.Wait()
 		j.guard(func() {
 			j.verify(ctx, slices.DeleteFunc(slices.Clone(jobs), func(job *job) bool { return job.needs == "" }))
 		})
 		j.step(func() {
-			defer func() { more = !j.endIfEmpty(ctx, ln) }()
-			j.finishRound(ctx, ln, jobs)
+			l.freed.Broadcast()
+			for _, job := range jobs {
+				q.bytes, l.bytes = q.bytes-job.weight(), l.bytes-job.weight()
+			}
+			for _, job := range jobs {
+				if job.rounds++; job.needs != "" && job.rounds < maxRounds {
+					j.enqueue(ctx, hostOf(job.needs), job)
+				} else {
+					j.settle(job)
+				}
+			}
 		})
 	}
 }
 
-func (j *Judge) finishRound(ctx context.Context, ln *lane, jobs []*job) {
-	for _, job := range jobs {
-		ln.host.bytes -= job.weight()
-		j.lookups.bytes -= job.weight()
+// nextBatch takes a queue's oldest jobs, with the DIDs that they need from its host. It removes an empty queue.
+func (j *Judge) nextBatch(host string, q *hostQueue) (jobs []*job, dids []string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(q.jobs) == 0 {
+		delete(j.lookups.queues, host)
 	}
-	j.lookups.freed.Broadcast()
-	for _, job := range jobs {
-		if job.rounds++; job.needs != "" && job.rounds < maxRounds {
-			j.enqueue(ctx, job.needs, job)
-		} else {
-			j.settle(job)
+	for len(q.jobs) > 0 && len(jobs) < maxBatch && len(dids) < maxLookupsPerHost {
+		job := q.jobs[0]
+		jobs, q.jobs[0], q.jobs = append(jobs, job), nil, q.jobs[1:]
+		if job.needs != "" && !slices.Contains(dids, job.needs) && hostOf(job.needs) == host {
+			dids = append(dids, job.needs)
 		}
 	}
-}
-
-// endIfEmpty gives an empty lane's turn to the next: first to a host that has had none.
-func (j *Judge) endIfEmpty(ctx context.Context, ln *lane) bool {
-	if len(ln.jobs) > 0 {
-		return false
-	}
-	l, h := &j.lookups, ln.host
-	delete(l.lanes, ln.did)
-	h.active--
-	l.active--
-	for len(l.starved) > 0 && l.active < maxLookups {
-		next := l.starved[0]
-		l.starved, next.starved = l.starved[1:], false
-		j.startLanes(ctx, next)
-	}
-	if j.startLanes(ctx, h); h.active == 0 && len(h.queued) == 0 {
-		delete(l.hosts, h.name)
-	}
-	return true
-}
-
-// readyDocuments is a resolver that never waits: it knows only what a lane has fetched lately.
-type readyDocuments struct {
-	mu      sync.RWMutex
-	answers map[string]answer
-	puts    uint64
-	bytes   int
-}
-
-type answer struct {
-	document *keys.Document
-	err      error
-	version  uint64
-	until    time.Time
-}
-
-var errNotYet = errors.New("its host has not answered yet, and too many frames are waiting for it")
-
-func (r *readyDocuments) get(did string) (answer, bool) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	a, found := r.answers[did]
-	return a, found && time.Now().Before(a.until)
-}
-
-func (*readyDocuments) Invalidate(string) bool { return false }
-
-func (r *readyDocuments) Resolve(_ context.Context, did string) (*keys.Document, error) {
-	if a, found := r.get(did); found {
-		return a.document, a.err
-	}
-	return nil, errNotYet
-}
-
-// version marks the present moment for had.
-func (r *readyDocuments) version() uint64 {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.puts
-}
-
-// had reports whether Resolve has had a real answer for a DID ever since a version.
-func (r *readyDocuments) had(did string, since uint64) bool {
-	a, found := r.get(did)
-	return found && a.version <= since
-}
-
-func (r *readyDocuments) put(did string, document *keys.Document, err error) {
-	// The resolver beneath decides how long a document is good. This only saves asking it each time.
-	const lifetime, maxBytes, overhead = 30 * time.Second, 32 << 20, 1 << 10
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.answers == nil || r.bytes > maxBytes {
-		r.answers, r.bytes = map[string]answer{}, 0
-	}
-	if r.bytes += overhead + len(did); err == nil {
-		r.bytes += len(document.Raw)
-	}
-	r.puts++
-	r.answers[did] = answer{document, err, r.puts, time.Now().Add(lifetime)}
+	return jobs, dids
 }
