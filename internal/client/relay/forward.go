@@ -2,7 +2,7 @@ package relay
 
 import (
 	"bytes"
-	"cmp"
+	"compress/gzip"
 	"io"
 	"log"
 	"net/http"
@@ -97,12 +97,28 @@ func (x *exchange) answered(answer *http.Response) error {
 		return nil
 	}
 	answer.Body = &watchedBody{ReadCloser: answer.Body, ended: func(body []byte, whole bool) {
-		x.emitBody(capture.ToClient, &seen, body, "")
+		body, note := decompress(seen.ResponseHeader, body)
+		x.emitBody(capture.ToClient, &seen, body, note)
 		if !whole {
 			x.dropped(capture.Unknown, "the connection was dropped inside the answer")
 		}
 	}}
 	return nil
+}
+
+// decompress makes the recorded copy of a body readable, if the server used gzip although it was asked not to.
+func decompress(header http.Header, body []byte) (plain []byte, note string) {
+	if coding := strings.ToLower(header.Get("Content-Encoding")); coding != "gzip" && coding != "x-gzip" {
+		return body, ""
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(body))
+	if err == nil {
+		plain, err = io.ReadAll(io.LimitReader(reader, capture.MaxData))
+	}
+	if err != nil {
+		return body, ""
+	}
+	return plain, "decompressed here; it was passed on as gzip"
 }
 
 // failed tells the agent what it would have seen itself: a server that hung up hangs up on it too.
@@ -141,7 +157,7 @@ func (x *exchange) dropped(direction capture.Direction, note string) {
 
 func (x *exchange) emit(f capture.Frame) {
 	if len(f.Data) == capture.MaxData {
-		f.Note = cmp.Or(f.Note, cutNote)
+		f.Note = strings.TrimPrefix(f.Note+"; "+cutNote, "; ")
 	}
 	if cap(f.Data) > len(f.Data)+len(f.Data)/8 { // whoever keeps the frame counts only its length
 		f.Data = bytes.Clone(f.Data)

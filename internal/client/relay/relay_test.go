@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -146,6 +147,35 @@ func TestWhatTheServerIsAskedFor(t *testing.T) {
 	} {
 		if _, got, err := r.post(own+c.path, "{}", c.header, c.value); got != c.want {
 			t.Errorf("%s with %s: got %q, %v; want %q", c.path, c.header, got, err, c.want)
+		}
+	}
+}
+
+func TestAGzippedAnswerIsRecordedReadablyAndPassedOnUnchanged(t *testing.T) {
+	compress := func(text string) string {
+		var out strings.Builder
+		w := gzip.NewWriter(&out)
+		must(io.WriteString(w, text))
+		w.Close()
+		return out.String()
+	}
+	r := newRig(t, func(w http.ResponseWriter, in *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		must(w.Write(must(io.ReadAll(in.Body))))
+	})
+	const answer = `{"jsonrpc":"2.0","id":"1","result":{}}`
+	largest := strings.Repeat(" ", capture.MaxData)
+	for _, c := range []struct{ sent, recorded, note string }{
+		{compress(answer), answer, "decompressed"},
+		{compress(largest + answer), largest, cutNote},
+		{"not gzip", "not gzip", ""},
+	} {
+		if _, got, err := r.post(r.URL, c.sent, "Accept-Encoding", "gzip"); got != c.sent {
+			t.Errorf("the agent got %.80q, %v", got, err)
+		}
+		receive(t, r.frames)
+		if f := r.expect(capture.Message, capture.ToClient, c.recorded); !strings.Contains(f.Note, c.note) {
+			t.Errorf("the note is %q, want %q", f.Note, c.note)
 		}
 	}
 }
