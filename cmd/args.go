@@ -9,7 +9,7 @@ import (
 // takesNegativeNumbers is the annotation of a command whose arguments may look like -32602.
 const takesNegativeNumbers = "negative-numbers"
 
-// prepareArgs keeps the flag parser from reading a negative number as a row of short flags, by
+// prepareArgs keeps the flag parser from reading a negative number as short flags, by
 // putting a space before it.
 func prepareArgs(root *cobra.Command, args []string) []string {
 	args = append([]string{}, args...) // given nil, cobra would read the process's own arguments
@@ -36,7 +36,7 @@ func needArgs(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// showSubcommands is the RunE of a command that only groups others. Left to itself, cobra would
+// showSubcommands is the RunE of a command that only groups others. By default, cobra would
 // answer a mistyped subcommand with help and exit code 0.
 func showSubcommands(command *cobra.Command, args []string) error {
 	if len(args) == 0 {

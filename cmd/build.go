@@ -33,9 +33,9 @@ target's kind, the ids, the time and the content type are filled in.
 
 ` + itemsHelp + `
 
-Whatever lint finds in the envelope is shown on stderr. It is written all the
-same, so that you can test how a peer takes it. "anpctl explain METHOD" lists a
-method's members. Only a handle after --to takes the network.`,
+Whatever lint finds in the envelope is shown on stderr. It is still
+written, so that you can test how a peer handles it. "anpctl explain METHOD" lists a
+method's members. Only a handle after --to needs the network.`,
 		Example: `  anpctl build direct.send --to bob text=hello
   anpctl build direct.send --to bob 'payload[order][id]:=7' | anpctl sign
   anpctl build group.create --template 'group_profile[display_name]=Builders'`,
@@ -77,11 +77,11 @@ func (a *app) runBuild(ctx context.Context, o *buildOptions, method string, argu
 	if err := a.printMessage(envelope); err != nil {
 		return err
 	}
-	a.showDoubts(&d, envelope)
+	a.showDraftFindings(&d, envelope)
 	return nil
 }
 
-// address settles a draft's sender and target.
+// address resolves a draft's sender and target.
 func (a *app) address(ctx context.Context, o *buildOptions, d *catalog.Draft) error {
 	own, err := a.identity()
 	if err == nil {
@@ -91,7 +91,7 @@ func (a *app) address(ctx context.Context, o *buildOptions, d *catalog.Draft) er
 	}
 	kind := d.Row().Target
 	if kind == catalog.Service && d.TargetKind == "" {
-		// A local identity stands for its service here, and one's own is the default.
+		// A local identity stands for its service here, and the user's own is the default.
 		if host, err := a.identityNamed(d.Target); err == nil && len(host.Document.MessageServices()) > 0 {
 			d.Target = cmp.Or(host.Document.MessageServices()[0].ServiceDID, d.Target)
 		}
@@ -106,8 +106,7 @@ func (a *app) address(ctx context.Context, o *buildOptions, d *catalog.Draft) er
 	return err
 }
 
-// showDoubts tells what lint finds in a new envelope.
-func (a *app) showDoubts(d *catalog.Draft, envelope []byte) {
+func (a *app) showDraftFindings(d *catalog.Draft, envelope []byte) {
 	report := inspect.Lint(envelope, inspect.LintOptions{Unsigned: true})
 	findings := slices.DeleteFunc(report.Findings, func(f inspect.Finding) bool {
 		return f.Severity == inspect.Note || d.Sender == "" && f.Pointer == "/params/meta/sender_did"
@@ -115,7 +114,8 @@ func (a *app) showDoubts(d *catalog.Draft, envelope []byte) {
 	for _, f := range findings {
 		fmt.Fprintln(a.stderr, a.stderr.Finding("<envelope>", wire.Item{Line: 1, Column: 1, Text: envelope}, f))
 	}
-	if d.Body == nil && slices.ContainsFunc(findings, func(f inspect.Finding) bool { return strings.HasPrefix(f.Pointer, "/params/body") }) {
+	inBody := func(f inspect.Finding) bool { return strings.HasPrefix(f.Pointer, "/params/body") }
+	if d.Body == nil && slices.ContainsFunc(findings, inBody) {
 		a.notef(`Give the body as items, or start from --template. "anpctl explain %s" lists its members.`, d.Method)
 	}
 	if d.Sender == "" && !d.Row().Anonymous {

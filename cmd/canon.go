@@ -46,7 +46,7 @@ type canonResult struct {
 
 func (a *app) runCanon(ctx context.Context, o canonOptions, files []string) error {
 	s := a.newStream()
-	// Whether the first text ends its line is known only when a second one comes.
+	// The first text gets its newline only when a second one comes.
 	lineOpen := false
 	err := eachMessage(ctx, s, files, pipeline.Each(o.convert), func(item wire.Item, result canonResult) error {
 		if result.text == nil {

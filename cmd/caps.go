@@ -21,9 +21,9 @@ func newCapsCommand(a *app) *cobra.Command {
 		Short: "Ask an endpoint what it supports",
 		Long: `Call anp.get_capabilities at a URL, or at the service of a DID, a handle or a local
 identity; with no argument, at the identity's own. The answer is shown beside the
-hints in the DID document. Where they differ, the answer counts (P1 §8.3).
+hints in the DID document. Where they differ, the answer wins (P1 §8.3).
 
-caps always asks afresh, and renews the cache that send uses. A pipe gets the
+caps always asks the endpoint, and updates the cache that send uses. A pipe gets the
 JSON-RPC response.`,
 		Example: `  anpctl caps bob
   anpctl caps https://localhost:7443/anp | jq .result.limits`,
@@ -57,7 +57,8 @@ func (a *app) runCaps(ctx context.Context, network *networkFlags, subject string
 		a.showRefusal("", builtName, firstLine(result.Request), result)
 		err = exitWith(exitRefused)
 	}
-	if hints := slices.Concat(endpoint.Service.Profiles, endpoint.Service.SecurityProfiles); err != nil && len(hints) > 0 {
+	hints := slices.Concat(endpoint.Service.Profiles, endpoint.Service.SecurityProfiles)
+	if err != nil && len(hints) > 0 {
 		a.notef("note: the endpoint did not state its capabilities; the DID document hints at %s", safetext.Clip(strings.Join(hints, ", "), 400))
 	} else if stale := endpoint.StaleHints(capabilities); len(stale) > 0 {
 		a.notef("note: the DID document hints at what the endpoint does not have: %s", strings.Join(stale, ", "))
@@ -68,7 +69,9 @@ func (a *app) runCaps(ctx context.Context, network *networkFlags, subject string
 func (a *app) showCapabilities(e client.Endpoint, c client.Capabilities, response []byte) {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	section := func(title string, stated, hinted []string) {
-		for _, value := range slices.Concat(stated, slices.DeleteFunc(slices.Clone(hinted), func(hint string) bool { return slices.Contains(stated, hint) })) {
+		isStated := func(hint string) bool { return slices.Contains(stated, hint) }
+		onlyHinted := slices.DeleteFunc(slices.Clone(hinted), isStated)
+		for _, value := range slices.Concat(stated, onlyHinted) {
 			remark := ""
 			if !slices.Contains(stated, value) {
 				remark = "  " + a.stdout.Warn("only in the DID document")

@@ -24,7 +24,7 @@ func newDemoCommand(a *app) *cobra.Command {
 		Long: `Start an endpoint, make two identities, send a signed message and receive it over
 WSS, and then see a changed byte and a signer's mistake caught.
 
-The commands shown are really run, in a throw-away home and on a free port.
+The commands shown are really run, in a temporary home and on a free port.
 Nothing leaves this machine, and your own identities are not touched.`,
 		Example: "  anpctl demo",
 		Args:    needArgs(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
@@ -42,14 +42,14 @@ func (a *app) demo(ctx context.Context) error {
 		return err
 	}
 	t := newTour(ctx, a, home)
-	tellDemo(t)
+	runDemoSteps(t)
 	t.stopEndpoint()
 	return errors.Join(t.err, os.RemoveAll(home))
 }
 
-func tellDemo(t *tour) {
+func runDemoSteps(t *tour) {
 	t.say(t.stdout.Bold("A signed message from Alice to Bob, and two ways to break it.") + "\n" +
-		t.stdout.Faint("Each command is really run, in a throw-away home that is then removed."))
+		t.stdout.Faint("Each command is really run, in a temporary home that is then removed."))
 
 	t.step("Start a local endpoint, with TLS from its own CA")
 	host := t.startEndpoint()
@@ -74,8 +74,10 @@ func tellDemo(t *tour) {
 	t.show("sed s/pay-100/pay-900/ request.json > changed.json", "")
 	t.run(exitWrong, "anpctl verify changed.json")
 
-	t.step("Sign it as a hasty Python agent would, and the endpoint names the mistake")
-	t.make("python.json", func() ([]byte, error) { return signLikePython(t.read("request.json"), keys.OpenStore(t.home)) })
+	t.step("Sign it as a careless Python agent would, and the endpoint names the mistake")
+	t.make("python.json", func() ([]byte, error) {
+		return signLikePython(t.read("request.json"), keys.OpenStore(t.home))
+	})
 	t.show("# python.json is signed over json.dumps(request, sort_keys=True)", "")
 	t.run(exitRefused, "anpctl call < python.json > answer.json")
 
@@ -104,12 +106,15 @@ func signLikePython(request []byte, identities *keys.Store) ([]byte, error) {
 	sender, senderErr := identities.ByDID(e.Sender())
 	input, inputErr := sign.ParseInput(proof.Get("signatureInput").Text())
 	canonical, canonicalErr := sign.RequestObject(e.Method.Raw(), e.Meta.Raw(), e.Body.Raw())
-	spaced, spacedErr := jsontext.AppendFormat(nil, canonical, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
+	spaces := jsontext.SpaceAfterColon(true)
+	spaced, spacedErr := jsontext.AppendFormat(nil, canonical, spaces, jsontext.SpaceAfterComma(true))
 	if err := errors.Join(senderErr, inputErr, canonicalErr, spacedErr); err != nil {
 		return nil, err
 	}
 	digest := sign.ContentDigest(spaced)
-	signature, err := sender.Key.Sign(sign.Base(sign.OriginComponents(e.Method.Text(), sign.TargetURI(e.Target()), digest), input.Params))
-	wrong := proof.Edit(wire.SetText("contentDigest", digest), wire.SetText("signature", sign.Label+"=:"+base64.StdEncoding.EncodeToString(signature)+":"))
+	components := sign.OriginComponents(e.Method.Text(), sign.TargetURI(e.Target()), digest)
+	signature, err := sender.Key.Sign(sign.Base(components, input.Params))
+	encoded := sign.Label + "=:" + base64.StdEncoding.EncodeToString(signature) + ":"
+	wrong := proof.Edit(wire.SetText("contentDigest", digest), wire.SetText("signature", encoded))
 	return e.WithParams(wire.Set("auth", e.Auth.Edit(wire.Set("origin_proof", wrong)))), err
 }

@@ -38,12 +38,12 @@ type tour struct {
 }
 
 func newTour(ctx context.Context, a *app, home string) *tour {
-	const widest = 100
-	style := render.Style{Color: a.stdout.Color && !a.json, Width: min(cmp.Or(a.stdout.Width, 80), widest) - len(tourIndent)}
+	width := min(cmp.Or(a.stdout.Width, 80), 100) - len(tourIndent)
+	style := render.Style{Color: a.stdout.Color && !a.json, Width: width}
 	return &tour{app: a, ctx: ctx, home: home, style: style, stopEndpoint: func() string { return "" }}
 }
 
-func (t *tour) going() bool {
+func (t *tour) running() bool {
 	if t.ctx.Err() != nil {
 		t.err = errors.New("interrupted")
 	}
@@ -51,7 +51,7 @@ func (t *tour) going() bool {
 }
 
 func (t *tour) say(text string) {
-	if t.going() && !t.json {
+	if t.running() && !t.json {
 		fmt.Fprintln(t.stdout, text)
 	}
 }
@@ -61,10 +61,9 @@ func (t *tour) step(title string) {
 	t.say("\n" + t.stdout.Bold(fmt.Sprintf("%d. %s", t.number, title)))
 }
 
-// show prints a command line and its output.
 func (t *tour) show(line, output string) {
 	output = strings.ReplaceAll(strings.Trim(output, "\n"), t.home+string(filepath.Separator), "")
-	if t.json && t.going() {
+	if t.json && t.running() {
 		t.err = t.printJSON(struct {
 			Step    int    `json:"step"`
 			Title   string `json:"title"`
@@ -94,10 +93,11 @@ func (t *tour) fit(row string) string {
 	return ansi.Wrap(row, t.style.Width, "")
 }
 
-// child returns the surroundings of one command. It sees none of the user's variables, and
-// writes to the screen as it would for a person.
+// child returns the app for one command. It sees none of the user's variables, and
+// writes to screen as if to a terminal.
 func (t *tour) child(stdin io.Reader, stdout, screen io.Writer) *app {
-	a := newApp(stdin, stdout, screen, func(name string) string { return map[string]string{"ANPCTL_HOME": t.home}[name] })
+	env := map[string]string{"ANPCTL_HOME": t.home}
+	a := newApp(stdin, stdout, screen, func(name string) string { return env[name] })
 	if a.stderr.Style = t.style; stdout == screen {
 		a.stdout.Style, a.stdout.terminal = t.style, true
 	}
@@ -107,7 +107,7 @@ func (t *tour) child(stdin io.Reader, stdout, screen io.Writer) *app {
 // run runs a command line and checks its exit code. The line may have pipes, a last argument in
 // single quotes, "< FILE" and "> FILE".
 func (t *tour) run(want int, line string) {
-	if !t.going() {
+	if !t.running() {
 		return
 	}
 	pipeline, outFile, _ := strings.Cut(line, " > ")
@@ -135,8 +135,8 @@ func (t *tour) run(want int, line string) {
 		input = stdout.Bytes()
 	}
 	t.show(line, screen.String())
-	if code != want && t.going() {
-		t.err = fmt.Errorf("that command exited with %d, and %d was due", code, want)
+	if code != want && t.running() {
+		t.err = fmt.Errorf("that command exited with %d, not %d", code, want)
 	}
 	if outFile != "" {
 		t.make(outFile, func() ([]byte, error) { return input, nil })
@@ -150,7 +150,7 @@ func (t *tour) read(name string) []byte {
 }
 
 func (t *tour) make(name string, content func() ([]byte, error)) {
-	if t.going() {
+	if t.running() {
 		text, err := content()
 		t.err = cmp.Or(err, os.WriteFile(filepath.Join(t.home, name), text, 0o600))
 	}
@@ -166,7 +166,7 @@ func (t *tour) startEndpoint() (host string) {
 		run(ctx, strings.Fields(line)[1:], t.child(nil, io.Discard, writer))
 	}()
 
-	// What serve says as it starts ends with an empty line, and its log follows.
+	// The banner of serve ends with an empty line, and its log follows.
 	lines, banner := bufio.NewReader(screen), ""
 	for row := ""; row != "\n"; banner += row {
 		var err error

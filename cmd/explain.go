@@ -41,19 +41,21 @@ binds, without the network. The exit code is 1 if the DID cannot be used.`,
   anpctl explain meta.target-kind
   anpctl explain did:wba:example.com%3A8800:user:alice
   echo '{"jsonrpc":"2.0","id":"1","error":{"code":-32001,"message":"group.not_member"}}' | anpctl explain`,
-		Annotations: map[string]string{takesNegativeNumbers: "yes"},
-		ValidArgsFunction: func(_ *cobra.Command, _ []string, prefix string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
-			for _, entry := range reference.Index() {
-				for _, word := range entry.Words() {
-					if strings.HasPrefix(word, prefix) {
-						found = append(found, cobra.CompletionWithDesc(word, entry.Summary))
-					}
-				}
-			}
-			return found, cobra.ShellCompDirectiveDefault
-		},
-		RunE: func(command *cobra.Command, args []string) error { return a.runExplain(command.Context(), args) },
+		Annotations:       map[string]string{takesNegativeNumbers: "yes"},
+		ValidArgsFunction: completeTopics,
+		RunE:              func(c *cobra.Command, args []string) error { return a.runExplain(c.Context(), args) },
 	}
+}
+
+func completeTopics(_ *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
+	for _, entry := range reference.Index() {
+		for _, word := range entry.Words() {
+			if strings.HasPrefix(word, prefix) {
+				found = append(found, cobra.CompletionWithDesc(word, entry.Summary))
+			}
+		}
+	}
+	return found, cobra.ShellCompDirectiveDefault
 }
 
 // explainer prints explanations with a blank line between them.
@@ -88,7 +90,8 @@ func (e *explainer) argument(ctx context.Context, arg string) error {
 	if strings.HasPrefix(strings.TrimSpace(arg), "{") {
 		return e.response(wire.Item{Line: 1, Column: 1, Text: []byte(arg)})
 	}
-	if _, err := os.Stat(arg); err == nil || arg == "-" || strings.HasSuffix(arg, ".json") || strings.ContainsRune(arg, os.PathSeparator) {
+	looksLikePath := arg == "-" || strings.HasSuffix(arg, ".json") || strings.ContainsRune(arg, os.PathSeparator)
+	if _, err := os.Stat(arg); err == nil || looksLikePath {
 		return e.decode(ctx, arg, false)
 	}
 	return reference.Unknown(arg)
@@ -105,7 +108,7 @@ func (e *explainer) show(value any, text string) error {
 	return err
 }
 
-// decode explains the error responses in a file, and passes over its other messages.
+// decode explains the error responses in a file, and skips its other messages.
 func (e *explainer) decode(ctx context.Context, file string, listIfEmpty bool) error {
 	before, failed := e.shown, e.code
 	keep := pipeline.Each(func(wire.Item) struct{} { return struct{}{} })
@@ -139,13 +142,13 @@ func (e *explainer) response(item wire.Item) error {
 	case !ok:
 		return nil
 	case report.Summary.Kind != inspect.ErrorResponse:
-		report.Findings = []inspect.Finding{} // an error object alone, which is no broken message
+		report.Findings = []inspect.Finding{} // an error object alone, which is not a broken message
 	}
 	var text strings.Builder
 	if !e.json {
 		text.WriteString(e.stdout.DecodedError(decoded))
 		if len(report.Findings) > 0 {
-			text.WriteString("\nThe response itself departs from the Core Binding:\n")
+			text.WriteString("\nThe response itself violates the Core Binding:\n")
 		}
 		for _, f := range report.Findings {
 			fmt.Fprint(&text, "\n", e.stdout.Finding(cmp.Or(e.source, "<argument>"), item, f))
@@ -157,7 +160,7 @@ func (e *explainer) response(item wire.Item) error {
 	}{decoded, report.Findings}, text.String())
 }
 
-// topic explains whatever has a name or number.
+// topic explains a name or number.
 func (e *explainer) topic(term string) (found bool, err error) {
 	if trimmed := strings.TrimSpace(term); agent.LooksLikeDID(trimmed) {
 		return true, e.did(trimmed)
@@ -174,7 +177,8 @@ func (e *explainer) topic(term string) (found bool, err error) {
 
 // list prints the index, or the part of it that has one kind.
 func (e *explainer) list(kind string) (err error) {
-	entries := slices.DeleteFunc(reference.Index(), func(entry reference.Entry) bool { return kind != "" && entry.Kind != kind })
+	otherKind := func(entry reference.Entry) bool { return kind != "" && entry.Kind != kind }
+	entries := slices.DeleteFunc(reference.Index(), otherKind)
 	widths := map[string]int{}
 	for _, entry := range entries {
 		widths[entry.Kind] = max(widths[entry.Kind], len(strings.Join(entry.Words(), " ")))

@@ -12,7 +12,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// itemsHelp is for the help of every command that takes items.
 const itemsHelp = `Items make the body, as in HTTPie:
   text=hello                   a string
   payload:='{"a":1}'           any JSON value
@@ -21,7 +20,6 @@ const itemsHelp = `Items make the body, as in HTTPie:
   payload_b64u@photo.png       any file, as base64url
   payload[order][id]=7         a nested member; [] adds to an array`
 
-// draftFlags describe a message that is yet to be built.
 type draftFlags struct {
 	to, body  string
 	draft     catalog.Draft
@@ -52,16 +50,18 @@ func (f *draftFlags) bind(command *cobra.Command) {
 	} {
 		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 	}
-	_ = command.RegisterFlagCompletionFunc("profile", func(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		if len(args) > 0 && catalog.Default(args[0]) != nil {
-			return catalog.ProfilesOf(args[0]), cobra.ShellCompDirectiveNoFileComp
-		}
-		return catalog.Profiles(), cobra.ShellCompDirectiveNoFileComp
-	})
-	command.ValidArgsFunction = f.completeArguments
+	_ = command.RegisterFlagCompletionFunc("profile", completeProfiles)
+	command.ValidArgsFunction = f.complete
 }
 
-func (f *draftFlags) completeArguments(_ *cobra.Command, args []string, _ string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+func completeProfiles(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 && catalog.Default(args[0]) != nil {
+		return catalog.ProfilesOf(args[0]), cobra.ShellCompDirectiveNoFileComp
+	}
+	return catalog.Profiles(), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (f *draftFlags) complete(_ *cobra.Command, args []string, _ string) (found []string, _ cobra.ShellCompDirective) {
 	if len(args) == 0 {
 		return completeMethods(), cobra.ShellCompDirectiveNoFileComp
 	}
@@ -105,7 +105,6 @@ func (a *app) draft(f *draftFlags, method string, arguments []string) (catalog.D
 	return d, err
 }
 
-// applyItems returns a draft's body with items applied.
 func (a *app) applyItems(f *draftFlags, d *catalog.Draft, arguments []string) ([]byte, error) {
 	if len(arguments) == 0 {
 		return d.Body, nil

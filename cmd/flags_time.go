@@ -12,7 +12,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// timeFlag is a moment given as Unix seconds or in RFC 3339.
+// timeFlag is a time given as Unix seconds or in RFC 3339.
 type timeFlag struct{ time.Time }
 
 func (f *timeFlag) Type() string { return "TIME" }
@@ -40,7 +40,7 @@ func (f *timeFlag) Set(text string) (err error) {
 	return nil
 }
 
-// atFlag is --at: the time at which proofs are judged.
+// atFlag is --at: the time at which proofs are checked.
 type atFlag struct {
 	timeFlag
 	created bool
@@ -54,11 +54,11 @@ func (f *atFlag) Set(text string) error {
 }
 
 func (f *atFlag) bind(command *cobra.Command) {
-	command.Flags().Var(f, "at", `judge proofs at this time: Unix seconds, RFC 3339, or "created" for each proof's own`)
-	_ = command.RegisterFlagCompletionFunc("at", cobra.FixedCompletions([]string{"created"}, cobra.ShellCompDirectiveNoFileComp))
+	command.Flags().Var(f, "at", `check proofs at this time: Unix seconds, RFC 3339, or "created" for each proof's own`)
+	created := cobra.FixedCompletions([]string{"created"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("at", created)
 }
 
-// apply makes a verifier follow the flag, if it was given.
 func (f *atFlag) apply(options *inspect.Options) {
 	if options.AtCreated = f.created; !f.IsZero() {
 		options.Now = func() time.Time { return f.Time }

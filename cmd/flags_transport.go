@@ -34,7 +34,8 @@ func (f *transportFlags) bind(command *cobra.Command) {
 	flags.DurationVar(&f.timeout, "timeout", transport.DefaultTimeout, "how long one exchange may take, as a `DURATION` such as 500ms or 2m")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each exchange and its timing on stderr, with tokens masked")
 	_ = command.RegisterFlagCompletionFunc("map-host", cobra.NoFileCompletions)
-	_ = command.RegisterFlagCompletionFunc("timeout", cobra.FixedCompletions([]string{"5s", "30s", "2m"}, cobra.ShellCompDirectiveNoFileComp))
+	timeouts := cobra.FixedCompletions([]string{"5s", "30s", "2m"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("timeout", timeouts)
 }
 
 // transport returns the command's one transport, so that a host trusted once is trusted throughout.
@@ -59,7 +60,8 @@ func (a *app) transport(f *transportFlags) (*transport.Transport, error) {
 	if f.verbose {
 		config.OnRequest = func(r transport.Request) { a.trace(">", r.Method+" "+r.URL, r.Header) }
 		config.OnResponse = func(r transport.Response) {
-			a.trace("<", fmt.Sprintf("%s %d %s (%s)", r.Proto, r.Status, http.StatusText(r.Status), timing(r)), r.Header)
+			line := fmt.Sprintf("%s %d %s (%s)", r.Proto, r.Status, http.StatusText(r.Status), timing(r))
+			a.trace("<", line, r.Header)
 		}
 	}
 	var err error

@@ -26,8 +26,8 @@ and attachment manifests may also stand alone. No key or network is needed, and
 no signature is checked: that is for "anpctl verify".
 
 A broken MUST is an error, with the code that a conforming server answers. A
-broken SHOULD is a warning. A result is held to its method's shape when its
-request comes earlier in the input. "anpctl explain RULE" tells more of a rule.
+broken SHOULD is a warning. A result is checked against its method when its
+request comes earlier in the input. "anpctl explain RULE" describes a rule.
 
 Exits 1 if there is an error.`,
 		Example: `  anpctl build direct.send --to bob text=hello | anpctl lint --unsigned
@@ -49,7 +49,7 @@ func (a *app) runLint(ctx context.Context, o lintOptions, files []string) error 
 	err := eachMessage(ctx, s, files, pipeline.Each(func(item wire.Item) inspect.Report {
 		return inspect.Lint(item.Text, options)
 	}), func(item wire.Item, report inspect.Report) error {
-		// Only here are the messages in order, so a response whose request is known is judged again.
+		// Only here are the messages in order, so a response whose request is known is linted again.
 		if request, found := open.Match(&report.Summary); found {
 			report = inspect.Lint(item.Text, inspect.LintOptions{Answering: request, PairedByID: true})
 		}

@@ -18,13 +18,13 @@ type output struct {
 	render.Style
 	terminal bool
 
-	// failed is apart from mu, so that exit does not wait for a write to a pipe that nobody reads.
+	// failed is not guarded by mu, so that exit does not wait for a write to a pipe that nobody reads.
 	failed atomic.Pointer[error]
 
 	mu     sync.Mutex
 	writer io.Writer
 	status bool    // a progress line is showing
-	beside *output // stderr, if this is stdout: its progress line makes way for what is written here
+	beside *output // stderr, if this is stdout: its progress line is erased before a write here
 }
 
 func newOutput(w io.Writer, getenv func(string) string) *output {
@@ -59,7 +59,7 @@ func (o *output) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// progress shows one line on a terminal until the next write or call. "" takes it away.
+// progress shows one line on a terminal until the next write or call. "" erases it.
 func (o *output) progress(line string) {
 	if !o.terminal {
 		return

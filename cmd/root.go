@@ -51,7 +51,8 @@ answer, or no DID document.`,
 	_ = root.RegisterFlagCompletionFunc("identity", a.completeIdentities) // the flag exists
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
-	addGroup(root, "Messages:", newBuildCommand(a), newSignCommand(a), newVerifyCommand(a), newCanonCommand(a), newLintCommand(a), newExplainCommand(a))
+	addGroup(root, "Messages:", newBuildCommand(a), newSignCommand(a), newVerifyCommand(a),
+		newCanonCommand(a), newLintCommand(a), newExplainCommand(a))
 	addGroup(root, "Endpoints:", newSendCommand(a), newCallCommand(a), newCapsCommand(a), newListenCommand(a),
 		newInspectCommand(a), newServeCommand(a), newCheckCommand(a), newBridgeCommand(a))
 	addGroup(root, "Identities:", newKeysCommand(a), newResolveCommand(a))
@@ -60,7 +61,6 @@ answer, or no DID document.`,
 	return root
 }
 
-// addGroup adds commands under a heading of the help.
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, command := range commands {

@@ -90,7 +90,9 @@ func (o *signOptions) requestSigner(identity *keys.Identity) (func([]byte) ([]by
 		}
 		params.Expires = expires.Time
 	}
-	if start := params.Created; lifetime < 0 || !params.Expires.IsZero() && (params.Expires.Before(start) || start.IsZero() && time.Until(params.Expires) < 0) {
+	start := params.Created
+	expired := params.Expires.Before(start) || start.IsZero() && time.Until(params.Expires) < 0
+	if lifetime < 0 || !params.Expires.IsZero() && expired {
 		return nil, usagef("--expires is before the proof is created; give a duration such as 60s, or an earlier --created")
 	}
 	return func(text []byte) ([]byte, error) {

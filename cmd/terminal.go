@@ -36,7 +36,7 @@ type terminalInput struct {
 	restore func()
 }
 
-// openStdin returns standard input. Closing it gives a terminal its settings back.
+// openStdin returns standard input. Closing it restores a terminal's settings.
 func (a *app) openStdin() io.ReadCloser {
 	if !isTerminal(a.stdin) {
 		return io.NopCloser(a.stdin)
@@ -46,37 +46,38 @@ func (a *app) openStdin() io.ReadCloser {
 	if err != nil {
 		return io.NopCloser(file)
 	}
-	return &terminalInput{lineMode: mode, keys: bufio.NewReader(file), restore: holdMode(apply, restore)}
+	return &terminalInput{lineMode: mode, keys: bufio.NewReader(file), restore: applyMode(apply, restore)}
 }
 
-// holdMode applies a terminal mode until release is called or a signal ends the process.
-func holdMode(apply, restore func()) (release func()) {
-	ending, passing := make(chan os.Signal, 1), make(chan os.Signal, 1)
+// applyMode applies a terminal mode until release is called or a signal ends the process.
+func applyMode(apply, restore func()) (release func()) {
+	fatal, nonFatal := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
 		if !signal.Ignored(s) {
-			signal.Notify(ending, s)
+			signal.Notify(fatal, s)
 		}
 	}
-	signal.Notify(passing, passingSignals...)
+	signal.Notify(nonFatal, nonFatalSignals...)
 	apply()
 	released, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		defer signal.Stop(passing)
+		defer signal.Stop(nonFatal)
 		var caught os.Signal
-		for held := true; held; {
+		for active := true; active; {
 			select {
-			case <-passing:
+			case <-nonFatal:
 				apply()
-			case caught = <-ending:
-				held = false
+			case caught = <-fatal:
+				active = false
 			case <-released:
-				held = false
+				active = false
 			}
 		}
 		restore()
-		signal.Stop(ending)
-		if interrupt := caught == os.Interrupt || caught == syscall.SIGTERM; caught != nil && (!interrupt || !catchesInterrupts.Load()) {
+		signal.Stop(fatal)
+		interrupt := caught == os.Interrupt || caught == syscall.SIGTERM
+		if caught != nil && (!interrupt || !catchesInterrupts.Load()) {
 			raise(caught)
 		}
 	}()
@@ -113,8 +114,8 @@ func (t *terminalInput) readLine() (line []byte, err error) {
 			return line, err
 		}
 		switch key {
-		case t.end, 0: // Linux hands over a Ctrl+D that was typed ahead as a zero byte
-			t.rubOut(nil, key)
+		case t.end, 0: // Linux delivers a Ctrl+D that was typed ahead as a zero byte
+			t.eraseEcho(nil, key)
 			if len(line) > 0 {
 				t.show("\n")
 			}
@@ -142,14 +143,14 @@ func (t *terminalInput) readLine() (line []byte, err error) {
 }
 
 func (t *terminalInput) cut(line []byte, at int, key byte) []byte {
-	t.rubOut(line[at:], key)
+	t.eraseEcho(line[at:], key)
 	return line[:at]
 }
 
-// rubOut takes text off the screen, with the echo of the key that deleted it.
-func (t *terminalInput) rubOut(text []byte, key byte) {
+// eraseEcho erases text on screen, with the echo of the key that deleted it.
+func (t *terminalInput) eraseEcho(text []byte, key byte) {
 	if ahead, _ := t.keys.Peek(t.keys.Buffered()); t.showsKeys && bytes.ContainsFunc(ahead, unicode.IsGraphic) {
-		return // the terminal has echoed later text already, and that would be taken off instead
+		return // the terminal has echoed later text already, and that would be erased instead
 	}
 	width := ansi.StringWidth(string(text))
 	if key != 0 {
@@ -158,7 +159,7 @@ func (t *terminalInput) rubOut(text []byte, key byte) {
 	t.show(strings.Repeat("\b \b", width))
 }
 
-// echoLast shows the last character of a line once it is whole, unless it is a control character.
+// echoLast shows the last character of a line once it is complete, unless it is a control character.
 func (t *terminalInput) echoLast(line []byte) {
 	if char, _ := utf8.DecodeLastRune(line); char == '\n' || unicode.IsGraphic(char) && char != utf8.RuneError {
 		t.show(string(char))

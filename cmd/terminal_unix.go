@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// passingSignals do not end the process while it reads a terminal. After SIGCONT the mode is set
+// nonFatalSignals do not end the process while it reads a terminal. After SIGCONT the mode is set
 // again, since the shell has had the terminal. Catching SIGPIPE turns it into a failed write, so
-// that the command ends in order.
-var passingSignals = []os.Signal{syscall.SIGCONT, syscall.SIGPIPE}
+// that the command exits cleanly.
+var nonFatalSignals = []os.Signal{syscall.SIGCONT, syscall.SIGPIPE}
 
 // unbufferedMode prepares to switch off a terminal's line editing. Its echo and signal keys stay on.
 func unbufferedMode(terminal *os.File) (mode lineMode, apply, restore func(), err error) {
@@ -24,7 +24,8 @@ func unbufferedMode(terminal *os.File) (mode lineMode, apply, restore func(), er
 		return mode, nil, nil, err
 	}
 	mode = lineMode{
-		erase: before.Cc[unix.VERASE], eraseWord: before.Cc[unix.VWERASE], eraseLine: before.Cc[unix.VKILL], end: before.Cc[unix.VEOF],
+		erase: before.Cc[unix.VERASE], eraseWord: before.Cc[unix.VWERASE],
+		eraseLine: before.Cc[unix.VKILL], end: before.Cc[unix.VEOF],
 		echo: terminal, showsKeys: true,
 	}
 	if before.Lflag&unix.ECHO == 0 {

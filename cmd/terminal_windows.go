@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// passingSignals is not empty because signal.Notify would take that for all. Windows never sends it.
-var passingSignals = []os.Signal{syscall.SIGPIPE}
+// nonFatalSignals is not empty because signal.Notify would take that for all. Windows never sends it.
+var nonFatalSignals = []os.Signal{syscall.SIGPIPE}
 
 // unbufferedMode prepares to switch off a console's line editing, and with it its echo. Ctrl+C stays
 // a signal, and package os takes Ctrl+Z for the end of the input.

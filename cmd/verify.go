@@ -31,7 +31,7 @@ func newVerifyCommand(a *app) *cobra.Command {
 		Short: "Check every proof, and name the signer's mistake",
 		Long: `Check every proof in each message, signed object or DID document.
 
-An origin proof is verified when all of this holds:
+An origin proof is verified when all of this is true:
   - the digest is that of the canonical method, meta and body;
   - the named key signed the signature base;
   - that key is the sender's, and listed under authentication;
@@ -45,9 +45,9 @@ When a proof fails, anpctl redoes the signer's work with likely mistakes until
 the bytes match, and names those that did it. Anybody can make a DID: use
 --signer when it matters who signed.
 
-Exits 1 if a proof fails, if the input holds none, or if it holds anything that
+Exits 1 if a proof fails, if the input has none, or if it has anything that
 no proof covers, other than responses and standard calls that need none. Exits 4
-if the only trouble is a DID document that could not be fetched.`,
+if the only problem is a DID document that could not be fetched.`,
 		Example: `  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify
   anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify --explain --signer alice`,
 		RunE: func(command *cobra.Command, files []string) error { return a.runVerify(command.Context(), &o, files) },
@@ -114,7 +114,6 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 	return cmp.Or(err, exitWith(s.code))
 }
 
-// reportExit returns the exit code that a report calls for.
 func reportExit(report *inspect.Report) int {
 	switch {
 	case report.OK:
@@ -145,11 +144,12 @@ func (s *stream) printVerdict(item wire.Item, report *inspect.Report, explain bo
 	for _, f := range report.Findings {
 		fmt.Fprintln(s.out, style.Finding(s.source, item, f))
 	}
-	_, err := s.out.WriteString(safetext.Escape(s.source) + ":" + strconv.Itoa(item.Line) + ": " + style.Verdict(report.Verdict) + ": " + describeVerdict(report) + "\n")
+	position := safetext.Escape(s.source) + ":" + strconv.Itoa(item.Line)
+	_, err := s.out.WriteString(position + ": " + style.Verdict(report.Verdict) + ": " + describeVerdict(report) + "\n")
 	return err
 }
 
-// describeVerdict says what was judged and who signed it, claiming no more than was proven.
+// describeVerdict says what was checked and who signed it, claiming no more than was proven.
 func describeVerdict(report *inspect.Report) string {
 	subject := safetext.Clip(cmp.Or(report.Summary.Method, string(report.Summary.Kind)), 80)
 	signer := safetext.Clip(report.Signer, 600)
@@ -176,9 +176,11 @@ func hasSigner(proofs []inspect.Proof) bool {
 
 func tallyVerdicts(total int, verdicts map[inspect.Verdict]int) string {
 	var parts []string
-	for _, verdict := range []inspect.Verdict{inspect.Verified, inspect.Invalid, inspect.Unconfirmed, inspect.Unproven, inspect.None} {
+	order := []inspect.Verdict{inspect.Verified, inspect.Invalid, inspect.Unconfirmed, inspect.Unproven, inspect.None}
+	for _, verdict := range order {
 		if count := verdicts[verdict]; count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", count, strings.Replace(string(verdict), "none", "with no proof", 1)))
+			label := strings.Replace(string(verdict), "none", "with no proof", 1)
+			parts = append(parts, fmt.Sprintf("%d %s", count, label))
 		}
 	}
 	return fmt.Sprintf("%d messages: %s", total, strings.Join(parts, ", "))

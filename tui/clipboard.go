@@ -21,8 +21,8 @@ func Clipboard(terminal io.Writer, remote bool) func(string) error {
 		if !remote && clipboard.WriteAll(text) == nil {
 			return nil
 		}
-		const mostForTerminals = 512 << 10
-		if len(text) > mostForTerminals {
+		const maxOSC52 = 512 << 10
+		if len(text) > maxOSC52 {
 			return fmt.Errorf("%s is too much for a terminal's clipboard; S saves the frame", wire.Size(len(text)))
 		}
 		_, err := io.WriteString(terminal, ansi.SetSystemClipboard(text))
@@ -30,8 +30,8 @@ func Clipboard(terminal io.Writer, remote bool) func(string) error {
 	}
 }
 
-// copy takes the value under the cursor, or the frame. Control characters are escaped, since the
-// next stop may be a terminal; in JSON that does not change the meaning.
+// copy takes the value under the cursor, or the frame. Control characters are escaped, since it
+// may be pasted into a terminal; in JSON that does not change the meaning.
 func (m *model) copy(whole bool) tea.Cmd {
 	e, put := m.detail.entry, m.Copy
 	if e == nil {
@@ -42,7 +42,7 @@ func (m *model) copy(whole bool) tea.Cmd {
 	if !whole && m.inDetail && m.detail.showsTree() {
 		n := m.detail.tree.current()
 		if value = n.value; !value.Exists() {
-			m.notice = notice{text: "This member is missing, so there is nothing to copy."}
+			m.notify("This member is missing, so there is nothing to copy.")
 			return nil
 		} else if n.parent != nil {
 			what = n.path()

@@ -30,7 +30,7 @@ type compose struct {
 	method *catalog.Method
 	// suggestion is the target if none is typed.
 	suggestion string
-	// busy is set while a template is fetched or a message sent. Only esc is taken meanwhile.
+	// busy is set while a template is fetched or a message sent. Only esc works meanwhile.
 	busy bool
 	// editor outlives the step, so that a draft is not lost by leaving it.
 	editor *editor
@@ -43,7 +43,7 @@ type draftMsg struct {
 
 func (m *model) canCompose() bool {
 	if m.Composer == nil {
-		m.notice = notice{text: "Sending needs a connection of your own: anpctl inspect wss://…"}
+		m.notify("Sending needs a connection of your own: anpctl inspect wss://…")
 	}
 	return m.Composer != nil
 }
@@ -140,7 +140,7 @@ func (m *model) fetchTemplate(to string) tea.Cmd {
 	}
 }
 
-func (m *model) takeDraft(draft draftMsg) {
+func (m *model) handleDraft(draft draftMsg) {
 	if !m.compose.busy || m.compose.step == editing {
 		return
 	}
@@ -173,9 +173,11 @@ func (m *model) viewCompose(height int) []string {
 		return append(lines, m.viewEditor(height-1)...)
 	case choosingTarget:
 		lines = append(lines, " "+t.Bold("Method")+" "+c.method.Name, viewInput(&c.input, m.width), "")
-		lines = append(lines, hang(" ", "The "+c.method.Target+"'s DID, its handle, or the name of a local identity.", m.width)...)
+		help := "The " + c.method.Target + "'s DID, its handle, or the name of a local identity."
+		lines = append(lines, wrapAfter(" ", help, m.width)...)
 		if c.suggestion != "" {
-			lines = append(lines, hang(" ", "With nothing typed: "+t.Accent(safetext.Clip(c.suggestion, 600)), m.width)...)
+			fallback := "With nothing typed: " + t.Accent(safetext.Clip(c.suggestion, 600))
+			lines = append(lines, wrapAfter(" ", fallback, m.width)...)
 		}
 		if c.busy {
 			lines = append(lines, "", " Looking it up…")
@@ -186,12 +188,11 @@ func (m *model) viewCompose(height int) []string {
 	return block(append(lines, m.viewMethods(height-len(lines))...), m.width, height)
 }
 
-// viewMethods lists the methods and, below them, what the one under the cursor is for.
 func (m *model) viewMethods(height int) []string {
 	const aboutRows = 3
 	t, c, methods := m.theme, &m.compose, m.compose.methods()
 	if len(methods) == 0 {
-		return hang("  ", "No method has that in its name. For one of your own, take any and rename it.", m.width)
+		return wrapAfter("  ", "No method has that in its name. For one of your own, take any and rename it.", m.width)
 	}
 	var nameCells int
 	for _, method := range catalog.Methods() {
@@ -202,11 +203,11 @@ func (m *model) viewMethods(height int) []string {
 	for i := from; i < to; i++ {
 		row := " (the last draft)"
 		if method := methods[i]; method != nil {
-			aside := method.Profiles[0]
+			extra := method.Profiles[0]
 			if m.width >= wide {
-				aside = fit(aside, 24) + method.Summary
+				extra = fit(extra, 24) + method.Summary
 			}
-			row = " " + fit(method.Name, nameCells+2) + t.Faint(aside)
+			row = " " + fit(method.Name, nameCells+2) + t.Faint(extra)
 		}
 		if i == c.scroll.cursor {
 			rows = append(rows, t.cursorRow(row, m.width-1, true))
@@ -218,6 +219,7 @@ func (m *model) viewMethods(height int) []string {
 	if method := methods[c.scroll.cursor]; method != nil {
 		spec, about = method.Spec, method.Summary
 	}
-	rows = append(t.withScrollbar(rows, m.width, height-aboutRows, from, to, len(methods)), t.rule(spec, traffic.Number(c.scroll.cursor+1)+" of "+traffic.Number(len(methods)), m.width))
-	return append(rows, hang(" ", about, m.width-1)...)
+	rows = t.withScrollbar(rows, m.width, height-aboutRows, from, to, len(methods))
+	rows = append(rows, t.rule(spec, traffic.Number(c.scroll.cursor+1)+" of "+traffic.Number(len(methods)), m.width))
+	return append(rows, wrapAfter(" ", about, m.width-1)...)
 }

@@ -30,18 +30,17 @@ const (
 
 var tabNames = [...]string{"Fields", "Proof", "Raw", "Handshake"}
 
-// detail is the selected frame in four views.
 type detail struct {
 	tab   tab
 	entry *traffic.Entry
-	// version counts the entries shown, so that work for an earlier one is known when it comes back.
+	// version counts the entries shown, so that a stale result can be ignored.
 	version int
 
 	tree    *tree // nil if the frame is not JSON
-	hasTree bool  // the attempt to make it is over
+	hasTree bool  // parsing has finished
 	parsing bool  // a large frame is being read, maybe an earlier one
 
-	steps       []string // nil until they have come
+	steps       []string // nil until loaded
 	stopExplain context.CancelFunc
 
 	raw   raw
@@ -58,12 +57,17 @@ type proofsMsg struct {
 	steps   []string
 }
 
-// largestAtOnce is the frame that is still read between two keys.
-const largestAtOnce = 32 << 10
+// maxSyncParse is the largest frame that is parsed on the event loop.
+const maxSyncParse = 32 << 10
+
+func looksSame(a, b *traffic.Entry) bool {
+	return a == b || a != nil && b != nil &&
+		a.Number == b.Number && a.Pending == b.Pending && len(a.Report.Findings) == len(b.Report.Findings)
+}
 
 func (m *model) showEntry(e *traffic.Entry) tea.Cmd {
 	d := &m.detail
-	if old := d.entry; old != e && (old == nil || e == nil || old.Number != e.Number || old.Pending != e.Pending || len(old.Report.Findings) != len(e.Report.Findings)) {
+	if !looksSame(d.entry, e) {
 		if d.stopExplain != nil {
 			d.stopExplain()
 		}
@@ -74,7 +78,7 @@ func (m *model) showEntry(e *traffic.Entry) tea.Cmd {
 	switch {
 	case e == nil:
 		m.inDetail = false
-	case d.tab == fieldsTab && !d.hasTree && len(e.Data) <= largestAtOnce:
+	case d.tab == fieldsTab && !d.hasTree && len(e.Data) <= maxSyncParse:
 		d.tree, d.hasTree = newTree(e), true
 	case d.tab == fieldsTab && !d.hasTree && !d.parsing:
 		d.parsing = true
@@ -84,13 +88,14 @@ func (m *model) showEntry(e *traffic.Entry) tea.Cmd {
 		d.stopExplain = stop
 		explain, style := m.Explain, m.theme.Style
 		return func() tea.Msg {
-			const mostProofs = 20
+			const maxProofs = 20
 			proofs, steps := explain(ctx, e), []string{}
-			for _, proof := range proofs[:min(len(proofs), mostProofs)] {
+			for _, proof := range proofs[:min(len(proofs), maxProofs)] {
 				steps = append(steps, strings.Split(style.Steps(proof), "\n")...)
 			}
-			if len(proofs) > mostProofs {
-				steps = append(steps, fmt.Sprintf(`%d more proofs follow; "anpctl verify --explain" shows them all`, len(proofs)-mostProofs))
+			if len(proofs) > maxProofs {
+				const more = `%d more proofs follow; "anpctl verify --explain" shows them all`
+				steps = append(steps, fmt.Sprintf(more, len(proofs)-maxProofs))
 			}
 			return proofsMsg{version, steps}
 		}
@@ -98,13 +103,13 @@ func (m *model) showEntry(e *traffic.Entry) tea.Cmd {
 	return nil
 }
 
-func (d *detail) takeTree(message treeMsg) {
+func (d *detail) handleTree(message treeMsg) {
 	if d.parsing = false; message.version == d.version {
 		d.tree, d.hasTree = message.tree, true
 	}
 }
 
-func (d *detail) takeProofs(message proofsMsg) {
+func (d *detail) handleProofs(message proofsMsg) {
 	if message.version == d.version {
 		d.steps = message.steps
 	}
@@ -114,7 +119,8 @@ func (d *detail) showsTree() bool { return d.tab == fieldsTab && d.tree != nil }
 
 // showsBytes is also true for the fields of a message that has none to show.
 func (d *detail) showsBytes() bool {
-	return d.entry != nil && (d.tab == rawTab || d.tab == fieldsTab && d.hasTree && d.tree == nil && d.entry.IsMessage())
+	notJSON := d.hasTree && d.tree == nil
+	return d.entry != nil && (d.tab == rawTab || d.tab == fieldsTab && notJSON && d.entry.IsMessage())
 }
 
 func (d *detail) setTab(to tab) { d.tab, d.pager = to, pager{} }
@@ -176,10 +182,11 @@ func (m *model) viewDetail(height int) []string {
 func (m *model) viewProof(height int) []string {
 	d, e := &m.detail, m.detail.entry
 	faults := slices.DeleteFunc(slices.Clone(e.Report.Findings), func(f inspect.Finding) bool {
-		return !slices.ContainsFunc([]string{"proof.", "object.", "document."}, func(area string) bool { return strings.HasPrefix(f.Rule, area) })
+		area, _, _ := strings.Cut(f.Rule, ".")
+		return area != "proof" && area != "object" && area != "document"
 	})
-	const mostFindings = 20
-	lines := m.explainFindings(faults[:min(len(faults), mostFindings)], m.width-1, false)
+	const maxFindings = 20
+	lines := m.explainFindings(faults[:min(len(faults), maxFindings)], m.width-1, false)
 	switch {
 	case e.Pending:
 		return m.centred(height, "Waiting for the signer's DID document…")
@@ -197,7 +204,7 @@ func (m *model) viewProof(height int) []string {
 		}
 		text := strings.TrimLeft(step, " ")
 		indent := strings.Repeat(" ", 1+len(step)-len(text))
-		for part := range strings.SplitSeq(ansi.Hardwrap(steady(text), m.width-len(indent)-1, true), "\n") {
+		for part := range strings.SplitSeq(ansi.Hardwrap(stableWidth(text), m.width-len(indent)-1, true), "\n") {
 			lines = append(lines, indent+part)
 		}
 	}
@@ -210,9 +217,9 @@ var closeMeanings = map[int]string{
 	1008: "against the peer's policy", 1009: "a frame was too large", 1011: "an internal error", 1012: "the server is restarting", 1013: "try again later",
 }
 
-// eventLines describes a frame that is no message.
+// eventLines describes a frame that is not a message.
 func (m *model) eventLines(e *traffic.Entry) []string {
-	const longest = 2000
+	const maxLen = 2000
 	var when, code string
 	if !e.Time.IsZero() {
 		when = date(e.Time)
@@ -220,8 +227,10 @@ func (m *model) eventLines(e *traffic.Entry) []string {
 	if e.Kind == capture.Close {
 		code = strings.TrimSuffix(strconv.Itoa(e.CloseCode)+": "+closeMeanings[e.CloseCode], ": ")
 	}
-	lines := m.labelled(m.width-1, "event", strings.TrimSpace(e.Title()+" "+strings.ReplaceAll(safetext.Clip(string(e.Direction), 20), "-", " ")), "time", when, "code", code,
-		"note", safetext.Clip(e.Note, longest), "data", safetext.Clip(string(e.Data[:min(len(e.Data), 4*longest)]), longest))
+	direction := strings.ReplaceAll(safetext.Clip(string(e.Direction), 20), "-", " ")
+	data := safetext.Clip(string(e.Data[:min(len(e.Data), 4*maxLen)]), maxLen)
+	lines := m.labelled(m.width-1, "event", strings.TrimSpace(e.Title()+" "+direction), "time", when, "code", code,
+		"note", safetext.Clip(e.Note, maxLen), "data", data)
 	if e.HTTP != nil {
 		lines = append(append(lines, ""), m.exchangeLines(e.HTTP)...)
 	}
@@ -229,24 +238,25 @@ func (m *model) eventLines(e *traffic.Entry) []string {
 }
 
 func (m *model) exchangeLines(x *capture.Exchange) []string {
-	const longest, mostHeaders = 2000, 200
+	const maxLen, maxHeaders = 2000, 200
 	t := m.theme
 	var lines []string
 	add := func(arrow, first string, header http.Header) {
-		lines = append(lines, hang(" "+t.Accent(arrow)+" ", first, m.width-1)...)
+		lines = append(lines, wrapAfter(" "+t.Accent(arrow)+" ", first, m.width-1)...)
 		count := 0
 		for _, name := range slices.Sorted(maps.Keys(header)) {
 			for _, value := range header[name] {
-				if count++; count <= mostHeaders {
-					lines = append(lines, hang("   "+t.name.Render(safetext.Clip(name, 40))+t.Faint(": "), safetext.Clip(value, longest), m.width-1)...)
+				if count++; count <= maxHeaders {
+					lead := "   " + t.name.Render(safetext.Clip(name, 40)) + t.Faint(": ")
+					lines = append(lines, wrapAfter(lead, safetext.Clip(value, maxLen), m.width-1)...)
 				}
 			}
 		}
-		if count > mostHeaders {
-			lines = append(lines, t.Faint("   and "+traffic.Count(count-mostHeaders, "more header")))
+		if count > maxHeaders {
+			lines = append(lines, t.Faint("   and "+traffic.Count(count-maxHeaders, "more header")))
 		}
 	}
-	add("→", t.Bold(safetext.Clip(x.Method, 20))+" "+safetext.Clip(x.URL, longest), x.RequestHeader)
+	add("→", t.Bold(safetext.Clip(x.Method, 20))+" "+safetext.Clip(x.URL, maxLen), x.RequestHeader)
 	if x.Status != 0 {
 		paint := t.Good
 		if x.Status >= http.StatusBadRequest {

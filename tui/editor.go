@@ -16,11 +16,11 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
-// largestEdited keeps a key in the text area quick.
-const largestEdited = 32 << 10
+// maxEditBytes keeps typing responsive.
+const maxEditBytes = 32 << 10
 
-// mostLines also tells the text area how wide its line numbers are.
-const mostLines = 9999
+// maxLines also tells the text area how wide its line numbers are.
+const maxLines = 9999
 
 // editor is a message that is linted as it is typed.
 type editor struct {
@@ -37,25 +37,26 @@ func (m *model) startEdit() {
 	switch e := m.list.selected; {
 	case !m.canCompose():
 	case e == nil || !e.IsMessage():
-		m.notice = notice{text: "Select a message to edit, or press c for a new one."}
-	case len(e.Data) > largestEdited || len(editable(e.Data)) > 2*largestEdited:
-		m.notice = notice{text: fmt.Sprintf(`Too large to edit here (over %s): S saves it, and "anpctl call" sends it.`, wire.Size(largestEdited))}
+		m.notify("Select a message to edit, or press c for a new one.")
+	case len(e.Data) > maxEditBytes || len(editable(e.Data)) > 2*maxEditBytes:
+		m.notify(fmt.Sprintf(`Too large to edit here (over %s): S saves it, and "anpctl call" sends it.`, wire.Size(maxEditBytes)))
 	default:
 		m.openEditor(e.Data)
 	}
 }
 
-// editable lays a message out, and spells as escapes what the text area would drop or mismeasure,
-// or a terminal obey.
+// editable lays a message out, and escapes what the text area would drop or mismeasure,
+// or a terminal would interpret.
 func editable(message []byte) string {
-	return strings.ReplaceAll(spelled(string(safetext.JSON(wire.Indent(message)))), "\uFFFD", `\ufffd`)
+	return strings.ReplaceAll(escapeAmbiguous(string(safetext.JSON(wire.Indent(message)))), "\uFFFD", `\ufffd`)
 }
 
 func (m *model) openEditor(message []byte) {
 	area := textarea.New()
-	area.CharLimit, area.MaxHeight, area.MaxWidth = 0, mostLines, 0
-	area.FocusedStyle = textarea.Style{LineNumber: m.theme.plain.Faint(true), CursorLineNumber: m.theme.plain.Bold(true)}
-	area.Cursor.Style = m.theme.plain
+	area.CharLimit, area.MaxHeight, area.MaxWidth = 0, maxLines, 0
+	plain := m.theme.plain
+	area.FocusedStyle = textarea.Style{LineNumber: plain.Faint(true), CursorLineNumber: plain.Bold(true)}
+	area.Cursor.Style = plain
 	area.Cursor.SetMode(cursor.CursorStatic)
 	area.KeyMap.Paste.SetEnabled(false) // the terminal's own paste works
 	m.compose = compose{step: editing, editor: &editor{area: area, original: message}}
@@ -108,7 +109,7 @@ func (m *model) editorKey(key tea.KeyMsg) tea.Cmd {
 	case tea.KeyTab:
 		key = tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("  ")}
 	case tea.KeyRunes:
-		if len(ed.area.Value())+len(key.Runes) > 3*largestEdited {
+		if len(ed.area.Value())+len(key.Runes) > 3*maxEditBytes {
 			m.notice = notice{text: `Too large to edit here: "anpctl call" sends a file.`, failed: true}
 			return nil
 		}
@@ -136,7 +137,7 @@ func (m *model) send(signed bool) tea.Cmd {
 	}
 }
 
-func (m *model) takeSent(sent sentMsg) {
+func (m *model) handleSent(sent sentMsg) {
 	waited := m.compose.busy && m.compose.step == editing
 	if waited {
 		m.compose.busy = false
@@ -155,7 +156,7 @@ func (m *model) sizeEditor() {
 		width, height := m.splitForExplanation(m.bodyHeight() - 1)
 		// The text area leaves room for two digits. A prompt that is then taken away makes it four.
 		ed.area.Prompt = "  "
-		ed.area.SetWidth(max(width-1, narrowest/2))
+		ed.area.SetWidth(max(width-1, minWidth/2))
 		ed.area.Prompt = ""
 		ed.area.SetHeight(max(height, 1))
 	}
@@ -172,11 +173,13 @@ func (m *model) viewEditor(height int) []string {
 	}
 	explain := func(width int) (lines []string) {
 		if bytes.Contains(text.Text, []byte(secret.Mask)) {
-			lines = hang(" "+m.theme.Warn("!")+" ", "A token was masked, and would be sent as "+secret.Mask+".", width)
+			warning := "A token was masked, and would be sent as " + secret.Mask + "."
+			lines = wrapAfter(m.theme.bullet(inspect.Warning), warning, width)
 		}
 		for _, f := range ed.findings[:min(len(ed.findings), height)] {
 			line, _ := text.Position(f.Start)
-			lines = append(lines, hang(" "+m.theme.Severity(f.Severity, marks[f.Severity])+" ", fmt.Sprintf("line %d: %s", line, f.Message), width)...)
+			message := fmt.Sprintf("line %d: %s", line, f.Message)
+			lines = append(lines, wrapAfter(m.theme.bullet(f.Severity), message, width)...)
 			lines = append(lines, m.labelled(width, "fix", f.Fix)...)
 		}
 		if len(lines) == 0 {

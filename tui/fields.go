@@ -12,15 +12,16 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// viewFields draws the tree, and the explanation of the field under the cursor.
 func (m *model) viewFields(height int) []string {
 	at := m.detail.tree.current()
 	explain := func(width int) []string { return m.explainField(at, width, 600) }
 	return m.withExplanation(height, cmp.Or(at.path(), "the whole frame"), m.viewTree, explain)
 }
 
-// withExplanation shares a pane between a view and the words about it.
-func (m *model) withExplanation(height int, title string, view func(width, height int) []string, explain func(width int) []string) []string {
+// withExplanation shares a pane between a view and its explanation.
+func (m *model) withExplanation(height int, title string,
+	view func(width, height int) []string, explain func(width int) []string,
+) []string {
 	t := m.theme
 	panel := func(lines []string, width, height int) []string {
 		out := block(lines, width, height)
@@ -31,7 +32,7 @@ func (m *model) withExplanation(height int, title string, view func(width, heigh
 	}
 	viewWidth, viewHeight := m.splitForExplanation(height)
 	if right := m.width - viewWidth - 1; right > 0 {
-		lines := append(hang(" ", t.Bold(title), right-1), "")
+		lines := append(wrapAfter(" ", t.Bold(title), right-1), "")
 		return m.beside(view(viewWidth, height), panel(append(lines, explain(right-1)...), right, height))
 	}
 	lines := append(view(m.width, viewHeight), t.rule(title, "", m.width))
@@ -65,7 +66,9 @@ func (m *model) viewTree(width, height int) []string {
 
 var marks = map[inspect.Severity]string{inspect.Error: "✗", inspect.Warning: "!", inspect.Note: "i"}
 
-// viewField draws a row: the mark, the name and the value, and then the judgement in a column of its own.
+func (t theme) bullet(s inspect.Severity) string { return " " + t.Severity(s, marks[s]) + " " }
+
+// viewField draws a row: the mark, the name, the value, and a column for the finding or note.
 func (m *model) viewField(n *node, width int) string {
 	t, tree := m.theme, m.detail.tree
 	mark, words := " ", ""
@@ -82,7 +85,11 @@ func (m *model) viewField(n *node, width int) string {
 		}
 		mark, words = t.Severity(severity, marks[severity]), t.Severity(severity, words)
 	case inside != "" && !n.open:
-		mark, words = t.Severity(inside, marks[inside]), t.Severity(inside, "holds "+map[inspect.Severity]string{inspect.Error: "an error", inspect.Warning: "a warning"}[inside])
+		words = "holds a warning"
+		if inside == inspect.Error {
+			words = "holds an error"
+		}
+		mark, words = t.Severity(inside, marks[inside]), t.Severity(inside, words)
 	default:
 		note := m.detail.noteOn(n)
 		if words = t.Faint(note.text); note.good {
@@ -156,7 +163,7 @@ func (m *model) explainField(n *node, width, limit int) []string {
 		if note.good && len(n.findings) == 0 {
 			lead = " " + t.Good("✓") + " "
 		}
-		lines = append(lines, hang(lead, text, width)...)
+		lines = append(lines, wrapAfter(lead, text, width)...)
 		lines = append(lines, m.labelled(width, "fix", note.fix, "spec", note.spec)...)
 	}
 	switch raw := n.value.Raw(); {
@@ -165,14 +172,15 @@ func (m *model) explainField(n *node, width, limit int) []string {
 	case n.value.Kind() == wire.String:
 		lines = append(lines, m.labelled(width, "value", cmp.Or(decoded(raw, limit), "(empty)"))...)
 	case n.value.Kind() == wire.Object || n.value.Kind() == wire.Array:
-		lines = append(lines, m.labelled(width, "size", traffic.Count(n.count, "value")+" in "+wire.Size(n.end-n.start))...)
+		size := traffic.Count(n.count, "value") + " in " + wire.Size(n.end-n.start)
+		lines = append(lines, m.labelled(width, "size", size)...)
 	case n.value.Exists():
-		lines = append(lines, m.labelled(width, "value", safetext.Clip(string(raw[:min(len(raw), limit+1)]), limit))...)
+		value := safetext.Clip(string(raw[:min(len(raw), limit+1)]), limit)
+		lines = append(lines, m.labelled(width, "value", value)...)
 	}
 	return lines
 }
 
-// summarize describes the frame as a whole.
 func (m *model) summarize(width int) []string {
 	e := m.detail.entry
 	var when, signer string
@@ -182,19 +190,22 @@ func (m *model) summarize(width int) []string {
 	if e.Report.Verdict == inspect.Verified {
 		signer = safetext.Clip(e.Report.Signer, 600)
 	}
-	found := traffic.Count(e.Report.Count(inspect.Error), "error") + ", " + traffic.Count(e.Report.Count(inspect.Warning), "warning")
-	return m.labelled(width, "found", found, "proof", cmp.Or(string(e.Report.Verdict), "being checked"), "by", signer, "time", when, "note", safetext.Clip(e.Note, 600))
+	found := traffic.Count(e.Report.Count(inspect.Error), "error") + ", " +
+		traffic.Count(e.Report.Count(inspect.Warning), "warning")
+	return m.labelled(width, "found", found, "proof", cmp.Or(string(e.Report.Verdict), "being checked"),
+		"by", signer, "time", when, "note", safetext.Clip(e.Note, 600))
 }
 
 func (m *model) explainFindings(findings []inspect.Finding, width int, withRule bool) (lines []string) {
-	const longest = 2000
+	const maxLen = 2000
 	t := m.theme
 	for i, f := range findings {
 		if i > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, hang(" "+t.Severity(f.Severity, marks[f.Severity])+" ", safetext.Clip(f.Message, longest), width)...)
-		lines = append(lines, m.labelled(width, "cause", safetext.Clip(render.Diagnosis(f), longest), "fix", safetext.Clip(f.Fix, longest))...)
+		lines = append(lines, wrapAfter(t.bullet(f.Severity), safetext.Clip(f.Message, maxLen), width)...)
+		cause := safetext.Clip(render.Diagnosis(f), maxLen)
+		lines = append(lines, m.labelled(width, "cause", cause, "fix", safetext.Clip(f.Fix, maxLen))...)
 		if !withRule {
 			continue
 		}
@@ -203,7 +214,8 @@ func (m *model) explainFindings(findings []inspect.Finding, width int, withRule 
 		if f.Code != 0 {
 			source += strings.TrimSpace(fmt.Sprintf("; a server answers %d %s", f.Code, f.ANPCode))
 		}
-		lines = append(lines, m.labelled(width, "rule", source, "want", safetext.Clip(f.Expected, longest), "why", rule.Explanation)...)
+		want := safetext.Clip(f.Expected, maxLen)
+		lines = append(lines, m.labelled(width, "rule", source, "want", want, "why", rule.Explanation)...)
 	}
 	return lines
 }
@@ -212,7 +224,7 @@ func (m *model) explainFindings(findings []inspect.Finding, width int, withRule 
 func (m *model) labelled(width int, pairs ...string) (lines []string) {
 	for i := 0; i < len(pairs); i += 2 {
 		if pairs[i+1] != "" {
-			lines = append(lines, hang(" "+m.theme.Accent(fitRight(pairs[i], 5))+"  ", pairs[i+1], width)...)
+			lines = append(lines, wrapAfter(" "+m.theme.Accent(fitRight(pairs[i], 5))+"  ", pairs[i+1], width)...)
 		}
 	}
 	return lines

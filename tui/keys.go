@@ -76,7 +76,7 @@ func (m *model) move(inDetail bool, by int) {
 	m.list.follow = m.list.follow || by == toTheEnd && m.Follow
 }
 
-// treeKey reports whether the tree had a use for a key.
+// treeKey reports whether the tree handled a key.
 func (m *model) treeKey(key string) bool {
 	tree := m.detail.tree
 	switch n := tree.current(); key {
@@ -165,7 +165,7 @@ func (m *model) commandKey(key string) tea.Cmd {
 	return nil
 }
 
-// focus moves the keys to a pane. The frame that is being read must stay, so following ends.
+// focus gives a pane the keyboard. The frame that is being read must stay, so following ends.
 func (m *model) focus(inDetail bool) {
 	if m.inDetail = inDetail && m.list.selected != nil; m.inDetail {
 		m.list.follow = false

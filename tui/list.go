@@ -13,9 +13,9 @@ import (
 // list is the frames on screen. It copies only those from the log, so its cost does not grow.
 type list struct {
 	follow bool
-	// selected stays readable after it has left the log.
+	// selected stays readable after the log drops it.
 	selected *traffic.Entry
-	// first is the number of the top row, which keeps the window still while old frames leave.
+	// first is the number of the top row, which keeps the window still while old frames are dropped.
 	first int
 	top   int // its position among the frames shown
 	rows  []*traffic.Entry
@@ -25,14 +25,14 @@ type list struct {
 func (l *list) read(v traffic.View, height int) {
 	l.stats, l.rows = v.Stats(), l.rows[:0]
 	position, shown := l.position(v)
-	left := l.selected != nil && l.selected.Number <= l.stats.Dropped
+	dropped := l.selected != nil && l.selected.Number <= l.stats.Dropped
 	switch {
 	case l.follow && v.Len() > 0:
 		position = v.Len() - 1
 		l.selected = v.At(position)
 	case shown:
 		l.selected = v.At(position)
-	case left, l.stats.Searching && l.selected != nil: // the search may yet come to it
+	case dropped, l.stats.Searching && l.selected != nil: // the search may still reach it
 	case v.Len() == 0:
 		l.selected = nil
 	default:
@@ -71,9 +71,9 @@ func (m *model) moveInList(by int) {
 	})
 }
 
-// nextFault selects the next frame with an error or warning, going round at the ends.
+// nextFault selects the next frame with an error or warning, wrapping around at the ends.
 func (m *model) nextFault(step int) {
-	m.notice = notice{text: "No frame here has a fault."}
+	m.notify("No frame here has a fault.")
 	m.Log.Read(func(v traffic.View) {
 		position, shown := m.list.position(v)
 		if !shown && step > 0 {
@@ -93,7 +93,7 @@ func (m *model) nextFault(step int) {
 func (m *model) jumpToPartner() {
 	e := m.list.selected
 	if e == nil || e.Partner == 0 {
-		m.notice = notice{text: "This frame has no request or answer to go to."}
+		m.notify("This frame has no request or answer to go to.")
 		return
 	}
 	var partner *traffic.Entry
@@ -103,12 +103,12 @@ func (m *model) jumpToPartner() {
 		_, shown = v.Position(e.Partner)
 	})
 	if partner == nil {
-		m.notice = notice{text: "#" + strconv.Itoa(e.Partner) + " has left memory."}
+		m.notify("#" + strconv.Itoa(e.Partner) + " has left memory.")
 		return
 	}
 	if m.list.choose(partner); !shown {
 		m.setFilter(nil)
-		m.notice = notice{text: "The filter hid #" + strconv.Itoa(e.Partner) + ", and is now off."}
+		m.notify("The filter hid #" + strconv.Itoa(e.Partner) + ", and is now off.")
 	}
 }
 
@@ -117,7 +117,7 @@ func (m *model) setFilter(filter *traffic.Filter) {
 	m.Log.SetFilter(filter)
 }
 
-// columns are the widths of the list's cells. One of 0 is left out.
+// columns are the widths of the list's cells. One of 0 is omitted.
 type columns struct{ number, time, method, party, size, remark int }
 
 const latencyCells, outcomeCells = 6, 11
@@ -175,7 +175,8 @@ func (m *model) viewList(l layout) []string {
 	if len(m.list.rows) == 0 {
 		return append(lines, m.viewEmpty(l.list+1)...)
 	}
-	lines = append(lines, t.Faint(" "+c.row(" ", "#", "TIME", " ", "METHOD", "FROM", "TO", "SIZE", "TOOK", "VERDICT", "NOTE")))
+	titles := c.row(" ", "#", "TIME", " ", "METHOD", "FROM", "TO", "SIZE", "TOOK", "VERDICT", "NOTE")
+	lines = append(lines, t.Faint(" "+titles))
 	var rows []string
 	for _, e := range m.list.rows {
 		if row := m.viewRow(c, e); m.list.selected != nil && e.Number == m.list.selected.Number {
@@ -184,7 +185,8 @@ func (m *model) viewList(l layout) []string {
 			rows = append(rows, " "+row)
 		}
 	}
-	return append(block(lines, m.width, l.listHead), t.withScrollbar(rows, m.width, l.list, m.list.top, m.list.top+len(rows), m.list.stats.Shown)...)
+	rows = t.withScrollbar(rows, m.width, l.list, m.list.top, m.list.top+len(rows), m.list.stats.Shown)
+	return append(block(lines, m.width, l.listHead), rows...)
 }
 
 func (m *model) viewRow(c columns, e *traffic.Entry) string {
@@ -203,11 +205,12 @@ func (m *model) viewRow(c columns, e *traffic.Entry) string {
 	if e.Level() == traffic.Fine || s.Sender == "" {
 		remark = t.Faint(remark)
 	}
-	return c.row(e.Paint(t.Style, e.Mark()), t.Faint(strconv.Itoa(e.Number)), t.Faint(when), t.Accent(e.Arrow()), title,
-		traffic.ShortDID(s.Sender, c.party), traffic.ShortDID(s.Target, c.party), t.Faint(size), traffic.Latency(e.Latency), e.Paint(t.Style, e.Outcome()), remark)
+	mark, outcome := e.Paint(t.Style, e.Mark()), e.Paint(t.Style, e.Outcome())
+	from, to := traffic.ShortDID(s.Sender, c.party), traffic.ShortDID(s.Target, c.party)
+	return c.row(mark, t.Faint(strconv.Itoa(e.Number)), t.Faint(when), t.Accent(e.Arrow()), title,
+		from, to, t.Faint(size), traffic.Latency(e.Latency), outcome, remark)
 }
 
-// viewHidden says which frames are not in the list.
 func (m *model) viewHidden() string {
 	t, stats := m.theme, m.list.stats
 	var filter, dropped string

@@ -20,8 +20,8 @@ type model struct {
 
 	list     list
 	detail   detail
-	inDetail bool // the keys go to the detail pane
-	zoomed   bool // the pane with the keys has the whole screen
+	inDetail bool // the detail pane has the focus
+	zoomed   bool // the focused pane has the whole screen
 
 	prompt  *prompt
 	page    *page
@@ -32,10 +32,9 @@ type model struct {
 	ended  traffic.State // set once the source is done
 }
 
-// The messages that are not about one pane.
 type (
 	changedMsg struct{}
-	secondMsg  time.Time
+	tickMsg    time.Time
 	endedMsg   struct{ err error }
 )
 
@@ -44,6 +43,8 @@ type notice struct {
 	text   string
 	failed bool
 }
+
+func (m *model) notify(text string) { m.notice = notice{text: text} }
 
 func failed(err error) notice { return notice{safetext.Clip(err.Error(), 1000), true} }
 
@@ -55,7 +56,7 @@ func newModel(ctx context.Context, config Config) *model {
 	return &model{Config: config, ctx: ctx, theme: newTheme(config.Color), list: list{follow: config.Follow}}
 }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.awaitChange(), awaitSecond()) }
+func (m *model) Init() tea.Cmd { return tea.Batch(m.awaitChange(), tick()) }
 
 func (m *model) awaitChange() tea.Cmd {
 	changed, done := m.Log.Changed(), m.ctx.Done()
@@ -70,8 +71,8 @@ func (m *model) awaitChange() tea.Cmd {
 	}
 }
 
-func awaitSecond() tea.Cmd {
-	return tea.Tick(time.Second, func(now time.Time) tea.Msg { return secondMsg(now) })
+func tick() tea.Cmd {
+	return tea.Tick(time.Second, func(now time.Time) tea.Msg { return tickMsg(now) })
 }
 
 func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
@@ -91,21 +92,21 @@ func (m *model) handle(message tea.Msg) tea.Cmd {
 		return tea.EnableMouseCellMotion
 	case changedMsg:
 		return m.awaitChange()
-	case secondMsg:
+	case tickMsg:
 		m.rate.measure(time.Time(message), m.list.stats.Total)
-		return awaitSecond()
+		return tick()
 	case endedMsg:
 		return m.end(message.err)
 	case notice:
 		m.notice = message
 	case treeMsg:
-		m.detail.takeTree(message)
+		m.detail.handleTree(message)
 	case proofsMsg:
-		m.detail.takeProofs(message)
+		m.detail.handleProofs(message)
 	case draftMsg:
-		m.takeDraft(message)
+		m.handleDraft(message)
 	case sentMsg:
-		m.takeSent(message)
+		m.handleSent(message)
 	}
 	return nil
 }
@@ -130,7 +131,7 @@ func (m *model) end(err error) tea.Cmd {
 	return nil
 }
 
-// rate is the frames a second, over the last second.
+// rate is frames per second, over the last second.
 type rate struct {
 	since     time.Time
 	total     int

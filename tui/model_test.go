@@ -19,7 +19,7 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-func TestFieldsCarryTheirJudgement(t *testing.T) {
+func TestFieldsShowTheirFindings(t *testing.T) {
 	s := open(t, 160, 60, conversation()...)
 	s.shows("10 frames", "✗ 4").shows("✓", "2", "direct.send", "alice·", "bob@b.example", "verified", "你好")
 	s.press("j").shows("✓", "origin_proof", "signed by alice·").shows("✓", "id", "answered by #3").shows("created_at", "Mar 2026")
@@ -110,7 +110,8 @@ func TestCopyingAndSaving(t *testing.T) {
 	s.press("s", "ctrl+u", "all", "enter").shows("Saved 10 frames as all")
 	s.press("S", "ctrl+u", "all", "enter").shows("all exists")
 	s.press("S", "enter").shows("Saved frame #5 as frame-5.json")
-	if saved := string(testenv.Read(t, "all")); strings.Contains(saved, "s3cret") || !strings.Contains(saved, `"kind":"document"`) {
+	saved := string(testenv.Read(t, "all"))
+	if strings.Contains(saved, "s3cret") || !strings.Contains(saved, `"kind":"document"`) {
 		t.Errorf("want the signer's document and no token, got %s", saved)
 	}
 	if saved := testenv.Read(t, "frame-5.json"); string(saved) != string(conversation()[4].Data) {
@@ -123,12 +124,15 @@ func TestComposing(t *testing.T) {
 	s.press("carol", "enter").shows("nobody is called that").press("ctrl+u", "enter").shows("No rule is broken")
 	s.press(` 你好"`).shows("✗ line").press("ctrl+s").shows("not sent").press("backspace", "esc")
 	s.press("c").shows("the last draft").press("enter", "ctrl+s").shows("Sent")
-	if len(s.sent) != 1 || !strings.Contains(s.sent[0], `hello 你好"`) || sign.VerifyRequest([]byte(s.sent[0]), alice.Key.Public()) != nil {
+	verifies := func(text string) bool { return sign.VerifyRequest([]byte(text), alice.Key.Public()) == nil }
+	if len(s.sent) != 1 || !strings.Contains(s.sent[0], `hello 你好"`) || !verifies(s.sent[0]) {
 		t.Fatalf("sent %q", s.sent)
 	}
 
 	s.press("g", "j", "e", "ctrl+n", "ctrl+s")
-	if last := s.sent[1]; strings.Contains(last, `"message_id":"1"`) || !strings.Contains(last, `👨\u200d👩\u200d👧 ❤\ufe0f 👍\ud83c\udffd`) || sign.VerifyRequest([]byte(last), alice.Key.Public()) != nil {
+	const emoji = `👨\u200d👩\u200d👧 ❤\ufe0f 👍\ud83c\udffd`
+	last := s.sent[1]
+	if strings.Contains(last, `"message_id":"1"`) || !strings.Contains(last, emoji) || !verifies(last) {
 		t.Errorf("with new ids, sent %s", last)
 	}
 	if s.press("g", "jjjjjj", "e", "ctrl+r"); s.sent[2] != string(conversation()[6].Data) {
@@ -139,7 +143,8 @@ func TestComposing(t *testing.T) {
 }
 
 func TestTheEditorAndItsPicker(t *testing.T) {
-	s := open(t, 80, 24, conversation()...).press("c").shows("direct.e2ee.publish_prekey_bundle").shows("1 of ").shows("▐").shows("content types and limits it has.")
+	s := open(t, 80, 24, conversation()...).press("c").shows("direct.e2ee.publish_prekey_bundle")
+	s.shows("1 of ").shows("▐").shows("content types and limits it has.")
 	s.press("enter", `"a":1`).shows(`    9       "sender_did"`).shows(`   13     "body": {"a":1}`)
 }
 
@@ -155,7 +160,7 @@ func TestTextBreaksAtSpaces(t *testing.T) {
 		"is sha-256=:abcdefghijkl: x": {"is sha-256=:ab", "cdefghijkl: x"},
 		"a 你好你好你好你好\nb":               {"a 你好你好你好", "你好", "b"},
 	} {
-		if got := hang("", text, 14); !slices.Equal(got, want) {
+		if got := wrapAfter("", text, 14); !slices.Equal(got, want) {
 			t.Errorf("%q became %q", text, got)
 		}
 	}
@@ -179,8 +184,10 @@ func TestARawBlockSplitsNoCharacter(t *testing.T) {
 
 func TestRawRowsHoldEveryByteOnce(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
-		piece := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "你", "📦", "\u200d", "\n", "\x1b", "\xff", "\x80\x80\x80\x80", "é"}), 1, 9).Draw(t, "piece"), "")
-		data := []byte(strings.Repeat("\n", rawBlock-200) + strings.Repeat("x", rapid.IntRange(160, 200).Draw(t, "run")) + strings.Repeat(piece, 20))
+		chars := rapid.SampledFrom([]string{"a", "你", "📦", "\u200d", "\n", "\x1b", "\xff", "\x80\x80\x80\x80", "é"})
+		piece := strings.Join(rapid.SliceOfN(chars, 1, 9).Draw(t, "piece"), "")
+		run := rapid.IntRange(160, 200).Draw(t, "run")
+		data := []byte(strings.Repeat("\n", rawBlock-200) + strings.Repeat("x", run) + strings.Repeat(piece, 20))
 		r := raw{room: rapid.IntRange(8, 80).Draw(t, "room")}
 		previous := r.back(data, rawBlock-100, 0)
 		for at := r.nextRow(data, previous); at < len(data); previous, at = at, r.nextRow(data, at) {

@@ -24,7 +24,7 @@ import (
 type note struct {
 	text            string // for the field's row
 	more, fix, spec string // for the explanation
-	// good means that the field was checked, and proven that a signature vouches for it.
+	// good means that the field was checked, and proven that a valid signature covers it.
 	good, proven bool
 	refusal      bool // the field is an endpoint's error code
 }
@@ -58,13 +58,16 @@ func (d *detail) noteOn(n *node) note {
 // wellFormed reports whether the shape rules all ran and found no error.
 func (d *detail) wellFormed() bool {
 	return !slices.ContainsFunc(d.entry.Report.Findings, func(f inspect.Finding) bool {
-		return f.Severity == inspect.Error && !strings.HasPrefix(f.Rule, "proof.") && !strings.HasPrefix(f.Rule, "session.")
+		area, _, _ := strings.Cut(f.Rule, ".")
+		return f.Severity == inspect.Error && area != "proof" && area != "session"
 	})
 }
 
 func (d *detail) proofNote(n *node) note {
 	if proof := d.tree.proofs[n.start]; proof != nil && proof.Verdict == inspect.Verified {
-		return provenNote("signed by "+traffic.ShortDID(proof.Signer, 40), "The key "+safetext.Clip(proof.KeyID, 600)+" made this "+string(proof.Kind)+" proof. View 2 has the steps.", "")
+		key := safetext.Clip(proof.KeyID, 600)
+		more := "The key " + key + " made this " + string(proof.Kind) + " proof. View 2 has the steps."
+		return provenNote("signed by "+traffic.ShortDID(proof.Signer, 40), more, "")
 	}
 	if n.parent == nil || n.parent.isRange {
 		return note{}
@@ -77,16 +80,18 @@ func (d *detail) proofNote(n *node) note {
 		return note{}
 	}
 	_, key := keys.SplitKeyID(proof.KeyID)
-	holds := proof.Authentic || proof.Verdict == inspect.Verified
+	valid := proof.Authentic || proof.Verdict == inspect.Verified
 	switch {
 	case n.label == "signatureInput" && !proof.Created.IsZero():
+		lifetime := proof.Expires.Sub(proof.Created)
 		return note{
-			text: "from " + proof.Created.Local().Format(time.TimeOnly) + " for " + span(proof.Expires.Sub(proof.Created)),
-			more: "Signed at " + date(proof.Created) + ", and good until " + date(proof.Expires) + ".", spec: "P1 A.2", good: proof.Verdict == inspect.Verified,
+			text: "from " + proof.Created.Local().Format(time.TimeOnly) + " for " + roughDuration(lifetime),
+			more: "Signed at " + date(proof.Created) + ", and valid until " + date(proof.Expires) + ".",
+			spec: "P1 A.2", good: proof.Verdict == inspect.Verified,
 		}
-	case n.label == "contentDigest" && holds:
+	case n.label == "contentDigest" && valid:
 		return provenNote("matches the content", "This is the SHA-256 of the signed method, meta and body in canonical form.", "P1 A.3")
-	case (n.label == "signature" || n.label == "proofValue") && holds:
+	case (n.label == "signature" || n.label == "proofValue") && valid:
 		return provenNote("made by the key #"+safetext.Clip(key, 40), "", "")
 	}
 	return note{}
@@ -99,7 +104,9 @@ func (d *detail) envelopeNote(n *node) note {
 		partner += " after " + took
 	}
 	isCall := s.Kind == inspect.Request || s.Kind == inspect.Notification
-	proven := isCall && len(e.Report.Proofs) > 0 && e.Report.Proofs[0].Kind == inspect.OriginProof && e.Report.Proofs[0].Verdict == inspect.Verified
+	proofs := e.Report.Proofs
+	proven := isCall && len(proofs) > 0 &&
+		proofs[0].Kind == inspect.OriginProof && proofs[0].Verdict == inspect.Verified
 	switch path := n.path(); {
 	case !isCall && !e.IsAnswer():
 	case path == "/jsonrpc":
@@ -122,8 +129,7 @@ func (d *detail) envelopeNote(n *node) note {
 	case path == "/params/body" && proven && s.Kind == inspect.Request:
 		return provenNote("as it was signed", "The origin proof covers every byte of the method, meta and body.", "P1 A.3")
 	case path == "/params/meta/security_profile":
-		text := map[string]string{catalog.TransportProtected: "servers can read this", catalog.DirectEncrypted: "end-to-end encrypted", catalog.GroupEncrypted: "end-to-end encrypted"}[s.SecurityProfile]
-		return note{text: text, spec: "P1 §6.2.3", good: true}
+		return note{text: securityNotes[s.SecurityProfile], spec: "P1 §6.2.3", good: true}
 	default:
 		if member, inMeta := strings.CutPrefix(path, "/params/meta/"); inMeta && metaSections[member] != "" {
 			return note{spec: "P1 §" + metaSections[member], good: true}
@@ -132,14 +138,20 @@ func (d *detail) envelopeNote(n *node) note {
 	return note{}
 }
 
+var securityNotes = map[string]string{
+	catalog.TransportProtected: "servers can read this",
+	catalog.DirectEncrypted:    "end-to-end encrypted",
+	catalog.GroupEncrypted:     "end-to-end encrypted",
+}
+
 var metaSections = map[string]string{
 	"profile": "6.2.2", "sender_did": "6.2.4", "target/kind": "6.2.5", "target/did": "6.2.5",
 	"operation_id": "6.2.6", "message_id": "6.2.7", "created_at": "6.2.8", "content_type": "6.2.10",
 }
 
 func errorNote(e *inspect.DecodedError) note {
-	const longest = 600
-	name, meaning := safetext.Clip(e.ANPCode, longest), safetext.Clip(e.Meaning, longest)
+	const maxLen = 600
+	name, meaning := safetext.Clip(e.ANPCode, maxLen), safetext.Clip(e.Meaning, maxLen)
 	more := strings.TrimPrefix(name+": "+meaning, ": ")
 	if e.StandardCode != 0 {
 		more += fmt.Sprintf(" A conforming server sends the code %d for this.", e.StandardCode)
@@ -147,17 +159,18 @@ func errorNote(e *inspect.DecodedError) note {
 	if e.Retryable {
 		more += " The same request may succeed later."
 	}
-	return note{text: cmp.Or(name, meaning), more: more, fix: safetext.Clip(e.Fix, longest), spec: e.Spec, refusal: true}
+	fix := safetext.Clip(e.Fix, maxLen)
+	return note{text: cmp.Or(name, meaning), more: more, fix: fix, spec: e.Spec, refusal: true}
 }
 
 // valueNote decodes a value by its form and its name.
 func valueNote(n *node, arrived time.Time) note {
-	const longestRead = 600
+	const maxRead = 600
 	raw := n.value.Raw()
 	if n.value.Kind() == wire.String && strings.HasSuffix(n.label, "_b64u") {
 		return base64Note(raw[1 : len(raw)-1])
 	}
-	if len(raw) > longestRead {
+	if len(raw) > maxRead {
 		return note{}
 	}
 	text := strings.Trim(string(raw), `"`)
@@ -172,7 +185,8 @@ func valueNote(n *node, arrived time.Time) note {
 	}
 	number, err := strconv.ParseFloat(text, 64)
 	name := strings.ToLower(n.label)
-	isTime := slices.ContainsFunc([]string{"_at", "time", "timestamp", "created", "expires", "exp", "iat"}, func(end string) bool { return strings.HasSuffix(name, end) })
+	timeSuffixes := []string{"_at", "time", "timestamp", "created", "expires", "exp", "iat"}
+	isTime := slices.ContainsFunc(timeSuffixes, func(end string) bool { return strings.HasSuffix(name, end) })
 	switch {
 	case err != nil:
 	case strings.HasSuffix(name, "_bytes") && number >= 1<<10 && number < 1<<31:
@@ -192,15 +206,14 @@ func timeNote(at, arrived time.Time) note {
 	switch gap := arrived.Sub(at); {
 	case arrived.IsZero() || gap.Abs() < 2*time.Second:
 	case gap > 0:
-		found.more = found.text + ", " + span(gap) + " before this frame"
+		found.more = found.text + ", " + roughDuration(gap) + " before this frame"
 	default:
-		found.more = found.text + ", " + span(gap.Abs()) + " after this frame"
+		found.more = found.text + ", " + roughDuration(gap.Abs()) + " after this frame"
 	}
 	return found
 }
 
-// span writes a duration roughly.
-func span(d time.Duration) string {
+func roughDuration(d time.Duration) string {
 	switch {
 	case d < 2*time.Minute:
 		return fmt.Sprintf("%.0f s", d.Seconds())
@@ -214,19 +227,21 @@ func span(d time.Duration) string {
 
 // base64Note shows the beginning of what base64url holds, as text if it is text.
 func base64Note(encoded []byte) note {
-	const longestRead, shownBytes = 800, 48
-	start, err := base64.RawURLEncoding.AppendDecode(nil, encoded[:min(len(encoded), longestRead)])
+	const maxRead, shownBytes = 800, 48
+	start, err := base64.RawURLEncoding.AppendDecode(nil, encoded[:min(len(encoded), maxRead)])
 	if err != nil || len(start) == 0 {
 		return note{}
 	}
 	size := wire.Size(base64.RawURLEncoding.DecodedLen(len(encoded)))
 	text, ellipsis := string(start), ""
-	if len(encoded) > longestRead {
+	if len(encoded) > maxRead {
 		// The cut may have split a character.
 		text, ellipsis = strings.TrimRight(text, string(utf8.RuneError)), "…"
 	}
-	if utf8.ValidString(text) && text != "" && !strings.ContainsFunc(text, func(char rune) bool { return unicode.IsControl(char) && !unicode.IsSpace(char) }) {
-		return note{text: `= "` + safetext.Escape(text) + ellipsis + `"`, more: size + " of text: " + safetext.Escape(text) + ellipsis}
+	isControl := func(char rune) bool { return unicode.IsControl(char) && !unicode.IsSpace(char) }
+	if utf8.ValidString(text) && text != "" && !strings.ContainsFunc(text, isControl) {
+		text = safetext.Escape(text) + ellipsis
+		return note{text: `= "` + text + `"`, more: size + " of text: " + text}
 	}
 	if len(start) > shownBytes {
 		start, ellipsis = start[:shownBytes], " …"

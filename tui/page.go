@@ -18,7 +18,8 @@ type page struct {
 }
 
 func (m *model) viewPage(height int) []string {
-	return append([]string{m.theme.rule(m.theme.Bold(m.page.title), "", m.width)}, m.page.view(m.page.lines(m.width-1), m.width, height-1)...)
+	title := m.theme.rule(m.theme.Bold(m.page.title), "", m.width)
+	return append([]string{title}, m.page.view(m.page.lines(m.width-1), m.width, height-1)...)
 }
 
 func (m *model) pageKey(key string) {
@@ -35,17 +36,19 @@ func (m *model) pageKey(key string) {
 // readField gives the whole screen to the explanation of the field under the cursor or, in the
 // other views, to the frame's findings.
 func (m *model) readField() {
-	const longestValue = 20_000
+	const maxValue = 20_000
 	d := &m.detail
 	switch {
 	case d.showsTree():
 		n := d.tree.current()
-		m.page = &page{title: cmp.Or(n.path(), "the whole frame"), lines: func(width int) []string { return m.explainField(n, width, longestValue) }}
+		lines := func(width int) []string { return m.explainField(n, width, maxValue) }
+		m.page = &page{title: cmp.Or(n.path(), "the whole frame"), lines: lines}
 	case d.entry != nil && len(d.entry.Report.Findings) > 0:
 		findings := d.entry.Report.Findings
-		m.page = &page{title: "Findings", lines: func(width int) []string { return m.explainFindings(findings, width, true) }}
+		lines := func(width int) []string { return m.explainFindings(findings, width, true) }
+		m.page = &page{title: "Findings", lines: lines}
 	default:
-		m.notice = notice{text: "There is no more to say about this frame."}
+		m.notify("There is no more to say about this frame.")
 		return
 	}
 	m.list.follow = false
@@ -101,18 +104,19 @@ func (m *model) helpLines(width int) []string {
 		}
 	}
 	lines = append(lines, " "+t.Bold("Filter"))
-	lines = append(lines, hang(" ", `Words that must all hold: text, "two words", method:, from:, to:, id:, conn:, rule: and is:. `+
+	lines = append(lines, wrapAfter(" ", `Words that must all match: text, "two words", method:, from:, to:, id:, conn:, rule: and is:. `+
 		"Commas mean or, and a leading - means not: from:alice is:error,warning -rule:session", width)...)
-	lines = append(lines, hang(" "+t.Accent("is:")+" ", strings.Join(traffic.States(), ", "), width)...)
+	lines = append(lines, wrapAfter(" "+t.Accent("is:")+" ", strings.Join(traffic.States(), ", "), width)...)
 	lines = append(lines, "", " "+t.Bold("Memory"))
 	memory := fmt.Sprintf("The cap is %s. Within it, the list keeps the latest %s or %s, and now holds %s.",
-		wire.Size(traffic.MaxMemory), traffic.Count(traffic.MaxFrames, "frame"), wire.Size(traffic.MaxBytes), wire.Size(m.list.stats.Bytes))
+		wire.Size(traffic.MaxMemory), traffic.Count(traffic.MaxFrames, "frame"),
+		wire.Size(traffic.MaxBytes), wire.Size(m.list.stats.Bytes))
 	if m.Recording != "" {
 		memory += " Every frame is recorded in " + safetext.Escape(m.Recording) + "."
 	}
-	lines = append(lines, hang(" ", memory, width)...)
+	lines = append(lines, wrapAfter(" ", memory, width)...)
 	if detail := m.state().Detail; detail != "" {
-		lines = append(append(lines, "", " "+t.Bold("Source")), hang(" ", safetext.Lines(detail), width)...)
+		lines = append(append(lines, "", " "+t.Bold("Source")), wrapAfter(" ", safetext.Lines(detail), width)...)
 	}
 	return lines
 }

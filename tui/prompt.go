@@ -22,7 +22,7 @@ import (
 type prompt struct {
 	input textinput.Model
 	hint  string
-	// change is told of each edit, and may object to the text.
+	// change is called on each edit, and may reject the text.
 	change func(text string) error
 	accept func(text string) tea.Cmd
 	cancel func()
@@ -39,7 +39,6 @@ func (m *model) newInput(label, text string) textinput.Model {
 	return input
 }
 
-// viewInput draws a text field in a width, scrolled to its cursor.
 func viewInput(input *textinput.Model, width int) string {
 	input.Width = max(width-cells(input.Prompt)-1, 1)
 	input.SetCursor(input.Position())
@@ -57,7 +56,7 @@ func (m *model) promptKey(key tea.KeyMsg) tea.Cmd {
 	p.input, _ = p.input.Update(key)
 	text := strings.TrimSpace(p.input.Value())
 	if err := p.change(text); err != nil {
-		// A word that is half typed is no mistake yet.
+		// A word that is half typed is not an error yet.
 		if key.Type == tea.KeyEnter {
 			m.notice = failed(err)
 		}
@@ -73,13 +72,13 @@ func (m *model) promptKey(key tea.KeyMsg) tea.Cmd {
 func (m *model) viewPrompt() string {
 	p := m.prompt
 	field := min(max(cells(p.input.Prompt+p.input.Value())+2, m.width/3), m.width)
-	aside := m.theme.Faint(p.hint)
+	extra := m.theme.Faint(p.hint)
 	if m.notice.failed {
-		field, aside = min(field, m.width/2), m.theme.Bad("✗ "+m.notice.text)
-	} else if field+cells(aside)+1 > m.width {
-		aside = ""
+		field, extra = min(field, m.width/2), m.theme.Bad("✗ "+m.notice.text)
+	} else if field+cells(extra)+1 > m.width {
+		extra = ""
 	}
-	return viewInput(&p.input, field) + fitRight(aside+" ", m.width-field)
+	return viewInput(&p.input, field) + fitRight(extra+" ", m.width-field)
 }
 
 // askFilter applies the filter while it is typed.
@@ -106,12 +105,12 @@ func (m *model) askFilter() {
 
 func (m *model) askSaveCapture() {
 	if m.list.stats.Shown == 0 {
-		m.notice = notice{text: "There are no frames to save."}
+		m.notify("There are no frames to save.")
 		return
 	}
 	log, save := m.Log, m.Save
 	m.askPath("the list", time.Now().Format("anpctl-20060102-150405.jsonl"), func(path string) (string, error) {
-		// Taken only now: held while the question is open, frames could not leave memory.
+		// Collected only now, so that an open prompt does not keep frames in memory.
 		var entries []*traffic.Entry
 		log.Read(func(v traffic.View) {
 			entries = make([]*traffic.Entry, v.Len())
@@ -126,7 +125,8 @@ func (m *model) askSaveCapture() {
 func (m *model) askSaveFrame() {
 	if e := m.list.selected; e != nil {
 		what := fmt.Sprintf("frame #%d", e.Number)
-		m.askPath(what, fmt.Sprintf("frame-%d.json", e.Number), func(path string) (string, error) { return what, atomicfile.Create(path, e.Data, 0o600) })
+		write := func(path string) (string, error) { return what, atomicfile.Create(path, e.Data, 0o600) }
+		m.askPath(what, fmt.Sprintf("frame-%d.json", e.Number), write)
 	}
 }
 
@@ -141,7 +141,7 @@ func (m *model) askPath(what, suggestion string, write func(path string) (saved 
 			return nil
 		},
 		accept: func(path string) tea.Cmd {
-			m.notice = notice{text: "Saving…"}
+			m.notify("Saving…")
 			return func() tea.Msg {
 				saved, err := write(expandHome(path))
 				if errors.Is(err, fs.ErrExist) {

@@ -16,7 +16,7 @@ import (
 // raw shows a frame's bytes as text or in hex. Its position is an offset, and it lays out only what
 // lies near that, so the size of the frame does not matter.
 type raw struct {
-	hex    bool // the other way than suits the frame
+	hex    bool // inverts the frame's default: hex for text, text for binary
 	offset int
 	placed bool // offset has been moved to the first fault
 
@@ -25,10 +25,10 @@ type raw struct {
 	inHex bool
 }
 
-// rawBlock is how often a row of text begins afresh, which is where going up lays out from.
+// rawBlock is how often a new row is forced, so that scrolling up lays out one block at most.
 const rawBlock = 16 << 10
 
-// nextRow returns where the row that begins at from ends.
+// nextRow returns the end of the row at from.
 func (r *raw) nextRow(data []byte, from int) int {
 	if r.inHex {
 		return min(from+r.room, len(data))
@@ -69,7 +69,7 @@ func blockOf(data []byte, offset int) int {
 	return block
 }
 
-// rowsUpTo returns the starts of the rows from the last fresh beginning up to the one that holds offset.
+// rowsUpTo returns the starts of the rows from the last line or block start up to the one that holds offset.
 func (r *raw) rowsUpTo(data []byte, offset int) (starts []int) {
 	if r.inHex {
 		return []int{offset - offset%r.room}
@@ -142,7 +142,7 @@ func (m *model) viewRaw(width, height int) []string {
 	return m.theme.withScrollbar(lines, width, height, r.offset, at, len(e.Data))
 }
 
-func rawText(data []byte) string { return spelled(safetext.Escape(string(data))) }
+func rawText(data []byte) string { return escapeAmbiguous(safetext.Escape(string(data))) }
 
 func printable(data []byte) string {
 	out := bytes.Clone(data)
@@ -154,7 +154,7 @@ func printable(data []byte) string {
 	return string(out)
 }
 
-// paintFaults writes the bytes from one offset to another, with those that an error points at marked.
+// paintFaults highlights the bytes that an error points at.
 func (m *model) paintFaults(e *traffic.Entry, from, to int, write func([]byte) string) string {
 	var out strings.Builder
 	for from < to {

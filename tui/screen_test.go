@@ -35,7 +35,10 @@ func frame(direction capture.Direction, text string) capture.Frame {
 
 func request(id int, body string) string {
 	name := strconv.Itoa(id)
-	message := must(catalog.Build(catalog.Draft{Method: "direct.send", ID: name, MessageID: name, Sender: alice.DID, Target: bob, Body: []byte(body), CreatedAt: testenv.VectorTime}))
+	message := must(catalog.Build(catalog.Draft{
+		Method: "direct.send", ID: name, MessageID: name, Sender: alice.DID, Target: bob,
+		Body: []byte(body), CreatedAt: testenv.VectorTime,
+	}))
 	return string(must(sign.Request(message, alice.Key, sign.Params{KeyID: alice.KeyID, Created: testenv.VectorTime})))
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/anpctl/anpctl/internal/traffic"
 )
 
-func TestPanicGivesTheTerminalBack(t *testing.T) {
+func TestPanicRestoresTheTerminal(t *testing.T) {
 	if place := os.Getenv("PANIC_IN"); place != "" {
 		log := traffic.NewLog(1, 1)
 		fmt.Println("returned:", Run(t.Context(), os.Stdout, Config{Log: log}, func(ctx context.Context) error {

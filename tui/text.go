@@ -28,7 +28,8 @@ func newTheme(color bool) theme {
 	renderer := lipgloss.NewRenderer(io.Discard)
 	renderer.SetColorProfile(termenv.ANSI)
 	plain := renderer.NewStyle()
-	t := theme{Style: render.Style{Color: color}, plain: plain, reverse: plain.Reverse(true), name: plain, literal: plain, faulty: plain.Reverse(true)}
+	t := theme{Style: render.Style{Color: color}, plain: plain, name: plain, literal: plain}
+	t.reverse, t.faulty = plain.Reverse(true), plain.Reverse(true)
 	if color {
 		t.name, t.literal = plain.Foreground(lipgloss.Color("12")), plain.Foreground(lipgloss.Color("5"))
 		t.faulty = t.faulty.Foreground(lipgloss.Color("1"))
@@ -36,7 +37,6 @@ func newTheme(color bool) theme {
 	return t
 }
 
-// cursorRow shows a row as the one under the cursor.
 func (t theme) cursorRow(row string, width int, focused bool) string {
 	if !focused {
 		return fit(t.Bold("›")+row, width)
@@ -52,14 +52,15 @@ func (t theme) rule(left, right string, width int) string {
 	if right = " " + right + " "; right == "  " || cells(left)+cells(right)+4 > width {
 		right = ""
 	}
-	return fit(t.Faint("─")+left+t.Faint(strings.Repeat("─", max(width-2-cells(left)-cells(right), 0))+right+"─"), width)
+	line := strings.Repeat("─", max(width-2-cells(left)-cells(right), 0))
+	return fit(t.Faint("─")+left+t.Faint(line+right+"─"), width)
 }
 
-// hang wraps text to a width after a lead, with later lines under the first.
-func hang(lead, text string, width int) []string {
+// wrapAfter wraps text to a width after a lead, with later lines under the first.
+func wrapAfter(lead, text string, width int) []string {
 	indent := cells(lead)
 	var lines []string
-	for paragraph := range strings.SplitSeq(steady(text), "\n") {
+	for paragraph := range strings.SplitSeq(stableWidth(text), "\n") {
 		for _, line := range wrap(paragraph, max(width-indent, 10)) {
 			lines, lead = append(lines, lead+line), strings.Repeat(" ", indent)
 		}
@@ -68,7 +69,7 @@ func hang(lead, text string, width int) []string {
 }
 
 // wrap breaks at spaces only, since a hyphen may be part of a flag, a digest or a DID. A word that
-// no line could hold begins where it stands.
+// no line could hold starts on the current line.
 func wrap(text string, room int) (lines []string) {
 	var line string
 	for i, word := range strings.Split(text, " ") {
@@ -88,9 +89,11 @@ func wrap(text string, room int) (lines []string) {
 	return append(lines, line)
 }
 
-func cells(text string) int { return ansi.StringWidth(steady(text)) }
+func cells(text string) int { return ansi.StringWidth(stableWidth(text)) }
 
-func clip(text string, width int) string { return ansi.Truncate(steady(text), max(width, 0), "…") }
+func clip(text string, width int) string {
+	return ansi.Truncate(stableWidth(text), max(width, 0), "…")
+}
 
 // fit makes text exactly so many cells wide.
 func fit(text string, width int) string {
@@ -119,18 +122,18 @@ func block(lines []string, width, height int) []string {
 	return out
 }
 
-// steady removes what terminals give different widths, which would break every column behind it:
+// stableWidth removes what terminals give different widths, which would break every column behind it:
 // an emoji loses its joiners, selectors and skin tones. Other invisible characters become escapes,
 // since one in a name is a fault that nobody could see.
-func steady(text string) string {
-	if !strings.ContainsFunc(text, isUnsteady) {
+func stableWidth(text string) string {
+	if !strings.ContainsFunc(text, isAmbiguous) {
 		return text
 	}
 	var out strings.Builder
 	var last rune
 	for _, char := range text {
 		switch afterEmoji := last >= '\u2190'; {
-		case !isUnsteady(char):
+		case !isAmbiguous(char):
 			out.WriteRune(char)
 			last = char
 		case !unicode.Is(unicode.Cf, char), afterEmoji && (char == '\u200d' || char >= 0xE0020):
@@ -141,14 +144,14 @@ func steady(text string) string {
 	return out.String()
 }
 
-// spelled writes what steady would remove as JSON escapes, for where every character counts.
-func spelled(text string) string {
-	if !strings.ContainsFunc(text, isUnsteady) {
+// escapeAmbiguous writes what stableWidth would remove as JSON escapes, for where every character counts.
+func escapeAmbiguous(text string) string {
+	if !strings.ContainsFunc(text, isAmbiguous) {
 		return text
 	}
 	var out strings.Builder
 	for _, char := range text {
-		if !isUnsteady(char) {
+		if !isAmbiguous(char) {
 			out.WriteRune(char)
 			continue
 		}
@@ -159,22 +162,23 @@ func spelled(text string) string {
 	return out.String()
 }
 
-func isUnsteady(char rune) bool {
-	return char >= '\u00ad' && (char == '\ufe0e' || char == '\ufe0f' || char == '\u20e3' || char >= 0x1F3FB && char <= 0x1F3FF || unicode.Is(unicode.Cf, char))
+func isAmbiguous(char rune) bool {
+	isSelector := char == '\ufe0e' || char == '\ufe0f' || char == '\u20e3'
+	isSkinTone := char >= 0x1F3FB && char <= 0x1F3FF
+	return char >= '\u00ad' && (isSelector || isSkinTone || unicode.Is(unicode.Cf, char))
 }
 
 // decoded returns the beginning of a JSON string's content, escaped. It reads no more than it shows.
 func decoded(raw []byte, limit int) string {
-	const longestCharacter = len(`\ud83d\ude00`)
+	const maxCharLen = len(`\ud83d\ude00`)
 	// On a cut string, what came before the error is still appended.
-	text, _ := jsontext.AppendUnquote(nil, raw[:min(len(raw), (limit+2)*longestCharacter)])
+	text, _ := jsontext.AppendUnquote(nil, raw[:min(len(raw), (limit+2)*maxCharLen)])
 	return safetext.Clip(string(text), limit)
 }
 
 // scroll is a cursor in a list of rows, and the window that follows it.
 type scroll struct{ cursor, top, height int }
 
-// window returns the rows to draw.
 func (s *scroll) window(rows, height int) (from, to int) {
 	s.cursor, s.height = max(min(s.cursor, rows-1), 0), height
 	margin := min(2, (height-1)/2)
@@ -198,7 +202,7 @@ func (t theme) withScrollbar(lines []string, width, height, from, to, whole int)
 	return lines
 }
 
-// pager shows lines that have no cursor.
+// pager scrolls without a cursor.
 type pager struct{ top int }
 
 func (p *pager) view(lines []string, width, height int) []string {

@@ -18,7 +18,7 @@ const (
 	maxChildren = 100
 	// maxUnfolded is about how many rows one action unfolds.
 	maxUnfolded = 1000
-	longestName = 120
+	maxName     = 120
 )
 
 // tree is a frame's JSON as rows that fold, with each finding at its value.
@@ -78,19 +78,19 @@ func newTree(e *traffic.Entry) *tree {
 	t.root = t.newNode(nil, root, cmp.Or(string(e.Report.Summary.Kind), "body"))
 	t.unfoldFaults(t.root)
 	t.unfold(t.root)
-	t.cursor = t.mostTelling(wire.EnvelopeOf(root))
+	t.cursor = t.initialRow(wire.EnvelopeOf(root))
 	return t
 }
 
-// mostTelling returns the row to start at: the worst fault, or else the message's content.
-func (t *tree) mostTelling(e wire.Envelope) int {
-	for _, isIt := range []func(*node) bool{
+// initialRow returns the row to start at: the worst fault, or else the message's content.
+func (t *tree) initialRow(e wire.Envelope) int {
+	for _, matches := range []func(*node) bool{
 		func(n *node) bool { return n.value.Exists() && n.value == e.Error.Get("code") },
 		func(n *node) bool { return worst(n.findings) == inspect.Error },
 		func(n *node) bool { return worst(n.findings) == inspect.Warning },
 		func(n *node) bool { return e.Body.Exists() && n.value.Parent() == e.Body },
 	} {
-		if row := slices.IndexFunc(t.rows, isIt); row >= 0 {
+		if row := slices.IndexFunc(t.rows, matches); row >= 0 {
 			return row
 		}
 	}
@@ -108,7 +108,7 @@ func (t *tree) place(at wire.Value, f inspect.Finding) {
 		t.findings[offset] = append(t.findings[offset], f)
 	} else {
 		offset = startOf(at.Parent())
-		label := safetext.Clip(strings.TrimPrefix(f.Pointer, at.Parent().Pointer()+"/"), longestName)
+		label := safetext.Clip(strings.TrimPrefix(f.Pointer, at.Parent().Pointer()+"/"), maxName)
 		i := slices.IndexFunc(t.missing[offset], func(n *node) bool { return n.label == label })
 		if i < 0 {
 			i, t.missing[offset] = len(t.missing[offset]), append(t.missing[offset], &node{label: label})
@@ -133,7 +133,7 @@ func (t *tree) canOpen(n *node) bool {
 	return n.isContainer() || n.value.Exists() && len(t.missing[n.start]) > 0
 }
 
-// open makes a node's children, the first time.
+// open creates a node's children on first use.
 func (t *tree) open(n *node) {
 	if n.open = t.canOpen(n); !n.open || n.children != nil {
 		return
@@ -152,11 +152,12 @@ func (t *tree) open(n *node) {
 		case step == 1 && n.value.Kind() == wire.Array:
 			n.children = append(n.children, t.newNode(n, child, strconv.Itoa(position)))
 		case step == 1:
-			n.children = append(n.children, t.newNode(n, child, cmp.Or(decoded(child.RawName(), longestName), `""`)))
+			n.children = append(n.children, t.newNode(n, child, cmp.Or(decoded(child.RawName(), maxName), `""`)))
 		case index%step == 0:
 			count := min(step, n.count-index)
 			n.children = append(n.children, &node{
-				value: n.value, label: traffic.Number(position) + " to " + traffic.Number(position+count-1), parent: n, depth: n.depth + 1,
+				value: n.value, label: traffic.Number(position) + " to " + traffic.Number(position+count-1),
+				parent: n, depth: n.depth + 1,
 				start: startOf(child), isRange: true, first: position, count: count,
 			})
 			fallthrough
@@ -172,7 +173,7 @@ func (t *tree) open(n *node) {
 	}
 }
 
-// worstInside returns the worst fault at or below a node, or "".
+// worstInside includes n itself.
 func (t *tree) worstInside(n *node) (severity inspect.Severity) {
 	i, _ := slices.BinarySearchFunc(t.faults, n.start, func(f fault, offset int) int { return f.offset - offset })
 	for ; i < len(t.faults) && t.faults[i].offset < n.end && severity != inspect.Error; i++ {
@@ -270,11 +271,11 @@ func (t *tree) left() bool {
 	return true
 }
 
-// nextFault moves to the next row with an error or warning, if there is one.
 func (t *tree) nextFault(step int) bool {
 	for i := t.cursor + step; i >= 0 && i < len(t.rows); i += step {
 		n := t.rows[i]
-		if severity := worst(n.findings); severity == inspect.Error || severity == inspect.Warning || !n.open && t.worstInside(n) != "" {
+		severity := worst(n.findings)
+		if severity == inspect.Error || severity == inspect.Warning || !n.open && t.worstInside(n) != "" {
 			t.cursor = i
 			return true
 		}

@@ -1,5 +1,5 @@
-// Package tui is the inspector's screen. It is handed judged frames in a [traffic.Log], and nothing
-// in it waits: whatever may take time runs as a command and comes back as a message.
+// Package tui is the inspector's screen. It reads checked frames from a [traffic.Log], and never
+// blocks: slow work runs as a command and comes back as a message.
 package tui
 
 import (
@@ -35,7 +35,7 @@ type Config struct {
 	Composer Composer
 }
 
-// Composer writes and sends messages. Its methods are called off the screen's loop.
+// Composer writes and sends messages. Its methods are called off the event loop.
 type Composer interface {
 	Self() string
 	Template(ctx context.Context, method *catalog.Method, to string) ([]byte, error)
@@ -44,7 +44,7 @@ type Composer interface {
 }
 
 // Run shows the screen on a terminal while fill adds to the log, until the user leaves or a signal
-// comes. It gives the terminal back, stops fill and returns its error.
+// comes. It restores the terminal, stops fill and returns its error.
 func Run(ctx context.Context, terminal io.Writer, config Config, fill func(context.Context) error) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	narrowest, lowest = 50, 12
-	// wide is the width from which an explanation stands beside its field, not below.
+	minWidth, minHeight = 50, 12
+	// wide is the width from which an explanation is beside its field, not below.
 	wide = 130
 	// tall is the height from which there are rows to spare.
 	tall = 36
@@ -59,8 +59,9 @@ func (m *model) layout(stats traffic.Stats) layout {
 }
 
 func (m *model) View() string {
-	if m.width < narrowest || m.height < lowest {
-		return strings.Join(block(hang("", fmt.Sprintf("anpctl needs a window of at least %d by %d. q quits.", narrowest, lowest), m.width), m.width, m.height), "\n")
+	if m.width < minWidth || m.height < minHeight {
+		text := fmt.Sprintf("anpctl needs a window of at least %d by %d. q quits.", minWidth, minHeight)
+		return strings.Join(block(wrapAfter("", text, m.width), m.width, m.height), "\n")
 	}
 	var body []string
 	switch height := m.bodyHeight(); {
@@ -146,7 +147,6 @@ func (m *model) viewFooter() string {
 	return spread(left, right, m.width)
 }
 
-// hint is a key with what it does.
 type hint struct{ key, does string }
 
 func (m *model) viewHints(hints []hint) string {
@@ -173,24 +173,25 @@ func (m *model) hints() (hints, always []hint) {
 			hints = append(hints, hint{"space", map[bool]string{true: "pause", false: "follow"}[m.list.follow]})
 		}
 	case m.detail.showsTree():
-		hints = []hint{{"esc", "list"}, {"←→", "fold"}, {"enter", "read all"}, {"n", "next fault"}, {"y", "copy value"}, {"J K", "frame"}}
+		hints = []hint{{"esc", "list"}, {"←→", "fold"}, {"enter", "read all"},
+			{"n", "next fault"}, {"y", "copy value"}, {"J K", "frame"}}
 	case m.detail.tab == rawTab:
 		hints = []hint{{"esc", "list"}, {"↑↓", "scroll"}, {"x", "hex"}, {"J K", "frame"}}
 	default:
 		hints = []hint{{"esc", "list"}, {"↑↓", "scroll"}, {"J K", "frame"}}
 	}
-	hints = append(hints, hint{"a", "answer"}, hint{"1-4", "view"}, hint{"Y", "copy frame"}, hint{"s", "save"}, hint{"z", "zoom"})
+	hints = append(hints, hint{"a", "answer"}, hint{"1-4", "view"},
+		hint{"Y", "copy frame"}, hint{"s", "save"}, hint{"z", "zoom"})
 	return hints, []hint{{"?", "help"}, {"q", "quit"}}
 }
 
-// centred puts a few paragraphs in the middle of a pane.
 func (m *model) centred(height int, paragraphs ...string) []string {
 	var lines []string
 	for _, paragraph := range paragraphs {
-		lines = append(lines, hang("", paragraph, m.width-4)...)
+		lines = append(lines, wrapAfter("", paragraph, m.width-4)...)
 	}
-	placed := m.theme.plain.Width(m.width).Height(height).Align(lipgloss.Center, lipgloss.Center).Render(strings.Join(lines, "\n"))
-	return block(strings.Split(placed, "\n"), m.width, height)
+	style := m.theme.plain.Width(m.width).Height(height).Align(lipgloss.Center, lipgloss.Center)
+	return block(strings.Split(style.Render(strings.Join(lines, "\n")), "\n"), m.width, height)
 }
 
 // beside joins two blocks of one height.

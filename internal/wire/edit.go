@@ -36,7 +36,7 @@ func appendQuote(dst []byte, text string) []byte {
 func NewObject(members ...Member) []byte { return Value{}.Edit(members...) }
 
 // Edit returns the text of the object v with some members replaced in place, removed, or added at
-// the end. Every other member keeps its bytes. A v that is no object counts as an empty one.
+// the end. Every other member keeps its bytes. A v that is not an object counts as an empty one.
 func (v Value) Edit(edits ...Member) []byte {
 	if v.Kind() != Object {
 		v = Value{}
@@ -90,7 +90,7 @@ func Indent(text []byte) []byte {
 }
 
 // jcs builds a tree of up to 80 times a text's size, which for the largest takes seconds and over a
-// gigabyte. Above this size jsontext takes over; tests hold the two to the same bytes.
+// gigabyte. Above this size jsontext takes over; tests check that both give the same bytes.
 const maxBytesForJCS = 64 << 10
 
 // Canonical returns the RFC 8785 form of a text that [Parse] accepts.

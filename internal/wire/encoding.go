@@ -83,7 +83,7 @@ type failedReader struct{ err error }
 
 func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
 
-// surrogateCheck replaces half a UTF-16 character with NUL, which JSON refuses at that very place.
+// surrogateCheck replaces half a UTF-16 character with NUL, which JSON rejects at that offset.
 // The decoder would put U+FFFD there, and the altered text would be signed.
 type surrogateCheck struct {
 	transform.NopResetter
@@ -103,7 +103,7 @@ func (c *surrogateCheck) Transform(dst, src []byte, atEOF bool) (written, read i
 			return written, read, transform.ErrShortSrc
 		case len(dst)-written < size:
 			return written, read, transform.ErrShortDst
-		case len(rest) < size, size == 4 && utf16.DecodeRune(rune(c.order.Uint16(rest)), rune(c.order.Uint16(rest[2:]))) == '\uFFFD':
+		case len(rest) < size, size == 4 && !c.isPair(rest):
 			c.broken = true
 			written += copy(dst[written:], "\x00\x00")
 			read += min(2, len(rest))
@@ -113,4 +113,8 @@ func (c *surrogateCheck) Transform(dst, src []byte, atEOF bool) (written, read i
 		}
 	}
 	return written, read, nil
+}
+
+func (c *surrogateCheck) isPair(b []byte) bool {
+	return utf16.DecodeRune(rune(c.order.Uint16(b)), rune(c.order.Uint16(b[2:]))) != '\uFFFD'
 }

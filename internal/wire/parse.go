@@ -87,7 +87,7 @@ func index(text []byte, decoder *jsontext.Decoder) (*tree, error) {
 			next.parent, next.position = open[depth].index, open[depth].children
 			open[depth].children++
 			t.nodes = append(t.nodes, next)
-			if fault := t.admit(at, depth); fault != nil {
+			if fault := t.checkLimits(at, depth); fault != nil {
 				return nil, fault
 			}
 			if next.kind >= Array {
@@ -113,11 +113,11 @@ func expectedValues(text []byte) int {
 	if len(text) < 8<<10 {
 		return len(text)/24 + 4
 	}
-	most := 1
+	count := 1
 	for _, opensAValue := range []string{",", "[", "{"} {
-		most += bytes.Count(text, []byte(opensAValue))
+		count += bytes.Count(text, []byte(opensAValue))
 	}
-	return min(most, MaxValues+1)
+	return min(count, MaxValues+1)
 }
 
 const whiteSpace = " \t\r\n"
@@ -137,8 +137,8 @@ func (t *tree) skipSeparators(offset uint32) uint32 {
 	}
 }
 
-// admit applies the limits that the decoder does not know to the node just added.
-func (t *tree) admit(at uint32, depth int) *SyntaxError {
+// checkLimits applies the limits that the decoder does not know to the node just added.
+func (t *tree) checkLimits(at uint32, depth int) *SyntaxError {
 	n := &t.nodes[at]
 	switch {
 	case at == MaxValues:

@@ -45,7 +45,7 @@ func countCharacters(text []byte) int {
 
 // Reader cuts a stream into JSON texts, whether they are pretty-printed or one to a line. It only
 // follows brackets and quotes, so that parsing can happen elsewhere and in parallel. A broken text
-// becomes one item, and the texts around it are unharmed.
+// becomes one item, and the texts around it are unaffected.
 type Reader struct {
 	// BeforeRead, if set, is called whenever the reader may have to wait for input.
 	BeforeRead func()
@@ -67,7 +67,7 @@ const firstReadSize, maxReadSize = 16 << 10, 256 << 10
 // NewReader reads UTF-8, or UTF-16 that has a byte-order mark.
 func NewReader(source io.Reader) *Reader { return &Reader{source: source, line: 1, column: 1} }
 
-// Next returns the next text, which stays valid for good, or [io.EOF] at the end.
+// Next returns the next text, which is never overwritten, or [io.EOF] at the end.
 func (r *Reader) Next() (Item, error) {
 	r.skipToValue()
 	if len(r.pending) == 0 {
@@ -86,14 +86,15 @@ func (r *Reader) Next() (Item, error) {
 	r.advance(size)
 	if broken {
 		r.inBrokenLine = r.column > 1
-		if first := bytes.TrimRight(item.Text, whiteSpace); bytes.Contains(first, []byte("\n")) || item.Column > 1 || bytes.HasSuffix(first, []byte("{")) {
+		text := bytes.TrimRight(item.Text, whiteSpace)
+		if bytes.Contains(text, []byte("\n")) || item.Column > 1 || bytes.HasSuffix(text, []byte("{")) {
 			r.brokenIndent = item.Column
 		}
 	}
 	return item, nil
 }
 
-// fill reads more input, and reports whether there was any.
+// fill reports whether it read more input.
 func (r *Reader) fill() bool {
 	for r.err == nil {
 		if r.BeforeRead != nil {
@@ -102,21 +103,21 @@ func (r *Reader) fill() bool {
 		if !r.decoded {
 			r.source, r.decoded = decode(r.source, new(surrogateCheck)), true
 		}
-		held := len(r.pending)
-		if held == cap(r.pending) {
+		buffered := len(r.pending)
+		if buffered == cap(r.pending) {
 			r.readSize = min(max(4*r.readSize, firstReadSize), maxReadSize)
-			r.pending = append(make([]byte, 0, min(2*held, MaxBytes)+r.readSize), r.pending...)
+			r.pending = append(make([]byte, 0, min(2*buffered, MaxBytes)+r.readSize), r.pending...)
 		}
 		var n int
-		n, r.err = r.source.Read(r.pending[held:cap(r.pending)])
-		if r.pending = r.pending[:held+n]; n > 0 {
+		n, r.err = r.source.Read(r.pending[buffered:cap(r.pending)])
+		if r.pending = r.pending[:buffered+n]; n > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// has reports whether pending[offset] exists, waiting for it if need be.
+// has reports whether pending[offset] exists, reading more if needed.
 func (r *Reader) has(offset int) bool {
 	for offset >= len(r.pending) {
 		if !r.fill() {
@@ -131,7 +132,7 @@ func (r *Reader) advance(size int) {
 	r.pending = r.pending[size:]
 }
 
-// skipToValue passes over white space, the marks of joined files, and what is left of a broken text.
+// skipToValue skips white space, the byte-order marks of joined files, and the rest of a broken text.
 func (r *Reader) skipToValue() {
 	for r.has(0) {
 		switch c := r.pending[0]; {
@@ -200,7 +201,7 @@ func (r *Reader) matchBrackets() (size int, closed bool) {
 	var (
 		open      [MaxDepth]byte
 		depth     int
-		last      byte // the last byte outside strings that is no white space
+		last      byte // the last byte outside strings that is not white space
 		lineStart = -1 // of the current line, while it holds only white space
 		restart   int  // the first line that could be a text of its own
 	)
@@ -252,7 +253,7 @@ var stopsString = [256]bool{'"': true, '\n': true}
 func (r *Reader) endOfString(quote int) int {
 	i := quote + 1
 	for i <= MaxBytes && r.has(i) {
-		// Most strings are too short to repay a search, and a search is far faster on the others.
+		// Most strings are short enough for a loop; IndexByte is far faster on the others.
 		text := r.pending
 		for short := min(i+16, len(text)); i < short && !stopsString[text[i]]; {
 			i++

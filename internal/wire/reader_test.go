@@ -135,10 +135,12 @@ func TestUTF16(t *testing.T) {
 	units := utf16.Encode([]rune("{\"a\":\"你😀\"}\r\n{\"a\":\"😀\"}\r\n{}"))
 	broken := slices.Delete(slices.Clone(units), 20, 21)
 	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if got := outline(t, iotest.OneByteReader(bytes.NewReader(encodeUTF16(order, broken...)))); strings.Join(got, "|") != `1 {"a":"你😀"}|2!|3 {}` {
+		got := outline(t, iotest.OneByteReader(bytes.NewReader(encodeUTF16(order, broken...))))
+		if strings.Join(got, "|") != `1 {"a":"你😀"}|2!|3 {}` {
 			t.Errorf("%v: got %q", order, got)
 		}
-		if text, err := ReadText(bytes.NewReader(encodeUTF16(order, units...)), 100); err != nil || string(text) != string(utf16.Decode(units)) {
+		text, err := ReadText(bytes.NewReader(encodeUTF16(order, units...)), 100)
+		if err != nil || string(text) != string(utf16.Decode(units)) {
 			t.Errorf("%v: got %q, %v", order, text, err)
 		}
 		for _, text := range [][]byte{encodeUTF16(order, broken...), append(encodeUTF16(order, units...), 'x')} {
@@ -155,7 +157,7 @@ func TestReadTextLimit(t *testing.T) {
 	}
 }
 
-func TestEveryGoodLineSurvivesACutOne(t *testing.T) {
+func TestATruncatedLineLosesNoOther(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
 		lines := rapid.SliceOfN(testenv.JSONObject(), 1, 5).Draw(t, "lines")
 		cut := rapid.IntRange(0, len(lines)-1).Draw(t, "cut")
@@ -179,7 +181,8 @@ func FuzzReader(f *testing.F) {
 		outline(t, iotest.OneByteReader(bytes.NewReader(stream)))
 		// A text that is one good value is never cut.
 		if _, err := Parse(stream); err == nil {
-			if got := outline(t, bytes.NewReader(stream)); len(got) != 1 || !strings.HasSuffix(got[0], " "+string(Compact(stream))) {
+			got := outline(t, bytes.NewReader(stream))
+			if len(got) != 1 || !strings.HasSuffix(got[0], " "+string(Compact(stream))) {
 				t.Fatalf("got %q", got)
 			}
 		}

@@ -27,7 +27,7 @@ const (
 	OverLimit
 	Batch     // an array where one message belongs
 	NotObject // any other value where an object belongs
-	Unfit     // good JSON that cannot serve the caller's purpose
+	Unfit     // valid JSON that the caller cannot use
 )
 
 // SyntaxError says why a text was refused, in terms of what its author probably did.
@@ -67,15 +67,20 @@ func (v Value) Refuse(message, fix string) error {
 }
 
 func tooLarge() *SyntaxError {
-	return &SyntaxError{Fault: OverLimit, Message: "the message is over the limit of 16 MiB", Fix: "send large content as an attachment"}
+	return overLimit(0, "the message is over the limit of 16 MiB", "send large content as an attachment")
 }
 
 func tooDeep(offset int) *SyntaxError {
-	return &SyntaxError{Fault: OverLimit, Offset: offset, Message: "the message is nested past the limit of 256 levels", Fix: "flatten it"}
+	return overLimit(offset, "the message is nested past the limit of 256 levels", "flatten it")
 }
 
 func tooManyValues(offset int) *SyntaxError {
-	return &SyntaxError{Fault: OverLimit, Offset: offset, Message: "the message is over the limit of 1,000,000 values", Fix: "split it, or send the content as an attachment"}
+	return overLimit(offset, "the message is over the limit of 1,000,000 values",
+		"split it, or send the content as an attachment")
+}
+
+func overLimit(offset int, message, fix string) *SyntaxError {
+	return &SyntaxError{Fault: OverLimit, Offset: offset, Message: message, Fix: fix}
 }
 
 func overflow(number Value) *SyntaxError {
@@ -90,7 +95,8 @@ func overflow(number Value) *SyntaxError {
 
 func notAnObject(v Value, isMessage bool) *SyntaxError {
 	start, _ := v.Span()
-	e := &SyntaxError{Fault: NotObject, Offset: start, Message: fmt.Sprintf("this is %s, where a JSON object belongs", v.Kind())}
+	e := &SyntaxError{Fault: NotObject, Offset: start}
+	e.Message = "this is " + v.Kind().String() + ", where a JSON object belongs"
 	switch inner := strings.TrimSpace(v.Text()); {
 	case v.Kind() == Array && isMessage:
 		e.Fault, e.Message = Batch, "this is an array of messages, and ANP has no batches"
@@ -102,7 +108,8 @@ func notAnObject(v Value, isMessage bool) *SyntaxError {
 }
 
 func trailingText(text []byte, offset int) *SyntaxError {
-	e := &SyntaxError{Offset: offset, Message: "text follows the end of the JSON value", Fix: "remove it, or look for a closing bracket that came too early"}
+	e := &SyntaxError{Offset: offset, Message: "text follows the end of the JSON value"}
+	e.Fix = "remove it, or look for a closing bracket that came too early"
 	switch rest := text[offset:]; {
 	case isComment(rest):
 		e.Message, e.Fix = commentMessage, commentFix
@@ -153,7 +160,7 @@ var (
 	nonFinite     = lazyPattern(`^-?(NaN|Infinity|undefined)\b`)
 	bareName      = lazyPattern(`^[A-Za-z_]\w*\s*:`)
 	surrogate     = lazyPattern(`^\\u[dD][89a-fA-F][0-9a-fA-F]{2}`)
-	// A log prefix is text that is no JSON, on the first line, before something that looks like a message.
+	// A log prefix is text that is not JSON, on the first line, before something that looks like a message.
 	prefixed = lazyPattern(`^\s*(\[[^\]{"\n]+\]|[^\s{\["'/#\x00])[^\n]*?\{\s*("|$|\r?\n)`)
 )
 
@@ -163,7 +170,8 @@ func lazyPattern(expr string) func() *regexp.Regexp {
 }
 
 func isComment(rest []byte) bool {
-	return bytes.HasPrefix(rest, []byte("//")) || bytes.HasPrefix(rest, []byte("/*")) || bytes.HasPrefix(rest, []byte("#"))
+	start := string(rest[:min(len(rest), 2)])
+	return start == "//" || start == "/*" || strings.HasPrefix(start, "#")
 }
 
 func startsWithPrefix(text []byte) bool {
@@ -171,10 +179,10 @@ func startsWithPrefix(text []byte) bool {
 }
 
 func logPrefix() *SyntaxError {
-	return &SyntaxError{Message: "other text, such as a log prefix, stands before the JSON", Fix: "cut it off, for example with `sed 's/^[^{]*//'`"}
+	return &SyntaxError{Message: "other text, such as a log prefix, comes before the JSON", Fix: "cut it off, for example with `sed 's/^[^{]*//'`"}
 }
 
-// guess names the habit that put the byte at e.Offset there. Failing that, the decoder's words stand.
+// guess names the likely mistake at e.Offset, or else keeps the decoder's message.
 func (e *SyntaxError) guess(text []byte) {
 	// The decoder points at a comma when it does not like what follows.
 	afterComma := e.Offset < len(text) && text[e.Offset] == ','
@@ -189,7 +197,7 @@ func (e *SyntaxError) guess(text []byte) {
 	switch {
 	case (char == '}' || char == ']') && bytes.HasSuffix(before, []byte(",")):
 		at = len(before) - 1
-		e.Message, e.Fix = "a trailing comma stands before the closing bracket", "remove the comma"
+		e.Message, e.Fix = "a trailing comma comes before the closing bracket", "remove the comma"
 	case isComment(rest):
 		e.Message, e.Fix = commentMessage, commentFix
 	case bytes.HasPrefix(rest, []byte("```")):
@@ -210,7 +218,8 @@ func (e *SyntaxError) guess(text []byte) {
 		e.Fault, e.Message = BadUnicode, fmt.Sprintf("%s is a lone surrogate: half of a character", surrogate().Find(rest))
 		e.Fix = "do not cut strings inside a character, such as an emoji"
 	case char == utf8.RuneError && size == 1:
-		e.Fault, e.Message, e.Fix = BadUnicode, fmt.Sprintf("byte 0x%02X is invalid UTF-8", rest[0]), "save the text as UTF-8"
+		e.Fault, e.Message = BadUnicode, fmt.Sprintf("byte 0x%02X is invalid UTF-8", rest[0])
+		e.Fix = "save the text as UTF-8"
 	case char == '\n' || char == '\r':
 		e.Message, e.Fix = "the string is cut off: the line ends inside it", `copy the whole message; a line break in a string is written \n`
 	case bytes.HasPrefix(rest, []byte(`\"`)):

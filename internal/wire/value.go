@@ -101,7 +101,7 @@ func (v Value) Text() string {
 
 // Is reports whether the value is the string s.
 func (v Value) Is(s string) bool {
-	return v.Kind() == String && len(v.Raw()) <= longestSpelling(len(s)) && string(unquote(v.Raw())) == s
+	return v.Kind() == String && len(v.Raw()) <= maxQuotedLen(len(s)) && string(unquote(v.Raw())) == s
 }
 
 // True reports whether the value is the literal true.
@@ -144,7 +144,8 @@ func (v Value) Get(name string) Value {
 	if n := v.node(); n.kind == Object {
 		nodes, quoted := v.tree.nodes, uint32(len(name)+len(`""`))
 		for i := v.index + 1; i < n.next; i = nodes[i].next {
-			if size := nodes[i].nameEnd - nodes[i].nameStart; size != quoted && (!nodes[i].escapedName || int(size) > longestSpelling(len(name))) {
+			size := nodes[i].nameEnd - nodes[i].nameStart
+			if size != quoted && (!nodes[i].escapedName || int(size) > maxQuotedLen(len(name))) {
 				continue
 			}
 			if child := (Value{tree: v.tree, index: i}); string(child.name()) == name {
@@ -244,7 +245,7 @@ func (v Value) appendShortPointer(pointer []byte) (_ []byte, whole bool) {
 	if !parent.Exists() && !v.absent {
 		return pointer, true
 	}
-	if pointer, whole = parent.appendShortPointer(pointer); !whole || len(v.RawName()) > longestSpelling(MaxPointer) {
+	if pointer, whole = parent.appendShortPointer(pointer); !whole || len(v.RawName()) > maxQuotedLen(MaxPointer) {
 		return pointer, false
 	}
 	token := v.token()
@@ -265,9 +266,9 @@ func (v Value) token() string {
 	return escapeToken(v.Name())
 }
 
-// longestSpelling returns the size of a JSON string of so many bytes, each written as an escape.
+// maxQuotedLen returns the size of a JSON string of so many bytes, each written as an escape.
 // Anything longer can be told apart from it without being decoded.
-func longestSpelling(size int) int { return size*len(`\u0000`) + len(`""`) }
+func maxQuotedLen(size int) int { return size*len(`\u0000`) + len(`""`) }
 
 // Find follows a JSON Pointer down from v.
 func (v Value) Find(pointer string) Value {

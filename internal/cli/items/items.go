@@ -4,8 +4,8 @@
 //	name:=json    any JSON value   name:=@file   a JSON file
 //	name@file     any file, as unpadded base64url
 //
-// A name may go on with [member], [0] or [], which adds an element. A backslash makes the next
-// character of a name, or a value's leading @ or =, stand for itself.
+// A name may continue with [member], [0] or [], which adds an element. A backslash makes the next
+// character of a name, or a value's leading @ or =, literal.
 package items
 
 import (
@@ -70,7 +70,6 @@ type notationError string
 func (e notationError) Error() string      { return string(e) }
 func (notationError) Is(target error) bool { return target == ErrNotation }
 
-// step is one part of an item's name.
 type step struct {
 	text string
 	// index means that text, which may be empty, is a position in an array.
@@ -103,7 +102,7 @@ func (b Builder) parsePath(item string) (path []step, rest string, err error) {
 	}
 }
 
-// readName reads up to the first of some characters that is not escaped.
+// readName reads up to the first unescaped byte of ends.
 func readName(text, ends string) (name, rest string) {
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
@@ -164,7 +163,7 @@ func checkJSON(text []byte, source string) ([]byte, error) {
 	return value.Raw(), nil
 }
 
-// readPlainText refuses what would not arrive as it stands in the file.
+// readPlainText refuses text that could not be sent unchanged.
 func readPlainText(r io.Reader, limit int) ([]byte, error) {
 	text, err := wire.ReadText(r, limit)
 	if err != nil {
@@ -177,7 +176,8 @@ func readPlainText(r io.Reader, limit int) ([]byte, error) {
 			if char == 0 {
 				what = "has a NUL, as UTF-16 without a byte-order mark does"
 			}
-			return nil, fmt.Errorf("line %d %s; save the file as UTF-8, or send its bytes as payload_b64u@FILE", 1+bytes.Count(text[:offset], []byte("\n")), what)
+			line := 1 + bytes.Count(text[:offset], []byte("\n"))
+			return nil, fmt.Errorf("line %d %s; save the file as UTF-8, or send its bytes as payload_b64u@FILE", line, what)
 		}
 		offset += size
 	}

@@ -1,5 +1,5 @@
 // Package safetext makes text from users and peers safe to show: nothing in the result can move a
-// terminal's cursor, start a new line or reorder what stands around it.
+// terminal's cursor, start a new line or reorder the text around it.
 package safetext
 
 import (
@@ -28,7 +28,7 @@ func Clip(text string, limit int) string {
 	return Escape(text)
 }
 
-// Quote returns text in double quotes, escaped and short enough to stand in a sentence.
+// Quote returns text in double quotes, escaped and short enough for a sentence.
 func Quote(text string) string { return `"` + Clip(text, 120) + `"` }
 
 func unsafe(char rune) bool {

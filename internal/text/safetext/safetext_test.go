@@ -33,7 +33,8 @@ func TestJSONKeepsItsMeaning(t *testing.T) {
 	const text = "a\u202e\u0085\x7f"
 	escaped := JSON([]byte("[\r\n\t\"" + text + "\"]"))
 	var got []string
-	if err := json.Unmarshal(escaped, &got); err != nil || got[0] != text || string(escaped) != "[\n\t\"a\\u202e\\u0085\\u007f\"]" {
+	err := json.Unmarshal(escaped, &got)
+	if err != nil || got[0] != text || string(escaped) != "[\n\t\"a\\u202e\\u0085\\u007f\"]" {
 		t.Errorf("got %q as %q, %v", escaped, got, err)
 	}
 }

@@ -9,7 +9,7 @@ const maxLength = 64
 var separators = strings.NewReplacer("_", "", "-", "", ".", "", "/", "", " ", "")
 
 // Closest returns the candidate that word most likely stands for, or "". Letter case and separators
-// count for nothing, so "senderDID" finds "sender_did". Beyond that, a short word may have one slip
+// are ignored, so "senderDID" finds "sender_did". Beyond that, a short word may have one typo
 // and a long one two.
 func Closest(word string, candidates []string) (closest string) {
 	if len(word) > maxLength {
@@ -22,8 +22,8 @@ func Closest(word string, candidates []string) (closest string) {
 		if len(folded) > maxLength || max(len(word)-len(folded), len(folded)-len(word)) > allowed {
 			continue
 		}
-		if slips := distance(word, folded); slips <= allowed {
-			closest, allowed = candidate, slips-1
+		if typos := distance(word, folded); typos <= allowed {
+			closest, allowed = candidate, typos-1
 		}
 	}
 	return closest

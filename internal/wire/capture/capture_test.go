@@ -95,7 +95,7 @@ func TestVersion1OpensHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestACutAnywhereCostsOnlyTheLastLine(t *testing.T) {
+func TestTruncationLosesOnlyTheLastLine(t *testing.T) {
 	whole := write(t, version1()...)
 	for size := 2; size < len(whole); size++ { // a lone "{" could begin anything
 		cut := whole[:size]
@@ -115,7 +115,8 @@ func TestACutAnywhereCostsOnlyTheLastLine(t *testing.T) {
 
 func TestAnyBytesComeBack(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
-		data := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Map(rapid.String(), func(s string) []byte { return []byte(s) })).Draw(t, "data")
+		texts := rapid.Map(rapid.String(), func(s string) []byte { return []byte(s) })
+		data := rapid.OneOf(rapid.SliceOf(rapid.Byte()), texts).Draw(t, "data")
 		line, err := encode(Frame{Kind: Message, Data: data})
 		if err != nil || bytes.Count(line, []byte("\n")) != 1 {
 			t.Fatalf("wrote %q, %v", line, err)
@@ -171,20 +172,22 @@ func TestCreateIsPrivateAndNeverOverwrites(t *testing.T) {
 		t.Errorf("the file is %v, %v", info, err)
 	}
 	if w.Write(Frame{Kind: Ping}) == nil {
-		t.Error("a write after Close was lost in silence")
+		t.Error("a write after Close was silently lost")
 	}
 }
 
-func TestLinesThatAreNoFrames(t *testing.T) {
+func TestLinesThatAreNotFrames(t *testing.T) {
 	const ping = `{"anpctl_capture":1,"kind":"ping"}` + "\n"
 	for _, newer := range []string{`{"anpctl_capture":2,"kind":"ping"}`, `{"anpctl_capture":2,"time":7}`} {
-		if got, err := readAll([]byte(ping + newer)); len(got) != 1 || !errors.Is(err, ErrNewer) || !strings.HasPrefix(err.Error(), "line 2: ") {
+		got, err := readAll([]byte(ping + newer))
+		if len(got) != 1 || !errors.Is(err, ErrNewer) || !strings.HasPrefix(err.Error(), "line 2: ") {
 			t.Errorf("%s: %d frames, %v", newer, len(got), err)
 		}
 	}
 	const damaged = `{"anpctl_capture":1,"kind":"binary","base64":"?"}`
 	want := []Frame{{Kind: Ping}, {Kind: Message, Data: []byte(damaged), Note: "this line of the capture is damaged"}, {Kind: "later"}}
-	if got, err := readAll([]byte(ping + damaged + "\n" + `{"anpctl_capture":1,"kind":"later","more":true}`)); err != nil || !reflect.DeepEqual(got, want) {
+	got, err := readAll([]byte(ping + damaged + "\n" + `{"anpctl_capture":1,"kind":"later","more":true}`))
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v, %v", got, err)
 	}
 }
@@ -201,7 +204,7 @@ func TestPlainEnvelopesStayAsTheyAre(t *testing.T) {
 	}
 }
 
-func TestAShortLineInAPipeIsNotHeldUp(t *testing.T) {
+func TestAShortLineInAPipeDoesNotBlock(t *testing.T) {
 	source, sink := io.Pipe()
 	defer sink.Close()
 	go io.WriteString(sink, "{}\n") //nolint:errcheck // the read below fails with it
@@ -254,7 +257,8 @@ func FuzzReader(f *testing.F) {
 			if year := frame.Time.UTC().Year(); err != nil && (year < 0 || year > 9999) {
 				continue
 			}
-			if again, _ := readAll(line); err != nil || len(again) != 1 || !bytes.Equal(again[0].Data, frame.Data) || !again[0].Time.Equal(frame.Time) {
+			again, _ := readAll(line)
+			if err != nil || len(again) != 1 || !bytes.Equal(again[0].Data, frame.Data) || !again[0].Time.Equal(frame.Time) {
 				t.Fatalf("%+v came back as %+v, %v", frame, again, err)
 			}
 		}

@@ -25,7 +25,7 @@ const (
 	Pong      Kind = "pong"
 	Close     Kind = "close"    // the end of a connection; Data is the reason
 	Gap       Kind = "gap"      // frames may be missing here; Note says why
-	Document  Kind = "document" // a DID document by which other frames were judged; it did not travel with them
+	Document  Kind = "document" // a DID document used to verify other frames; it was not part of the traffic
 )
 
 // Direction says which way a frame went.
@@ -41,8 +41,8 @@ const (
 // Dropped is the CloseCode of a connection that ended without a close frame (RFC 6455 §7.1.5).
 const Dropped = 1006
 
-// MaxData is the most that is kept of a frame: one byte over a message's limit, so that whoever
-// judges a longer one sees that it is.
+// MaxData is the most that is kept of a frame: one byte over a message's limit, so that a longer
+// one is still seen to be too large.
 const MaxData = wire.MaxBytes + 1
 
 // Frame is one thing seen on a connection.
@@ -51,8 +51,8 @@ type Frame struct {
 	Connection string    // names a socket, or one HTTP request together with its answer
 	Kind       Kind
 	Direction  Direction
-	Data       []byte    // exactly as it travelled
-	HTTP       *Exchange // for a handshake and for whatever travelled over HTTP
+	Data       []byte    // exactly as sent
+	HTTP       *Exchange // for a handshake and for anything sent over HTTP
 	CloseCode  int
 	Note       string // a remark by the recorder or the reader, not by a peer
 	// ProofMasked means that a secret was masked among signed bytes, so Data no longer verifies.
@@ -64,7 +64,7 @@ type Frame struct {
 }
 
 // Masked learns the frame's secrets, and returns it without any that are known. f's own data is not changed.
-// The second result says what became of it.
+// The second result says what was masked.
 func (f Frame) Masked() (Frame, secret.Masked) {
 	if f.Kind == Document {
 		return f, secret.Masked{Text: f.Data}

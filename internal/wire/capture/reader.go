@@ -28,7 +28,7 @@ func NewReader(source io.Reader) *Reader {
 }
 
 // Next returns the next frame, or [io.EOF]. A capture's line that was cut short comes back as a [Gap].
-// Any other text that is no frame comes back as a [Message], for the caller to judge.
+// Any other text that is not a frame comes back as a [Message], for the caller to check.
 func (r *Reader) Next() (Frame, error) {
 	if r.next == nil {
 		r.chooseForm()
@@ -74,7 +74,7 @@ func (r *Reader) chooseForm() {
 	}
 }
 
-// startsWithRecord looks at one byte after another, so that a short first line in a pipe is not held up.
+// startsWithRecord looks at one byte after another, so that a short first line in a pipe does not block.
 func (r *Reader) startsWithRecord() bool {
 	for size := 1; size <= len(recordPrefix); size++ {
 		head, err := r.source.Peek(size)
@@ -88,7 +88,7 @@ func (r *Reader) startsWithRecord() bool {
 	return true
 }
 
-// nextLine returns the next line that is not blank. What lies past maxLine is dropped.
+// nextLine returns the next line that is not blank. Anything past maxLine is dropped.
 func (r *Reader) nextLine() (wire.Item, error) {
 	var text []byte
 	for {
@@ -107,7 +107,6 @@ func (r *Reader) nextLine() (wire.Item, error) {
 	}
 }
 
-// framesOf returns the one or two frames that a text stands for.
 func (r *Reader) framesOf(text []byte) ([]Frame, error) {
 	plain := Frame{Kind: Message, Data: text}
 	if !r.looksLikeRecord(text) {
@@ -129,7 +128,7 @@ func (r *Reader) framesOf(text []byte) ([]Frame, error) {
 	return []Frame{f}, nil
 }
 
-// looksLikeRecord also knows a line that was cut inside its first name, or laid out by a tool such as jq.
+// looksLikeRecord also matches a line that was cut inside its first name, or laid out by a tool such as jq.
 func (r *Reader) looksLikeRecord(text []byte) bool {
 	const name = `"anpctl_capture"`
 	if (len(text) > 1 || r.line > 1) && len(text) < len(recordPrefix) {

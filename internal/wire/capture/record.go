@@ -45,12 +45,12 @@ func encode(f Frame) ([]byte, error) {
 	} else {
 		r.Base64 = f.Data
 	}
-	// A peer's header may hold any byte, and must not cost the frame.
+	// A peer's header may hold any byte, and the frame must still be written.
 	line, err := json.Marshal(&r, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	return append(line, '\n'), err
 }
 
-// fitsAsText reports whether data survives as a JSON string that is not much longer than its base64,
+// fitsAsText reports whether data round-trips as a JSON string that is not much longer than its base64,
 // which is what bounds the length of a line.
 func fitsAsText(data []byte) bool {
 	const alwaysShort = 64 << 10

@@ -29,7 +29,7 @@ type recordingLine struct {
 
 // readRecording returns the frames of a [recordingLine], or nil if text is something else.
 func readRecording(text []byte) []Frame {
-	// Nearly every envelope is turned away here, without being decoded.
+	// Nearly every envelope is rejected here, without being decoded.
 	if !bytes.Contains(text, []byte(`"direction"`)) && !bytes.Contains(text, []byte(`"request_headers"`)) {
 		return nil
 	}
@@ -40,23 +40,26 @@ func readRecording(text []byte) []Frame {
 	}
 	at := time.UnixMicro(int64(math.Round(line.Time * 1e6))).UTC()
 	direction := map[string]Direction{"client-to-server": ToServer, "server-to-client": ToClient}[line.Direction]
+	frame := func(connection string, kind Kind, direction Direction, data []byte, x *Exchange) Frame {
+		return Frame{Time: at, Connection: connection, Kind: kind, Direction: direction, Data: data, HTTP: x}
+	}
 	if line.Type == "frame" && direction != Unknown {
-		return []Frame{{Time: at, Connection: line.Connection, Kind: Message, Direction: direction, Data: []byte(line.Text)}}
+		return []Frame{frame(line.Connection, Message, direction, []byte(line.Text), nil)}
 	}
 	if line.Status == 0 || line.Path == "" {
 		return nil
 	}
-	asked := Exchange{Method: line.Method, URL: line.Path, RequestHeader: headerOf(line.RequestHeaders)}
-	answered := asked
-	answered.Status, answered.ResponseHeader = line.Status, headerOf(line.ResponseHeaders)
+	sent := Exchange{Method: line.Method, URL: line.Path, RequestHeader: headerOf(line.RequestHeaders)}
+	received := sent
+	received.Status, received.ResponseHeader = line.Status, headerOf(line.ResponseHeaders)
 	request, answer := []byte(line.RequestBody), []byte(line.ResponseBody)
 	if line.Type == "handshake" {
-		answered.Method = http.MethodGet
-		return []Frame{{Time: at, Connection: line.Connection, Kind: Handshake, Direction: ToServer, Data: answer, HTTP: &answered}}
+		received.Method = http.MethodGet
+		return []Frame{frame(line.Connection, Handshake, ToServer, answer, &received)}
 	}
 	return []Frame{
-		{Time: at, Connection: line.Name, Kind: KindOfBody(line.Method, request), Direction: ToServer, Data: request, HTTP: &asked},
-		{Time: at, Connection: line.Name, Kind: KindOfBody(line.Method, answer), Direction: ToClient, Data: answer, HTTP: &answered},
+		frame(line.Name, KindOfBody(line.Method, request), ToServer, request, &sent),
+		frame(line.Name, KindOfBody(line.Method, answer), ToClient, answer, &received),
 	}
 }
 

@@ -55,7 +55,8 @@ var (
 // slotCall is the row of a request that changes an upload slot.
 func slotCall(name, spec, summary string, body, result *Shape) *Method {
 	return &Method{
-		Name: name, Profiles: []string{Attachment}, Security: TransportProtected, Target: Service, ChangesState: true,
+		Name: name, Profiles: []string{Attachment}, Security: TransportProtected,
+		Target: Service, ChangesState: true,
 		Spec: spec, Summary: summary, Body: body, Result: result,
 	}
 }
@@ -86,11 +87,12 @@ var attachmentMethods = []*Method{
 			may("media_info", mediaInfo),
 		),
 		object(Allowed, must("committed", yes), must("attachment_id", identifier), must("object_uri", url), must("committed_at", timestamp))),
-	slotCall("attachment.abort_object", "P7 §10.4", "Give up an upload.",
+	slotCall("attachment.abort_object", "P7 §10.4", "Abort an upload.",
 		object(Doubtful, must("attachment_id", identifier), must("slot_id", identifier)),
 		object(Allowed, must("aborted", yes), must("attachment_id", identifier), must("aborted_at", timestamp))),
 	{
-		Name: "attachment.get_download_ticket", Profiles: []string{Attachment}, Security: TransportProtected, Target: Service, WantsOperationID: true,
+		Name: "attachment.get_download_ticket", Profiles: []string{Attachment}, Security: TransportProtected,
+		Target: Service, WantsOperationID: true,
 		Spec: "P7 §10.5", Summary: "Get a ticket for an object from the service of the message's sender.",
 		Body:   ticketBinding.with(may("one_time", boolean)),
 		Result: object(Allowed, must("download_ticket_b64u", binary), must("expires_at", timestamp), must("ticket_binding", ticketBinding)),

@@ -74,7 +74,7 @@ type Method struct {
 	Target string
 	// ChangesState means that meta.operation_id is required. A push repeats that of its request.
 	ChangesState bool
-	// WantsOperationID marks methods whose need of an operation_id the profile leaves unclear.
+	// WantsOperationID marks methods for which the profile does not say if operation_id is required.
 	WantsOperationID bool
 	// BearsMessage means that meta.message_id and meta.content_type are required.
 	BearsMessage bool

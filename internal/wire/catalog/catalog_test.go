@@ -42,7 +42,10 @@ func TestMethodsMatchTheFactSheet(t *testing.T) {
 		begins := func(column int, prefixes ...string) bool {
 			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(row[column], prefix) })
 		}
-		proof := map[ProofRule]string{ProofNone: "none", ProofRequired: "required", ProofCopied: "optional, copied", ProofCopiedRequired: "required, copied", ProofForbidden: "forbidden"}
+		proof := map[ProofRule]string{
+			ProofNone: "none", ProofRequired: "required", ProofCopied: "optional, copied",
+			ProofCopiedRequired: "required, copied", ProofForbidden: "forbidden",
+		}
 		for what, ok := range map[string]bool{
 			"profiles": slices.Equal(m.Profiles, profiles[row[1]]),
 			"kind":     m.Notification == (row[2] == "notification"),

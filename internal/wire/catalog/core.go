@@ -49,7 +49,8 @@ var coreMethods = []*Method{
 		Body: directMessage, Result: directAccepted.with(may("conversation_id", identifier)),
 	},
 	{
-		Name: "direct.incoming", Profiles: []string{DirectBase}, Notification: true, Security: TransportProtected, Target: Agent,
+		Name: "direct.incoming", Profiles: []string{DirectBase}, Notification: true,
+		Security: TransportProtected, Target: Agent,
 		ChangesState: true, BearsMessage: true, Proof: ProofCopied,
 		Spec: "P3 §7.2", Summary: "Deliver a direct message to its recipient.",
 		Body: directMessage,

@@ -46,7 +46,7 @@ var (
 		may("roster_hash", identifier),
 	).named("group_state_ref", "P4 §7.5")
 
-	// GroupReceipt is a group's signed word that it accepted an operation.
+	// GroupReceipt is a group's signed statement that it accepted an operation.
 	GroupReceipt = object(Allowed,
 		must("receipt_type", identifier), // an open set, in which the SDKs have values of their own
 		must("group_did", did),

@@ -58,7 +58,7 @@ var (
 	groupEnvelopes    = []Envelope{{GroupCipher, GroupCipherObject}}
 	groupE2EEProfiles = []string{GroupE2EE, GroupE2EEV2}
 
-	// P6 v1 does not say whether a delivered ciphertext is nested or lies flat in the body.
+	// P6 v1 does not say whether a delivered ciphertext is nested or flat in the body.
 	cipherDeliveryV1 = object(Allowed, groupOrdering(should)...).with(may("group_cipher_object", GroupCipherObject))
 	cipherDelivery   = object(Doubtful, groupOrdering(must)...).with(must("group_cipher_object", GroupCipherObject))
 )

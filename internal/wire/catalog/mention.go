@@ -16,7 +16,7 @@ var (
 		may("mention_role", enum("addressee", "cc")),
 	).with(notInMention...).named("mention", "P9 §5.4")
 
-	// Who mentions is settled by the message's own proof, never by the mention.
+	// The author comes from the message's proof, never from the mention.
 	notInMention = []Field{
 		never("sender"), never("sender_did"), never("from"), never("actor_did"), never("auth"), never("origin_proof"),
 		never("proof"), never("signature"), never("sender_device_id"), never("recipient_device_id"), never("device_id"),

@@ -21,9 +21,10 @@ type schema struct {
 }
 
 // BodySchema returns the JSON Schema of the body under the method's default profile. It has no
-// combinators, which many consumers of tool schemas refuse, so "exactly one of" is told in words.
+// combinators, which many consumers of tool schemas refuse, so "exactly one of" goes in the description.
 func (m *Method) BodySchema() []byte {
-	text, _ := json.Marshal(m.Body.schema(VersionOf(m.Profiles[0])), json.Deterministic(true)) // plain strings cannot fail
+	body := m.Body.schema(VersionOf(m.Profiles[0]))
+	text, _ := json.Marshal(body, json.Deterministic(true)) // plain strings cannot fail
 	return text
 }
 

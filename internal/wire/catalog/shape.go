@@ -42,7 +42,7 @@ const (
 	Never
 )
 
-// Extra says what a member is that an object's shape does not list.
+// Extra says how to treat a member that an object's shape does not list.
 type Extra uint8
 
 // An object inside a result may always have more members, unless it is Closed.
@@ -100,7 +100,6 @@ func (s *Shape) Field(name string) *Field {
 	return nil
 }
 
-// The shapes that need no more than a type.
 var (
 	anyText    = &Shape{Type: Text}
 	identifier = &Shape{Type: Text, NonEmpty: true}

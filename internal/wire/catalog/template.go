@@ -14,12 +14,14 @@ import (
 func Template(d Draft) ([]byte, error) { return Build(WithPlaceholders(d)) }
 
 // WithPlaceholders fills in the body and whatever else a draft's method needs, so that its envelope
-// has no lint finding but for the missing origin proof. Object proofs in it are not real.
+// has no lint finding except the missing origin proof. Object proofs in it are not real.
 func WithPlaceholders(d Draft) Draft {
 	m := d.Row()
 	d.Sender = cmp.Or(d.Sender, "did:example:alice")
-	if m.Target != "" {
-		d.Target = cmp.Or(d.Target, map[string]string{Agent: "did:example:bob", Group: "did:example:group", Service: "did:example:service"}[m.Target])
+	if m.Target == Agent {
+		d.Target = cmp.Or(d.Target, "did:example:bob")
+	} else if m.Target != "" {
+		d.Target = cmp.Or(d.Target, "did:example:"+m.Target)
 	}
 	d.fill(m)
 	if VersionOf(d.Profile) == V2 && m.SenderDevice {
@@ -52,9 +54,9 @@ type filler struct {
 	now     string
 	// strings holds the members whose value matters, by name.
 	strings map[string]string
-	// carrier is the member that holds a message's content.
-	carrier  string
-	manifest bool
+	// contentField is the member that holds a message's content.
+	contentField string
+	manifest     bool
 }
 
 func newFiller(d *Draft, m *Method) *filler {
@@ -81,9 +83,11 @@ func newFiller(d *Draft, m *Method) *filler {
 	case "group.state_changed":
 		subject = "group.update_profile"
 	}
-	f := &filler{version: VersionOf(d.Profile), now: d.CreatedAt.UTC().Format(time.RFC3339), carrier: "text", strings: map[string]string{
+	f := &filler{version: VersionOf(d.Profile), now: d.CreatedAt.UTC().Format(time.RFC3339), contentField: "text"}
+	f.strings = map[string]string{
 		"group_did": group, "member_did": member, "target_did": target, "message_target_did": d.Sender,
-		"actor_did": d.Sender, "requester_did": d.Sender, "new_member_did": d.Sender, "creator_did": d.Sender, "leaver_did": d.Sender,
+		"actor_did": d.Sender, "requester_did": d.Sender, "new_member_did": d.Sender,
+		"creator_did": d.Sender, "leaver_did": d.Sender,
 		"owner_did": owner, "agent_did": owner, "verification_method": owner + "#key-1",
 		"static_key_agreement_id": owner + "#key-2", "sender_static_key_agreement_id": owner + "#key-2",
 		"owner_device_id": device, "device_id": device, "member_device_id": device, "target_device_id": device,
@@ -92,15 +96,16 @@ func newFiller(d *Draft, m *Method) *filler {
 		"expires_at":     d.CreatedAt.UTC().AddDate(0, 1, 0).Format(time.RFC3339),
 		"payload_digest": "sha-256=:" + base64.StdEncoding.EncodeToString(make([]byte, 32)) + ":",
 		"text":           "hello", "display_name": "My group", "mime_type": "application/pdf", "member_handle": "alice.example.com",
-		"receipt_type": "group-operation-accepted", "group_state_version": "1", "service_did": "did:example:service", "supported_profiles": CoreBinding, "supported_content_types": TextPlain,
+		"receipt_type": "group-operation-accepted", "group_state_version": "1", "service_did": "did:example:service",
+		"supported_profiles": CoreBinding, "supported_content_types": TextPlain,
 		"add": "admin", "remove": "admin", "update_profile": "admin", "update_policy": "owner",
-	}}
+	}
 	switch d.ContentType {
 	case "", TextPlain:
 	case JSON, Manifest:
-		f.carrier = "payload"
+		f.contentField = "payload"
 	default:
-		f.carrier = "payload_b64u"
+		f.contentField = "payload_b64u"
 	}
 	f.manifest = d.ContentType == Manifest
 	return f
@@ -157,8 +162,8 @@ func (f *filler) wants(s *Shape, field Field) bool {
 	switch {
 	case s.Patch:
 		return field.Name == s.Fields[0].Name
-	case slices.Contains(s.OneOf, f.carrier):
-		return field.Name == f.carrier || field.Need == Must || field.Need == Should
+	case slices.Contains(s.OneOf, f.contentField):
+		return field.Name == f.contentField || field.Need == Must || field.Need == Should
 	case s.OneOf != nil && field.Name == s.OneOf[0]:
 		return true
 	case s == notice && field.Name == "commit_b64u", s == groupEvent && field.Name == "group_profile":

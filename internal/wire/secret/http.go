@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// field is a secret that a name gave away, and its place in a text.
+// field is a secret found by its name, and its place in a text.
 type field struct {
 	span
 	value   string // unescaped
@@ -94,7 +94,8 @@ func urlFields(text string) (fields []field) {
 		plainName, err := url.QueryUnescape(name)
 		plain := percentDecoded(value)
 		if value != "" && value != Placeholder && (err != nil || isSecretName(plainName) || known.isCredential(plain)) {
-			fields = append(fields, field{span{end - len(value), end}, plain, plainName == "sig" || isSecretMember(plainName)})
+			certain := plainName == "sig" || isSecretMember(plainName)
+			fields = append(fields, field{span{end - len(value), end}, plain, certain})
 		}
 		start = end + 1
 	}
@@ -141,7 +142,8 @@ func headerFields(name, value string) (fields []field) {
 	case strings.HasSuffix(name, "cookie"):
 		for cookie := range strings.SplitSeq(value, ";") {
 			cookieName, content, _ := strings.Cut(cookie, "=")
-			if add(percentDecoded(strings.Trim(content, `"`)), isSecretMember(cookieName)); name == "set-cookie" {
+			add(percentDecoded(strings.Trim(content, `"`)), isSecretMember(cookieName))
+			if name == "set-cookie" {
 				break // the rest are attributes
 			}
 		}
@@ -152,7 +154,8 @@ func headerFields(name, value string) (fields []field) {
 		}
 	default:
 		add(credential, isSecretMember(name))
-		if userinfo, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.EqualFold(scheme, "basic") {
+		userinfo, err := base64.StdEncoding.DecodeString(credential)
+		if err == nil && strings.EqualFold(scheme, "basic") {
 			add(passwordOf(string(userinfo)), true)
 		}
 	}

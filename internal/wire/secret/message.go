@@ -56,7 +56,7 @@ func LearnMessage(data []byte) {
 func MaskJSON(data []byte) []byte { return MaskMessage(data).Text }
 
 // MaskMessage learns from a frame or body of any form, and hides its secrets. Among signed bytes a name
-// alone hides nothing but a password, so that "token":"USDC" does not cost a message its proof.
+// alone hides only a password, so that "token":"USDC" does not break a proof.
 func MaskMessage(data []byte) Masked {
 	if mayNameSecret(data) {
 		learn(data)
@@ -72,7 +72,7 @@ var nameHints = []string{
 	"key", "kty", "grant_type", "://", `:\/`, `\u00`, "%",
 }
 
-// mayNameSecret spares most messages the parsing.
+// mayNameSecret lets most messages skip parsing.
 func mayNameSecret(data []byte) bool {
 	lower := make([]byte, len(data))
 	for i, c := range data {
@@ -101,7 +101,6 @@ type place struct {
 	quoted           int // how many JSON strings it is inside
 }
 
-// walk calls visit for each value inside parent.
 func walk(parent wire.Value, around place, visit func(wire.Value, place)) {
 	isObject := parent.Kind() == wire.Object
 	around.signed = around.signed || isObject && parent.Get("proof").Get("proofValue").Exists()
@@ -124,10 +123,10 @@ func walk(parent wire.Value, around place, visit func(wire.Value, place)) {
 	}
 }
 
-// parse returns a JSON object or array, unless it lies so deep in strings that reading it again would not be linear.
+// parse returns a JSON object or array, unless it is quoted so many times that parsing would not be linear.
 func parse(data []byte, at place) (wire.Value, bool) {
-	const deepest = 4
-	if text := bytes.TrimSpace(data); at.quoted > deepest || len(text) == 0 || text[0] != '{' && text[0] != '[' {
+	const maxQuoting = 4
+	if text := bytes.TrimSpace(data); at.quoted > maxQuoting || len(text) == 0 || text[0] != '{' && text[0] != '[' {
 		return wire.Value{}, false
 	}
 	root, err := wire.Parse(data)

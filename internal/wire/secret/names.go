@@ -21,10 +21,10 @@ var (
 
 // stem returns a name without case, punctuation, encoding or plural.
 func stem(name string) string {
-	const longest = 64
-	var buffer [longest]byte
+	const maxLen = 64
+	var buffer [maxLen]byte
 	letters := buffer[:0]
-	for _, c := range []byte(name[max(len(name)-longest, 0):]) {
+	for _, c := range []byte(name[max(len(name)-maxLen, 0):]) {
 		if isAlphanumeric(c) {
 			letters = append(letters, c|0x20)
 		}
@@ -40,12 +40,12 @@ func endsWithAny(name string, endings []string) bool {
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
-// isSecretMember judges the name of a JSON member or a form field.
+// isSecretMember checks the name of a JSON member or a form field.
 func isSecretMember(name string) bool { return endsWithAny(stem(name), secretEndings) }
 
 func isPasswordMember(name string) bool { return endsWithAny(stem(name), passwordEndings) }
 
-// isPrivateJWKMember knows the private parts of a key (RFC 7518 §6).
+// isPrivateJWKMember matches the private parts of a key (RFC 7518 §6).
 func isPrivateJWKMember(name string) bool {
 	return slices.Contains([]string{"d", "p", "q", "dp", "dq", "qi", "k"}, name)
 }
@@ -56,7 +56,7 @@ func isLabel(name string) bool {
 		endsWithAny(name, []string{"type", "Type", "scope", "name", "Name", "_id", "Id", "_at", "At", "description"})
 }
 
-// isSecretName judges the name of a header or query parameter. Vendors invent these, so it errs
+// isSecretName checks the name of a header or query parameter. Vendors invent these, so it errs
 // on the side of hiding.
 func isSecretName(name string) bool {
 	name = strings.ToLower(name)
@@ -79,10 +79,10 @@ var commonValues = []string{
 // isSearchable reports whether a value is unusual enough that any text which holds it is quoting it.
 // certain means that it is a credential for sure, and does not just have a likely name.
 func isSearchable(value string, certain bool) bool {
-	const shortest, shortestWord, longWord = 4, 8, 12
+	const minLen, minWord, longWord = 4, 8, 12
 	word := strings.Trim(value[min(1, len(value)):], lowercase) == "" || strings.Trim(value, "0123456789.") == ""
 	switch {
-	case len(value) < shortest, len(value) < shortestWord && (word || !certain), len(value) < longWord && word && !certain:
+	case len(value) < minLen, len(value) < minWord && (word || !certain), len(value) < longWord && word && !certain:
 		return false
 	case !certain && strings.Contains(value, " "):
 		return false
@@ -95,10 +95,11 @@ func isSearchable(value string, certain bool) bool {
 	return err != nil
 }
 
-// isPublic knows identifiers and the protocol's own words.
+// isPublic matches identifiers and the protocol's own words.
 func isPublic(value string) bool {
 	for _, prefix := range []string{"anp.", "anp-", "text/", "application/"} {
-		if rest, ok := strings.CutPrefix(value, prefix); ok && strings.Trim(strings.TrimRight(rest, "12"), lowercase+"._+-249") == "" {
+		rest, ok := strings.CutPrefix(value, prefix)
+		if ok && strings.Trim(strings.TrimRight(rest, "12"), lowercase+"._+-249") == "" {
 			return true
 		}
 	}

@@ -27,7 +27,7 @@ func (s *set) find(text string) []span {
 		}
 	}
 	m.text = text
-	// What looks like an escape may be none, as when a % happens to stand before a secret.
+	// What looks like an escape may not be one, as when a % happens to precede a secret.
 	if m.search(true); m.decoded {
 		m.search(false)
 	}
@@ -62,12 +62,12 @@ type matcher struct {
 
 // search works through the text in blocks, so that its memory does not depend on the text's size.
 func (m *matcher) search(decode bool) {
-	const block, unsettled = 4096, 128
+	const block, overlap = 4096, 128
 	m.chars, m.sources, m.decoded = m.chars[:0], m.sources[:0], false
 	from := 0
 	for i := range len(m.text) {
 		if m.push(m.text[i], span{i, i + 1}, decode); len(m.chars) >= block {
-			done := len(m.chars) - unsettled
+			done := len(m.chars) - overlap
 			m.match(from, done)
 			// One character stays, to tell whether the next begins a word.
 			m.chars, m.sources, from = slices.Delete(m.chars, 0, done-1), slices.Delete(m.sources, 0, done-1), 1
@@ -159,7 +159,7 @@ func (u *unescaper) push(c byte, source span, decode bool) {
 
 const escapeKey = 0x1B
 
-// mayEndInEscape spares nearly every character the call of lastEscape.
+// mayEndInEscape lets nearly every character skip lastEscape.
 func mayEndInEscape(text []byte) bool {
 	n := len(text)
 	if n < 10 {
@@ -189,8 +189,8 @@ func lastEscape(text []byte) (size int, meaning string) {
 			return 12, string(char)
 		}
 	}
-	const longest = 24
-	text = text[max(len(text)-longest, 0):]
+	const maxEscape = 24
+	text = text[max(len(text)-maxEscape, 0):]
 	switch n := len(text); {
 	case n < 2:
 	case text[n-2] == '\\' && strings.IndexByte("nrt", text[n-1]) >= 0:
@@ -211,7 +211,6 @@ func lastEscape(text []byte) (size int, meaning string) {
 	return 0, ""
 }
 
-// hexEscape reads a prefix and hex digits at the end of a text.
 func hexEscape(text []byte, prefix string, digits int) (rune, bool) {
 	at := len(text) - digits
 	if at < len(prefix) || string(text[at-len(prefix):at]) != prefix {

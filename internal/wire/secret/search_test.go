@@ -212,7 +212,7 @@ func TestAFloodOfSecretsIsBoundedAndKeepsTheUsersOwn(t *testing.T) {
 		}
 	}
 	if MaskText(token) != Mask {
-		t.Error("the user's token was pushed out")
+		t.Error("the user's token was evicted")
 	}
 }
 
@@ -222,7 +222,7 @@ func TestWriterMasksASecretThatABufferCutInTwo(t *testing.T) {
 	var out bytes.Buffer
 	w := NewWriter(&out)
 	if fmt.Fprint(w, "Sure? "); out.String() != "Sure? " {
-		t.Fatal("a prompt was kept back")
+		t.Fatal("a prompt was held back")
 	}
 	buffered, lead := bufio.NewWriter(w), strings.Repeat("x", 4089)+"\n"
 	fmt.Fprint(buffered, lead)

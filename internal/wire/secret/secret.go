@@ -1,8 +1,8 @@
 // Package secret hides tokens, passwords and keys in what is logged, shown or recorded.
 //
 // The process keeps one set of known secrets. The Learn functions add to it, and every Mask function
-// hides its values wherever they stand and however they are spelled. A value that is too short or too
-// ordinary to search for is still hidden where its name gives it away. Masking twice changes nothing more.
+// hides its values wherever they appear and however they are spelled. A value that is too short or too
+// ordinary to search for is still hidden where its name marks it. Masking twice changes nothing more.
 package secret
 
 import (
@@ -13,7 +13,7 @@ import (
 	"sync"
 )
 
-// Mask stands where a secret was.
+// Mask replaces a secret.
 const Mask = "REDACTED"
 
 // Placeholder stands for the user's bearer token in the query of a URL that they typed or saved.
@@ -28,7 +28,6 @@ func Learn(credential string) { known.add(sent, credential, true) }
 // MaskText hides the known secrets in a text.
 func MaskText(text string) string { return hide(text, known.find(text)) }
 
-// span is a range of bytes in a text.
 type span struct{ start, end int }
 
 // hide puts one Mask for each group of overlapping spans.
@@ -73,22 +72,22 @@ type writer struct {
 
 func (w *writer) Write(p []byte) (int, error) {
 	text := w.take(p)
-	known.addFields(seen, textFields(text)) // an excerpt of the user's input may be the first sight of a secret
+	known.addFields(seen, textFields(text)) // an excerpt of the user's input may hold a new secret
 	if _, err := io.WriteString(w.out, MaskText(text)); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-// take keeps back the unfinished line of a long write: a full bufio.Writer may have cut a secret in two.
+// take holds back the unfinished line of a long write: a full bufio.Writer may have cut a secret in two.
 // A short one, such as a prompt, passes at once.
 func (w *writer) take(p []byte) string {
-	const bufferSize, mostKept = 4096, 1 << 20
+	const bufferSize, maxTail = 4096, 1 << 20
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	text := w.tail + string(p)
 	w.tail = ""
-	if end := strings.LastIndexByte(text, '\n') + 1; len(p) >= bufferSize && len(text)-end <= mostKept {
+	if end := strings.LastIndexByte(text, '\n') + 1; len(p) >= bufferSize && len(text)-end <= maxTail {
 		text, w.tail = text[:end], strings.Clone(text[end:])
 	}
 	return text

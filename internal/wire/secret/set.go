@@ -15,11 +15,11 @@ import (
 // A text is searched in one pass however many secrets there are, and a part of a secret is found like the whole.
 type set struct {
 	mu sync.RWMutex
-	// Each origin has a current and a previous index. A full one pushes the previous one out.
+	// Each origin has a current and a previous index. A full one evicts the previous one.
 	indexes [2][2]*index
 }
 
-// origin keeps the two kinds of secret apart, so that no flood from a peer pushes a credential out.
+// origin keeps the two kinds of secret apart, so that no flood from a peer evicts a credential.
 type origin int
 
 const (
@@ -119,12 +119,12 @@ func (x *index) addEncodings(value string) {
 		return !hasWords || len(bytes.Trim(plain[at:at+windowSize], lowercase+"-_.")) > 0
 	})
 
-	const shortestEncoded, longestInHex = 6, 128
-	if len(value) < shortestEncoded {
+	const minEncoded, maxHex = 6, 128
+	if len(value) < minEncoded {
 		return
 	}
 	isUnique := func(int) bool { return !partlyPublic }
-	if len(value) <= longestInHex {
+	if len(value) <= maxHex {
 		x.addWindows(hex.AppendEncode(nil, []byte(value)), func(int) bool { return false })
 	}
 	for shift := range 3 {
@@ -141,14 +141,14 @@ func (x *index) addEncodings(value string) {
 var toBase64URL = strings.NewReplacer("+", "-", "/", "_")
 
 func (x *index) addWindows(text []byte, isUnique func(at int) bool) {
-	const shortest, shortestInWord = 4, 8
+	const minLen, minInWord = 4, 8
 	put := func(window []byte, t trait) {
 		key := keyOf(window)
 		x.windows[key] |= t
 		x.filter[key>>(64-filterBits)/64] |= 1 << (key >> (64 - filterBits) % 64)
 	}
-	if size := len(text); size >= shortest && size < windowSize {
-		if size < shortestInWord || len(bytes.Trim(text, lowercase)) == 0 {
+	if size := len(text); size >= minLen && size < windowSize {
+		if size < minInWord || len(bytes.Trim(text, lowercase)) == 0 {
 			put(text, wholeWord)
 		} else {
 			put(text, unique)

@@ -9,7 +9,7 @@ import (
 )
 
 // textFields finds the secrets that are named in a text of any form: in URLs, form bodies, name=value
-// pairs, PEM blocks, and JSON that is broken or stands among other text.
+// pairs, PEM blocks, and JSON that is broken or embedded in other text.
 func textFields(text string) (fields []field) {
 	isGrant, hasJWK := strings.Contains(text, "grant_type="), strings.Contains(text, `"kty"`)
 	urlEnd := 0
@@ -70,7 +70,7 @@ func nameBefore(text string, end int) string {
 // punctuation may follow a value in a sentence.
 const punctuation = ",;.')"
 
-// endOf returns the offset of the first of some characters from start on, or the text's length.
+// endOf is IndexAny from start on, but returns len(text) for no match.
 func endOf(text string, start int, characters string) int {
 	if length := strings.IndexAny(text[start:], characters); length >= 0 {
 		return start + length
@@ -84,7 +84,7 @@ func urlAt(text string, colon int) ([]field, int) {
 	fields := urlFields(text[colon:end])
 	for i := range fields {
 		f := &fields[i]
-		if !f.certain { // in a message, a name such as "key" is too little to go on searching for its value
+		if !f.certain { // in a message, a name such as "key" is too weak a reason to search for its value
 			f.value = ""
 		}
 		f.start, f.end, f.certain = f.start+colon, f.end+colon, false
