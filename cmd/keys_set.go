@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,14 +29,16 @@ Only the path of the token's file is saved, so the token can be renewed in place
 		ValidArgsFunction: a.completeName,
 	}
 	command.RunE = a.withIdentity(func(store *keys.Store, identity *keys.Identity, _ []string) error {
-		settings, err := changeSettings(identity.Settings, given, command.Flags().Changed)
-		if err == nil && settings != identity.Settings {
-			err = store.SaveSettings(identity.Name, settings)
+		if slices.ContainsFunc([]string{"send-url", "listen-url", "bearer-file"}, command.Flags().Changed) {
+			err := store.Update(identity.Name, func(stored *keys.Identity) (err error) {
+				identity = stored
+				stored.Settings, err = changeSettings(stored.Settings, given, command.Flags().Changed)
+				return err
+			})
+			if err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return err
-		}
-		identity.Settings = settings
 		return a.printSettings(describeIdentity(store, identity))
 	})
 	command.Flags().StringVar(&given.SendURL, "send-url", "", "send this identity's requests to this `URL`")

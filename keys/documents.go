@@ -41,7 +41,7 @@ func LoadDocuments(paths ...string) (*Documents, error) {
 		if err != nil {
 			return err
 		}
-		if earlier := set.byID[document.ID]; earlier != nil && !earlier.sameAs(document) {
+		if earlier := set.byID[document.ID]; earlier != nil && !earlier.Equal(document) {
 			return fmt.Errorf("%s and %s are different documents for %s", origins[document.ID], path, document.ID)
 		}
 		set.byID[document.ID], origins[document.ID] = document, path
@@ -92,7 +92,8 @@ func ReadDocument(path string) (*Document, error) {
 	return document, nil
 }
 
-func (d *Document) sameAs(other *Document) bool {
+// Equal reports whether both are the same document, whatever their layout.
+func (d *Document) Equal(other *Document) bool {
 	mine, _ := wire.Canonical(d.Raw)
 	theirs, _ := wire.Canonical(other.Raw)
 	return bytes.Equal(mine, theirs) && d.Deactivated == other.Deactivated && (d.invalid == nil) == (other.invalid == nil)

@@ -31,12 +31,12 @@ func Publish(root string, replace bool, documents ...*Document) ([]Published, er
 			return nil, err
 		}
 		if other := planned[strings.ToLower(file)]; other != nil {
-			if other.sameAs(document) {
+			if other.Equal(document) {
 				continue
 			}
 			return nil, fmt.Errorf("the documents of %s and %s would both be %s", other.ID, document.ID, file)
 		}
-		if present, err := ReadDocument(file); !replace && !errors.Is(err, fs.ErrNotExist) && (err != nil || !present.sameAs(document)) {
+		if present, err := ReadDocument(file); !replace && !errors.Is(err, fs.ErrNotExist) && (err != nil || !present.Equal(document)) {
 			return nil, errorOf(fs.ErrExist, "%s exists, and is not this document of %s", file, document.ID)
 		}
 		planned[strings.ToLower(file)] = document

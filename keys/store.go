@@ -8,13 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/anpctl/anpctl/internal/home"
-	"github.com/anpctl/anpctl/internal/home/atomicfile"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
@@ -26,43 +25,28 @@ var (
 )
 
 // Store keeps identities in a folder, and is a [Resolver] for their DIDs. Any number of goroutines
-// and processes may use one folder: each sees the others' changes at once, and no key is ever replaced.
+// and processes may use one folder, and each sees the others' changes at once.
 type Store struct {
-	folder  string
-	index   atomic.Pointer[storeIndex]
-	reading sync.Mutex // held while the index is rebuilt
+	home     home.Dir
+	folder   string
+	index    atomic.Pointer[storeIndex]
+	scanning sync.Mutex
 }
 
-// OpenStore returns the store in home's "identities" folder, which the first [Store.Add] makes.
-func OpenStore(dir string) *Store { return &Store{folder: home.Dir(dir).Identities()} }
+// OpenStore returns the store in dir's "identities" folder, which the first [Store.Add] creates.
+func OpenStore(dir string) *Store {
+	return &Store{home: home.Dir(dir), folder: home.Dir(dir).Identities()}
+}
 
-// Folder returns where the identity with a valid name lies. Lower case makes every file system agree on what is one name.
+// Folder returns the folder for a valid name. It is in lower case, so that all file systems behave alike.
 func (s *Store) Folder(name string) string { return filepath.Join(s.folder, strings.ToLower(name)) }
 
 // defaultFile holds the name that Use chose. No identity's name begins with a dot.
 func (s *Store) defaultFile() string { return filepath.Join(s.folder, ".default") }
 
-// Add keeps a new identity. If its name is taken, or its DID has another document here, the error is [ErrExists].
-func (s *Store) Add(identity *Identity) error {
-	if err := cmp.Or(CheckName(identity.Name), identity.Settings.check()); err != nil {
-		return err
-	}
-	taken := errorOf(ErrExists, "an identity named %s exists already, and a key is never replaced", identity.Name)
-	if twin, err := s.ByDID(identity.DID); err == nil && !twin.Document.sameAs(identity.Document) {
-		if s.Folder(twin.Name) == s.Folder(identity.Name) {
-			return taken
-		}
-		return errorOf(ErrExists, "%s is already the DID of %s, with another document", identity.DID, twin.Name)
-	}
-	if err := os.MkdirAll(s.folder, 0o700); err != nil {
-		return err
-	}
-	defer s.announce()
-	err := atomicfile.CreateFolder(s.Folder(identity.Name), identityFiles(identity))
-	if errors.Is(err, fs.ErrExist) {
-		return taken
-	}
-	return err
+func (s *Store) chosen() (string, error) {
+	text, err := os.ReadFile(s.defaultFile())
+	return strings.TrimSpace(string(text)), err
 }
 
 // Get returns the identity with a name, or [ErrNoIdentity].
@@ -70,11 +54,11 @@ func (s *Store) Get(name string) (*Identity, error) {
 	if err := s.find(name); err != nil {
 		return nil, err
 	}
-	record, err := readRecord(s.Folder(name))
-	if err != nil {
-		return nil, err
+	r, identity, err := readConsistent(s.Folder(name), record.readIdentity)
+	if x := s.cached(); err == nil && x != nil && !x.has(r) {
+		s.announce() // its files were overwritten in place, which changes no stamp
 	}
-	return record.readIdentity(s.Folder(name))
+	return identity, err
 }
 
 func (s *Store) find(name string) error {
@@ -99,48 +83,38 @@ func (s *Store) Default() (*Identity, error) {
 
 // DefaultName returns the name of [Store.Default] without reading its key.
 func (s *Store) DefaultName() (string, error) {
-	chosen, err := os.ReadFile(s.defaultFile())
+	name, err := s.chosen()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	if name := strings.TrimSpace(string(chosen)); s.find(name) == nil {
+	if s.find(name) == nil {
 		return name, nil
 	}
 	switch index := s.current(); {
 	case index.err != nil: // the one that cannot be read may be the oldest
 		return "", index.err
-	case len(index.entries) == 0:
+	case index.oldest == "":
 		return "", ErrNoIdentity
 	default:
-		return index.entries[0].Name, nil
+		return index.oldest, nil
 	}
-}
-
-// Use makes an identity the default.
-func (s *Store) Use(name string) error {
-	identity, err := s.Get(name)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Replace(s.defaultFile(), []byte(identity.Name+"\n"), 0o600)
 }
 
 // Names returns the names of the identities, oldest first, without reading their keys.
-func (s *Store) Names() []string {
-	var names []string
-	for _, entry := range s.current().entries {
-		names = append(names, entry.Name)
+func (s *Store) Names() (names []string) {
+	_, records := s.scan()
+	for _, r := range records {
+		names = append(names, r.Name)
 	}
 	return names
 }
 
 // List returns the identities, oldest first. If some cannot be read, it returns the others and an error.
-func (s *Store) List() ([]*Identity, error) {
-	index := s.current()
-	var identities []*Identity
+func (s *Store) List() (identities []*Identity, err error) {
+	index, records := s.scan()
 	failures := []error{index.err}
-	for _, entry := range index.entries {
-		if identity, err := entry.identity(); err != nil {
+	for _, r := range records {
+		if _, identity, err := readConsistent(r.folder, record.readIdentity); err != nil {
 			failures = append(failures, err)
 		} else {
 			identities = append(identities, identity)
@@ -149,18 +123,42 @@ func (s *Store) List() ([]*Identity, error) {
 	return identities, errors.Join(failures...)
 }
 
+// byDID reads a part of the oldest identity with a DID, and caches it. It returns nil if there is none.
+func byDID[T any](s *Store, x *storeIndex, cache *sync.Map, did string, read func(record) (*T, error)) (*T, error) {
+	if value, ok := cache.Load(did); ok {
+		return value.(*T), nil
+	}
+	for _, candidate := range s.withDID(x, did) {
+		r, value, err := readConsistent(candidate.folder, read)
+		if err != nil {
+			return nil, err
+		}
+		if r.DID == did {
+			cache.Store(did, value)
+			return value, nil
+		}
+	}
+	return nil, nil
+}
+
 // ByDID returns the identity with a DID, or [ErrNoIdentity]. The caller must not change it.
 func (s *Store) ByDID(did string) (*Identity, error) {
-	if entry := s.current().byDID[did]; entry != nil {
-		return entry.identity()
+	x := s.current()
+	if identity, err := byDID(s, x, &x.identities, did, record.readIdentity); identity != nil || err != nil {
+		return identity, err
 	}
 	return nil, fmt.Errorf("%w with the DID %s", ErrNoIdentity, safetext.Clip(did, maxDID))
 }
 
+func (s *Store) document(did string) (*Document, error) {
+	x := s.current()
+	return byDID(s, x, &x.documents, did, record.readDocument)
+}
+
 // Resolve implements [Resolver]. It reads no private key.
 func (s *Store) Resolve(_ context.Context, did string) (*Document, error) {
-	if entry := s.current().byDID[did]; entry != nil {
-		return entry.document()
+	if document, err := s.document(did); document != nil || err != nil {
+		return document, err
 	}
 	return nil, errorOf(ErrNotFound, "%s is not a local identity%s", safetext.Clip(did, maxDID), portHint(did))
 }
@@ -169,40 +167,21 @@ func (s *Store) Resolve(_ context.Context, did string) (*Document, error) {
 func (*Store) Invalidate(string) bool { return false }
 
 // DocumentAt returns the document that belongs at a URL's host and escaped path, or [ErrNotFound].
+// An empty host matches any, and the DID that sorts first is taken.
 func (s *Store) DocumentAt(host, path string) (*Document, error) {
-	if entry := s.current().byURL["https://"+host+path]; entry != nil {
-		return entry.document()
+	key := indexKey(path, host)
+	if host == "" {
+		key = indexKey(path)
 	}
-	return nil, ErrNotFound
+	found := s.records(s.current(), key, func(r record) bool {
+		did, _ := parseDID(r.DID)
+		return did.host != "" && did.DocumentPath() == path && (host == "" || did.host == host)
+	})
+	if len(found) == 0 {
+		return nil, ErrNotFound
+	}
+	if host == "" {
+		slices.SortFunc(found, func(a, b record) int { return cmp.Compare(a.DID, b.DID) })
+	}
+	return s.Resolve(context.Background(), found[0].DID)
 }
-
-// SaveSettings replaces the settings of an identity.
-func (s *Store) SaveSettings(name string, settings Settings) error {
-	_, err := s.Get(name)
-	if err = cmp.Or(err, settings.check()); err != nil {
-		return err
-	}
-	defer s.announce()
-	return atomicfile.Replace(filepath.Join(s.Folder(name), settingsFile), indented(settings), 0o600)
-}
-
-// Remove deletes an identity with its keys, for good. It need not be readable.
-func (s *Store) Remove(name string) error {
-	if err := s.find(name); err != nil {
-		return err
-	}
-	defer s.announce()
-	if err := atomicfile.RemoveFolder(s.Folder(name)); err != nil {
-		return err
-	}
-	atomicfile.Sweep(s.folder) // a crash may have left a copy of the key
-	// Otherwise a later identity of that name would become the default unasked.
-	if chosen, err := os.ReadFile(s.defaultFile()); err == nil && strings.EqualFold(strings.TrimSpace(string(chosen)), name) {
-		return os.Remove(s.defaultFile())
-	}
-	return nil
-}
-
-// announce gives the folder an exact time, by which readers notice a change. The time that the
-// system gives it can stay the same for milliseconds.
-func (s *Store) announce() { _ = os.Chtimes(s.folder, time.Time{}, time.Now()) }

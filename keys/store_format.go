@@ -5,46 +5,83 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/anpctl/anpctl/internal/home/atomicfile"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// An identity is a folder of these files. Only the settings are ever written again.
+// An identity is a folder of these files. In version 2, all but the record are in a subfolder that the
+// record names, so that replacing the record replaces them together.
 const (
 	recordFile   = "identity.json"
 	documentFile = "did.json"
 	keyFile      = "key.pem"
 	settingsFile = "settings.json"
 
-	storeVersion = 1
+	revisionPrefix = "revision-"
+	storeVersion   = 2
 )
 
 // record is the content of recordFile. Its version is that of the whole folder.
 type record struct {
-	Version int       `json:"version"`
-	Name    string    `json:"name"`
-	DID     string    `json:"did"`
-	Created time.Time `json:"created"`
+	Version  int       `json:"version"`
+	Name     string    `json:"name"`
+	DID      string    `json:"did"`
+	Created  time.Time `json:"created"`
+	Revision int       `json:"revision,omitzero"`
+
+	folder string
+}
+
+// path returns where a file of the record's revision is.
+func (r record) path(file string) string {
+	if r.Revision == 0 {
+		return filepath.Join(r.folder, file)
+	}
+	return filepath.Join(r.folder, revisionPrefix+strconv.Itoa(r.Revision), file)
+}
+
+// removeUnused deletes other revisions and what a crash left, since they hold keys. It needs the lock.
+func (r record) removeUnused() {
+	atomicfile.Sweep(r.folder, 0)
+	entries, _ := os.ReadDir(r.folder)
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(r.folder, entry.Name())
+		replaced := r.Revision > 0 && slices.Contains([]string{documentFile, keyFile, settingsFile}, name)
+		if replaced || strings.HasPrefix(name, revisionPrefix) && path != r.path("") {
+			_ = os.RemoveAll(path)
+		}
+	}
+}
+
+// privateKeys includes Key, which a caller may have set.
+func (i *Identity) privateKeys() (keys []*PrivateKey) {
+	for _, held := range i.held {
+		keys = append(keys, held.Key)
+	}
+	if !slices.ContainsFunc(keys, func(key *PrivateKey) bool { return key.public.Equal(i.Key.public) }) {
+		keys = append(keys, i.Key)
+	}
+	return keys
+}
+
+func (i *Identity) keyFile() (blocks []byte) {
+	for _, key := range i.privateKeys() {
+		blocks = append(blocks, key.PEM()...)
+	}
+	return blocks
 }
 
 func identityFiles(identity *Identity) map[string][]byte {
-	var blocks []byte
-	for _, held := range identity.held {
-		blocks = append(blocks, held.Key.PEM()...)
-	}
-	if blocks == nil { // the caller has filled in the Identity itself
-		blocks = identity.Key.PEM()
-	}
-	files := map[string][]byte{
-		recordFile:   indented(record{storeVersion, identity.Name, identity.DID, time.Now().UTC()}),
-		documentFile: identity.Document.Raw,
-		keyFile:      blocks,
-	}
+	files := map[string][]byte{documentFile: identity.Document.Raw, keyFile: identity.keyFile()}
 	if identity.Settings != (Settings{}) {
 		files[settingsFile] = indented(identity.Settings)
 	}
@@ -73,7 +110,7 @@ func readJSON[T record | Settings](path string, value *T) error {
 }
 
 func readRecord(folder string) (record, error) {
-	var r record
+	r := record{folder: folder}
 	path := filepath.Join(folder, recordFile)
 	if err := readJSON(path, &r); err != nil {
 		return r, err
@@ -87,8 +124,21 @@ func readRecord(folder string) (record, error) {
 	return r, nil
 }
 
-func (r record) readDocument(folder string) (*Document, error) {
-	path := filepath.Join(folder, documentFile)
+// readConsistent reads an identity's files, and reads them again if an update replaced them meanwhile.
+func readConsistent[T any](folder string, read func(record) (*T, error)) (record, *T, error) {
+	r, err := readRecord(folder)
+	for err == nil {
+		value, readErr := read(r)
+		before := r
+		if r, err = readRecord(folder); err == nil && r.Revision == before.Revision && r.Created.Equal(before.Created) {
+			return r, value, readErr
+		}
+	}
+	return r, nil, err
+}
+
+func (r record) readDocument() (*Document, error) {
+	path := r.path(documentFile)
 	document, err := ReadDocument(path)
 	if err == nil && document.ID != r.DID {
 		return nil, fmt.Errorf("%s is not the document of %s", path, r.DID)
@@ -96,12 +146,12 @@ func (r record) readDocument(folder string) (*Document, error) {
 	return document, err
 }
 
-func (r record) readIdentity(folder string) (*Identity, error) {
-	document, err := r.readDocument(folder)
+func (r record) readIdentity() (*Identity, error) {
+	document, err := r.readDocument()
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(folder, keyFile)
+	path := r.path(keyFile)
 	text, err := wire.ReadTextFile(path, MaxDocumentBytes)
 	if err != nil {
 		return nil, err
@@ -114,7 +164,7 @@ func (r record) readIdentity(folder string) (*Identity, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if err := readJSON(filepath.Join(folder, settingsFile), &identity.Settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := readJSON(r.path(settingsFile), &identity.Settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return identity, nil

@@ -3,117 +3,218 @@ package keys
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
+	"strings"
 	"sync"
 	"time"
 )
 
-// storeIndex is what the store's folder held at one time. It never changes.
+const (
+	minIndexed = 32                    // with fewer identities, scanning is as fast as a saved index
+	clockTick  = 20 * time.Millisecond // changes this close together may get the same file time
+)
+
+// stamp is a folder's modification and change times. Adding, renaming or deleting an entry changes it.
+type stamp struct{ modified, changed int64 }
+
+// coarse reports whether the file system rounds times, as FAT does to two seconds.
+func (s stamp) coarse() bool { return s.modified%int64(time.Millisecond) == 0 }
+
+// ambiguous reports whether the next change could leave the stamp as it is.
+func (s stamp) ambiguous() bool {
+	age := time.Since(time.Unix(0, s.modified))
+	return age < clockTick || s.coarse() && age < 2*time.Second+clockTick
+}
+
+// storeIndex says which folders to read for a DID or URL. It is valid while the store has its stamp.
 type storeIndex struct {
-	changed      time.Time // the folder's modification time; zero if there is no folder
-	expires      time.Time // if not zero, when to read the folder again even if that time stands
-	entries      []*storeEntry
-	byDID, byURL map[string]*storeEntry
-	err          error // what could not be read
+	stamp   stamp
+	expires time.Time // if not zero, when to scan again even if the stamp is the same
+	folders uint32    // the sum of the checksums of the folders' names
+	oldest  string
+	lines   string // each identity's [record.line], sorted
+	err     error  // what could not be read
+
+	documents, identities sync.Map // by DID: those read so far
 }
 
-type storeEntry struct {
-	record
-	document func() (*Document, error)
-	identity func() (*Identity, error)
+func checksum(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) }
+
+// indexKey joins checksums, so that the key of a path is a prefix of the keys of its URLs and DIDs.
+func indexKey(parts ...string) (key string) {
+	for _, part := range parts {
+		key += fmt.Sprintf("%08x", checksum(part))
+	}
+	return key
 }
 
-// current returns an index that is up to date, for the price of one stat while nothing changes.
+func didIndexKey(text string) string {
+	did, _ := parseDID(text)
+	return indexKey(did.DocumentPath(), did.host, text)
+}
+
+func (r record) line() string { return didIndexKey(r.DID) + " " + filepath.Base(r.folder) + "\n" }
+
+// search returns the lines from the first one that does not sort before key.
+func (x *storeIndex) search(key string) string {
+	return x.lines[sort.Search(len(x.lines), func(i int) bool {
+		return x.lines[strings.LastIndexByte(x.lines[:i], '\n')+1:] >= key
+	}):]
+}
+
+func (x *storeIndex) has(r record) bool { return strings.HasPrefix(x.search(r.line()), r.line()) }
+
+// records reads the identities under a key, oldest first. The index only proposes them: match decides.
+func (s *Store) records(x *storeIndex, key string, match func(record) bool) (found []record) {
+	for line := range strings.Lines(x.search(key)) {
+		if !strings.HasPrefix(line, key) {
+			break
+		}
+		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if r, err := readRecord(filepath.Join(s.folder, name)); err == nil && match(r) {
+			found = append(found, r)
+		}
+	}
+	slices.SortFunc(found, byAge)
+	return found
+}
+
+func (s *Store) withDID(x *storeIndex, did string) []record {
+	return s.records(x, didIndexKey(did), func(r record) bool { return r.DID == did })
+}
+
+func byAge(a, b record) int {
+	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+}
+
+// current returns an index that is up to date. While nothing changes, that costs one stat.
 func (s *Store) current() *storeIndex {
-	var changed time.Time
-	if info, err := os.Stat(s.folder); err == nil {
-		changed = info.ModTime()
+	if x := s.index.Load(); x.valid(stampOf(s.folder)) {
+		return x
 	}
-	if index := s.index.Load(); index.holds(changed) {
-		return index
+	s.scanning.Lock()
+	defer s.scanning.Unlock()
+	x := s.cached()
+	if x == nil {
+		x, _ = s.scan()
 	}
-	s.reading.Lock()
-	defer s.reading.Unlock()
-	index := s.index.Load()
-	if !index.holds(changed) {
-		index = s.readIndex(changed, index)
-		s.index.Store(index)
-	}
-	return index
+	return x
 }
 
-func (x *storeIndex) holds(changed time.Time) bool {
-	return x != nil && x.changed.Equal(changed) && (x.expires.IsZero() || time.Now().Before(x.expires))
+func (x *storeIndex) valid(now stamp) bool {
+	return x != nil && x.stamp == now && (x.expires.IsZero() || time.Now().Before(x.expires))
 }
 
-func (s *Store) readIndex(changed time.Time, previous *storeIndex) *storeIndex {
-	index := &storeIndex{changed: changed, byDID: map[string]*storeEntry{}, byURL: map[string]*storeEntry{}}
-	now := time.Now()
-	folders, err := os.ReadDir(s.folder)
-	if !errors.Is(err, fs.ErrNotExist) {
-		index.err = err
+// cached returns the index in memory or the saved one, or nil if neither is valid.
+func (s *Store) cached() *storeIndex {
+	now := stampOf(s.folder)
+	if x := s.index.Load(); x.valid(now) {
+		return x
 	}
-	for _, folder := range folders {
-		if folder.Type().IsRegular() || CheckName(folder.Name()) != nil {
-			continue
-		}
-		entry, err := readEntry(filepath.Join(s.folder, folder.Name()))
-		if err != nil {
-			if s.find(folder.Name()) == nil { // and not removed just now
-				index.err = errors.Join(index.err, err)
-			}
-			continue
-		}
-		if previous != nil {
-			if same := previous.byDID[entry.DID]; same != nil && same.Name == entry.Name && same.Created.Equal(entry.Created) {
-				entry.document = same.document // with its checks done
-			}
-		}
-		index.entries = append(index.entries, entry)
+	text, _ := os.ReadFile(s.home.IdentityIndex())
+	sum, rest, _ := strings.Cut(string(text), "\n")
+	header, lines, _ := strings.Cut(rest, "\n")
+	x := &storeIndex{lines: lines}
+	_, err := fmt.Sscanf(header, indexHeader, &x.stamp.modified, &x.stamp.changed, &x.folders, &x.oldest)
+	if err != nil || x.stamp != now || sum != indexKey(rest) {
+		return nil
 	}
-	slices.SortFunc(index.entries, func(a, b *storeEntry) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
-	})
-	for _, entry := range slices.Backward(index.entries) {
-		index.byDID[entry.DID] = entry
-		if did, err := parseDID(entry.DID); err == nil && did.host != "" {
-			index.byURL[did.DocumentURL()] = entry
-		}
-	}
-	const coarsestClock = 2 * time.Second // FAT's
-	switch {
-	case changed.Nanosecond() == 0 && now.Sub(changed) <= coarsestClock:
-		index.expires = now // the next change may get the same time
-	case index.err != nil:
-		index.expires = now.Add(time.Second) // the failure may pass
-	}
-	return index
+	s.index.Store(x)
+	return x
 }
 
-func readEntry(folder string) (*storeEntry, error) {
-	record, err := readRecord(folder)
-	return &storeEntry{
-		record:   record,
-		document: remember(func() (*Document, error) { return record.readDocument(folder) }),
-		identity: remember(func() (*Identity, error) { return record.readIdentity(folder) }),
-	}, err
+const indexHeader = "v1 %d %d %d %s"
+
+// save needs no lock or sync, and may fail: a torn file fails its checksum, and the store is scanned again.
+func (s *Store) save(x *storeIndex) {
+	if strings.Count(x.lines, "\n") < minIndexed {
+		return
+	}
+	text := fmt.Sprintf(indexHeader, x.stamp.modified, x.stamp.changed, x.folders, x.oldest) + "\n" + x.lines
+	_ = os.MkdirAll(filepath.Dir(s.home.IdentityIndex()), 0o700)
+	_ = os.WriteFile(s.home.IdentityIndex(), []byte(indexKey(text)+"\n"+text), 0o600)
 }
 
-// remember is like sync.OnceValues, but tries again after a failure, which may pass.
-func remember[T any](read func() (*T, error)) func() (*T, error) {
+// scan builds the index from every identity's record, and returns those too, oldest first.
+func (s *Store) scan() (*storeIndex, []record) {
+	x := &storeIndex{stamp: stampOf(s.folder)}
+	ambiguous := x.stamp.ambiguous()
 	var (
-		mu    sync.Mutex
-		value *T
+		names, lines []string
+		records      []record
 	)
-	return func() (_ *T, err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if value == nil {
-			value, err = read()
+	names, x.folders, x.err = s.listFolder()
+	for _, name := range names {
+		if CheckName(name) != nil {
+			continue
 		}
-		return value, err
+		folder := filepath.Join(s.folder, name)
+		if r, err := readRecord(folder); err == nil {
+			records, lines = append(records, r), append(lines, r.line())
+		} else if info, statErr := os.Stat(folder); statErr == nil && info.IsDir() {
+			x.err = errors.Join(x.err, err)
+		}
+	}
+	slices.SortFunc(records, byAge)
+	slices.Sort(lines)
+	if x.lines = strings.Join(lines, ""); len(records) > 0 {
+		x.oldest = records[0].Name
+	}
+	switch {
+	case ambiguous:
+		x.expires = time.Now()
+	case x.err != nil, slices.Contains(names, writingFile): // files may change with no new stamp
+		x.expires = time.Now().Add(time.Second)
+	default:
+		s.save(x)
+	}
+	s.index.Store(x)
+	return x, records
+}
+
+func (s *Store) listFolder() (names []string, sum uint32, err error) {
+	folder, err := os.Open(s.folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, nil
+	} else if err != nil {
+		return nil, 0, err
+	}
+	defer folder.Close()
+	names, err = folder.Readdirnames(0)
+	for _, name := range names {
+		if name[0] != '.' {
+			sum += checksum(name)
+		}
+	}
+	return names, sum, err
+}
+
+// extend saves the index from before a write with the identity that was written, which spares the next
+// command a scan. It lists the folder, because a person or an older release takes no lock.
+func (s *Store) extend(before *storeIndex, written record, added bool) {
+	x := &storeIndex{stamp: stampOf(s.folder), folders: before.folders, oldest: before.oldest, lines: before.lines}
+	if added {
+		x.folders += checksum(filepath.Base(written.folder))
+	}
+	if !x.has(written) {
+		rest := x.search(written.line())
+		x.lines = x.lines[:len(x.lines)-len(rest)] + written.line() + rest
+	}
+	oldest, err := readRecord(s.Folder(x.oldest))
+	if err != nil || before.err != nil || byAge(written, oldest) < 0 || x.stamp.coarse() || x.stamp.ambiguous() {
+		return
+	}
+	if _, folders, err := s.listFolder(); err == nil && folders == x.folders {
+		s.save(x)
+		s.index.Store(x)
 	}
 }
+
+// announce gives the folder an exact time in the past, which no later change can give it.
+func (s *Store) announce() { _ = os.Chtimes(s.folder, time.Time{}, time.Now().Add(-clockTick)) }

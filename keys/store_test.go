@@ -79,7 +79,7 @@ func TestNamesStayInTheStore(t *testing.T) {
 		_, err := store.Get(name)
 		wantError(t, err, ErrNoIdentity, "")
 		wantError(t, store.Remove(name), ErrNoIdentity, "")
-		wantError(t, store.SaveSettings(name, Settings{}), ErrNoIdentity, "")
+		wantError(t, store.Update(name, sendTo("")), ErrNoIdentity, "")
 	}
 	if files := must(filepath.Glob(filepath.Join(home, "*", "*"))); !slices.Equal(files, []string{store.Folder("alice")}) {
 		t.Error(files)
@@ -132,11 +132,11 @@ func TestAnotherProcessIsSeenAtOnce(t *testing.T) {
 		_, err := reader.Resolve(t.Context(), alice.DID)
 		wantError(t, err, ErrNotFound, "")
 		succeed(t, writer.Add(alice))
-		if !must(reader.DocumentAt("localhost:7443", "/user/alice/did.json")).sameAs(alice.Document) {
+		if !must(reader.DocumentAt("localhost:7443", "/user/alice/did.json")).Equal(alice.Document) {
 			t.Fatal("an old document is served")
 		}
 		must(reader.ByDID(alice.DID))
-		succeed(t, writer.SaveSettings("alice", Settings{SendURL: "https://example.com/rpc"}))
+		succeed(t, writer.Update("alice", sendTo("https://example.com/rpc")))
 		if must(reader.ByDID(alice.DID)).Settings.SendURL == "" {
 			t.Fatal("the settings are old")
 		}
@@ -159,8 +159,8 @@ func TestChangesAreSeenOnACoarseClock(t *testing.T) {
 
 func TestDamageStaysWithOneIdentity(t *testing.T) {
 	for _, c := range []struct{ file, content, want string }{
-		{recordFile, `{"version":2,"created":{"new":"shape"}}`, "format version 2"},
-		{recordFile, `{"created":7,"version":2}`, "format version 2"},
+		{recordFile, `{"version":3,"created":{"new":"shape"}}`, "format version 3"},
+		{recordFile, `{"created":7,"version":3}`, "format version 3"},
 		{recordFile, `{"version":1,`, "identity.json is damaged"},
 		{documentFile, `{"id":"did:a:b"}`, "is not the document of"},
 		{keyFile, "", "key.pem: the key file is empty"},

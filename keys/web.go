@@ -79,8 +79,8 @@ func (r *WebResolver) Resolve(ctx context.Context, did string) (*Document, error
 		return r.options.Given.Resolve(ctx, did)
 	}
 	if r.options.Store != nil {
-		if entry := r.options.Store.current().byDID[did]; entry != nil {
-			return entry.document()
+		if document, err := r.options.Store.document(did); document != nil || err != nil {
+			return document, err
 		}
 	}
 	return r.fetched.get(ctx, did, r.options.Now(), r.lookUp)

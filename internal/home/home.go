@@ -29,6 +29,12 @@ func (d Dir) join(names ...string) string { return filepath.Join(string(d), file
 // Identities is the folder that has a folder for each identity.
 func (d Dir) Identities() string { return d.join("identities") }
 
+// IdentityLock is the file that is locked while an identity is written.
+func (d Dir) IdentityLock() string { return d.join("identities.lock") }
+
+// IdentityIndex is the file that caches which identity has which DID.
+func (d Dir) IdentityIndex() string { return d.join("cache", "identities.index") }
+
 // Held is the folder of an identity's messages that wait for their signer's document.
 func (d Dir) Held(did string) string { return d.join("held", fileName(did)) }
 

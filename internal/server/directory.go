@@ -72,7 +72,11 @@ func (d *directory) hosted(ctx context.Context, did string) (*keys.Document, err
 	}
 	// The identity store does not notice an edit to a file.
 	document, err := d.files.read(cached.Source)
-	if err == nil && document.ID != did {
+	if err != nil {
+		if latest, _ := d.identities.Resolve(ctx, did); latest == nil || latest.Source != cached.Source {
+			return d.hosted(ctx, did) // it was updated or removed just now
+		}
+	} else if document.ID != did {
 		return nil, fmt.Errorf("%s is not the document of %s", cached.Source, did)
 	}
 	return document, err
@@ -135,14 +139,10 @@ func (d *directory) published(ctx context.Context, host, path string) (*keys.Doc
 		return d.service, nil
 	}
 	dids := d.given.all()
-	if usual, err := d.identities.DocumentAt(keys.DefaultDomain, path); err == nil {
-		dids = append(dids, usual.ID) // without going through every identity
-	} else {
-		identities, _ := d.identities.List() // one that is damaged must not hide the others
-		for _, identity := range identities {
-			if identity.Document.DID().DocumentPath() == path {
-				dids = append(dids, identity.DID)
-			}
+	for _, other := range []string{keys.DefaultDomain, ""} {
+		if document, err := d.identities.DocumentAt(other, path); err == nil {
+			dids = append(dids, document.ID)
+			break
 		}
 	}
 	slices.Sort(dids)

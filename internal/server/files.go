@@ -112,7 +112,7 @@ func (g *givenDocuments) read(did string) (*keys.Document, error) {
 		case errors.Is(err, fs.ErrNotExist), err == nil && document.ID != did:
 		case err != nil:
 			return nil, err
-		case found != nil && !sameDocument(found, document):
+		case found != nil && !found.Equal(document):
 			return nil, fmt.Errorf("%s differs from another --did-doc document for %s", path, did)
 		default:
 			found = document
@@ -122,12 +122,6 @@ func (g *givenDocuments) read(did string) (*keys.Document, error) {
 		return nil, keys.ErrNotFound
 	}
 	return found, nil
-}
-
-func sameDocument(a, b *keys.Document) bool {
-	first, _ := wire.Canonical(a.Raw) // both were parsed
-	second, _ := wire.Canonical(b.Raw)
-	return bytes.Equal(first, second) && a.Deactivated == b.Deactivated
 }
 
 // all returns the DIDs that have a document.

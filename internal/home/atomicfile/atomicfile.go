@@ -34,10 +34,10 @@ func place(path string, content []byte, mode fs.FileMode, move func(draft, path 
 	draft := draftName(path)
 	defer discard(draft)
 	if err := write(draft, content, mode); err != nil {
-		return blame(path, err)
+		return writeError(path, err)
 	}
 	if err := move(draft, path); err != nil {
-		return blame(path, err)
+		return writeError(path, err)
 	}
 	syncFolder(filepath.Dir(path))
 	return nil
@@ -48,12 +48,12 @@ func place(path string, content []byte, mode fs.FileMode, move func(draft, path 
 func CreateFolder(path string, files map[string][]byte) error {
 	draft := draftName(path)
 	if err := os.Mkdir(draft, 0o700); err != nil {
-		return blame(path, err)
+		return writeError(path, err)
 	}
 	defer discard(draft)
 	for name, content := range files {
 		if err := write(filepath.Join(draft, name), content, 0o600); err != nil {
-			return blame(path, err)
+			return writeError(path, err)
 		}
 	}
 	syncFolder(draft)
@@ -62,7 +62,7 @@ func CreateFolder(path string, files map[string][]byte) error {
 		if _, statErr := os.Lstat(path); statErr == nil {
 			err = fs.ErrExist
 		}
-		return blame(path, err)
+		return writeError(path, err)
 	}
 	syncFolder(filepath.Dir(path))
 	return nil
@@ -70,24 +70,23 @@ func CreateFolder(path string, files map[string][]byte) error {
 
 // RemoveFolder removes a folder so that nobody finds a part of it under its name.
 func RemoveFolder(path string) error {
-	aside := draftName(path)
-	if err := os.Rename(path, aside); err != nil {
+	renamed := draftName(path)
+	if err := os.Rename(path, renamed); err != nil {
 		return err
 	}
 	syncFolder(filepath.Dir(path))
-	return os.RemoveAll(aside)
+	return os.RemoveAll(renamed)
 }
 
-// Sweep removes from a folder the work in progress that crashes left there.
-func Sweep(folder string) {
-	const abandoned = time.Minute
+// Sweep removes from a folder the temporary files that crashes left there, if they are older than age.
+func Sweep(folder string, age time.Duration) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), draftPrefix) {
 			continue
 		}
 		// If its writer is alive after all, that write fails; it does not land half deleted.
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandoned {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) >= age {
 			_ = RemoveFolder(filepath.Join(folder, entry.Name()))
 		}
 	}
@@ -119,7 +118,7 @@ func syncFolder(path string) {
 	}
 }
 
-// blame names the target in an error, since the draft's name means nothing to the user.
-func blame(path string, err error) error {
+// writeError names the target in an error, since the draft's name means nothing to the user.
+func writeError(path string, err error) error {
 	return &fs.PathError{Op: "write", Path: path, Err: cmp.Or(errors.Unwrap(err), err)}
 }

@@ -85,7 +85,7 @@ func TestSweepTakesOnlyAbandonedDrafts(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	Sweep(folder)
+	Sweep(folder, time.Minute)
 	if left := names(t, folder); !slices.Equal(left, []string{".tmp-new", "kept"}) {
 		t.Fatal(left)
 	}

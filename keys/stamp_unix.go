@@ -1,0 +1,11 @@
+//go:build unix
+
+package keys
+
+import "golang.org/x/sys/unix"
+
+func stampOf(path string) stamp {
+	var info unix.Stat_t
+	_ = unix.Stat(path, &info) // a missing folder has the zero stamp
+	return stamp{info.Mtim.Nano(), info.Ctim.Nano()}
+}

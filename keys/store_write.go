@@ -1,0 +1,161 @@
+package keys
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/anpctl/anpctl/internal/home/atomicfile"
+)
+
+// writingFile exists during a write, so that a crash cannot leave an outdated index valid.
+const writingFile = ".writing"
+
+// locked runs work under the lock that all writers share. Readers take none.
+func (s *Store) locked(work func() error) error {
+	if err := os.MkdirAll(s.folder, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(s.home.IdentityLock())
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("could not lock the identities: %w", err)
+	}
+	defer lock.Close()
+	return work()
+}
+
+// write makes a change so that every reader notices it.
+func (s *Store) write(change func() error) error {
+	marker := filepath.Join(s.folder, writingFile)
+	if err := os.WriteFile(marker, nil, 0o600); err != nil {
+		return err
+	}
+	defer s.announce()
+	defer os.Remove(marker)
+	return change()
+}
+
+// put writes an identity, unless its DID has another document under another name.
+func (s *Store) put(r record, document *Document, added bool, change func() error) error {
+	index := s.current()
+	for _, twin := range s.withDID(index, r.DID) {
+		if other, err := twin.readDocument(); twin.folder != r.folder && err == nil && document != nil && !other.Equal(document) {
+			return errorOf(ErrExists, "%s is already the DID of %s, with another document", r.DID, twin.Name)
+		}
+	}
+	err := s.write(change)
+	if err == nil {
+		s.extend(index, r, added)
+	}
+	return err
+}
+
+// Add stores a new identity. If its name is taken, or its DID has another document here, the error is [ErrExists].
+func (s *Store) Add(identity *Identity) error {
+	if err := cmp.Or(CheckName(identity.Name), identity.Settings.check()); err != nil {
+		return err
+	}
+	return s.locked(func() error {
+		r := record{Version: 1, Name: identity.Name, DID: identity.DID, Created: time.Now().UTC()}
+		r.folder = s.Folder(r.Name)
+		files := identityFiles(identity)
+		files[recordFile] = indented(r)
+		err := s.put(r, identity.Document, true, func() error { return atomicfile.CreateFolder(r.folder, files) })
+		if errors.Is(err, fs.ErrExist) {
+			return errorOf(ErrExists, "an identity named %s exists already, and a key is never replaced", r.Name)
+		}
+		return err
+	})
+}
+
+// Update calls change on the stored identity and saves the result, all under a lock. Readers, and the
+// store after a crash, have either the old identity or the new one. If change fails, nothing is saved.
+//
+// change may set Settings and Document. To change the keys or the DID, it overwrites the identity with
+// one from [ImportIdentity], and carries the settings over. The name stays. It must not write to the store.
+func (s *Store) Update(name string, change func(*Identity) error) error {
+	if err := s.find(name); err != nil {
+		return err
+	}
+	return s.locked(func() error {
+		r, identity, err := readConsistent(s.Folder(name), record.readIdentity)
+		if err != nil {
+			return err
+		}
+		old := *identity
+		if err := change(identity); err != nil {
+			return err
+		}
+		if identity.Settings != old.Settings {
+			err = identity.Settings.check()
+		}
+		switch {
+		case err != nil:
+			return err
+		case !bytes.Equal(identity.Document.Raw, old.Document.Raw), !bytes.Equal(identity.keyFile(), old.keyFile()):
+			return s.revise(r, identity)
+		case identity.Settings == old.Settings:
+			return nil
+		}
+		return s.put(r, nil, false, func() error {
+			return atomicfile.Replace(r.path(settingsFile), indented(identity.Settings), 0o600)
+		})
+	})
+}
+
+// revise writes the identity's files to a new folder, and then switches the record over to it.
+func (s *Store) revise(r record, identity *Identity) error {
+	if _, err := assemble(r.Name, identity.Document, identity.privateKeys()); err != nil {
+		return err
+	}
+	if err := identity.Document.Check(); err != nil {
+		return err
+	}
+	r.removeUnused()
+	r.Version, r.Revision, r.DID = storeVersion, r.Revision+1, identity.Document.ID
+	err := s.put(r, identity.Document, false, func() error {
+		if err := atomicfile.CreateFolder(r.path(""), identityFiles(identity)); err != nil {
+			return err
+		}
+		return atomicfile.Replace(filepath.Join(r.folder, recordFile), indented(r), 0o600)
+	})
+	if err == nil {
+		r.removeUnused()
+	}
+	return err
+}
+
+// Use makes an identity the default.
+func (s *Store) Use(name string) error {
+	identity, err := s.Get(name)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Replace(s.defaultFile(), []byte(identity.Name+"\n"), 0o600)
+}
+
+// Remove deletes an identity and its keys permanently. It need not be readable.
+func (s *Store) Remove(name string) error {
+	if err := s.find(name); err != nil {
+		return err
+	}
+	return s.locked(func() error {
+		if err := s.write(func() error { return atomicfile.RemoveFolder(s.Folder(name)) }); err != nil {
+			return err
+		}
+		atomicfile.Sweep(s.folder, time.Minute) // a crash may have left a copy of the key
+		// Otherwise a later identity with that name would become the default.
+		if chosen, _ := s.chosen(); strings.EqualFold(chosen, name) {
+			return os.Remove(s.defaultFile())
+		}
+		return nil
+	})
+}
