@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -115,7 +114,7 @@ func (d *Demo) Run(ctx context.Context, feed traffic.Feed) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, running := errgroup.WithContext(ctx)
-	w := &watcher{Feed: feed, arrived: make(chan struct{}, 1)}
+	w := &watcher{Feed: feed, arrived: make(chan struct{}, 64)}
 	start := func(work func() error) { group.Go(func() error { return traffic.Guard(work) }) }
 	start(func() error {
 		for _, a := range []*agent{d.alice, d.bob} {
@@ -157,43 +156,36 @@ func (d *Demo) play(ctx context.Context, w *watcher) error {
 	return nil
 }
 
-// watcher counts what the endpoint has sent, so that each step follows the last one's effects.
+// watcher signals each connection and each message from the endpoint, so that a step follows the last one's effects.
 type watcher struct {
 	traffic.Feed
-	mu      sync.Mutex
-	count   int
 	arrived chan struct{}
 }
 
 func (w *watcher) Frame(f capture.Frame) {
 	w.Feed.Frame(f)
-	if f.Kind == capture.Message && f.Direction == capture.ToClient {
-		w.add(1)
-	}
+	w.signalIf(f.Kind == capture.Message && f.Direction == capture.ToClient)
 }
 
 func (w *watcher) State(state traffic.State) {
 	w.Feed.State(state)
-	if state.Phase == traffic.Connected {
-		w.add(1)
-	}
+	w.signalIf(state.Phase == traffic.Connected)
 }
 
-func (w *watcher) add(n int) (count int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.count += n; n > 0 && len(w.arrived) == 0 {
-		w.arrived <- struct{}{}
+func (w *watcher) signalIf(arrived bool) {
+	if arrived {
+		select {
+		case w.arrived <- struct{}{}:
+		default: // the script has ended, and nobody waits
+		}
 	}
-	return w.count
 }
 
 func (w *watcher) await(ctx context.Context, replies int) error {
-	const patience = 20 * time.Second
-	for missing := -w.add(-replies); missing > 0; missing = -w.add(0) {
+	for range replies {
 		select {
 		case <-w.arrived:
-		case <-time.After(patience):
+		case <-time.After(20 * time.Second):
 			return errors.New("the local endpoint did not answer")
 		case <-ctx.Done():
 			return ctx.Err()
