@@ -58,7 +58,7 @@ func (f *bridgeFlags) bind(command *cobra.Command) {
 	flags.StringSliceVar(&f.inbound, "inbound", inboundProtocols, "serve the protocols in this `LIST`, or none")
 	flags.StringSliceVar(&f.outbound, "outbound", nil, "dispatch to the protocols in this `LIST`: http, mcp, a2a, grpc")
 	flags.StringArrayVar(&f.allow, "allow", nil, "dispatch only under this `URL-PREFIX`, which may be private or plain (repeatable; default: any public https URL)")
-	flags.StringVar(&f.tokenFile, "token-file", "", "demand the bearer token in this `FILE` of every caller")
+	flags.StringVar(&f.tokenFile, "token-file", "", "require the bearer token in this `FILE` from every caller")
 	flags.StringVar(&f.certFile, "tls-cert", "", "serve TLS with the certificate in this PEM `FILE`")
 	flags.StringVar(&f.certKeyFile, "tls-key", "", "the PEM `FILE` with the key of --tls-cert, if that file lacks it")
 	flags.StringArrayVar(&f.nodeTokens, "node-token-file", nil, "present a bearer token to a node, as `NAME=FILE` (repeatable)")
@@ -75,7 +75,7 @@ func (f *bridgeFlags) bind(command *cobra.Command) {
 	}
 }
 
-// config returns all that the flags say of the bridge itself. It has no nodes and no signer yet.
+// config returns the bridge's own settings. It has no nodes and no signer yet.
 func (f *bridgeFlags) config() (config bridge.Config, err error) {
 	config = bridge.Config{
 		Listen: f.listen, NID: f.nid, Version: version(), MaxBody: f.maxBodyMiB << 20, Allow: f.allow,

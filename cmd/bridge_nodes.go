@@ -17,13 +17,13 @@ import (
 
 // bridgeNodes returns the backends that the flags name. None is contacted yet.
 func (a *app) bridgeNodes(f *bridgeFlags, config bridge.Config) (*backend.Set, error) {
-	if lendsAuthority := len(f.endpoints)+len(f.nodeTokens) > 0; lendsAuthority && !f.stdio && config.Token == "" {
+	if actsAsUser := len(f.endpoints)+len(f.nodeTokens) > 0; actsAsUser && !f.stdio && config.Token == "" {
 		return nil, usagef("with --anp or --node-token-file, any program that reaches the port could act as you; add --token-file FILE, or use --stdio")
 	}
 	set := backend.NewSet(backend.Config{Timeout: config.Timeout, Record: config.Record, Notef: func(format string, args ...any) {
 		a.notef("note: %s", safetext.Clip(fmt.Sprintf(format, args...), 600))
 	}})
-	resolver, err := a.strangersResolver(&f.network)
+	resolver, err := a.callersResolver(&f.network)
 	if err != nil {
 		return nil, err
 	}
@@ -38,9 +38,9 @@ func (a *app) bridgeNodes(f *bridgeFlags, config bridge.Config) (*backend.Set, e
 	return set, a.addEndpoints(set, f)
 }
 
-// strangersResolver resolves the DIDs that the bridge's callers choose. It has a transport of its
+// callersResolver resolves the DIDs that the bridge's callers choose. It has a transport of its
 // own, so that no host becomes reachable for them because a backend or an identity lives there.
-func (a *app) strangersResolver(f *networkFlags) (*keys.WebResolver, error) {
+func (a *app) callersResolver(f *networkFlags) (*keys.WebResolver, error) {
 	given, err := keys.LoadDocuments(f.paths...)
 	if err != nil {
 		return nil, fmt.Errorf("--did-doc: %w", err)

@@ -40,7 +40,7 @@ func newInspectCommand(a *app) *cobra.Command {
 With no argument it reads a pipe or, on a terminal, opens the identity's own
 socket. It takes nothing from a mailbox of "anpctl serve".
 
-Every frame is linted and verified, and held to the frames before it: answers
+Every frame is linted and verified, and checked against earlier ones: answers
 are paired with requests, and reused ids, operations and nonces are flagged.
 Secrets are masked. Press ? for the keys.
 

@@ -19,8 +19,8 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )
 
-// pipePatience is how long a request's line waits for its answer while a pipe is silent.
-const pipePatience = 250 * time.Millisecond
+// pipeHoldTimeout is how long a request's line waits for its answer while a pipe is silent.
+const pipeHoldTimeout = 250 * time.Millisecond
 
 // frameLine is what inspect prints for each message under --json.
 type frameLine struct {
@@ -89,7 +89,7 @@ func (a *app) inspectInLines(ctx context.Context, source *trafficSource, config 
 		},
 	}
 	if source.pausing {
-		lines.Patience = pipePatience
+		lines.HoldTimeout = pipeHoldTimeout
 	}
 	return cmp.Or(traffic.NewJudge(config, lines).Run(ctx, source.run), exitWith(s.code))
 }

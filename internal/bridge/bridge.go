@@ -58,7 +58,7 @@ type Config struct {
 	Record nps.Recorder
 }
 
-// Announcement checks the configuration and returns what a bridge with it says of itself.
+// Announcement checks the configuration and returns the bridge's Announce.
 func (c Config) Announcement() (ndp.Announce, error) {
 	host, portText, err := net.SplitHostPort(c.Listen)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
@@ -147,17 +147,17 @@ func (b *Bridge) scheme() string {
 func (b *Bridge) Serve(ctx context.Context) error {
 	defer b.dispatcher.Close()
 	timeout := b.config.Timeout
-	patience := max(timeout, 2*time.Second) // for a peer to send or take a message
+	ioTimeout := max(timeout, 2*time.Second) // for a peer to send or take a message
 	server := &http.Server{
 		Handler:           b.handler(ctx),
-		ReadHeaderTimeout: min(patience, 10*time.Second),
-		ReadTimeout:       patience,
-		WriteTimeout:      patience + timeout + patience,
+		ReadHeaderTimeout: min(ioTimeout, 10*time.Second),
+		ReadTimeout:       ioTimeout,
+		WriteTimeout:      ioTimeout + timeout + ioTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		Protocols:         new(http.Protocols),
-		HTTP2:             &http.HTTP2Config{WriteByteTimeout: patience, SendPingTimeout: time.Minute},
-		ErrorLog:          log.New(io.Discard, "", 0), // a failed handshake is the caller's to read
+		HTTP2:             &http.HTTP2Config{WriteByteTimeout: ioTimeout, SendPingTimeout: time.Minute},
+		ErrorLog:          log.New(io.Discard, "", 0), // the caller sees a failed handshake itself
 	}
 	closeUnusedOnShutdown(server)
 	server.Protocols.SetHTTP1(true)
@@ -186,8 +186,8 @@ func (b *Bridge) Serve(ctx context.Context) error {
 	return nil
 }
 
-// closeUnusedOnShutdown spares a shutdown the 5 seconds that net/http waits for a connection which
-// has brought no request yet. Clients with a pool open such connections ahead of need.
+// closeUnusedOnShutdown avoids the 5 seconds that net/http's shutdown waits for a connection
+// with no request yet. Clients with a pool open such connections in advance.
 func closeUnusedOnShutdown(server *http.Server) {
 	var unused sync.Map
 	server.ConnState = func(conn net.Conn, state http.ConnState) {

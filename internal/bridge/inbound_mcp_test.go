@@ -203,8 +203,8 @@ func TestOddAnswersOfANode(t *testing.T) {
 	answering := func(body string) reply {
 		return b.rpc("/mcp", "tools/call", `{"name":"run","arguments":{"say":`+string(wire.Quote(body))+`}}`)
 	}
-	for _, lawful := range []string{`{"a":1,"a":2}`, `{"cut":"\ud83d"}`, `{"status":"NPS-OK"}`, `{"error":"none"}`} {
-		answering("\uFEFF"+lawful+"\n").want(200, "/result/content/0/text", lawful)
+	for _, valid := range []string{`{"a":1,"a":2}`, `{"cut":"\ud83d"}`, `{"status":"NPS-OK"}`, `{"error":"none"}`} {
+		answering("\uFEFF"+valid+"\n").want(200, "/result/content/0/text", valid)
 	}
 	for body, status := range map[string]nps.Status{
 		`{"status":"NPS-CLIENT-UNAUTHORIZED"}`: nps.Unauthenticated, `{"status":"NPS-SERVER-ERROR"}`: nps.Internal,

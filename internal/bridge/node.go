@@ -24,19 +24,19 @@ func (b *Bridge) nwpRoute(method string, serve func(http.ResponseWriter, *http.R
 		start := time.Now()
 		w.Header().Set("X-Nwp-Node-Type", string(nwp.BridgeNode))
 		err := serve(w, r)
-		if err != nil && !hasGone(r, err) {
+		if err != nil && !clientDisconnected(r, err) {
 			nwp.WriteError(w, err)
 		}
 		b.config.Record.Record(r.Context(), r.Method+" "+r.URL.Path, start, err)
-		if hasGone(r, err) {
+		if clientDisconnected(r, err) {
 			panic(http.ErrAbortHandler) // to return would be to answer 200
 		}
 	})}
 }
 
-// hasGone reports whether a request failed because its caller went away. net/http also cancels
+// clientDisconnected reports whether a request failed because its caller went away. net/http also cancels
 // the context of one whose body came too slowly, and that caller is told.
-func hasGone(r *http.Request, err error) bool {
+func clientDisconnected(r *http.Request, err error) bool {
 	return err != nil && r.Context().Err() != nil && nps.AsError(err).Status != nps.Timeout
 }
 
@@ -112,7 +112,7 @@ func (b *Bridge) serveInvoke(w http.ResponseWriter, r *http.Request) error {
 
 func (b *Bridge) serveQuery(_ http.ResponseWriter, r *http.Request) error {
 	frame, err := nwp.ReadFrame(r, nwp.QueryFrame, b.config.MaxBody)
-	// A SubscribeFrame is no QueryFrame, but gets the same answer.
+	// A SubscribeFrame is not a QueryFrame, but gets the same answer.
 	if frame.Exists() {
 		return cmp.Or(nwp.CheckTopology(frame.Get("type").Text()), backend.Lacks("records"))
 	}

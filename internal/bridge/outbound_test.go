@@ -175,7 +175,7 @@ func TestAllowedPrefixes(t *testing.T) {
 }
 
 // One bridge's outbound half calls another's inbound half, so each table is used in both directions.
-func TestStatusesSurviveTwoBridges(t *testing.T) {
+func TestStatusesPassThroughTwoBridges(t *testing.T) {
 	t.Parallel()
 	inner := start(t, nodes{"orders": actionNode(t, "run")})
 	outer := start(t, nil, dispatching(inner.NWP))

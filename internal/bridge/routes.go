@@ -22,7 +22,7 @@ import (
 // route is what serves a path.
 type route struct {
 	serve  http.Handler
-	refuse func(http.ResponseWriter, error) // in the words of the path's protocol
+	refuse func(http.ResponseWriter, error) // in the error format of the path's protocol
 	method string                           // the only one that an NWP path takes
 	public bool                             // it tells a caller without the token that one is needed
 }
@@ -97,7 +97,7 @@ func (b *Bridge) grpcRoute(ctx context.Context) route {
 			grpcserver.Refuse(w, undeclared)
 			return
 		}
-		// The library reads ahead without a limit. The slack lets it refuse a message in its own words.
+		// The library reads ahead without a limit. The slack lets it refuse a message with its own error.
 		r.Body = http.MaxBytesReader(w, r.Body, int64(b.config.MaxBody)+1024)
 		if strings.HasPrefix(r.URL.Path, "/grpc.") { // health and reflection, whose streams stay open
 			standing, cancel := context.WithCancel(r.Context())
@@ -139,7 +139,7 @@ func (b *Bridge) serveCard(w http.ResponseWriter, r *http.Request, agent *a2aser
 	if err := b.config.Declared.CheckInbound(nps.A2A); err != nil {
 		return err
 	}
-	options := a2aserver.CardOptions{URL: b.scheme() + "://" + r.Host + "/a2a", NeedsToken: b.config.Token != "", Stranger: !b.hasToken(r)}
+	options := a2aserver.CardOptions{URL: b.scheme() + "://" + r.Host + "/a2a", NeedsToken: b.config.Token != "", Unauthenticated: !b.hasToken(r)}
 	card, err := agent.Card(r.Context(), options)
 	return write(w, "application/json", card, err)
 }

@@ -56,7 +56,7 @@ func (c *Composer) Sign(message []byte) ([]byte, error) {
 	return sign.Request(message, identity.Key, sign.Params{KeyID: identity.KeyID})
 }
 
-// Renew gives a call new ids and the present time, so that it is no retry of what it was copied from.
+// Renew gives a call new ids and the present time, so that it is not a retry of what it was copied from.
 func Renew(message []byte) ([]byte, error) {
 	e, err := wire.ParseEnvelope(message)
 	if err != nil {

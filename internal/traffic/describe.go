@@ -21,7 +21,7 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-// The words for an entry that the screen and the lines share. All are safe for a terminal.
+// The descriptions of an entry that the screen and the lines share. All are safe for a terminal.
 
 const longestRemark = 300
 

@@ -12,7 +12,7 @@ import (
 // documents is the resolver that lets a capture outlive its signers' hosts. It records each
 // document that a verdict rests on, and answers from those that a capture brings.
 //
-// Anybody can edit a capture, so this holds only for a document that vouches for itself: that of an
+// Anybody can edit a capture, so this holds only for a self-certifying document: that of an
 // e1_ DID, signed by the key whose fingerprint the DID spells.
 type documents struct {
 	config Config
@@ -101,7 +101,7 @@ func (j *Judge) Save(path string, entries []*Entry) error {
 				_ = w.Write(documentFrame(kept.Document)) // Close reports a failure
 			}
 		}
-		f, _ := e.Masked() // again, for the secrets that were learnt after it
+		f, _ := e.Masked() // again, for the secrets that were learned after it
 		if err = w.Write(f); err != nil {
 			break
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // Entry is a frame, with its tokens masked, and what was found in it. Once a [Sink] has it, it
-// never changes: news about the frame makes a new Entry.
+// never changes: an update makes a new Entry.
 type Entry struct {
 	capture.Frame
 	Number int // from 1, in arrival order
@@ -27,7 +27,7 @@ type Entry struct {
 	// Opening is the handshake of the socket that carried the frame, if it was seen.
 	Opening *capture.Frame
 
-	judgedAt time.Time // the moment that its proofs' windows are held to
+	judgedAt time.Time // the time against which its proofs' windows are checked
 	original *original // nil if masking left Data as it travelled
 	// uncheckable means that the frame came from a capture with its signed bytes masked.
 	uncheckable bool

@@ -95,7 +95,7 @@ func NewJudge(config Config, sink Sink) *Judge {
 	return j
 }
 
-// ErrCrashed is wrapped by the error that stands for a panic.
+// ErrCrashed is wrapped by the error for a panic.
 var ErrCrashed = errors.New("anpctl crashed")
 
 // failure is a reason to stop that is not the caller's.
@@ -183,7 +183,7 @@ func (j *Judge) Frame(f capture.Frame) {
 	if j.add == nil {
 		return
 	}
-	// Secrets are learnt in arrival order, so that an echo is never ahead of what it repeats.
+	// Secrets are learned in arrival order, so that an echo is never ahead of what it repeats.
 	e := newEntry(f)
 	if j.config.Record != nil {
 		if err := j.config.Record.Write(e.Frame); err != nil {
@@ -194,7 +194,7 @@ func (j *Judge) Frame(f capture.Frame) {
 	j.add(len(e.judged()), e)
 }
 
-// State takes news of a source's connection.
+// State reports a change in a source's connection.
 func (j *Judge) State(state State) { j.step(func() { j.sink.SetState(state) }) }
 
 func (j *Judge) setIntake(add pipeline.Add[*Entry]) {

@@ -17,7 +17,7 @@ import (
 type job struct {
 	entry  *Entry
 	report inspect.Report
-	// needs is a DID whose document was not at hand when the report was made.
+	// needs is a DID whose document had not been fetched when the report was made.
 	needs string
 	// across holds the findings of the rules across frames, while the job waits.
 	across []inspect.Finding
@@ -49,7 +49,7 @@ func isObject(data []byte) bool {
 	return err == nil
 }
 
-// verify gives each job a report, from the documents that are at hand.
+// verify gives each job a report, from the documents that have been fetched.
 func (j *Judge) verify(ctx context.Context, jobs []*job) {
 	inputs := make([]inspect.Input, len(jobs))
 	for i, job := range jobs {
@@ -72,7 +72,7 @@ func (j *Judge) verify(ctx context.Context, jobs []*job) {
 
 func isUnresolved(f inspect.Finding) bool { return f.Rule == inspect.RuleUnresolved }
 
-// place numbers a frame, holds it to those before it and hands it to the sink.
+// place numbers a frame, checks it against those before it and hands it to the sink.
 func (j *Judge) place(ctx context.Context, job *job) {
 	e := job.entry
 	j.count++

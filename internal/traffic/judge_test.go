@@ -189,10 +189,10 @@ func TestRecordedVendorTraffic(t *testing.T) {
 func TestLinesWaitForAnswersButNotForASilentPipe(t *testing.T) {
 	ask := func(id int) string { return fmt.Sprintf(`{"jsonrpc":"2.0","id":"%d","method":"x.y"}`+"\n", id) }
 	const answer2 = `{"jsonrpc":"2.0","id":"2","result":{}}` + "\n"
-	run := func(r io.Reader, patience time.Duration) <-chan string {
+	run := func(r io.Reader, timeout time.Duration) <-chan string {
 		printed := make(chan string, 10)
 		lines := &Lines{
-			Hold: true, Patience: patience, Flush: func() {}, OnState: func(State) {},
+			Hold: true, HoldTimeout: timeout, Flush: func() {}, OnState: func(State) {},
 			Print: func(e *Entry) { printed <- fmt.Sprint(e.Number, e.isUnanswered()) },
 			Late:  func(number int, _ inspect.Finding) { printed <- "late " + strconv.Itoa(number) },
 		}

@@ -20,8 +20,8 @@ type Lines struct {
 	// Hold keeps a request, and all behind it, until it is known whether it gets an answer. Without
 	// it, only a pending entry is kept, and later ones pass it.
 	Hold bool
-	// Patience ends a hold once the source has paused so long. 0 never does.
-	Patience time.Duration
+	// HoldTimeout ends a hold once the source has paused so long. 0 never does.
+	HoldTimeout time.Duration
 
 	mu      sync.Mutex
 	held    []*Entry // ascending
@@ -96,9 +96,9 @@ func (l *Lines) Progress(waiting int, idle bool) {
 		return
 	}
 	l.Flush()
-	if len(l.held) > 0 && l.Patience > 0 {
+	if len(l.held) > 0 && l.HoldTimeout > 0 {
 		var pause *time.Timer
-		pause = time.AfterFunc(l.Patience, func() {
+		pause = time.AfterFunc(l.HoldTimeout, func() {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			if l.pause == pause {

@@ -83,7 +83,7 @@ func BenchmarkJudgeWithSecrets(b *testing.B) {
 	b.ReportMetric(float64(b.N*len(frames))/b.Elapsed().Seconds(), "frames/s")
 }
 
-func TestSaveMasksWhatWasLearntLater(t *testing.T) {
+func TestSaveMasksWhatWasLearnedLater(t *testing.T) {
 	token, path := rand.Text(), filepath.Join(t.TempDir(), "capture")
 	entries := judged(t, Config{}, framesSource(
 		textFrame(capture.ToClient, `{"text":"`+token+`"}`), textFrame(capture.ToServer, `{"jwt":"`+token+`"}`)))

@@ -9,7 +9,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )
 
-// Source hands frames to a feed until there are no more or ctx ends, which is no error.
+// Source hands frames to a feed until there are no more or ctx ends, which is not an error.
 type Source func(ctx context.Context, feed Feed) error
 
 // Feed is safe for concurrent use. It ignores frames once its source has returned.
@@ -18,7 +18,7 @@ type Feed interface {
 	State(State)
 }
 
-// Phase is how a source stands.
+// Phase is the status of a source.
 type Phase string
 
 // The phases. Whoever runs a source knows when it has Ended or Failed.
@@ -32,7 +32,7 @@ const (
 	Failed       Phase = "failed"
 )
 
-// State is a phase with what there is to say about it, not escaped.
+// State is a phase with its detail, not escaped.
 type State struct {
 	Phase  Phase
 	Detail string
@@ -96,7 +96,7 @@ func offerDocuments(file io.ReadSeeker, feed Feed) error {
 	return err
 }
 
-// Relay is the source for what passes between an agent and its server. announce words its address.
+// Relay is the source for what passes between an agent and its server. announce describes its address.
 func Relay(config relay.Config, announce func(*relay.Relay) string) Source {
 	return func(ctx context.Context, feed Feed) error {
 		config.OnFrame = feed.Frame

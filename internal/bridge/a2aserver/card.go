@@ -15,8 +15,8 @@ import (
 type CardOptions struct {
 	URL        string
 	NeedsToken bool
-	// Stranger means that the caller lacks the token. It learns how to authenticate, but of no skill.
-	Stranger bool
+	// Unauthenticated means that the caller lacks the token. Its card lists no skills.
+	Unauthenticated bool
 }
 
 // Card returns an agent card that clients of all three dialects can read.
@@ -35,7 +35,7 @@ func (s *Server) Card(ctx context.Context, o CardOptions) ([]byte, error) {
 		card.SecuritySchemes = a2a.NamedSecuritySchemes{"bearer": a2a.HTTPAuthSecurityScheme{Scheme: "Bearer"}}
 		card.SecurityRequirements = a2a.SecurityRequirementsOptions{{"bearer": {}}}
 	}
-	if !o.Stranger {
+	if !o.Unauthenticated {
 		for _, tool := range s.nodes.Tools(ctx) {
 			card.Skills = append(card.Skills, a2a.AgentSkill{
 				ID: tool.Name, Name: tool.ActionID, Description: cmp.Or(tool.Description, tool.ActionID),

@@ -52,39 +52,39 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		r = r.WithContext(a2alog.AttachLogger(ctx, slog.New(slog.DiscardHandler)))
 		r.Body = io.NopCloser(bytes.NewReader(m.Root.Raw()))
 		if strings.Contains(m.Method, "/") {
-			s.v03.ServeHTTP(mender{w, m.ID, true}, r)
+			s.v03.ServeHTTP(responseFixer{w, m.ID, true}, r)
 		} else {
-			s.v1.ServeHTTP(mender{w, m.ID, false}, r)
+			s.v1.ServeHTTP(responseFixer{w, m.ID, false}, r)
 		}
 	}
 }
 
-// mender corrects the library's responses, each of which comes in one write.
-type mender struct {
+// responseFixer corrects the library's responses, each of which comes in one write.
+type responseFixer struct {
 	http.ResponseWriter
 	id    wire.Value // which the library reads as a float
 	isV03 bool
 }
 
-func (w mender) Write(text []byte) (int, error) {
+func (w responseFixer) Write(text []byte) (int, error) {
 	response, err := wire.ParseObject(text)
 	if err != nil { // the framing of an event stream
 		return w.ResponseWriter.Write(text)
 	}
 	edits := []wire.Member{wire.Set("id", w.id.Raw())}
 	if fault := response.Get("error"); fault.Exists() {
-		var mends []wire.Member
+		var fixes []wire.Member
 		// The request has been parsed by now, so it is the parameters that did not fit.
 		if code, _ := fault.Get("code").Int(); code == nps.RPCParseError {
-			mends = []wire.Member{nwp.Number("code", nps.RPCInvalidParams), wire.Drop("data")}
+			fixes = []wire.Member{nwp.Number("code", nps.RPCInvalidParams), wire.Drop("data")}
 		} else if w.isV03 { // whose Go client cannot read an error with an array as its data
-			mends = []wire.Member{wire.Set("data", fault.Find("/data/0").Raw())}
+			fixes = []wire.Member{wire.Set("data", fault.Find("/data/0").Raw())}
 		}
-		edits = append(edits, wire.Set("error", fault.Edit(mends...)))
+		edits = append(edits, wire.Set("error", fault.Edit(fixes...)))
 	}
 	_, err = w.ResponseWriter.Write(response.Edit(edits...))
 	return len(text), err
 }
 
 // Flush lets the library send an event stream.
-func (w mender) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() }
+func (w responseFixer) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() }

@@ -19,11 +19,11 @@ type Tool struct {
 	nwp.ActionSpec
 }
 
-// view is what was last learned of a node. Nobody changes one.
+// view is what was last learned of a node. It is immutable.
 type view struct {
 	name string
-	// description and tools are the last that could be had. They outlive an outage, so that a bare
-	// action id does not come to mean another node's action while this one is down.
+	// description and tools are the last that were fetched. They outlive an outage, so that a bare
+	// action id does not resolve to another node's action while this one is down.
 	description *Description
 	tools       []Tool
 	byName      map[string][]Tool // by qualified name, in lower case
@@ -56,32 +56,32 @@ type member struct {
 	name string
 	node Node
 
-	mu      sync.Mutex
-	latest  *view
-	asking  chan struct{} // closed when the look that is under way ends
-	askedAt time.Time
+	mu           sync.Mutex
+	latest       *view
+	refreshing   chan struct{} // closed when the refresh in progress ends
+	refreshStart time.Time
 }
 
-// look returns a view that is at most maxAge old. Callers share one request to the node, which goes
-// on when they stop waiting. Once it is older than patience, they make do with the latest view.
-func (m *member) look(ctx context.Context, maxAge, patience time.Duration) *view {
+// current returns a view that is at most maxAge old. Callers share one request to the node, which goes
+// on when they stop waiting. Once it is older than timeout, they get the latest view.
+func (m *member) current(ctx context.Context, maxAge, timeout time.Duration) *view {
 	m.mu.Lock()
 	if m.latest.err != nil {
-		maxAge = min(maxAge, downFor)
+		maxAge = min(maxAge, failureTTL)
 	}
 	if latest := m.latest; time.Since(latest.at) < maxAge {
 		m.mu.Unlock()
 		return latest
 	}
-	if m.asking == nil {
-		m.asking, m.askedAt = make(chan struct{}), time.Now()
+	if m.refreshing == nil {
+		m.refreshing, m.refreshStart = make(chan struct{}), time.Now()
 		go m.refresh(m.latest)
 	}
-	asking, due := m.asking, m.askedAt.Add(patience)
+	refreshing, due := m.refreshing, m.refreshStart.Add(timeout)
 	m.mu.Unlock()
 
 	select {
-	case <-asking:
+	case <-refreshing:
 	case <-ctx.Done():
 	case <-time.After(time.Until(due)):
 	}
@@ -93,7 +93,7 @@ func (m *member) look(ctx context.Context, maxAge, patience time.Duration) *view
 func (m *member) refresh(before *view) {
 	ctx, cancel := context.WithTimeout(context.Background(), min(describeTimeout, m.set.config.Timeout))
 	defer cancel()
-	description, err := guarded(ctx, m.node.Describe)
+	description, err := recoverPanic(ctx, m.node.Describe)
 	next := *before
 	if err == nil {
 		next = *newView(m.name, description)
@@ -104,8 +104,8 @@ func (m *member) refresh(before *view) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.latest = &next
-	close(m.asking)
-	m.asking = nil
+	close(m.refreshing)
+	m.refreshing = nil
 }
 
 func (m *member) reportChange(before, now *view) {
@@ -123,8 +123,8 @@ func (m *member) reportChange(before, now *view) {
 	}
 }
 
-// guarded turns a node's panic into the failure of one request.
-func guarded[T any](ctx context.Context, call func(context.Context) (T, error)) (result T, err error) {
+// recoverPanic turns a node's panic into the failure of one request.
+func recoverPanic[T any](ctx context.Context, call func(context.Context) (T, error)) (result T, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = nps.Errorf(nps.CodeDispatchFailed, "the backend failed: %v", cause)

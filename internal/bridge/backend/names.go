@@ -26,7 +26,7 @@ func isAlphanumeric(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }
 
-// checkName holds a node's name to what stays the same in a tool's name and in a URI's host.
+// checkName limits a node's name to what stays the same in a tool's name and in a URI's host.
 func checkName(name string) error {
 	const punctuation = "-_."
 	switch {

@@ -19,7 +19,7 @@ type Node interface {
 	Query(ctx context.Context, query wire.Value) ([]byte, error)
 }
 
-// Description is what a node says of itself. Nobody changes one.
+// Description is what a node reports about itself. It is immutable.
 type Description struct {
 	Type                 nwp.NodeType
 	DisplayName, Summary string

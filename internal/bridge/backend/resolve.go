@@ -21,9 +21,9 @@ func (s *Set) resolve(ctx context.Context, name string) (Tool, error) {
 		if !strings.HasPrefix(key, m.name+separator) {
 			continue
 		}
-		v := m.look(ctx, trustedFor, 0)
+		v := m.current(ctx, actionsTTL, 0)
 		if len(v.byName[key]) == 0 {
-			v = m.look(ctx, 0, s.config.Timeout)
+			v = m.current(ctx, 0, s.config.Timeout)
 		}
 		if tools := v.byName[key]; len(tools) > 0 {
 			return only(name, tools)
@@ -33,9 +33,9 @@ func (s *Set) resolve(ctx context.Context, name string) (Tool, error) {
 		}
 	}
 	var views []*view
-	for _, maxAge := range []time.Duration{trustedFor, 0} {
+	for _, maxAge := range []time.Duration{actionsTTL, 0} {
 		var tools []Tool
-		views = s.lookAtAll(ctx, maxAge)
+		views = s.allViews(ctx, maxAge)
 		for _, v := range views {
 			tools = append(tools, v.byID[key]...)
 			if name == "" {

@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// trustedFor is how long calls rely on a node's list of actions. Listings and unknown names always ask.
-	trustedFor = 30 * time.Second
-	// downFor is how long calls by a bare id take a node to be still down.
-	downFor = 2 * time.Second
-	// describeTimeout ends a request that a node left hanging, so that the next one can find it well again.
+	// actionsTTL is how long calls rely on a node's list of actions. Listings and unknown names always ask.
+	actionsTTL = 30 * time.Second
+	// failureTTL is how long calls by a bare id take a node to be still down.
+	failureTTL = 2 * time.Second
+	// describeTimeout ends a request that a node left hanging, so that the next one can find it up again.
 	describeTimeout = 5 * time.Second
-	// listPatience is how long one silent node may hold up what concerns all nodes.
-	listPatience = 2 * time.Second
+	// listTimeout is how long one silent node may delay a request that asks all nodes.
+	listTimeout = 2 * time.Second
 )
 
 // Config is how a Set treats its nodes.
@@ -58,7 +58,7 @@ func (s *Set) Add(name string, node Node) error {
 	return nil
 }
 
-// Names returns the name of every node, be it up or down.
+// Names returns the name of every node, up or down.
 func (s *Set) Names() (names []string) {
 	for _, m := range s.members {
 		names = append(names, m.name)
@@ -84,7 +84,7 @@ type Listed struct {
 
 // List asks every node what it offers now, and leaves out those that are down.
 func (s *Set) List(ctx context.Context) (nodes []Listed) {
-	for _, v := range s.lookAtAll(ctx, 0) {
+	for _, v := range s.allViews(ctx, 0) {
 		if v.err == nil {
 			nodes = append(nodes, v.listed())
 		}
@@ -105,17 +105,17 @@ func (v *view) listed() Listed {
 	return Listed{v.name, v.description, tools}
 }
 
-func (s *Set) lookAtAll(ctx context.Context, maxAge time.Duration) []*view {
+func (s *Set) allViews(ctx context.Context, maxAge time.Duration) []*view {
 	views := make([]*view, len(s.members))
 	var wg sync.WaitGroup
 	for i, m := range s.members {
-		wg.Go(func() { views[i] = m.look(ctx, maxAge, min(listPatience, s.config.Timeout/2)) })
+		wg.Go(func() { views[i] = m.current(ctx, maxAge, min(listTimeout, s.config.Timeout/2)) })
 	}
 	wg.Wait()
-	// With no other node to hold up, a slow one gets all the time that there is.
+	// If no other node has answered, a slow one gets the full timeout.
 	for i, m := range s.members {
 		if !slices.ContainsFunc(views, func(v *view) bool { return v.err == nil }) && views[i].at.IsZero() {
-			views[i] = m.look(ctx, downFor, describeTimeout)
+			views[i] = m.current(ctx, failureTTL, describeTimeout)
 		}
 	}
 	return views
@@ -127,7 +127,7 @@ func (s *Set) Describe(ctx context.Context, name string) (Listed, error) {
 	if err != nil {
 		return Listed{}, err
 	}
-	v := m.look(ctx, 0, s.config.Timeout)
+	v := m.current(ctx, 0, s.config.Timeout)
 	if v.err != nil {
 		return Listed{}, v.err
 	}
@@ -162,7 +162,7 @@ func (s *Set) Call(ctx context.Context, action nwp.Action) ([]byte, error) {
 	})
 }
 
-// Invoke runs an action of the named node. An id that the node does not list is the node's to refuse.
+// Invoke runs an action of the named node. An id that the node does not list is still sent to it.
 func (s *Set) Invoke(ctx context.Context, name string, action nwp.Action) ([]byte, error) {
 	return s.run(ctx, QualifiedName(name, action.ID), func(ctx context.Context) ([]byte, error) {
 		m, v, err := s.known(ctx, name)
@@ -214,9 +214,9 @@ func (s *Set) known(ctx context.Context, name string) (*member, *view, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	v := m.look(ctx, trustedFor, 0)
+	v := m.current(ctx, actionsTTL, 0)
 	if v.description == nil {
-		if v = m.look(ctx, 0, s.config.Timeout); v.description == nil {
+		if v = m.current(ctx, 0, s.config.Timeout); v.description == nil {
 			return nil, nil, v.err
 		}
 	}
@@ -227,7 +227,7 @@ func (s *Set) run(caller context.Context, subject string, request func(context.C
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(caller, s.config.Timeout)
 	defer cancel()
-	answer, err := guarded(ctx, request)
+	answer, err := recoverPanic(ctx, request)
 	s.config.Record.Record(caller, subject, start, err)
 	return answer, err
 }

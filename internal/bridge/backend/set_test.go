@@ -93,7 +93,7 @@ func TestResolution(t *testing.T) {
 type slow struct{ actions }
 
 func (n slow) Describe(ctx context.Context) (*Description, error) {
-	time.Sleep(listPatience + 100*time.Millisecond)
+	time.Sleep(listTimeout + 100*time.Millisecond)
 	return n.actions.Describe(ctx)
 }
 

@@ -99,7 +99,7 @@ func (s *Server) readResource(ctx context.Context, uri string) ([]byte, error) {
 	if err != nil {
 		failure := *nps.AsError(err)
 		if failure.URI = uri; failure.Code == nps.CodeToolNotFound {
-			failure.Status = nps.NotFound // also for a node without records, which is no resource
+			failure.Status = nps.NotFound // also for a node without records, which is not a resource
 		}
 		return nil, &failure
 	}

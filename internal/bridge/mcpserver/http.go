@@ -27,7 +27,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if s.headersAgree(r.Header, m) {
-		if m.IsBatch() || !survivesAsFloat(m.ID) {
+		if m.IsBatch() || !fitsFloat(m.ID) {
 			rpc.Answer(w, m, s.answer(r.Context(), m))
 			return
 		}
@@ -44,8 +44,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.http.ServeHTTP(w, r)
 }
 
-// survivesAsFloat reports whether the library's HTTP handler would send an id back as it came.
-func survivesAsFloat(id wire.Value) bool {
+// fitsFloat reports whether the library's HTTP handler would send an id back as it came.
+func fitsFloat(id wire.Value) bool {
 	number, whole := id.Int()
 	return id.Kind() == wire.String || whole && -1<<53 <= number && number <= 1<<53
 }

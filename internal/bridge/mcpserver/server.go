@@ -108,8 +108,8 @@ func (s *Server) answerDirectly(ctx context.Context, m rpc.Message) []byte {
 	return m.Result(result)
 }
 
-// callerKey finds the caller's own context in the one that the library hands on, which it cuts
-// loose from the caller's cancellation.
+// callerKey finds the caller's own context in the one that the library hands on, which it
+// detaches from the caller's cancellation.
 type callerKey struct{}
 
 func withCaller(ctx context.Context) context.Context { return context.WithValue(ctx, callerKey{}, ctx) }

@@ -88,7 +88,7 @@ type stdio struct {
 func (s *stdio) receive(line []byte) {
 	if limit := s.server.edge.MaxBody; len(line) > limit {
 		refusal := nwp.TooLarge(limit)
-		s.send(rpc.Salvage(line, line[max(0, len(line)-keptEnd):]).Fail(refusal.Status.MCP(), refusal))
+		s.send(rpc.RecoverID(line, line[max(0, len(line)-keptEnd):]).Fail(refusal.Status.MCP(), refusal))
 		return
 	}
 	m, refusal := rpc.Parse(line)

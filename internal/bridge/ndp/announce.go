@@ -21,7 +21,7 @@ const (
 	ttlSeconds      = 300
 )
 
-// Announce is what a bridge says of itself.
+// Announce describes a bridge to a registry.
 type Announce struct {
 	NID       string    `json:"nid"`
 	Addresses []Address `json:"addresses"`

@@ -84,7 +84,7 @@ func (s *Signer) Sign(a Announce, now time.Time) ([]byte, error) {
 	return Sign(frame, s.key)
 }
 
-// next counts in microseconds, which keeps two processes apart and survives the loss of the file.
+// next counts in microseconds, which keeps two processes apart and works without the file.
 // The file covers a clock that is set back. The number stays below 2^53 until the year 2255.
 func (s *Signer) next(now time.Time) (uint64, error) {
 	s.mu.Lock()

@@ -99,7 +99,7 @@ func TestActionOf(t *testing.T) {
 	}
 }
 
-// FuzzDecodeFrame checks that any body gives a client's error, or an action that survives being sent on.
+// FuzzDecodeFrame checks that any body gives a client's error, or an action that can be forwarded.
 func FuzzDecodeFrame(f *testing.F) {
 	for body := range frameCases {
 		f.Add([]byte(body[:min(len(body), 400)]))

@@ -28,7 +28,7 @@ const (
 	flagExtended  = 0x80
 )
 
-// header stands before the payload of a framed body (NCP §3.1).
+// header precedes the payload of a framed body (NCP §3.1).
 type header struct {
 	frameType FrameType
 	flags     byte

@@ -33,7 +33,7 @@ type ActionSpec struct {
 	DefaultTimeout int64          `json:"timeout_ms_default,omitzero"`
 	MaxTimeout     int64          `json:"timeout_ms_max,omitzero"`
 	ParamsSchema   jsontext.Value `json:"params_schema,omitzero"`
-	// ReadOnly is no part of NWP. It lets an MCP client run anpctl's own tools without asking.
+	// ReadOnly is not part of NWP. It lets an MCP client run anpctl's own tools without asking.
 	ReadOnly bool `json:"-"`
 }
 

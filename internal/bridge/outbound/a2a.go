@@ -39,7 +39,7 @@ func (c *call) callA2A(ctx context.Context) (answer, error) {
 		dialects = []dialect{version10, version03, firstDrafts}
 	}
 	for i := 0; ; i++ {
-		got, unknown, err := c.postA2A(ctx, dialects[i].method, dialects[i].restate(params, c.params.Get("id").Text()))
+		got, unknown, err := c.postA2A(ctx, dialects[i].method, dialects[i].convert(params, c.params.Get("id").Text()))
 		if !unknown || i == len(dialects)-1 {
 			return got, err
 		}
@@ -64,8 +64,8 @@ func (c *call) postA2A(ctx context.Context, method string, params []byte) (_ ans
 	return rpcAnswer(nps.A2A, h, body, nps.FromA2A, taskFailure), code == nps.RPCMethodNotFound || code == versionNotSupported, nil
 }
 
-// restate writes a send request in this dialect. Whatever is already so keeps its bytes.
-func (d dialect) restate(params wire.Value, taskID string) []byte {
+// convert writes a send request in this dialect. Whatever is already so keeps its bytes.
+func (d dialect) convert(params wire.Value, taskID string) []byte {
 	message := params.Get("message")
 	if message.Kind() != wire.Object {
 		return params.Raw()

@@ -49,7 +49,7 @@ func (h head) members(success bool) []wire.Member {
 	}
 }
 
-// failure maps an HTTP status that is no success. An NWP node's own error body is more exact.
+// failure maps an HTTP status that is not a success. An NWP node's own error body is more exact.
 func (h head) failure(body wire.Value) *nps.Error {
 	if h.succeeded() {
 		return nil
@@ -59,9 +59,9 @@ func (h head) failure(body wire.Value) *nps.Error {
 	return failure
 }
 
-// sharpen prefers the HTTP status to that of a JSON-RPC code where it says more. Servers put a
+// refine prefers the HTTP status to that of a JSON-RPC code where it says more. Servers put a
 // catch-all code in a 429 or a 503, and codes of their own in a 401 or a 403.
-func (h head) sharpen(status nps.Status) nps.Status {
+func (h head) refine(status nps.Status) nps.Status {
 	vague := status == nps.Internal || status == nps.DownstreamUnavailable
 	if h.status == http.StatusUnauthorized || h.status == http.StatusForbidden || vague && !h.succeeded() {
 		return nps.FromHTTP(h.status)
@@ -94,11 +94,11 @@ func rpcAnswer(protocol string, h head, body []byte, fromCode func(int) nps.Stat
 	failed := false
 	switch {
 	case isRPCError:
-		a.failure = rpcFailure(h.sharpen(fromCode(int(code))), fault)
+		a.failure = rpcFailure(h.refine(fromCode(int(code))), fault)
 	case !h.succeeded():
 		a.failure = h.failure(response)
 	case !result.Exists():
-		a.failure = nps.Errorf(nps.CodeUpstreamFailed, "the endpoint's answer is no JSON-RPC response")
+		a.failure = nps.Errorf(nps.CodeUpstreamFailed, "the endpoint's answer is not a JSON-RPC response")
 	default:
 		failed, a.failure = failureIn(result)
 	}

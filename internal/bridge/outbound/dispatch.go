@@ -118,7 +118,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context, action nwp.Action) ([]byte, e
 	ctx, cancel := context.WithTimeout(ctx, min(cmp.Or(action.Timeout, defaultTimeout), d.config.Timeout))
 	defer cancel()
 	got, err := c.perform(ctx)
-	// Hanging up can itself make a server answer, and that answer is too late (NWP §16.5.2).
+	// Disconnecting can itself make a server answer, and that answer is too late (NWP §16.5.2).
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, c.explain(ctx, err)
 	}

@@ -46,26 +46,26 @@ func (c *call) callGRPC(ctx context.Context) (answer, error) {
 	ctx = metadata.NewOutgoingContext(ctx, toMetadata(c.header))
 
 	var messages codec = jsonCodec{}
-	var unreflected error
+	var reflectErr error
 	if choice != "json" {
 		if reflected, err := reflectMethod(ctx, conn, service, method); err == nil {
 			messages = reflected
 		} else {
-			unreflected = err
+			reflectErr = err
 		}
 	}
-	if _, final := errors.AsType[*nps.Error](unreflected); final {
-		return answer{}, unreflected
+	if _, final := errors.AsType[*nps.Error](reflectErr); final {
+		return answer{}, reflectErr
 	}
-	got, err := answer{}, unreflected
-	if choice != "proto" || unreflected == nil {
+	got, err := answer{}, reflectErr
+	if choice != "proto" || reflectErr == nil {
 		got, err = c.invoke(ctx, conn, messages)
 	}
 	if cause := dialErr.Load(); cause != nil && err != nil {
 		return answer{}, *cause
 	}
-	if got.failure != nil && got.failure.Status == nps.Internal && unreflected != nil {
-		got.failure.Message += " (sent as application/grpc+json, because reflection failed: " + status.Convert(unreflected).Message() + ")"
+	if got.failure != nil && got.failure.Status == nps.Internal && reflectErr != nil {
+		got.failure.Message += " (sent as application/grpc+json, because reflection failed: " + status.Convert(reflectErr).Message() + ")"
 	}
 	return got, err
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
-// mcpLink is the library's way to one endpoint. It holds every request to the policy and the
+// mcpLink is the library's way to one endpoint. It checks every request against the policy and the
 // deadline, and remembers what the library does not report.
 type mcpLink struct {
 	*call
@@ -33,7 +33,7 @@ type mcpLink struct {
 
 type linkState struct {
 	head
-	body    []byte // of a response that is no success
+	body    []byte // of a response that is not a success
 	err     error
 	version string // once the handshake has settled it
 }
@@ -50,7 +50,7 @@ type handshake func(mcp.Connection) (greeting []byte, meta []wire.Member, ok boo
 
 // session returns the response to the call, or to a handshake that failed.
 func (l *mcpLink) session(t mcp.Transport, open handshake, method string, params []byte) ([]byte, error) {
-	l.speak("")
+	l.setVersion("")
 	conn, err := t.Connect(l.ctx)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (l *mcpLink) session(t mcp.Transport, open handshake, method string, params
 }
 
 // close ends the session also after the deadline. It waits for half of the time that is left at
-// most, so that a slow goodbye does not turn an answer into a timeout.
+// most, so that a slow close does not turn an answer into a timeout.
 func (l *mcpLink) close(conn mcp.Connection) {
 	closed := make(chan error, 1)
 	go func() { closed <- conn.Close() }()
@@ -90,7 +90,7 @@ func (l *mcpLink) initialize(conn mcp.Connection) ([]byte, []wire.Member, bool, 
 	if !greeting.Get("result").Exists() {
 		return response, nil, false, err
 	}
-	l.speak(cmp.Or(greeting.Find("/result/protocolVersion").Text(), mcpVersion))
+	l.setVersion(cmp.Or(greeting.Find("/result/protocolVersion").Text(), mcpVersion))
 	err = conn.Write(l.ctx, &jsonrpc.Request{Method: "notifications/initialized"})
 	return response, nil, err == nil, err
 }
@@ -110,8 +110,8 @@ func (l *mcpLink) clientInfo() []byte {
 	return wire.NewObject(wire.SetText("name", "anpctl-bridge"), wire.SetText("version", l.config.Version))
 }
 
-// speak sets the version that requests name in their header.
-func (l *mcpLink) speak(version string) {
+// setVersion sets the version that requests name in their header.
+func (l *mcpLink) setVersion(version string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.last.version = version
@@ -128,7 +128,7 @@ func (l *mcpLink) ask(conn mcp.Connection, id []byte, method string, params []by
 		switch m := message.(type) {
 		case *jsonrpc.Response:
 			if _, fromServer := errors.AsType[*jsonrpc.Error](m.Error); m.Error != nil && !fromServer {
-				return nil, m.Error // the library's word for a stream that ended early
+				return nil, m.Error // the library's error for a stream that ended early
 			}
 			return jsonrpc.EncodeMessage(m)
 		case *jsonrpc.Request:
@@ -162,7 +162,7 @@ func (l *mcpLink) RoundTrip(r *http.Request) (*http.Response, error) {
 			response.Body = io.NopCloser(bytes.NewReader(state.body))
 		}
 	}
-	// How the session ends is no part of the answer.
+	// How the session ends is not part of the answer.
 	if r.Method != http.MethodDelete {
 		l.mu.Lock()
 		l.last = state

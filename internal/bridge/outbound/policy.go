@@ -15,7 +15,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
-// policy says which endpoints may be called (NWP §16.5.2). Each rule only takes away.
+// policy says which endpoints may be called (NWP §16.5.2). Each rule only restricts.
 type policy struct {
 	httpsOnly  bool
 	publicOnly bool         // the dialer checks what a name resolves to

@@ -16,7 +16,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
-// Message is a JSON-RPC message from a client. Only a call is owed an answer.
+// Message is a JSON-RPC message from a client. Only a call gets a response.
 type Message struct {
 	Root, ID, Params wire.Value
 	Method           string
@@ -28,14 +28,14 @@ func (m Message) IsCall() bool { return m.Method != "" && m.ID.Exists() }
 // IsBatch reports whether the message is an array, of which nothing else was read.
 func (m Message) IsBatch() bool { return m.Root.Kind() == wire.Array }
 
-// Parse reads a message. If it is none, refusal is the response to send.
+// Parse reads a message. If it is invalid, refusal is the response to send.
 func Parse(text []byte) (m Message, refusal []byte) {
 	root, err := wire.Parse(text)
 	switch {
 	case err == nil:
 		return messageOf(root)
 	case nwp.IsJSON(text): // so its sender waits for an answer with its id
-		return m, Salvage(text, text).Invalid("the request is not I-JSON: " + nwp.Problem(err))
+		return m, RecoverID(text, text).Invalid("the request is not I-JSON: " + nwp.Problem(err))
 	}
 	return m, m.Fail(nps.RPCParseError, nps.Errorf(nps.CodeBodyMalformed, "the request cannot be parsed: %s", nwp.Problem(err)))
 }
@@ -53,9 +53,9 @@ func messageOf(root wire.Value) (m Message, refusal []byte) {
 	return m, nil
 }
 
-// Salvage finds the id of a message that cannot be read whole, so that its sender is not left
+// RecoverID finds the id of a message that cannot be read whole, so that its sender is not left
 // waiting. Clients write the id before the parameters, or last of all.
-func Salvage(start, end []byte) Message {
+func RecoverID(start, end []byte) Message {
 	if last := bytes.LastIndex(end, []byte(`"id"`)); last >= 0 {
 		if rest, err := wire.ParseObject(append([]byte("{"), end[last:]...)); err == nil {
 			return withID(rest.Get("id"))
@@ -82,7 +82,7 @@ func withID(id wire.Value) Message {
 // maxBatch bounds the work and the answers that one request can ask for.
 const maxBatch = 32
 
-// Batch answers the calls of a batch side by side. It returns nil if there is nothing to send.
+// Batch answers the calls of a batch concurrently. It returns nil if there is nothing to send.
 func (m Message) Batch(answer func(Message) []byte) []byte {
 	if count := m.Root.Len(); count == 0 || count > maxBatch {
 		return m.Invalid(fmt.Sprintf("a batch holds from 1 to %d messages", maxBatch))
@@ -114,7 +114,7 @@ func (m Message) Fail(code int, err *nps.Error) []byte {
 	return m.failure(code, err.Error(), err.JSON())
 }
 
-// Invalid returns the response to what is no usable request.
+// Invalid returns the response to an invalid request.
 func (m Message) Invalid(problem string) []byte {
 	return m.Fail(nps.RPCInvalidRequest, nps.Errorf(nps.CodeBodyMalformed, "%s", problem))
 }
@@ -168,7 +168,7 @@ func (e Edge) Failing(err error) http.Handler {
 	})
 }
 
-// Answer sends a response in HTTP 200, unless the message is owed none.
+// Answer sends a response in HTTP 200, unless the message needs none.
 func Answer(w http.ResponseWriter, m Message, response []byte) {
 	if response != nil && (m.IsCall() || m.IsBatch()) {
 		nwp.Write(w, http.StatusOK, "application/json", response)

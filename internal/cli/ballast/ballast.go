@@ -1,4 +1,4 @@
-// Package ballast spaces out garbage collection in a process that keeps next to nothing alive, where
+// Package ballast spaces out garbage collection in a process that has a tiny live heap, where
 // the collector would otherwise run hundreds of times a second.
 package ballast
 

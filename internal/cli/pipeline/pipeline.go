@@ -23,7 +23,7 @@ type Stages[R any] struct {
 }
 
 // Run reads source to its end. A batch holds only what has already arrived, so a slow writer gets
-// each answer at once. After an error, a read that is under way is left to end by itself.
+// each answer at once. After an error, a read in progress is left to end by itself.
 func Run[R any](ctx context.Context, source io.Reader, stages Stages[R]) error {
 	emit := func(items []wire.Item, results []R) error {
 		for i, result := range results {

@@ -81,7 +81,7 @@ func (r *Relay) rewrite(p *httputil.ProxyRequest) {
 			p.Out.Header.Set("Origin", r.upstream.Scheme+"://"+r.upstream.Host)
 		}
 	}
-	// What is compressed could not be read along.
+	// Compressed traffic could not be inspected.
 	p.Out.Header.Del("Sec-WebSocket-Extensions")
 	p.Out.Header.Set("Accept-Encoding", "identity")
 }

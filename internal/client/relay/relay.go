@@ -1,6 +1,6 @@
 // Package relay sits between somebody's agent and its server, and reports what passes.
 //
-// After a WebSocket upgrade the relay copies bytes and only reads along. It answers no ping and
+// After a WebSocket upgrade the relay copies bytes and only observes them. It answers no ping and
 // writes no close frame of its own, so each side learns about the other just what it would learn
 // without the relay. It holds no credentials: a caller reaches the server as itself.
 package relay
@@ -43,7 +43,7 @@ type Relay struct {
 	WSURL string // what it should open a socket to
 
 	upstream  *url.URL
-	transport vouching
+	transport signingTransport
 	server    *http.Server
 	stop      context.CancelFunc
 	requests  atomic.Int64
@@ -79,7 +79,7 @@ func Start(c Config) (*Relay, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Relay{
 		URL: own.String(), WSURL: "ws" + strings.TrimPrefix(own.String(), "http"),
-		upstream: upstream, transport: vouching{c.Transport.Anonymous(), c.TLS}, stop: stop, onFrame: c.OnFrame,
+		upstream: upstream, transport: signingTransport{c.Transport.Anonymous(), c.TLS}, stop: stop, onFrame: c.OnFrame,
 	}
 	r.server = &http.Server{
 		Handler:           http.HandlerFunc(r.serve),
@@ -91,13 +91,13 @@ func Start(c Config) (*Relay, error) {
 	return r, nil
 }
 
-// vouching lets a local endpoint of the same home accept a hop signature that was made for the relay.
-type vouching struct {
+// signingTransport lets a local endpoint of the same home accept a hop signature that was made for the relay.
+type signingTransport struct {
 	*transport.Transport
 	own *tls.Config
 }
 
-func (v vouching) RoundTrip(out *http.Request) (*http.Response, error) {
+func (v signingTransport) RoundTrip(out *http.Request) (*http.Response, error) {
 	local := out.URL.Scheme == "https" && netguard.IsLoopbackHost(out.URL.Host)
 	// The Host must be the relay's own, or any program could bring here a signature that was made for it.
 	forRelay := out.Header.Get("Signature") != "" && localca.NamesListener(out, out.Host)
@@ -155,7 +155,7 @@ func trustUpstream(t *transport.Transport, text string) (*url.URL, error) {
 		return nil, err
 	}
 	if u.User != nil || u.RawQuery != "" {
-		return nil, errors.New("a relay lends its callers no token or password: " +
+		return nil, errors.New("a relay adds no token or password for its callers: " +
 			"take the query and user name out of the server's URL, and let the agent send its own")
 	}
 	return transport.WithScheme(u, false), nil

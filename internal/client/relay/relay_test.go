@@ -125,7 +125,7 @@ func TestPOSTPassesAsItCameAndBorrowsNothing(t *testing.T) {
 		t.Errorf("the server got %s%s with %v", in.Host, in.RequestURI, in.Header)
 	}
 	if len(in.TLS.PeerCertificates) > 0 || len(in.Header) != 3 {
-		t.Errorf("the relay lent %d certificates, or added to %v", len(in.TLS.PeerCertificates), in.Header)
+		t.Errorf("the relay presented %d certificates, or added to %v", len(in.TLS.PeerCertificates), in.Header)
 	}
 	asked, answered := r.expect(capture.Message, capture.ToServer, body), r.expect(capture.Message, capture.ToClient, answer)
 	if asked.Connection != answered.Connection || asked.HTTP.Status != 0 || answered.HTTP.Status != status {

@@ -38,7 +38,7 @@ func TestServerCertificateNamesLoopbackOnly(t *testing.T) {
 		}
 	}
 	if _, err := leaf.Verify(x509.VerifyOptions{Roots: ensure(t, t.TempDir()).Pool()}); err == nil {
-		t.Error("another home's CA vouches for it")
+		t.Error("another home's CA verifies it")
 	}
 }
 

@@ -121,15 +121,15 @@ func (d *Dialer) addresses(ctx context.Context, host string) (addrs []netip.Addr
 	return addrs, err
 }
 
-// patience is how long an address may stay silent while there is another one to try.
-const patience = 3 * time.Second
+// dialTimeout is how long an address may stay silent while there is another one to try.
+const dialTimeout = 3 * time.Second
 
 func (d *Dialer) dialAny(ctx context.Context, network string, addrs []netip.Addr, port string) (net.Conn, error) {
 	var first error
 	for i, addr := range addrs {
 		attempt, cancel := ctx, func() {}
 		if i < len(addrs)-1 {
-			attempt, cancel = context.WithTimeout(ctx, patience)
+			attempt, cancel = context.WithTimeout(ctx, dialTimeout)
 		}
 		conn, err := d.dial(attempt, network, net.JoinHostPort(addr.Unmap().String(), port))
 		cancel()

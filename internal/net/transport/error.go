@@ -37,7 +37,7 @@ type dialError struct{ error }
 
 func (e dialError) Unwrap() error { return e.error }
 
-// Explain puts into words why an exchange with u failed, be it in RoundTrip or while reading the answer.
+// Explain says why an exchange with u failed, in RoundTrip or while reading the answer.
 func (t *Transport) Explain(u *url.URL, err error) *Error {
 	if explained, ok := errors.AsType[*Error](err); ok {
 		return explained
@@ -52,7 +52,7 @@ func (t *Transport) Explain(u *url.URL, err error) *Error {
 		e = t.explainDial(u, dial.error)
 		e.Unsent = true
 	} else {
-		e = t.explainLoss(u.Host, err)
+		e = t.explainDisconnect(u.Host, err)
 		if (u.Scheme == "http" || u.Scheme == "ws") && errors.Is(err, syscall.ECONNRESET) {
 			e.Advice = "if that port speaks TLS, type https:// or wss://"
 		}
@@ -61,7 +61,7 @@ func (t *Transport) Explain(u *url.URL, err error) *Error {
 	return e
 }
 
-// explainRefusal covers what one side will not do, however often it is asked.
+// explainRefusal covers the failures that no retry can fix.
 func explainRefusal(u *url.URL, err error) *Error {
 	certificate, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, unknownCA := errors.AsType[x509.UnknownAuthorityError](err)
@@ -108,7 +108,7 @@ func (t *Transport) explainDial(u *url.URL, err error) *Error {
 	return e
 }
 
-func (t *Transport) explainLoss(host string, err error) *Error {
+func (t *Transport) explainDisconnect(host string, err error) *Error {
 	timeout, _ := errors.AsType[net.Error](err)
 	switch {
 	case errors.Is(err, context.Canceled):

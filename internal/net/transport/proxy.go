@@ -89,7 +89,7 @@ func (t *Transport) connect(ctx context.Context, dial dialFunc, via *url.URL, ad
 		conn = tls.Client(conn, config)
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	err = askForTunnel(conn, via.User, addr)
+	err = requestTunnel(conn, via.User, addr)
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -100,7 +100,7 @@ func (t *Transport) connect(ctx context.Context, dial dialFunc, via *url.URL, ad
 	return conn, nil
 }
 
-func askForTunnel(conn net.Conn, user *url.Userinfo, addr string) error {
+func requestTunnel(conn net.Conn, user *url.Userinfo, addr string) error {
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: addr}, Host: addr, Header: http.Header{}}
 	if user != nil {
 		password, _ := user.Password()

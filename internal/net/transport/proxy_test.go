@@ -16,7 +16,7 @@ func TestAny2xxOpensATunnel(t *testing.T) {
 			_, _ = http.ReadRequest(bufio.NewReader(far))
 			fmt.Fprintf(far, "HTTP/1.1 %d Whatever\r\n\r\n", status)
 		}()
-		if err := askForTunnel(near, nil, "example.test:443"); (err == nil) != opens {
+		if err := requestTunnel(near, nil, "example.test:443"); (err == nil) != opens {
 			t.Errorf("HTTP %d gave %v", status, err)
 		}
 	}

@@ -52,7 +52,7 @@ type Transport struct {
 	pools map[string]*http.Transport // by loopback host name; "" serves all other hosts
 }
 
-// New checks a configuration and reads the files that it names. It costs next to nothing otherwise.
+// New checks a configuration and reads the files that it names. It does no other slow work.
 func New(config Config) (*Transport, error) {
 	if config.Timeout == 0 {
 		config.Timeout = DefaultTimeout

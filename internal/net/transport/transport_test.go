@@ -62,7 +62,7 @@ func newTransport(t *testing.T, config Config, typed ...string) *Transport {
 	return transport
 }
 
-// get returns the body, or the words of the failure.
+// get returns the body, or the error's text.
 func get(transport *Transport, url string) string {
 	response, err := transport.Client().Get(url)
 	if err != nil {

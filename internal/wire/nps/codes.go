@@ -52,7 +52,7 @@ var codes = []struct {
 		"The bridge has no dispatcher for bridge_target.protocol.",
 		"Use one of the manifest's bridge_protocols, or start the bridge with the protocol in --outbound."},
 	{CodeEndpointInvalid, Unprocessable,
-		"bridge_target.endpoint is no usable URL, or the operator's policy refuses it.",
+		"bridge_target.endpoint is not a usable URL, or the operator's policy refuses it.",
 		"Use a public https URL, or have the operator name the endpoint with --allow."},
 	{CodeUpstreamFailed, DownstreamUnavailable,
 		"The server behind the bridge did not answer, answered too late (NPS-SERVER-TIMEOUT) or answered with an error.",
@@ -107,7 +107,7 @@ var codes = []struct {
 		"Send JSON or MessagePack, unencrypted."},
 }
 
-// Codes returns every code that the bridge sends of its own accord, the eight NWP-BRIDGE-* codes first.
+// Codes returns every code that the bridge sends itself, the eight NWP-BRIDGE-* codes first.
 func Codes() []CodeInfo {
 	infos := make([]CodeInfo, len(codes))
 	for i, c := range codes {

@@ -73,7 +73,7 @@ func ErrorIn(value wire.Value) *Error {
 }
 
 // FailureIn returns the failure that an answer reports, or nil. That is an error frame under any HTTP
-// status, also one with a status that old SDKs invented, or else an HTTP status that is no success.
+// status, also one with a status that old SDKs invented, or else an HTTP status that is not a success.
 func FailureIn(body wire.Value, httpStatus int) *Error {
 	status := body.Get("status").Text()
 	frameType := strings.ToLower(string(body.Get("frame").Raw()))

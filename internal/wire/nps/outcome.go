@@ -9,7 +9,7 @@ import (
 // Outcome is how a request ended (NWP §16.5).
 type Outcome string
 
-// The outcomes. Cancelled means that the caller went away, and beats the others.
+// The outcomes. Cancelled means that the caller went away, and takes precedence.
 const (
 	Succeeded Outcome = "success"
 	Rejected  Outcome = "rejected"
@@ -19,7 +19,7 @@ const (
 
 // Event is the record of one request.
 type Event struct {
-	Subject string // what was asked for, in the caller's words
+	Subject string // what was asked for, as the caller named it
 	Outcome Outcome
 	Err     error
 	Took    time.Duration

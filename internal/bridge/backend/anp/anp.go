@@ -99,7 +99,7 @@ func (n *Node) Invoke(ctx context.Context, action nwp.Action) ([]byte, error) {
 func (n *Node) draft(ctx context.Context, action nwp.Action) (draft catalog.Draft, err error) {
 	method := catalog.Default(action.ID)
 	if method == nil || method.Notification {
-		return draft, nps.Errorf(nps.CodeActionNotFound, "%.80q is no standard ANP request, and the bridge signs no other", action.ID)
+		return draft, nps.Errorf(nps.CodeActionNotFound, "%.80q is not a standard ANP request, and the bridge signs no other", action.ID)
 	}
 	given := map[string]string{}
 	var lifted []wire.Member
@@ -130,7 +130,7 @@ func (n *Node) recipient(ctx context.Context, to string) (string, error) {
 	}
 	name, err := n.Agent.Directory.Parse(to)
 	if err != nil {
-		return "", nps.Errorf(nps.CodeParamsInvalid, "to is %.80q, which is no DID, handle or local identity", to)
+		return "", nps.Errorf(nps.CodeParamsInvalid, "to is %.80q, which is not a DID, handle or local identity", to)
 	}
 	did, err := n.Agent.Directory.DID(ctx, name)
 	if err != nil {

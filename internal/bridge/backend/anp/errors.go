@@ -18,7 +18,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
-// statuses gives the class of ANP's errors. One that is not here found fault with the request's
+// statuses gives the class of ANP's errors. One that is not here rejected the request's
 // content, and is NPS-CLIENT-UNPROCESSABLE.
 var statuses = []struct {
 	status nps.Status

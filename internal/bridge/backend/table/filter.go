@@ -107,7 +107,7 @@ func condition(operand wire.Value) (predicate, error) {
 	case operator == "$regex" && kind == wire.String:
 		return pattern(operand.Text())
 	}
-	return nil, invalid("%s is no known operator, or cannot take %s", operand.Pointer(), kind)
+	return nil, invalid("%s is not a known operator, or cannot take %s", operand.Pointer(), kind)
 }
 
 // is holds for a value whose comparison with operand has one of the signs.

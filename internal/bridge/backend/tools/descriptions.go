@@ -11,7 +11,7 @@ func (n *node) tools() []tool {
 		description: "Check the shape of an Agent Network Protocol (ANP) JSON-RPC request, notification or response against the specification. " +
 			"Use it on a message that your code builds, or that a server refused as invalid. It checks no signature (use verify) and needs no network. " +
 			"data has one report for each message: ok, and findings with the rule, JSON Pointer, line, the fix and the error code that a server would answer.",
-		params: []param{message, {name: "unsigned", kind: wire.Bool, description: "True if the request is yet to be signed, so that a missing origin proof is no fault."}},
+		params: []param{message, {name: "unsigned", kind: wire.Bool, description: "True if the request is not signed yet, so that a missing origin proof is not an error."}},
 	}, {
 		id: "verify", run: n.verify,
 		description: "Check every signature in an ANP message, signed object or DID document, and name the signer's mistake. " +

@@ -59,7 +59,7 @@ func explain(_ context.Context, topic string, _ wire.Value) (records []any, err 
 		return []any{decoded}, nil
 	}
 	if bytes.HasPrefix(text, []byte("{")) {
-		return nil, invalid("the topic is JSON, but no error response; lint says what else it is")
+		return nil, invalid("the topic is JSON, but not an error response; lint says what else it is")
 	}
 	for _, found := range reference.Lookup(string(text), render.Style{}) {
 		records = append(records, found.Value)
