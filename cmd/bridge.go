@@ -50,25 +50,30 @@ var (
 
 func (f *bridgeFlags) bind(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&f.listen, "listen", bridge.DefaultListen, "serve every protocol on `ADDR`; port 0 takes a free one")
+	flags.StringVar(&f.listen, "listen", bridge.DefaultListen,
+		"serve every protocol on `ADDR`; port 0 takes a free one")
 	flags.BoolVar(&f.stdio, "stdio", false, "serve MCP on standard input and output, and open no port")
 	flags.StringArrayVar(&f.nodes, "node", nil, "front the NWP node at a base URL, as `NAME=URL` (repeatable)")
-	flags.StringArrayVar(&f.endpoints, "anp", nil, "front an ANP endpoint, as `NAME=URL`, and sign for its callers (repeatable)")
+	flags.StringArrayVar(&f.endpoints, "anp", nil,
+		"front an ANP endpoint, as `NAME=URL`, and sign for its callers (repeatable)")
 	flags.BoolVar(&f.tools, "tools", false, "offer anpctl's own tools beside --node and --anp")
 	flags.StringSliceVar(&f.inbound, "inbound", inboundProtocols, "serve the protocols in this `LIST`, or none")
 	flags.StringSliceVar(&f.outbound, "outbound", nil, "dispatch to the protocols in this `LIST`: http, mcp, a2a, grpc")
-	flags.StringArrayVar(&f.allow, "allow", nil, "dispatch only under this `URL-PREFIX`, which may be private or plain (repeatable; default: any public https URL)")
+	flags.StringArrayVar(&f.allow, "allow", nil,
+		"dispatch only under this `URL-PREFIX`, which may be private or plain (repeatable; default: any public https URL)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "require the bearer token in this `FILE` from every caller")
 	flags.StringVar(&f.certFile, "tls-cert", "", "serve TLS with the certificate in this PEM `FILE`")
 	flags.StringVar(&f.certKeyFile, "tls-key", "", "the PEM `FILE` with the key of --tls-cert, if that file lacks it")
-	flags.StringArrayVar(&f.nodeTokens, "node-token-file", nil, "present a bearer token to a node, as `NAME=FILE` (repeatable)")
+	flags.StringArrayVar(&f.nodeTokens, "node-token-file", nil,
+		"present a bearer token to a node, as `NAME=FILE` (repeatable)")
 	flags.StringVar(&f.agent, "agent-nid", "", "tell nodes that the caller is this `NID`, in X-NWP-Agent")
 	flags.StringVar(&f.nid, "nid", bridge.DefaultNID, "the bridge's own `NID`")
 	flags.IntVar(&f.maxBodyMiB, "max-body", bridge.DefaultMaxBody>>20, "refuse a request of more than this many `MiB`")
 	f.network.bind(command)
 	_ = flags.MarkHidden("endpoint")
 	for flag, values := range map[string][]string{
-		"listen": {bridge.DefaultListen, "127.0.0.1:0"}, "inbound": append(slices.Clip(inboundProtocols), "none"), "outbound": outboundProtocols,
+		"listen":  {bridge.DefaultListen, "127.0.0.1:0"},
+		"inbound": append(slices.Clip(inboundProtocols), "none"), "outbound": outboundProtocols,
 		"node": nil, "anp": nil, "allow": nil, "agent-nid": nil, "nid": nil, "max-body": nil,
 	} {
 		_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
@@ -106,6 +111,7 @@ func (f *bridgeFlags) config() (config bridge.Config, err error) {
 }
 
 func (f *bridgeFlags) checkCombination(declared nps.Declaration) error {
+	usesPort := len(declared.Outbound) > 0 || f.network.command.Flags().Changed("listen")
 	switch {
 	case f.network.endpoint != "":
 		return usagef("name an ANP endpoint with --anp NAME=URL, not --endpoint")
@@ -115,7 +121,7 @@ func (f *bridgeFlags) checkCombination(declared nps.Declaration) error {
 		return usagef("--tls-key needs --tls-cert")
 	case len(f.allow) > 0 && len(declared.Outbound) == 0:
 		return usagef("--allow limits what --outbound reaches, and no protocol is outbound")
-	case f.stdio && (len(declared.Outbound) > 0 || !slices.Contains(declared.Inbound, nps.MCP) || f.network.command.Flags().Changed("listen")):
+	case f.stdio && (usesPort || !slices.Contains(declared.Inbound, nps.MCP)):
 		return usagef("--stdio serves MCP alone and opens no port, so it goes with neither --listen nor --outbound, and needs mcp in --inbound")
 	}
 	return nil

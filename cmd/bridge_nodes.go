@@ -20,9 +20,10 @@ func (a *app) bridgeNodes(f *bridgeFlags, config bridge.Config) (*backend.Set, e
 	if actsAsUser := len(f.endpoints)+len(f.nodeTokens) > 0; actsAsUser && !f.stdio && config.Token == "" {
 		return nil, usagef("with --anp or --node-token-file, any program that reaches the port could act as you; add --token-file FILE, or use --stdio")
 	}
-	set := backend.NewSet(backend.Config{Timeout: config.Timeout, Record: config.Record, Notef: func(format string, args ...any) {
+	notef := func(format string, args ...any) {
 		a.notef("note: %s", safetext.Clip(fmt.Sprintf(format, args...), 600))
-	}})
+	}
+	set := backend.NewSet(backend.Config{Timeout: config.Timeout, Record: config.Record, Notef: notef})
 	resolver, err := a.callersResolver(&f.network)
 	if err != nil {
 		return nil, err
@@ -45,12 +46,14 @@ func (a *app) callersResolver(f *networkFlags) (*keys.WebResolver, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--did-doc: %w", err)
 	}
-	t, err := a.transport(&transportFlags{mapHosts: f.mapHosts, caFiles: f.caFiles, timeout: f.timeout, verbose: f.verbose})
+	flags := transportFlags{mapHosts: f.mapHosts, caFiles: f.caFiles, timeout: f.timeout, verbose: f.verbose}
+	t, err := a.transport(&flags)
 	if err != nil {
 		return nil, err
 	}
 	store, _ := a.store() // without a home there are no local identities
-	return keys.NewWebResolver(keys.ResolverOptions{Given: given, Store: store, Offline: f.offline, Client: t.Client()}), nil
+	options := keys.ResolverOptions{Given: given, Store: store, Offline: f.offline, Client: t.Client()}
+	return keys.NewWebResolver(options), nil
 }
 
 func (a *app) addRemoteNodes(set *backend.Set, f *bridgeFlags) error {
@@ -60,7 +63,8 @@ func (a *app) addRemoteNodes(set *backend.Set, f *bridgeFlags) error {
 	}
 	remotes := map[string]*backend.Remote{}
 	err = eachNamed("--node", "URL", f.nodes, func(name, address string) error {
-		if scheme, _, found := strings.Cut(strings.ToLower(address), "://"); found && scheme != "https" && scheme != "http" {
+		scheme, _, found := strings.Cut(strings.ToLower(address), "://")
+		if found && scheme != "https" && scheme != "http" {
 			return errors.New("a node is reached at its base URL, such as https://example.com:17433/orders")
 		}
 		u, err := t.TrustURL(address)

@@ -107,7 +107,8 @@ func (a *app) showBridge(at bridge.Addresses, config bridge.Config) error {
 		row("nodes", strings.Join(config.Nodes.Names(), ", "))
 	}
 	if len(config.Declared.Outbound) > 0 {
-		row("outbound", strings.Join(config.Declared.Outbound, ", ")+" to "+cmp.Or(strings.Join(config.Allow, ", "), "public https URLs"))
+		row("outbound", strings.Join(config.Declared.Outbound, ", ")+" to "+
+			cmp.Or(strings.Join(config.Allow, ", "), "public https URLs"))
 	}
 	if config.Token != "" {
 		row("token", "required")
@@ -116,7 +117,8 @@ func (a *app) showBridge(at bridge.Addresses, config bridge.Config) error {
 }
 
 func (a *app) showBridgeEvent(event nps.Event) {
-	line := fmt.Sprintf("%-9s %s (%.1f ms)", event.Outcome, safetext.Clip(event.Subject, 120), event.Took.Seconds()*1000)
+	line := fmt.Sprintf("%-9s %s (%.1f ms)",
+		event.Outcome, safetext.Clip(event.Subject, 120), event.Took.Seconds()*1000)
 	if event.Err != nil {
 		line += ": " + safetext.Clip(event.Err.Error(), 400)
 	}

@@ -168,7 +168,8 @@ func (s *callStream) keep(call *streamCall, code int) {
 func (s *callStream) summarize() {
 	_ = s.out.Flush()
 	s.stderr.progress("")
-	if retries := s.retries.Load(); s.count > 1 && (s.answered < s.count || retries > 0 || s.stderr.terminal) && !s.caller.dryRun {
+	retries := s.retries.Load()
+	if s.count > 1 && !s.caller.dryRun && (s.answered < s.count || retries > 0 || s.stderr.terminal) {
 		parts := []string{fmt.Sprintf("%d envelopes: %d succeeded", s.count, s.answered)}
 		if failed := s.count - s.answered; failed > 0 {
 			parts = append(parts, fmt.Sprintf("%d did not", failed))

@@ -91,7 +91,9 @@ func (s *stream) complain(item wire.Item, findings ...inspect.Finding) {
 // eachMessage runs work over the messages in files, on all cores, and emit on each result in input
 // order. A file without any message gives one empty item. A file that cannot be read is reported,
 // and the others still go through.
-func eachMessage[R any](ctx context.Context, s *stream, files []string, work func([]wire.Item) []R, emit func(wire.Item, R) error) error {
+func eachMessage[R any](ctx context.Context, s *stream, files []string,
+	work func([]wire.Item) []R, emit func(wire.Item, R) error,
+) error {
 	if len(files) == 0 {
 		files = []string{"-"}
 	}
@@ -144,7 +146,8 @@ func (s *stream) newMeter() func() {
 	return func() {
 		if now := time.Now(); now.After(due) {
 			due = now.Add(100 * time.Millisecond)
-			s.stderr.progress(fmt.Sprintf("%d messages, %.0f a second", s.count, float64(s.count)/now.Sub(start).Seconds()))
+			s.stderr.progress(fmt.Sprintf("%d messages, %.0f a second",
+				s.count, float64(s.count)/now.Sub(start).Seconds()))
 		}
 	}
 }

@@ -58,9 +58,11 @@ message is wrong, and 4 if the only trouble is a DID document that is unreachabl
 	flags := command.Flags()
 	flags.StringVar(&o.proxy, "proxy", "", "relay to the URL from this loopback `ADDR`, and show what passes")
 	flags.StringVar(&o.record, "record", "", "write every frame to this new capture `FILE`")
-	flags.StringVar(&o.filter, "filter", "", "show only the frames that pass `EXPR`: text, method:, from:, to:, id:, conn:, rule:, is:error")
+	flags.StringVar(&o.filter, "filter", "",
+		"show only the frames that pass `EXPR`: text, method:, from:, to:, id:, conn:, rule:, is:error")
 	flags.BoolVar(&o.demo, "demo", false, "show traffic between two throw-away agents and a local endpoint")
-	_ = command.RegisterFlagCompletionFunc("proxy", cobra.FixedCompletions([]string{"127.0.0.1:8443"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("proxy",
+		cobra.FixedCompletions([]string{"127.0.0.1:8443"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.RegisterFlagCompletionFunc("filter", completeFilter)
 	o.at.bind(command)
 	o.network.bind(command)
@@ -90,7 +92,8 @@ func (a *app) runInspect(ctx context.Context, o *inspectOptions, argument string
 	}
 	defer source.close()
 
-	config := traffic.Config{At: o.at.Time, AtCreated: o.at.created, Live: source.live, InOrder: !source.live && !onScreen}
+	config := traffic.Config{At: o.at.Time, AtCreated: o.at.created, Live: source.live}
+	config.InOrder = !source.live && !onScreen
 	if config.Resolver, err = a.directory(&o.network.documentFlags, &o.network.transportFlags); err != nil {
 		return err
 	}
@@ -138,7 +141,9 @@ func (a *app) hasScreen() bool {
 	return false
 }
 
-func (a *app) inspectOnScreen(ctx context.Context, source *trafficSource, config traffic.Config, filter *traffic.Filter, recording string) error {
+func (a *app) inspectOnScreen(ctx context.Context, source *trafficSource,
+	config traffic.Config, filter *traffic.Filter, recording string,
+) error {
 	// Left alone, the collector would let a full log take twice its size. It does not count the
 	// program's code, and a large frame can arrive while it runs.
 	const unseen = 72 << 20
@@ -148,8 +153,9 @@ func (a *app) inspectOnScreen(ctx context.Context, source *trafficSource, config
 	log := traffic.NewLog(traffic.MaxFrames, traffic.MaxBytes)
 	judge := traffic.NewJudge(config, log)
 	screen := tui.Config{
-		Log: log, Filter: filter, Title: source.name, Recording: recording, Follow: source.live || source.pausing, Color: a.stdout.Color,
-		Explain: judge.Explain, Save: judge.Save, Copy: tui.Clipboard(a.stdout.writer, a.getenv("SSH_CONNECTION") != ""),
+		Log: log, Filter: filter, Title: source.name, Recording: recording,
+		Follow: source.live || source.pausing, Color: a.stdout.Color, Explain: judge.Explain, Save: judge.Save,
+		Copy: tui.Clipboard(a.stdout.writer, a.getenv("SSH_CONNECTION") != ""),
 	}
 	if source.composer != nil {
 		screen.Composer = source.composer

@@ -70,7 +70,8 @@ func (a *app) inspectInLines(ctx context.Context, source *trafficSource, config 
 			// The output remembers a failure. A file or pipe has one line for each message, and no more.
 			if source.live && a.json {
 				report := inspect.Report{OK: true, Findings: []inspect.Finding{f}}
-				_ = s.writeJSON(&frameLine{reportLine: reportLine{Source: s.source, Line: number, Report: report}, Frame: number, Kind: inspect.Request, Late: true})
+				line := reportLine{Source: s.source, Line: number, Report: report}
+				_ = s.writeJSON(&frameLine{reportLine: line, Frame: number, Kind: inspect.Request, Late: true})
 				return
 			}
 			_ = s.out.Flush()
@@ -111,7 +112,8 @@ func (s *stream) printFrame(e *traffic.Entry, live bool) error {
 	line := frameLine{
 		reportLine: reportLine{Source: s.source, Line: cmp.Or(e.Line, e.Number), Report: e.Report},
 		Frame:      e.Number, Time: e.Time.UTC(), Connection: e.Connection, Direction: e.Direction,
-		Kind: cmp.Or(summary.Kind, inspect.Unreadable), Method: e.Method(), Sender: summary.Sender, Target: summary.Target,
+		Kind: cmp.Or(summary.Kind, inspect.Unreadable), Method: e.Method(),
+		Sender: summary.Sender, Target: summary.Target,
 		Answers: e.Partner, LatencyMS: float64(e.Latency.Microseconds()) / 1000, ProofMasked: e.ProofMasked,
 	}
 	if summary.ID != "" {
@@ -131,14 +133,16 @@ func describeFrame(style render.Style, e *traffic.Entry) string {
 	summary := &e.Report.Summary
 	var parties string
 	if summary.Sender != "" || summary.Target != "" {
-		parties = cmp.Or(traffic.ShortDID(summary.Sender, didCells), "?") + " to " + cmp.Or(traffic.ShortDID(summary.Target, didCells), "the endpoint")
+		parties = cmp.Or(traffic.ShortDID(summary.Sender, didCells), "?") + " to " +
+			cmp.Or(traffic.ShortDID(summary.Target, didCells), "the endpoint")
 	}
 	if e.Partner != 0 {
 		parties = strings.TrimSpace("#" + strconv.Itoa(e.Partner) + " " + traffic.Latency(e.Latency))
 	}
 	remark := e.Remark()
 	if worst := e.Worst(); worst != nil {
-		remark = strings.TrimSuffix(fmt.Sprintf("%s[%s]: %s; %s", worst.Severity, worst.Rule, safetext.Clip(worst.Message, 600), render.Diagnosis(*worst)), "; ")
+		remark = fmt.Sprintf("%s[%s]: %s", worst.Severity, worst.Rule, safetext.Clip(worst.Message, 600))
+		remark = strings.TrimSuffix(remark+"; "+render.Diagnosis(*worst), "; ")
 		if others := len(e.Report.Findings) - 1; others > 0 {
 			remark += fmt.Sprintf(" (and %d more)", others)
 		}
@@ -147,7 +151,8 @@ func describeFrame(style render.Style, e *traffic.Entry) string {
 		}
 	}
 	parts := []string{
-		style.Faint(e.When()), "#" + strconv.Itoa(e.Number), safetext.Clip(e.Connection, 40), strings.TrimSpace(e.Arrow() + " " + e.Title()), parties,
+		style.Faint(e.When()), "#" + strconv.Itoa(e.Number), safetext.Clip(e.Connection, 40),
+		strings.TrimSpace(e.Arrow() + " " + e.Title()), parties,
 		e.Paint(style, strings.TrimSpace(e.Mark()+" "+e.Outcome())), remark,
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ") + "\n"

@@ -63,7 +63,8 @@ func (c Config) Announcement() (ndp.Announce, error) {
 	host, portText, err := net.SplitHostPort(c.Listen)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil {
-		return ndp.Announce{}, fmt.Errorf("the address %q is not of the form HOST:PORT, such as %s", c.Listen, DefaultListen)
+		return ndp.Announce{}, fmt.Errorf("the address %q is not of the form HOST:PORT, such as %s",
+			c.Listen, DefaultListen)
 	}
 	if !netguard.IsLoopbackHost(host) && (c.Token == "" || c.Certificate == nil) {
 		return ndp.Announce{}, fmt.Errorf("%s is not a loopback address, so it needs a token and TLS: --token-file, --tls-cert and --tls-key", c.Listen)
@@ -73,7 +74,8 @@ func (c Config) Announcement() (ndp.Announce, error) {
 			return ndp.Announce{}, errors.New("the certificate names no host that callers could use; listen on one address")
 		}
 	}
-	announce := ndp.Announce{NID: c.NID, Addresses: []ndp.Address{{Host: host, Port: int(port), Protocol: "nwp"}}, Declaration: c.Declared}
+	announce := ndp.Announce{NID: c.NID, Addresses: []ndp.Address{{Host: host, Port: int(port), Protocol: "nwp"}},
+		Declaration: c.Declared}
 	return announce, announce.Check()
 }
 
@@ -114,7 +116,8 @@ func Listen(config Config) (*Bridge, error) {
 		return nil, err
 	}
 	dispatcher, err := outbound.New(outbound.Config{
-		Declared: config.Declared, Allow: config.Allow, Timeout: config.Timeout, Version: config.Version, Roots: config.Roots, Dialer: config.Dialer,
+		Declared: config.Declared, Allow: config.Allow, Timeout: config.Timeout,
+		Version: config.Version, Roots: config.Roots, Dialer: config.Dialer,
 	})
 	if err != nil {
 		return nil, err

@@ -65,9 +65,10 @@ func (b *Bridge) serveManifest(w http.ResponseWriter, r *http.Request) error {
 	base := "nwp://" + r.Host
 	manifest, err := nwp.Manifest{
 		NodeID: b.announce.NID, NodeType: nwp.BridgeNode, DisplayName: "anpctl bridge", Version: b.started.Unix(),
-		Auth:      nwp.Auth{Required: b.config.Token != ""},
-		Endpoints: map[string]string{"invoke": base + "/invoke", "actions": base + "/actions", "schema": base + "/.schema"},
-		Actions:   b.actions(), Declaration: &b.config.Declared, PublicKey: b.config.Signer.PublicKey(),
+		Auth: nwp.Auth{Required: b.config.Token != ""},
+		Endpoints: map[string]string{"invoke": base + "/invoke", "actions": base + "/actions",
+			"schema": base + "/.schema"},
+		Actions: b.actions(), Declaration: &b.config.Declared, PublicKey: b.config.Signer.PublicKey(),
 	}.JSON()
 	return write(w, nwp.MediaManifest, manifest, err)
 }
@@ -80,13 +81,15 @@ func (b *Bridge) serveAnnounce(w http.ResponseWriter, _ *http.Request) error {
 
 func (b *Bridge) serveActions(w http.ResponseWriter, _ *http.Request) error {
 	actions, err := json.Marshal(b.actions())
-	return write(w, "application/json", wire.NewObject(wire.SetText("node_id", b.announce.NID), wire.Set("actions", actions)), err)
+	return write(w, "application/json",
+		wire.NewObject(wire.SetText("node_id", b.announce.NID), wire.Set("actions", actions)), err)
 }
 
 func serveSchema(w http.ResponseWriter, _ *http.Request) error {
 	schema := []byte(outbound.RecordSchema)
 	id, err := nwp.AnchorID(schema)
-	return write(w, "application/json", wire.NewObject(wire.SetText("frame", "0x01"), wire.SetText("anchor_id", id), wire.Set("schema", schema)), err)
+	return write(w, "application/json",
+		wire.NewObject(wire.SetText("frame", "0x01"), wire.SetText("anchor_id", id), wire.Set("schema", schema)), err)
 }
 
 func (b *Bridge) serveInvoke(w http.ResponseWriter, r *http.Request) error {

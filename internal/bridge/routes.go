@@ -32,7 +32,8 @@ func (b *Bridge) handler(ctx context.Context) http.Handler {
 	c := b.config
 	agent := a2aserver.New(c.Nodes, c.Version, c.MaxBody)
 	mcp := b.rpcRoute(nps.MCP, nps.Status.MCP, mcpserver.New(c.Nodes, c.Version, c.MaxBody))
-	card := b.nwpRoute(http.MethodGet, func(w http.ResponseWriter, r *http.Request) error { return b.serveCard(w, r, agent) })
+	card := b.nwpRoute(http.MethodGet,
+		func(w http.ResponseWriter, r *http.Request) error { return b.serveCard(w, r, agent) })
 	manifest := b.nwpRoute(http.MethodGet, b.serveManifest)
 	card.public, manifest.public = true, true
 	query := b.nwpRoute(http.MethodPost, b.serveQuery)
@@ -78,7 +79,8 @@ func (b *Bridge) handler(ctx context.Context) http.Handler {
 var errWrongMethod = errors.New("the path takes another method")
 
 func serveNothing(w http.ResponseWriter, _ *http.Request) {
-	nwp.WriteError(w, nps.Errorf(nps.CodeToolNotFound, "nothing is at this path; MCP is at /mcp, A2A at /a2a, and the NWP manifest at /.nwm"))
+	nwp.WriteError(w, nps.Errorf(nps.CodeToolNotFound,
+		"nothing is at this path; MCP is at /mcp, A2A at /a2a, and the NWP manifest at /.nwm"))
 }
 
 func (b *Bridge) rpcRoute(protocol string, code func(nps.Status) int, server http.Handler) route {
@@ -139,7 +141,8 @@ func (b *Bridge) serveCard(w http.ResponseWriter, r *http.Request, agent *a2aser
 	if err := b.config.Declared.CheckInbound(nps.A2A); err != nil {
 		return err
 	}
-	options := a2aserver.CardOptions{URL: b.scheme() + "://" + r.Host + "/a2a", NeedsToken: b.config.Token != "", Unauthenticated: !b.hasToken(r)}
+	options := a2aserver.CardOptions{URL: b.scheme() + "://" + r.Host + "/a2a",
+		NeedsToken: b.config.Token != "", Unauthenticated: !b.hasToken(r)}
 	card, err := agent.Card(r.Context(), options)
 	return write(w, "application/json", card, err)
 }

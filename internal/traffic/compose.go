@@ -45,7 +45,8 @@ func (c *Composer) Sign(message []byte) ([]byte, error) {
 	name := e.Method.Text()
 	_, target := e.Target()
 	method := catalog.Lookup(name, e.Profile())
-	wanted := e.Auth.Get("origin_proof").Exists() || method == nil && target != "" || method != nil && method.Proof == catalog.ProofRequired
+	wanted := e.Auth.Get("origin_proof").Exists() || method == nil && target != "" ||
+		method != nil && method.Proof == catalog.ProofRequired
 	if !wanted || catalog.IsPush(name) {
 		return wire.Compact(message), nil
 	}
@@ -65,7 +66,8 @@ func Renew(message []byte) ([]byte, error) {
 	id := catalog.NewID("msg")
 	var edits []wire.Member
 	for _, edit := range []wire.Member{
-		wire.SetText("operation_id", id), wire.SetText("message_id", id), wire.SetText("created_at", time.Now().UTC().Format(time.RFC3339)),
+		wire.SetText("operation_id", id), wire.SetText("message_id", id),
+		wire.SetText("created_at", time.Now().UTC().Format(time.RFC3339)),
 	} {
 		if e.Meta.Get(edit.Name).Exists() {
 			edits = append(edits, edit)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -55,8 +54,11 @@ func (e *Entry) Paint(style render.Style, text string) string {
 
 // Worst returns the first error or, failing that, the first warning, or nil.
 func (e *Entry) Worst() *inspect.Finding {
-	for _, severity := range []inspect.Severity{inspect.Error, inspect.Warning} {
-		if i := slices.IndexFunc(e.Report.Findings, func(f inspect.Finding) bool { return f.Severity == severity }); i >= 0 {
+	if first := e.Report.FirstError(); first != nil {
+		return first
+	}
+	for i, f := range e.Report.Findings {
+		if f.Severity == inspect.Warning {
 			return &e.Report.Findings[i]
 		}
 	}
@@ -240,5 +242,6 @@ func clipMiddle(text string, cells int) string {
 		return text
 	}
 	head := max(cells/2, 0)
-	return ansi.Truncate(ansi.Truncate(text, head, "")+"…"+ansi.TruncateLeft(text, size-(cells-head-1), ""), max(cells, 0), "")
+	return ansi.Truncate(ansi.Truncate(text, head, "")+"…"+ansi.TruncateLeft(text, size-(cells-head-1), ""),
+		max(cells, 0), "")
 }

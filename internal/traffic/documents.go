@@ -68,7 +68,8 @@ func (d *documents) offer(text []byte) {
 }
 
 func (d *documents) keep(document keptDocument) {
-	if kind, _ := document.DID().Binding(); kind != keys.Ed25519 || document.Check() != nil || document.CheckProof() != nil {
+	kind, _ := document.DID().Binding()
+	if kind != keys.Ed25519 || document.Check() != nil || document.CheckProof() != nil {
 		return
 	}
 	d.mu.Lock()

@@ -106,7 +106,8 @@ func (e *Entry) withVerdict(report inspect.Report) *Entry {
 func (e *Entry) size() int {
 	const entry, finding, proof, header = 640, 192, 224, 64
 	s := &e.Report.Summary
-	size := entry + len(e.Data) + len(e.Connection) + len(e.Note) + len(s.ID) + len(s.Method) + len(s.Profile) + len(s.SecurityProfile) +
+	size := entry + len(e.Data) + len(e.Connection) + len(e.Note) + len(s.ID) +
+		len(s.Method) + len(s.Profile) + len(s.SecurityProfile) +
 		len(s.Sender) + len(s.TargetKind) + len(s.Target) + len(s.OperationID) + len(s.MessageID) + len(s.ContentType)
 	if e.original != nil {
 		size += e.original.size()

@@ -195,7 +195,8 @@ func findText(text string) test {
 	return func(e *Entry) bool {
 		data := bytes.ToLower(e.Data)
 		return slices.ContainsFunc(spellings, func(s string) bool { return bytes.Contains(data, []byte(s)) }) ||
-			slices.ContainsFunc(e.Report.Findings, func(f inspect.Finding) bool { return contains(f.Message, lower) }) ||
+			slices.ContainsFunc(e.Report.Findings,
+				func(f inspect.Finding) bool { return contains(f.Message, lower) }) ||
 			!e.IsMessage() && contains(e.Title()+" "+e.Remark(), lower)
 	}
 }

@@ -220,7 +220,8 @@ func (j *Judge) expireRequests(ended <-chan struct{}) {
 // Explain checks an entry's proofs again, and records their steps. It may wait for a DID host.
 func (j *Judge) Explain(ctx context.Context, e *Entry) []inspect.Proof {
 	report := j.explainer.VerifyAt(ctx, e.judged(), e.judgedAt)
-	replayed := slices.ContainsFunc(e.Report.Findings, func(f inspect.Finding) bool { return f.Rule == inspect.RuleProofReplay })
+	replayed := slices.ContainsFunc(e.Report.Findings,
+		func(f inspect.Finding) bool { return f.Rule == inspect.RuleProofReplay })
 	if replayed && len(report.Proofs) > 0 {
 		report.MarkReplayed()
 	}

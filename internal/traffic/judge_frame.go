@@ -89,7 +89,8 @@ func (j *Judge) place(ctx context.Context, job *job) {
 
 	answeredOverHTTP := e.HTTP != nil && e.Direction == capture.ToClient
 	// After the caller's close frame, the server may still answer.
-	if closed := e.Kind == capture.Close && (e.Direction != capture.ToServer || e.CloseCode == capture.Dropped); closed || answeredOverHTTP {
+	closed := e.Kind == capture.Close && (e.Direction != capture.ToServer || e.CloseCode == capture.Dropped)
+	if closed || answeredOverHTTP {
 		j.session.Close(e.Connection)
 		j.openings.Remove(e.Connection)
 	}
@@ -108,10 +109,12 @@ func (j *Judge) observe(ctx context.Context, job *job) {
 	e := job.entry
 	if e.Pending = j.wait(ctx, job); e.Pending {
 		// Without its proofs, the report takes no nonce into the replay set yet.
-		e.Report = inspect.Report{Summary: job.report.Summary, Signer: job.report.Signer, Findings: slices.DeleteFunc(slices.Clone(job.report.Findings), isUnresolved)}
+		findings := slices.DeleteFunc(slices.Clone(job.report.Findings), isUnresolved)
+		e.Report = inspect.Report{Summary: job.report.Summary, Signer: job.report.Signer, Findings: findings}
 	}
 	own := len(e.Report.Findings)
-	frame := inspect.Frame{Number: e.Number, Data: e.judged(), Time: e.Time, Connection: e.Connection, Endpoint: e.endpoint(), Binary: e.Kind == capture.Binary}
+	frame := inspect.Frame{Number: e.Number, Data: e.judged(), Time: e.Time, Connection: e.Connection,
+		Endpoint: e.endpoint(), Binary: e.Kind == capture.Binary}
 	switch e.Direction {
 	case capture.ToServer:
 		frame.Direction = inspect.ToServer

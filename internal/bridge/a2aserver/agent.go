@@ -32,8 +32,9 @@ func (a agent) SendMessage(ctx context.Context, request *a2a.SendMessageRequest)
 	}
 	task := &a2a.Task{
 		ID: a2a.NewTaskID(), ContextID: cmp.Or(request.Message.ContextID, a2a.NewContextID()),
-		Status:    a2a.TaskStatus{State: a2a.TaskStateCompleted, Timestamp: new(time.Now().UTC())},
-		Artifacts: []*a2a.Artifact{{ID: a2a.NewArtifactID(), Name: ended.artifact, Parts: a2a.ContentParts{a2a.NewDataPart(members(ended.data))}}},
+		Status: a2a.TaskStatus{State: a2a.TaskStateCompleted, Timestamp: new(time.Now().UTC())},
+		Artifacts: []*a2a.Artifact{{ID: a2a.NewArtifactID(), Name: ended.artifact,
+			Parts: a2a.ContentParts{a2a.NewDataPart(members(ended.data))}}},
 	}
 	if ended.failure != nil {
 		task.Status.State = a2a.TaskStateFailed

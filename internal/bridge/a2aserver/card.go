@@ -49,7 +49,8 @@ func (s *Server) Card(ctx context.Context, o CardOptions) ([]byte, error) {
 	}
 	written, err := wire.Parse(text)
 	// The first drafts have one more capability, and no dialect takes null for the skills.
-	edits := []wire.Member{wire.Set("capabilities", written.Get("capabilities").Edit(wire.Set("stateTransitionHistory", []byte("false"))))}
+	edits := []wire.Member{wire.Set("capabilities",
+		written.Get("capabilities").Edit(wire.Set("stateTransitionHistory", []byte("false"))))}
 	if len(card.Skills) == 0 {
 		edits = append(edits, wire.Set("skills", []byte("[]")))
 	}

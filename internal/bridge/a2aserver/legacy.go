@@ -19,13 +19,15 @@ func (s *Server) sendTask(ctx context.Context, m rpc.Message) []byte {
 	if refusal != nil {
 		return m.Fail(refusal.Status.A2A(), refusal)
 	}
-	status := []wire.Member{wire.SetText("state", "completed"), wire.SetText("timestamp", time.Now().UTC().Format(time.RFC3339Nano))}
+	status := []wire.Member{wire.SetText("state", "completed"),
+		wire.SetText("timestamp", time.Now().UTC().Format(time.RFC3339Nano))}
 	if ended.failure != nil {
 		status[0] = wire.SetText("state", "failed")
 		message := wire.NewObject(wire.SetText("role", "agent"), onePart("text", wire.Quote(ended.failure.Error())))
 		status = append(status, wire.Set("message", message))
 	}
-	artifact := wire.NewObject(wire.SetText("name", ended.artifact), onePart("data", ended.data), nwp.Number("index", 0))
+	artifact := wire.NewObject(wire.SetText("name", ended.artifact),
+		onePart("data", ended.data), nwp.Number("index", 0))
 	return m.Result(wire.NewObject(
 		wire.Set("id", m.Params.Get("id").Raw()),
 		wire.Set("sessionId", m.Params.Get("sessionId").Raw()),

@@ -40,7 +40,8 @@ func maskError(err error) error {
 	masked := *failure
 	masked.Details = secret.MaskJSON(failure.Details)
 	masked.Code, masked.Message = secret.MaskText(failure.Code), secret.MaskText(failure.Message)
-	if masked.Code == failure.Code && masked.Message == failure.Message && bytes.Equal(masked.Details, failure.Details) {
+	if masked.Code == failure.Code && masked.Message == failure.Message &&
+		bytes.Equal(masked.Details, failure.Details) {
 		return err
 	}
 	return &masked

@@ -118,7 +118,8 @@ func (m *member) reportChange(before, now *view) {
 	}
 	for name, tools := range now.byName {
 		if len(tools) > 1 && len(before.byName[name]) < 2 {
-			notef("node %s: the actions %q and %q would both be %s, so neither is listed", m.name, tools[0].ActionID, tools[1].ActionID, name)
+			notef("node %s: the actions %q and %q would both be %s, so neither is listed",
+				m.name, tools[0].ActionID, tools[1].ActionID, name)
 		}
 	}
 }

@@ -33,7 +33,8 @@ func checkName(name string) error {
 	case name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789"+punctuation) != "":
 		return fmt.Errorf("the node name %q may hold only lower-case letters, digits, '-', '_' and '.'", name)
 	case strings.Trim(name, punctuation) != name || strings.Contains(name, separator):
-		return fmt.Errorf("the node name %q must begin and end with a letter or digit, and cannot hold %q", name, separator)
+		return fmt.Errorf("the node name %q must begin and end with a letter or digit, and cannot hold %q",
+			name, separator)
 	}
 	return nil
 }

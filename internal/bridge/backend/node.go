@@ -33,7 +33,8 @@ type Description struct {
 func Describe(name, summary string, manifest nwp.Manifest) (*Description, error) {
 	manifest.NodeID = "urn:nps:node:localhost:" + name
 	text, err := manifest.JSON()
-	return &Description{Type: manifest.NodeType, DisplayName: manifest.DisplayName, Summary: summary, Manifest: text, Actions: manifest.Actions}, err
+	return &Description{Type: manifest.NodeType, DisplayName: manifest.DisplayName, Summary: summary,
+		Manifest: text, Actions: manifest.Actions}, err
 }
 
 // Lacks is the error for a query to a node without records, or an action for one without actions.

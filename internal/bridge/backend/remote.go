@@ -30,7 +30,8 @@ func (n *Remote) Describe(ctx context.Context) (*Description, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Description{Type: nwp.NodeType(manifest.Get("node_type").Text()), DisplayName: manifest.Get("display_name").Text(), Manifest: manifest.Raw()}
+	d := &Description{Type: nwp.NodeType(manifest.Get("node_type").Text()),
+		DisplayName: manifest.Get("display_name").Text(), Manifest: manifest.Raw()}
 	switch d.Type {
 	case nwp.MemoryNode, nwp.AnchorNode, nwp.BridgeNode:
 		return d, nil
@@ -52,7 +53,8 @@ func (n *Remote) Describe(ctx context.Context) (*Description, error) {
 }
 
 func (n *Remote) unusable(code string, nodeType nwp.NodeType) error {
-	return &nps.Error{Status: nps.DownstreamUnavailable, Code: code, Message: fmt.Sprintf("the manifest of node %s has the node_type %.40q", n.Name, nodeType)}
+	return &nps.Error{Status: nps.DownstreamUnavailable, Code: code,
+		Message: fmt.Sprintf("the manifest of node %s has the node_type %.40q", n.Name, nodeType)}
 }
 
 // actionsIn reads {"actions": {id: spec}}, or the arrays of ids or specs that old SDKs send.
@@ -62,7 +64,8 @@ func actionsIn(listing wire.Value) map[string]nwp.ActionSpec {
 	}
 	actions := map[string]nwp.ActionSpec{}
 	for entry := range listing.Children() {
-		spec := nwp.ActionSpec{Description: entry.Get("description").Text(), Async: entry.Get("async").True(), Idempotent: entry.Get("idempotent").True()}
+		spec := nwp.ActionSpec{Description: entry.Get("description").Text(), Async: entry.Get("async").True(),
+			Idempotent: entry.Get("idempotent").True()}
 		if schema := entry.Get("params_schema"); schema.Kind() == wire.Object {
 			spec.ParamsSchema = schema.Raw()
 		}
@@ -114,7 +117,8 @@ func (n *Remote) exchange(ctx context.Context, path string, frame []byte) ([]byt
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	answer, err := wire.Parse(body)
 	if failure := nps.FailureIn(answer, response.StatusCode); failure != nil {
-		failure.Message = cmp.Or(failure.Message, fmt.Sprintf("%s answered /%s with HTTP %d", peer, path, response.StatusCode))
+		failure.Message = cmp.Or(failure.Message,
+			fmt.Sprintf("%s answered /%s with HTTP %d", peer, path, response.StatusCode))
 		return nil, failure
 	}
 	// The action has taken effect, so an answer is not lost over a name used twice or half an emoji.
@@ -125,7 +129,8 @@ func (n *Remote) exchange(ctx context.Context, path string, frame []byte) ([]byt
 }
 
 func (n *Remote) unreadable(path string, err error) error {
-	return nps.Errorf(nps.CodeUpstreamFailed, "node %s gave an unreadable answer at /%s: %s", n.Name, path, nwp.Problem(err))
+	return nps.Errorf(nps.CodeUpstreamFailed, "node %s gave an unreadable answer at /%s: %s",
+		n.Name, path, nwp.Problem(err))
 }
 
 func (n *Remote) request(ctx context.Context, path string, frame []byte) (*http.Request, error) {

@@ -56,7 +56,8 @@ func only(name string, tools []Tool) (Tool, error) {
 	candidates := make([]string, len(tools))
 	for i, tool := range tools {
 		candidates[i] = tool.Name
-		if slices.ContainsFunc(tools, func(other Tool) bool { return other.Name == tool.Name && other.ActionID != tool.ActionID }) {
+		collides := func(other Tool) bool { return other.Name == tool.Name && other.ActionID != tool.ActionID }
+		if slices.ContainsFunc(tools, collides) {
 			candidates[i] = tool.ActionID // as the qualified name would not tell them apart
 		}
 	}

@@ -101,7 +101,8 @@ func (s *Set) Tools(ctx context.Context) (tools []Tool) {
 }
 
 func (v *view) listed() Listed {
-	tools := slices.DeleteFunc(slices.Clone(v.tools), func(t Tool) bool { return len(v.byName[strings.ToLower(t.Name)]) > 1 })
+	tools := slices.DeleteFunc(slices.Clone(v.tools),
+		func(t Tool) bool { return len(v.byName[strings.ToLower(t.Name)]) > 1 })
 	return Listed{v.name, v.description, tools}
 }
 
@@ -141,7 +142,8 @@ func (s *Set) find(name string) (*member, error) {
 	if m := s.named(name); m != nil {
 		return m, nil
 	}
-	err := nps.Errorf(nps.CodeToolNotFound, "no node is named %.80q; the nodes are %s", name, strings.Join(s.Names(), ", "))
+	err := nps.Errorf(nps.CodeToolNotFound, "no node is named %.80q; the nodes are %s",
+		name, strings.Join(s.Names(), ", "))
 	err.Candidates = s.Names()
 	return nil, err
 }
@@ -190,7 +192,8 @@ func (s *Set) Query(ctx context.Context, name string, query wire.Value) ([]byte,
 // Read returns a page of the named node's records: the first, or the one that cursor names.
 func (s *Set) Read(ctx context.Context, name, cursor string) ([]byte, error) {
 	return s.query(ctx, name, func(d *Description) wire.Value {
-		query, _ := wire.Parse(wire.NewObject(nwp.Number("limit", max(d.PageSize, 100)), nwp.OptionalText("cursor", cursor)))
+		query, _ := wire.Parse(wire.NewObject(nwp.Number("limit", max(d.PageSize, 100)),
+			nwp.OptionalText("cursor", cursor)))
 		return query
 	})
 }

@@ -99,7 +99,8 @@ func (s *service) Invoke(ctx context.Context, request *ingress.InvokeRequest) (*
 		return nil, err
 	}
 	ctx = traced(ctx, request.GetCtx())
-	action := nwp.Action{ID: request.GetActionId(), Params: params, IdempotencyKey: request.GetCtx().GetIdempotencyKey()}
+	action := nwp.Action{ID: request.GetActionId(), Params: params,
+		IdempotencyKey: request.GetCtx().GetIdempotencyKey()}
 	var answer []byte
 	if name := request.GetCtx().GetUpstream(); name != "" {
 		answer, err = s.nodes.Invoke(ctx, name, action)
@@ -163,7 +164,8 @@ func (s *service) upstream(ctx context.Context, call *ingress.UpstreamContext, f
 	}
 	nodes := s.nodes.List(ctx)
 	allAnswer := len(nodes) == len(names) // else the one that was meant may be down
-	if nodes = slices.DeleteFunc(nodes, func(node backend.Listed) bool { return !fits(node.Type) }); allAnswer && len(nodes) == 1 {
+	nodes = slices.DeleteFunc(nodes, func(node backend.Listed) bool { return !fits(node.Type) })
+	if allAnswer && len(nodes) == 1 {
 		return nodes[0].Name, nil
 	}
 	return "", nps.Errorf(nps.CodeToolNotFound, "ctx.upstream must name a node: %s", strings.Join(names, ", "))

@@ -56,10 +56,10 @@ func inputSchema(schema []byte) json.RawMessage {
 func (s *Server) listResources(ctx context.Context, list *mcp.ListResourcesResult) {
 	for _, node := range s.nodes.List(ctx) {
 		if node.Type.Queryable() {
+			summary := "The first records of " + node.Name + ". For more, add ?cursor= and the answer's next_cursor to the URI."
 			list.Resources = append(list.Resources, &mcp.Resource{
-				URI: "nwp://" + node.Name + "/", Name: cmp.Or(node.DisplayName, node.Name), MIMEType: "application/json",
-				Description: cmp.Or(node.Summary,
-					"The first records of "+node.Name+". For more, add ?cursor= and the answer's next_cursor to the URI."),
+				URI: "nwp://" + node.Name + "/", MIMEType: "application/json",
+				Name: cmp.Or(node.DisplayName, node.Name), Description: cmp.Or(node.Summary, summary),
 			})
 		}
 	}

@@ -64,7 +64,8 @@ func (a Announce) frame(sequence uint64, now time.Time) ([]byte, error) {
 		Heartbeat    int            `json:"heartbeat_interval_ms"`
 		Timestamp    string         `json:"timestamp"`
 		Sequence     uint64         `json:"graph_seq"`
-	}{"0x30", a, nwp.BridgeNode, []nwp.NodeType{nwp.BridgeNode}, capabilities, ttlSeconds, heartbeatMillis, now.UTC().Format(time.RFC3339), sequence})
+	}{"0x30", a, nwp.BridgeNode, []nwp.NodeType{nwp.BridgeNode}, capabilities,
+		ttlSeconds, heartbeatMillis, now.UTC().Format(time.RFC3339), sequence})
 }
 
 // SignedBytes returns what the signature of an AnnounceFrame covers.

@@ -31,7 +31,8 @@ func DecodeFrame(body []byte, want FrameType) (wire.Value, error) {
 	}
 	frame, err := wire.ParseObject(body)
 	if err != nil {
-		return wire.Value{}, nps.Errorf(nps.CodeBodyMalformed, "the body is neither a JSON object nor an NCP frame that holds one: %s", Problem(err))
+		return wire.Value{}, nps.Errorf(nps.CodeBodyMalformed,
+			"the body is neither a JSON object nor an NCP frame that holds one: %s", Problem(err))
 	}
 	if stated := frame.Get("frame"); Present(stated) {
 		spelling := strings.Trim(string(stated.Raw()), `"`)
@@ -48,7 +49,8 @@ func wrongType(got string, want FrameType) error {
 
 // IsJSON reports whether a text is JSON at all (RFC 8259). wire.Parse asks for I-JSON, within limits.
 func IsJSON(text []byte) bool {
-	return utf8.Valid(text) && jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return utf8.Valid(text) &&
+		jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // Problem says what wire.Parse refused and where, without its advice for the author of a file.
@@ -65,7 +67,8 @@ func Present(member wire.Value) bool { return member.Exists() && member.Kind() !
 // CheckTopology refuses the type of a request that concerns a cluster, which only an Anchor Node serves.
 func CheckTopology(requestType string) error {
 	if strings.HasPrefix(requestType, "topology.") {
-		return nps.Errorf(nps.CodeReservedType, "this node takes no part in a cluster, so it cannot answer %.40q", requestType)
+		return nps.Errorf(nps.CodeReservedType, "this node takes no part in a cluster, so it cannot answer %.40q",
+			requestType)
 	}
 	return nil
 }

@@ -62,13 +62,15 @@ func unframe(body []byte) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case h.flags&flagEncrypted != 0:
-		return nil, nps.Errorf(nps.CodeEncodingUnsupported, "this node reads no encrypted frames; TLS protects the connection")
+		return nil, nps.Errorf(nps.CodeEncodingUnsupported,
+			"this node reads no encrypted frames; TLS protects the connection")
 	case tier != tierJSON && tier != tierMsgPack:
 		return nil, nps.Errorf(nps.CodeEncodingUnsupported, "this node reads JSON and MessagePack, not BinaryVector")
 	case h.flags&flagFinal == 0:
 		return nil, nps.Errorf(nps.CodeBodyMalformed, "the frame lacks the FINAL flag, and this node joins no chunks")
 	case int64(h.length) != int64(len(payload)):
-		return nil, nps.Errorf(nps.CodeBodyMalformed, "the NCP header announces %d bytes, but %d follow", h.length, len(payload))
+		return nil, nps.Errorf(nps.CodeBodyMalformed, "the NCP header announces %d bytes, but %d follow",
+			h.length, len(payload))
 	case tier == tierJSON:
 		return payload, nil
 	}

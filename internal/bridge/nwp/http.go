@@ -29,8 +29,10 @@ const HeaderRequestID = "X-Nwp-Request-Id"
 
 // ReadFrame admits a POST and returns its frame.
 func ReadFrame(r *http.Request, want FrameType, limit int) (wire.Value, error) {
-	if media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); media != MediaFrame && media != mediaLegacyFrame {
-		return wire.Value{}, nps.Errorf(nps.CodeContentType, "the Content-Type must be %s, also for JSON, not %.60q", MediaFrame, media)
+	media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if media != MediaFrame && media != mediaLegacyFrame {
+		return wire.Value{}, nps.Errorf(nps.CodeContentType, "the Content-Type must be %s, also for JSON, not %.60q",
+			MediaFrame, media)
 	}
 	if !acceptsCapsule(strings.Join(r.Header.Values("Accept"), ",")) {
 		return wire.Value{}, nps.Errorf(nps.CodeAccept, "the Accept header rules out %s", MediaCapsule)

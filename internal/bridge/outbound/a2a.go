@@ -61,7 +61,8 @@ func (c *call) postA2A(ctx context.Context, method string, params []byte) (_ ans
 	response, _ := wire.Parse(body)
 	code, _ := response.Find("/error/code").Int()
 	const versionNotSupported = -32009
-	return rpcAnswer(nps.A2A, h, body, nps.FromA2A, taskFailure), code == nps.RPCMethodNotFound || code == versionNotSupported, nil
+	unknownMethod = code == nps.RPCMethodNotFound || code == versionNotSupported
+	return rpcAnswer(nps.A2A, h, body, nps.FromA2A, taskFailure), unknownMethod, nil
 }
 
 // convert writes a send request in this dialect. Whatever is already so keeps its bytes.

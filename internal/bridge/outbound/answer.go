@@ -55,7 +55,8 @@ func (h head) failure(body wire.Value) *nps.Error {
 		return nil
 	}
 	failure := nps.FailureIn(body, h.status)
-	failure.Message = cmp.Or(failure.Message, fmt.Sprintf("the endpoint answered HTTP %d %s", h.status, http.StatusText(h.status)))
+	failure.Message = cmp.Or(failure.Message,
+		fmt.Sprintf("the endpoint answered HTTP %d %s", h.status, http.StatusText(h.status)))
 	return failure
 }
 
@@ -86,7 +87,9 @@ func otherBody(body []byte) wire.Member {
 }
 
 // rpcAnswer translates the answer to a JSON-RPC call, by one protocol's table.
-func rpcAnswer(protocol string, h head, body []byte, fromCode func(int) nps.Status, failureIn func(result wire.Value) (failed bool, _ *nps.Error)) answer {
+func rpcAnswer(protocol string, h head, body []byte,
+	fromCode func(int) nps.Status, failureIn func(result wire.Value) (failed bool, _ *nps.Error),
+) answer {
 	a := answer{anchor: "nps://bridge/" + protocol + "-jsonrpc-response/v1", size: len(body)}
 	response, _ := wire.Parse(body)
 	result, fault := response.Get("result"), response.Get("error")
@@ -104,7 +107,8 @@ func rpcAnswer(protocol string, h head, body []byte, fromCode func(int) nps.Stat
 	}
 	a.record = h.members(a.failure == nil && !failed)
 	if isRPCError || result.Exists() {
-		a.record = append(a.record, wire.Set("jsonrpc_response", response.Raw()), wire.Set("result", result.Raw()), wire.Set("error", fault.Raw()))
+		a.record = append(a.record, wire.Set("jsonrpc_response", response.Raw()),
+			wire.Set("result", result.Raw()), wire.Set("error", fault.Raw()))
 	} else {
 		a.record = append(a.record, otherBody(body))
 	}

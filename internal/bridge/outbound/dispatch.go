@@ -127,7 +127,8 @@ func (d *Dispatcher) Dispatch(ctx context.Context, action nwp.Action) ([]byte, e
 		got.failure.Details = record
 		return nil, got.failure
 	}
-	return nwp.Caps{AnchorRef: got.anchor, Records: [][]byte{record}, RequestID: action.RequestID, Size: got.size}.JSON(), nil
+	caps := nwp.Caps{AnchorRef: got.anchor, Records: [][]byte{record}, RequestID: action.RequestID, Size: got.size}
+	return caps.JSON(), nil
 }
 
 // preflight makes every check that needs no connection, in the order of NWP §16.5.2.
@@ -153,7 +154,8 @@ func (d *Dispatcher) preflight(action nwp.Action) (c *call, err error) {
 		return nil, err
 	}
 	if action.Async || action.CallbackURL != "" {
-		return nil, nps.Errorf(nps.CodeParamsInvalid, "this bridge keeps no tasks, so it declares async: false; send the frame without async and callback_url")
+		return nil, nps.Errorf(nps.CodeParamsInvalid,
+			"this bridge keeps no tasks, so it declares async: false; send the frame without async and callback_url")
 	}
 	if c.policy.publicOnly {
 		c.route = d.guarded

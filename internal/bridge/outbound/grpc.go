@@ -65,7 +65,8 @@ func (c *call) callGRPC(ctx context.Context) (answer, error) {
 		return answer{}, *cause
 	}
 	if got.failure != nil && got.failure.Status == nps.Internal && reflectErr != nil {
-		got.failure.Message += " (sent as application/grpc+json, because reflection failed: " + status.Convert(reflectErr).Message() + ")"
+		got.failure.Message += " (sent as application/grpc+json, because reflection failed: " +
+			status.Convert(reflectErr).Message() + ")"
 	}
 	return got, err
 }
@@ -96,7 +97,8 @@ func (c *call) invoke(ctx context.Context, conn *grpc.ClientConn, messages codec
 	if err != nil {
 		return answer{}, nps.Errorf(nps.CodeParamsInvalid, "the message does not fit the method: %v", err)
 	}
-	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, c.url.Path, grpc.ForceCodec(bytesCodec(messages.name())))
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, c.url.Path,
+		grpc.ForceCodec(bytesCodec(messages.name())))
 	if err != nil {
 		return answer{}, err
 	}
@@ -121,8 +123,8 @@ func (c *call) invoke(ctx context.Context, conn *grpc.ClientConn, messages codec
 	if err != io.EOF {
 		ending = status.Convert(err)
 		endingText = wire.Quote(ending.Message())
-		got.failure = cmp.Or(nps.ParseError(ending.Message()),
-			nps.Errorf(nps.CodeUpstreamFailed, "the endpoint answered %s: %s", ending.Code(), ending.Message()).WithStatus(nps.FromGRPC(int(ending.Code()))))
+		failure := nps.Errorf(nps.CodeUpstreamFailed, "the endpoint answered %s: %s", ending.Code(), ending.Message())
+		got.failure = cmp.Or(nps.ParseError(ending.Message()), failure.WithStatus(nps.FromGRPC(int(ending.Code()))))
 	}
 	header, _ := stream.Header()
 	trailers := fromMetadata(stream.Trailer())

@@ -18,7 +18,8 @@ func (c *call) callHTTP(ctx context.Context) (answer, error) {
 		return answer{}, invalidTarget("the bridge cannot send the HTTP method %.20q", method)
 	}
 	var payload []byte
-	if given := firstOf(c.params.Get("body"), c.extra("body")); given.Exists() && method != http.MethodGet && method != http.MethodHead {
+	given := firstOf(c.params.Get("body"), c.extra("body"))
+	if given.Exists() && method != http.MethodGet && method != http.MethodHead {
 		c.defaultHeader("Content-Type", c.extra("content_type").Text())
 		c.defaultHeader("Content-Type", "application/json")
 		payload = given.Raw()

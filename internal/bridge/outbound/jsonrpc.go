@@ -14,7 +14,8 @@ func (c *call) rpcMethod() string {
 
 // namedRPCParams returns the parameters if the request sets them apart from its other members.
 func (c *call) namedRPCParams() wire.Value {
-	return firstOf(c.extra("rpc_params", "params"), c.params.Get("rpc_params"), c.params.Get("params"), c.params.Get("body"))
+	return firstOf(c.extra("rpc_params", "params"), c.params.Get("rpc_params"),
+		c.params.Get("params"), c.params.Get("body"))
 }
 
 func (c *call) rpcParams() wire.Value {

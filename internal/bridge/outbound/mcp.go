@@ -22,8 +22,10 @@ const (
 func (c *call) callMCP(ctx context.Context) (answer, error) {
 	method, params := c.mcpRequest()
 	link := &mcpLink{call: c, ctx: ctx}
-	client := &http.Client{Transport: link, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	streamable := &mcp.StreamableClientTransport{Endpoint: c.url.String(), HTTPClient: client, DisableStandaloneSSE: true}
+	client := &http.Client{Transport: link,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	streamable := &mcp.StreamableClientTransport{Endpoint: c.url.String(),
+		HTTPClient: client, DisableStandaloneSSE: true}
 	response, err := link.session(streamable, link.initialize, method, params)
 	last := link.latest()
 	// A server that refuses the handshake may be newer, or older. If neither helps, the first answer stands.

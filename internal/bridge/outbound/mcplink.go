@@ -84,7 +84,8 @@ func (l *mcpLink) close(conn mcp.Connection) {
 }
 
 func (l *mcpLink) initialize(conn mcp.Connection) ([]byte, []wire.Member, bool, error) {
-	hello := wire.NewObject(wire.SetText("protocolVersion", mcpVersion), wire.Set("capabilities", []byte("{}")), wire.Set("clientInfo", l.clientInfo()))
+	hello := wire.NewObject(wire.SetText("protocolVersion", mcpVersion), wire.Set("capabilities", []byte("{}")),
+		wire.Set("clientInfo", l.clientInfo()))
 	response, err := l.ask(conn, []byte(`"anpctl-initialize"`), "initialize", hello)
 	greeting, _ := wire.Parse(response)
 	if !greeting.Get("result").Exists() {
@@ -100,7 +101,8 @@ func (l *mcpLink) discover(conn mcp.Connection) ([]byte, []wire.Member, bool, er
 		wire.SetText(mcp.MetaKeyProtocolVersion, mcpSessionless),
 		wire.Set(mcp.MetaKeyClientCapabilities, []byte("{}")), wire.Set(mcp.MetaKeyClientInfo, l.clientInfo()),
 	}
-	response, err := l.ask(conn, []byte(`"anpctl-discover"`), "server/discover", wire.NewObject(wire.Set("_meta", wire.NewObject(meta...))))
+	response, err := l.ask(conn, []byte(`"anpctl-discover"`), "server/discover",
+		wire.NewObject(wire.Set("_meta", wire.NewObject(meta...))))
 	greeting, _ := wire.Parse(response)
 	versions := slices.Collect(greeting.Find("/result/supportedVersions").Children())
 	return response, meta, slices.ContainsFunc(versions, func(v wire.Value) bool { return v.Is(mcpSessionless) }), err
@@ -145,7 +147,8 @@ func replyTo(request *jsonrpc.Request) *jsonrpc.Response {
 	if request.Method == "ping" {
 		return &jsonrpc.Response{ID: request.ID, Result: []byte("{}")}
 	}
-	return &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: nps.RPCMethodNotFound, Message: "a bridge has no user or model to ask"}}
+	return &jsonrpc.Response{ID: request.ID,
+		Error: &jsonrpc.Error{Code: nps.RPCMethodNotFound, Message: "a bridge has no user or model to ask"}}
 }
 
 // RoundTrip implements http.RoundTripper.

@@ -72,15 +72,18 @@ func reflectMethod(ctx context.Context, conn *grpc.ClientConn, service, method s
 func fetchFiles(ctx context.Context, conn *grpc.ClientConn, version, symbol string) (*protoregistry.Files, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, "/grpc.reflection."+version+".ServerReflection/ServerReflectionInfo")
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true},
+		"/grpc.reflection."+version+".ServerReflection/ServerReflectionInfo")
 	if err != nil {
 		return nil, err
 	}
 	f := fetcher{stream: stream, files: map[string]*descriptorpb.FileDescriptorProto{}}
-	err = f.fetch(&reflection.ServerReflectionRequest{MessageRequest: &reflection.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: symbol}})
+	bySymbol := &reflection.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: symbol}
+	err = f.fetch(&reflection.ServerReflectionRequest{MessageRequest: bySymbol})
 	for i := 0; err == nil && i < len(f.imports); i++ {
 		if name := f.imports[i]; f.files[name] == nil {
-			err = f.fetch(&reflection.ServerReflectionRequest{MessageRequest: &reflection.ServerReflectionRequest_FileByFilename{FileByFilename: name}})
+			byName := &reflection.ServerReflectionRequest_FileByFilename{FileByFilename: name}
+			err = f.fetch(&reflection.ServerReflectionRequest{MessageRequest: byName})
 		}
 		if errors.Is(err, errUndescribed) {
 			err = nil // servers often lack files that hold only options
@@ -89,7 +92,8 @@ func fetchFiles(ctx context.Context, conn *grpc.ClientConn, version, symbol stri
 	if err != nil {
 		return nil, err
 	}
-	return protodesc.FileOptions{AllowUnresolvable: true}.NewFiles(&descriptorpb.FileDescriptorSet{File: slices.Collect(maps.Values(f.files))})
+	set := &descriptorpb.FileDescriptorSet{File: slices.Collect(maps.Values(f.files))}
+	return protodesc.FileOptions{AllowUnresolvable: true}.NewFiles(set)
 }
 
 var errUndescribed = errors.New("the server does not describe it")

@@ -37,7 +37,8 @@ func Parse(text []byte) (m Message, refusal []byte) {
 	case nwp.IsJSON(text): // so its sender waits for an answer with its id
 		return m, RecoverID(text, text).Invalid("the request is not I-JSON: " + nwp.Problem(err))
 	}
-	return m, m.Fail(nps.RPCParseError, nps.Errorf(nps.CodeBodyMalformed, "the request cannot be parsed: %s", nwp.Problem(err)))
+	return m, m.Fail(nps.RPCParseError,
+		nps.Errorf(nps.CodeBodyMalformed, "the request cannot be parsed: %s", nwp.Problem(err)))
 }
 
 func messageOf(root wire.Value) (m Message, refusal []byte) {
@@ -61,7 +62,8 @@ func RecoverID(start, end []byte) Message {
 			return withID(rest.Get("id"))
 		}
 	}
-	decoder := jsontext.NewDecoder(bytes.NewReader(start), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	decoder := jsontext.NewDecoder(bytes.NewReader(start), jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true))
 	for _, err := decoder.ReadToken(); err == nil; err = decoder.SkipValue() {
 		if name, err := decoder.ReadToken(); err == nil && name.String() == "id" {
 			text, _ := decoder.ReadValue()
@@ -100,7 +102,8 @@ func (m Message) Batch(answer func(Message) []byte) []byte {
 		}
 	}
 	calls.Wait()
-	if responses = slices.DeleteFunc(responses, func(response []byte) bool { return response == nil }); len(responses) == 0 {
+	responses = slices.DeleteFunc(responses, func(response []byte) bool { return response == nil })
+	if len(responses) == 0 {
 		return nil
 	}
 	return nwp.Array(responses...)

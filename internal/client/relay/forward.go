@@ -89,7 +89,8 @@ func (r *Relay) rewrite(p *httputil.ProxyRequest) {
 func (x *exchange) answered(answer *http.Response) error {
 	seen := x.asked
 	seen.Status, seen.ResponseHeader = answer.StatusCode, answer.Header.Clone()
-	if socket, switched := answer.Body.(io.ReadWriteCloser); switched && answer.StatusCode == http.StatusSwitchingProtocols {
+	socket, switched := answer.Body.(io.ReadWriteCloser)
+	if switched && answer.StatusCode == http.StatusSwitchingProtocols {
 		x.emitBody(capture.ToClient, &seen, nil, "")
 		if x.upgrade {
 			answer.Body = newTunnel(socket, x)
@@ -144,7 +145,8 @@ func (x *exchange) refuse(w http.ResponseWriter, status int, reason string) {
 }
 
 func (x *exchange) emitBody(direction capture.Direction, seen *capture.Exchange, body []byte, note string) {
-	f := capture.Frame{Kind: capture.KindOfBody(seen.Method, body), Direction: direction, Data: body, HTTP: seen, Note: note}
+	f := capture.Frame{Kind: capture.KindOfBody(seen.Method, body), Direction: direction,
+		Data: body, HTTP: seen, Note: note}
 	if x.upgrade {
 		f.Kind, f.Direction = capture.Handshake, capture.ToServer
 	}

@@ -71,7 +71,8 @@ const (
 )
 
 var kindOfOpcode = [16]capture.Kind{
-	opText: capture.Message, opBinary: capture.Binary, opClose: capture.Close, opPing: capture.Ping, opPong: capture.Pong,
+	opText: capture.Message, opBinary: capture.Binary,
+	opClose: capture.Close, opPing: capture.Ping, opPong: capture.Pong,
 }
 
 // tap finds the WebSocket frames in one direction's bytes, however they are cut into reads.
@@ -136,7 +137,8 @@ func (t *tap) readHeader() {
 	continues, unfinished := opcode == opContinue, f.Kind != ""
 	if t.header[0]&reservedBits != 0 || continues != unfinished || !continues && kindOfOpcode[opcode] == "" {
 		t.lost = true
-		t.report(capture.Frame{Kind: capture.Gap, Note: "these bytes break the WebSocket protocol; the rest is passed on unread"})
+		t.report(capture.Frame{Kind: capture.Gap,
+			Note: "these bytes break the WebSocket protocol; the rest is passed on unread"})
 		return
 	}
 	if !continues {

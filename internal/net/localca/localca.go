@@ -46,7 +46,8 @@ func Ensure(home string) (*CA, error) {
 	}
 	pair, err := tls.LoadX509KeyPair(filepath.Join(dir, certName), filepath.Join(dir, keyName))
 	if err != nil {
-		return nil, fmt.Errorf("the local CA cannot be used (%w); remove the folder %s to have a new one made", err, dir)
+		return nil, fmt.Errorf("the local CA cannot be used (%w); remove the folder %s to have a new one made",
+			err, dir)
 	}
 	return &CA{pair}, nil
 }

@@ -69,7 +69,8 @@ func explainRefusal(u *url.URL, err error) *Error {
 	op, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, ErrPlain):
-		return &Error{Problem: fmt.Sprintf("refused %s: %v", Origin(u), ErrPlain), Advice: "if you trust it, name it with --endpoint or --map-host"}
+		return &Error{Problem: fmt.Sprintf("refused %s: %v", Origin(u), ErrPlain),
+			Advice: "if you trust it, name it with --endpoint or --map-host"}
 	case errors.Is(err, netguard.ErrPrivate):
 		return &Error{
 			Problem: fmt.Sprintf("refused to connect to %s, which a message or document named: %v", u.Host, err),
@@ -81,27 +82,34 @@ func explainRefusal(u *url.URL, err error) *Error {
 			Advice:  "give that CA's certificate with --cacert FILE",
 		}
 	case badCertificate:
-		return &Error{Problem: fmt.Sprintf("the TLS certificate of %s is not valid: %v", u.Host, certificate.Err), Advice: "check the host name and this machine's clock"}
+		return &Error{Problem: fmt.Sprintf("the TLS certificate of %s is not valid: %v", u.Host, certificate.Err),
+			Advice: "check the host name and this machine's clock"}
 	case notTLS:
-		return &Error{Problem: u.Host + " does not speak TLS", Advice: "check the port, or type an http:// or ws:// URL for a server on this machine"}
-	case op != nil && op.Op == "remote error" && (strings.Contains(op.Err.Error(), "certificate") || strings.Contains(op.Err.Error(), "handshake")):
-		return &Error{Problem: fmt.Sprintf("%s refused the TLS handshake (%v)", u.Host, op.Err), Advice: "if it wants a client certificate, give one that it accepts with --cert and --key"}
+		return &Error{Problem: u.Host + " does not speak TLS",
+			Advice: "check the port, or type an http:// or ws:// URL for a server on this machine"}
+	case op != nil && op.Op == "remote error" &&
+		(strings.Contains(op.Err.Error(), "certificate") || strings.Contains(op.Err.Error(), "handshake")):
+		return &Error{Problem: fmt.Sprintf("%s refused the TLS handshake (%v)", u.Host, op.Err),
+			Advice: "if it wants a client certificate, give one that it accepts with --cert and --key"}
 	}
 	return nil
 }
 
 func (t *Transport) explainDial(u *url.URL, err error) *Error {
 	if _, ok := errors.AsType[proxyError](err); ok {
-		return &Error{Problem: fmt.Sprintf("cannot reach %s through %v", u.Host, err), Advice: "check HTTPS_PROXY and NO_PROXY"}
+		return &Error{Problem: fmt.Sprintf("cannot reach %s through %v", u.Host, err),
+			Advice: "check HTTPS_PROXY and NO_PROXY"}
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		e := &Error{Problem: fmt.Sprintf("cannot find the host %s: %s", dns.Name, dns.Err), Advice: "check the name, or say where it is with --map-host", Permanent: dns.IsNotFound}
+		e := &Error{Problem: fmt.Sprintf("cannot find the host %s: %s", dns.Name, dns.Err),
+			Advice: "check the name, or say where it is with --map-host", Permanent: dns.IsNotFound}
 		if via, _ := t.proxyFor(HostPort(u)); via != nil {
 			e.Advice = "a host that you did not name goes to the proxy only once its address is seen to be public, so name it with --endpoint or --map-host"
 		}
 		return e
 	}
-	e := &Error{Problem: fmt.Sprintf("cannot connect to %s: %v", u.Host, innermost(err)), Advice: "check the address and that the server is running"}
+	e := &Error{Problem: fmt.Sprintf("cannot connect to %s: %v", u.Host, innermost(err)),
+		Advice: "check the address and that the server is running"}
 	if netguard.IsLoopbackHost(u.Host) {
 		e.Advice = `is the server running? "anpctl serve" starts the local endpoint`
 	}
@@ -114,7 +122,8 @@ func (t *Transport) explainDisconnect(host string, err error) *Error {
 	case errors.Is(err, context.Canceled):
 		return &Error{Problem: "interrupted while waiting for " + host}
 	case timeout != nil && timeout.Timeout():
-		return &Error{Problem: fmt.Sprintf("%s gave no answer within %v", host, t.config.Timeout), Advice: "check the URL, or wait longer with --timeout"}
+		return &Error{Problem: fmt.Sprintf("%s gave no answer within %v", host, t.config.Timeout),
+			Advice: "check the URL, or wait longer with --timeout"}
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return &Error{Problem: host + " closed the connection"}
 	}

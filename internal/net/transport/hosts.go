@@ -20,7 +20,8 @@ func ParseURL(text string) (*url.URL, error) {
 	text = strings.TrimSpace(text)
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || (!IsPlain(u) && u.Scheme != "https" && u.Scheme != "wss") {
-		return nil, fmt.Errorf("%q is not a URL such as https://example.com/anp or wss://example.com/anp", secret.MaskURL(text))
+		return nil, fmt.Errorf("%q is not a URL such as https://example.com/anp or wss://example.com/anp",
+			secret.MaskURL(text))
 	}
 	u.Host, u.Fragment = strings.ToLower(u.Host), ""
 	return u, nil
@@ -109,7 +110,8 @@ func (t *Transport) addMapping(mapping string) error {
 	host, target, ok := strings.Cut(mapping, "=")
 	host = strings.TrimSpace(host)
 	if !ok || host == "" || strings.ContainsAny(host, "/?@%") {
-		return fmt.Errorf("--map-host takes HOST[:PORT]=URL, such as example.com=https://localhost:7443, not %q", secret.MaskURL(mapping))
+		return fmt.Errorf("--map-host takes HOST[:PORT]=URL, such as example.com=https://localhost:7443, not %q",
+			secret.MaskURL(mapping))
 	}
 	u, err := t.TrustURL(target)
 	if err != nil {

@@ -47,7 +47,8 @@ func (t *Transport) observe(r *http.Request, next http.RoundTripper) (*http.Resp
 	if t.config.OnResponse != nil {
 		t.config.OnResponse(Response{
 			Proto: response.Proto, Status: response.StatusCode, Header: secret.MaskHeader(response.Header),
-			Connected: time.Duration(connected.Load()), Secured: time.Duration(secured.Load()), Answered: time.Since(start),
+			Connected: time.Duration(connected.Load()), Secured: time.Duration(secured.Load()),
+			Answered: time.Since(start),
 		})
 	}
 	return response, nil

@@ -104,7 +104,8 @@ func requestTunnel(conn net.Conn, user *url.Userinfo, addr string) error {
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: addr}, Host: addr, Header: http.Header{}}
 	if user != nil {
 		password, _ := user.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		request.Header.Set("Proxy-Authorization",
+			"Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
 	if err := request.Write(conn); err != nil {
 		return err
@@ -115,7 +116,8 @@ func requestTunnel(conn net.Conn, user *url.Userinfo, addr string) error {
 		return err
 	}
 	if response.StatusCode/100 != 2 { // any 2xx opens the tunnel (RFC 9110 §9.3.6)
-		return fmt.Errorf("answered HTTP %d %s when asked for %s", response.StatusCode, http.StatusText(response.StatusCode), addr)
+		return fmt.Errorf("answered HTTP %d %s when asked for %s",
+			response.StatusCode, http.StatusText(response.StatusCode), addr)
 	}
 	return nil
 }

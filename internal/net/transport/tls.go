@@ -41,7 +41,8 @@ func (t *Transport) loadCertificates() error {
 	}
 	pair, err := tls.X509KeyPair(certificate, key)
 	if err != nil {
-		return fmt.Errorf("cannot use the client certificate %s with the key in %s (--cert, --key): %w", t.config.CertFile, keyFile, err)
+		return fmt.Errorf("cannot use the client certificate %s with the key in %s (--cert, --key): %w",
+			t.config.CertFile, keyFile, err)
 	}
 	t.certificates = []tls.Certificate{pair}
 	return nil
@@ -54,7 +55,9 @@ func (t *Transport) tlsConfig(loopback string) *tls.Config {
 		// This switches off only the built-in check, for which the system's roots would have to be
 		// loaded. That takes longer than the whole of a call to the local endpoint.
 		config.InsecureSkipVerify = true
-		config.VerifyConnection = func(state tls.ConnectionState) error { return t.verifyLoopback(loopback, state.PeerCertificates) }
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			return t.verifyLoopback(loopback, state.PeerCertificates)
+		}
 	} else if len(t.authorities) > 0 {
 		config.RootCAs = t.withAuthorities(systemRoots())
 	}
@@ -89,7 +92,8 @@ func (t *Transport) withAuthorities(pool *x509.CertPool) *x509.CertPool {
 
 // verifyLoopback checks a chain against the local CA and the user's, and then against the system's.
 func (t *Transport) verifyLoopback(host string, chain []*x509.Certificate) error {
-	options := x509.VerifyOptions{DNSName: host, Roots: t.withLocalCA(t.withAuthorities(x509.NewCertPool())), Intermediates: x509.NewCertPool()}
+	options := x509.VerifyOptions{DNSName: host, Roots: t.withLocalCA(t.withAuthorities(x509.NewCertPool())),
+		Intermediates: x509.NewCertPool()}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}

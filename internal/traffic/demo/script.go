@@ -67,10 +67,12 @@ func (w *writer) signWithSpaces(by *agent, message []byte) []byte {
 	proof := e.Auth.Get("origin_proof")
 	input, inputErr := sign.ParseInput(proof.Get("signatureInput").Text())
 	spaced := jsontext.Value(w.check(sign.RequestObject(e.Method.Raw(), e.Meta.Raw(), e.Body.Raw())))
-	w.err = errors.Join(w.err, err, inputErr, spaced.Format(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)))
+	w.err = errors.Join(w.err, err, inputErr,
+		spaced.Format(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)))
 
 	digest := sign.ContentDigest(spaced)
-	signature := w.check(by.Key.Sign(sign.Base(sign.OriginComponents(e.Method.Text(), sign.TargetURI(e.Target()), digest), input.Params)))
+	components := sign.OriginComponents(e.Method.Text(), sign.TargetURI(e.Target()), digest)
+	signature := w.check(by.Key.Sign(sign.Base(components, input.Params)))
 	return e.WithParams(wire.Set("auth", e.Auth.Edit(wire.Set("origin_proof", proof.Edit(
 		wire.SetText("contentDigest", digest),
 		wire.SetText("signature", sign.Label+"=:"+base64.StdEncoding.EncodeToString(signature)+":"),
@@ -97,18 +99,21 @@ func (d *Demo) script() ([]step, error) {
 	firstNonce := sign.Params{Nonce: catalog.NewID("n")}
 	add(alice, delivered, w.sign(alice, w.text(alice, bob, "Hello Bob, is the order ready?"), firstNonce))
 	add(alice, answered, replace(w.sign(alice, w.text(alice, bob, "Please pay 10 euros"), fresh), "pay 10", "pay 99"))
-	encoded := send(alice, bob, wire.SetText("payload_b64u", base64.RawURLEncoding.EncodeToString([]byte("order 1042: 3 crates of tea"))))
+	encoded := send(alice, bob,
+		wire.SetText("payload_b64u", base64.RawURLEncoding.EncodeToString([]byte("order 1042: 3 crates of tea"))))
 	encoded.ContentType = "application/octet-stream"
 	add(alice, delivered, w.sign(alice, w.build(encoded), fresh))
 	add(bob, answered, []byte(`{'jsonrpc': '2.0', 'id': 'req-py', 'method': 'anp.get_capabilities'}`))
 	add(bob, answered, replace(w.build(capabilities), fmt.Sprintf(`"req-%d"`, w.count), "7"))
-	add(bob, answered, w.sign(bob, w.text(bob, alice, "My clock is on local time"), sign.Params{Created: time.Now().Add(-8 * time.Hour)}))
+	add(bob, answered, w.sign(bob, w.text(bob, alice, "My clock is on local time"),
+		sign.Params{Created: time.Now().Add(-8 * time.Hour)}))
 	add(bob, delivered, w.sign(bob, w.text(bob, alice, "Yes, it leaves the warehouse today."), fresh))
 	add(alice, answered, w.sign(alice, w.text(alice, bob, "A new message with an old nonce"), firstNonce))
 	conflict := send(alice, bob, wire.SetText("text", "Other words under an old operation_id"))
 	conflict.MessageID = "msg-2"
 	add(alice, answered, w.sign(alice, w.build(conflict), fresh))
-	add(bob, answered, w.sign(bob, replace(w.text(bob, alice, "With a member of my own"), `"meta":{`, `"meta":{"priority":"high",`), fresh))
+	add(bob, answered, w.sign(bob,
+		replace(w.text(bob, alice, "With a member of my own"), `"meta":{`, `"meta":{"priority":"high",`), fresh))
 	add(bob, delivered, w.sign(bob, w.text(bob, alice, "你好，Alice！已经发货了 📦"), fresh))
 	add(alice, answered, w.signWithSpaces(alice, w.text(alice, bob, "Signed by a Python script")))
 	add(alice, delivered, w.sign(alice, w.text(alice, bob, "Thank you!"), fresh))

@@ -84,7 +84,8 @@ func FailureIn(body wire.Value, httpStatus int) *Error {
 		return PeerError(FromHTTP(httpStatus), body)
 	case status == "NPS-CLIENT-UNAUTHORIZED":
 		return PeerError(Unauthenticated, body)
-	case frameType == `"0xfe"`, frameType == "254", strings.HasPrefix(status, "NPS-") && !strings.HasPrefix(status, "NPS-OK"):
+	case frameType == `"0xfe"`, frameType == "254",
+		strings.HasPrefix(status, "NPS-") && !strings.HasPrefix(status, "NPS-OK"):
 		return PeerError(Internal, body)
 	}
 	return nil

@@ -32,7 +32,8 @@ func (n *Node) Describe(ctx context.Context) (*backend.Description, error) {
 		return nil, n.failure(result, err)
 	}
 	offered := func(profile string) bool {
-		return profile == catalog.CoreBinding || len(capabilities.Profiles) == 0 || slices.Contains(capabilities.Profiles, profile)
+		return profile == catalog.CoreBinding || len(capabilities.Profiles) == 0 ||
+			slices.Contains(capabilities.Profiles, profile)
 	}
 	actions := map[string]nwp.ActionSpec{}
 	for _, name := range catalog.Names() {
@@ -40,8 +41,10 @@ func (n *Node) Describe(ctx context.Context) (*backend.Description, error) {
 			actions[name] = n.spec(method)
 		}
 	}
-	manifest := nwp.Manifest{NodeType: nwp.ComplexNode, DisplayName: "Capabilities of the ANP endpoint " + n.Name, Actions: actions}
-	return backend.Describe(n.Name, "The profiles, content types and limits that the endpoint reports in anp.get_capabilities.", manifest)
+	manifest := nwp.Manifest{NodeType: nwp.ComplexNode,
+		DisplayName: "Capabilities of the ANP endpoint " + n.Name, Actions: actions}
+	return backend.Describe(n.Name,
+		"The profiles, content types and limits that the endpoint reports in anp.get_capabilities.", manifest)
 }
 
 // setting is a parameter that goes into meta. Every other parameter goes into the body.
@@ -50,13 +53,15 @@ type setting struct{ name, description string }
 func settingsOf(method *catalog.Method) (settings []setting) {
 	switch method.Target {
 	case catalog.Agent:
-		settings = []setting{{"to", "The recipient: a DID, a handle such as bob.example.com, or the name of a local identity."}}
+		settings = []setting{{"to",
+			"The recipient: a DID, a handle such as bob.example.com, or the name of a local identity."}}
 	case catalog.Group:
 		settings = []setting{{"to", "The group's DID."}}
 	}
 	const repeat = " Made if left out. To repeat a call whose answer was lost, give the same one: it then takes effect once."
 	if method.BearsMessage {
-		return append(settings, setting{"message_id", "The message's id." + repeat}, setting{"content_type", "Inferred from the content if left out."})
+		return append(settings, setting{"message_id", "The message's id." + repeat},
+			setting{"content_type", "Inferred from the content if left out."})
 	} else if method.ChangesState {
 		return append(settings, setting{"operation_id", "The operation's id." + repeat})
 	}
@@ -68,7 +73,8 @@ func (n *Node) spec(method *catalog.Method) nwp.ActionSpec {
 	var properties []wire.Member
 	var required [][]byte
 	for _, s := range settingsOf(method) {
-		properties = append(properties, wire.Set(s.name, wire.NewObject(wire.SetText("type", "string"), wire.SetText("description", s.description))))
+		properties = append(properties, wire.Set(s.name,
+			wire.NewObject(wire.SetText("type", "string"), wire.SetText("description", s.description))))
 		if s.name == "to" {
 			required = append(required, wire.Quote(s.name))
 		}
@@ -77,8 +83,10 @@ func (n *Node) spec(method *catalog.Method) nwp.ActionSpec {
 		required = append(required, name.Raw())
 	}
 	return nwp.ActionSpec{
-		Description:  strings.TrimSpace(method.Summary + " Calls ANP's " + method.Name + " as " + n.Agent.Identity().DID + ". " + schema.Get("description").Text()),
-		ParamsSchema: schema.Edit(wire.Set("properties", schema.Get("properties").Edit(properties...)), wire.Set("required", nwp.Array(required...))),
+		Description: strings.TrimSpace(method.Summary + " Calls ANP's " + method.Name + " as " +
+			n.Agent.Identity().DID + ". " + schema.Get("description").Text()),
+		ParamsSchema: schema.Edit(wire.Set("properties", schema.Get("properties").Edit(properties...)),
+			wire.Set("required", nwp.Array(required...))),
 	}
 }
 
@@ -93,13 +101,15 @@ func (n *Node) Invoke(ctx context.Context, action nwp.Action) ([]byte, error) {
 		return nil, n.failure(result, err)
 	}
 	response, err := wire.Parse(result.Response)
-	return nwp.Caps{AnchorRef: "nps://anp/" + action.ID + "/v1", Records: [][]byte{response.Get("result").Raw()}}.JSON(), err
+	return nwp.Caps{AnchorRef: "nps://anp/" + action.ID + "/v1",
+		Records: [][]byte{response.Get("result").Raw()}}.JSON(), err
 }
 
 func (n *Node) draft(ctx context.Context, action nwp.Action) (draft catalog.Draft, err error) {
 	method := catalog.Default(action.ID)
 	if method == nil || method.Notification {
-		return draft, nps.Errorf(nps.CodeActionNotFound, "%.80q is not a standard ANP request, and the bridge signs no other", action.ID)
+		return draft, nps.Errorf(nps.CodeActionNotFound,
+			"%.80q is not a standard ANP request, and the bridge signs no other", action.ID)
 	}
 	given := map[string]string{}
 	var lifted []wire.Member

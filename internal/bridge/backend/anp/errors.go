@@ -88,7 +88,8 @@ func (n *Node) cause(result client.Result, err error) *nps.Error {
 
 // endpointError keeps ANP's own code and details beside the NPS status.
 func endpointError(decoded inspect.DecodedError) *nps.Error {
-	failure := nps.Errorf(nps.CodeUpstreamFailed, "the endpoint answered %d %s: %s", decoded.Code, decoded.ANPCode, cmp.Or(decoded.Message, decoded.Meaning))
+	failure := nps.Errorf(nps.CodeUpstreamFailed, "the endpoint answered %d %s: %s",
+		decoded.Code, decoded.ANPCode, cmp.Or(decoded.Message, decoded.Meaning))
 	text, _ := json.Marshal(decoded, jsontext.AllowInvalidUTF8(true))
 	details, _ := wire.Parse(text)
 	failure.Details = details.Edit(wire.Set("details", decoded.Details))

@@ -67,7 +67,8 @@ func compile(filter wire.Value, depth int) (predicate, error) {
 			parts, err := each(member, inner)
 			return anyOf(parts), err
 		case strings.HasPrefix(name, "$") || member.Kind() != wire.Object:
-			return nil, invalid(`%s is neither a condition, such as {"id": {"$eq": 1}}, nor $and or $or with an array`, member.Pointer())
+			return nil, invalid(`%s is neither a condition, such as {"id": {"$eq": 1}}, nor $and or $or with an array`,
+				member.Pointer())
 		default:
 			parts, err := each(member, condition)
 			holds := all(parts)

@@ -44,7 +44,8 @@ func New(source Source) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifest := nwp.Manifest{NodeType: nwp.MemoryNode, DisplayName: source.DisplayName, SchemaAnchors: map[string]string{"default": anchor}}
+	manifest := nwp.Manifest{NodeType: nwp.MemoryNode, DisplayName: source.DisplayName,
+		SchemaAnchors: map[string]string{"default": anchor}}
 	description, err := backend.Describe(source.Name, source.Summary, manifest)
 	description.PageSize = maxLimit
 	return &Table{description, anchor, slices.Collect(records.Children())}, err
@@ -104,7 +105,8 @@ func checkQuery(query wire.Value) error {
 			return invalid("this node does not offer %s", name).WithStatus(nps.Unsupported)
 		}
 	}
-	for name, kind := range map[string]wire.Kind{"filter": wire.Object, "fields": wire.Array, "order": wire.Array, "cursor": wire.String} {
+	kinds := map[string]wire.Kind{"filter": wire.Object, "fields": wire.Array, "order": wire.Array, "cursor": wire.String}
+	for name, kind := range kinds {
 		if member := query.Get(name); nwp.Present(member) && member.Kind() != kind {
 			return invalid("%s must be %s", name, kind)
 		}

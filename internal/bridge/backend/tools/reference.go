@@ -38,7 +38,8 @@ func newReference() (*table.Table, error) {
 		entries = append(entries, entry{"rule", r.ID, r.Code, r.Severity, r.Summary, r.Fix, r.Spec})
 	}
 	for _, e := range catalog.Errors() {
-		entries = append(entries, entry{Kind: "error", ID: e.Name, Code: e.Code, Summary: e.Meaning, Fix: e.Fix, Spec: e.Spec})
+		entries = append(entries,
+			entry{Kind: "error", ID: e.Name, Code: e.Code, Summary: e.Meaning, Fix: e.Fix, Spec: e.Spec})
 	}
 	for _, c := range nps.Codes() {
 		entries = append(entries, entry{Kind: "error", ID: c.Code, Summary: c.Meaning, Fix: c.Fix})

@@ -30,7 +30,8 @@ func AddTo(set *backend.Set, resolver keys.Resolver) error {
 	n := &node{resolver: resolver}
 	specs := map[string]nwp.ActionSpec{}
 	for _, t := range n.tools() {
-		specs[t.id] = nwp.ActionSpec{Description: t.description, Idempotent: true, ReadOnly: true, ParamsSchema: t.schema()}
+		specs[t.id] = nwp.ActionSpec{Description: t.description, Idempotent: true,
+			ReadOnly: true, ParamsSchema: t.schema()}
 	}
 	var err error
 	manifest := nwp.Manifest{NodeType: nwp.ActionNode, DisplayName: "anpctl", Actions: specs}
