@@ -140,7 +140,7 @@ func (n *Node) recipient(ctx context.Context, to string) (string, error) {
 	}
 	name, err := n.Agent.Directory.Parse(to)
 	if err != nil {
-		return "", nps.Errorf(nps.CodeParamsInvalid, "to is %.80q, which is not a DID, handle or local identity", to)
+		return "", nps.Errorf(nps.CodeParamsInvalid, "to is %.80q, which is no DID, handle or local identity", to)
 	}
 	did, err := n.Agent.Directory.DID(ctx, name)
 	if err != nil {
