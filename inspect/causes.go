@@ -22,7 +22,7 @@ type CauseInfo struct {
 func Causes() []CauseInfo { return slices.Clone(causeTable) }
 
 // name gives a finding its causes, tells them in words, and replaces its fix with theirs.
-func (f *Finding) name(causes ...Cause) *Finding {
+func (f *draft) name(causes ...Cause) *draft {
 	var deeds, reasons, fixes []string
 	for _, cause := range causes {
 		info := &causeTable[slices.IndexFunc(causeTable, func(c CauseInfo) bool { return c.ID == cause })]
@@ -47,7 +47,7 @@ func (f *Finding) name(causes ...Cause) *Finding {
 }
 
 // explain gives a finding the outcome of a search for its causes.
-func (f *Finding) explain(result diagnose.Result) *Finding {
+func (f *draft) explain(result diagnose.Result) *draft {
 	if result.CutShort {
 		f.Diagnosis = "none is named, because the search was cut short by its budget; verify this message alone, or make it smaller"
 	}

@@ -97,3 +97,26 @@ func (r *Report) Add(findings ...Finding) {
 	r.Findings = append(r.Findings, findings...)
 	r.OK = r.FirstError() == nil && (r.Verdict == "" || r.Verdict == Verified || r.Verdict == None || r.excused && r.Verdict == Unproven)
 }
+
+// worsen replaces a verdict with another, if that one is worse.
+func (v *Verdict) worsen(other Verdict) {
+	order := [...]Verdict{None, Verified, Unconfirmed, Unproven, Invalid}
+	if slices.Index(order[:], other) > slices.Index(order[:], *v) {
+		*v = other
+	}
+}
+
+// Unreachable reports whether a signer's document could not be fetched, or the check was cancelled, and
+// nothing else is wrong.
+func (r *Report) Unreachable() bool {
+	unresolved := false
+	for i := range r.Findings {
+		switch f := &r.Findings[i]; {
+		case f.Rule == RuleUnresolved, f.Rule == ruleCancelled.ID:
+			unresolved = true
+		case f.Severity == Error, f.Rule == ruleProofUnconfirmed.ID, f.Rule == RuleBigInteger:
+			return false
+		}
+	}
+	return unresolved && r.Verdict == Unproven && !r.uncovered
+}

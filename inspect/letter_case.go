@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -139,10 +138,7 @@ func addEnvelope(root *nameTree) *nameTree {
 	auth.at("origin_proof").with(proofMembers...)
 	context := auth.at("origin_context").with(contextMembers...)
 	for _, meta := range []*nameTree{params.at("meta"), context.at("extra_meta")} {
-		for _, field := range metaShape.Fields {
-			meta.at(field.Name)
-		}
-		meta.at("target").with(targetMembers...)
+		meta.with(metaNames...).at("target").with(targetMembers...)
 	}
 	root.at("error").with("code", "message").at("data").with("anp_code", "retryable").at("details").with("requested_did", "current_did")
 	return root
@@ -193,15 +189,15 @@ func (s *standardTrees) looksStandard(result wire.Value) bool {
 }
 
 // findCaseVariants fills p.variants, once.
-func (p *pass) findCaseVariants(asked string) {
+func (p *parsed) findCaseVariants(asked string) {
 	if !p.variantsFound {
 		p.variantsFound = true
 		s := standardNames()
-		p.walkNames(s, p.Root, s.treeFor(p, asked))
+		p.walkNames(s, p.Root, s.treeFor(p.pass, asked))
 	}
 }
 
-func (p *pass) walkNames(s *standardTrees, parent wire.Value, tree *nameTree) {
+func (p *parsed) walkNames(s *standardTrees, parent wire.Value, tree *nameTree) {
 	for child := range parent.Children() {
 		if len(p.variants) > maxPerRule {
 			return
@@ -227,37 +223,6 @@ func (p *pass) walkNames(s *standardTrees, parent wire.Value, tree *nameTree) {
 	}
 }
 
-func (p *pass) isCaseVariant(member wire.Value) bool {
+func (p *parsed) isCaseVariant(member wire.Value) bool {
 	return slices.ContainsFunc(p.variants, func(v caseVariant) bool { return v.member == member })
-}
-
-// letterCase reports the variants that no other rule has made an error of.
-func (l *linter) letterCase() {
-	for _, v := range l.variants {
-		if l.hasErrorAt(v.member) {
-			continue
-		}
-		f := l.misspelt(ruleEnvelopeCase, v.member, v.name)
-		if v.member.Parent().Get(v.name).Exists() {
-			f.Fix = "remove it: a decoder that ignores case would read it as " + v.name
-		}
-		if l.IsResponse() {
-			f.Code = 0
-		}
-	}
-}
-
-// checkLetterCase fails a message with a variant, signed or not: the signer may be the one who lies.
-func (j *job) checkLetterCase() {
-	j.findCaseVariants("")
-	for _, v := range j.variants {
-		j.verdict = Invalid
-		if j.hasErrorAt(v.member) {
-			continue
-		}
-		f := j.report(ruleProofShadowMember, v.member, "a decoder that ignores case would read %s as %q", safetext.Quote(v.member.Name()), v.name)
-		if atName(f, v.member).Code = 0; j.IsCall() {
-			f.Code = j.originCodes().invalid
-		}
-	}
 }

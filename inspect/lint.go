@@ -1,44 +1,21 @@
 package inspect
 
 import (
+	"cmp"
 	"strings"
 
-	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// LintOptions say what is known about a message beyond its bytes.
-type LintOptions struct {
-	// Unsigned accepts a request that has no origin proof yet.
-	Unsigned bool
-	// Answering is the summary of the request that a response answers. With it, a result is held to
-	// that method's shape. Without it, only what is wrong under any method is reported.
-	Answering Summary
-	// PairedByID says that only an equal id ties the response to Answering, as in a file. Ids such as
-	// "1" recur, so a result that is plainly another method's is then a warning.
-	PairedByID bool
-}
-
-// Lint applies the shape rules to a request, notification or response, or to an object that stands
-// alone, such as a group receipt. It needs no key or network, and checks no signature. Findings come
-// in the order in which a server checks, so [Report.FirstError] is what a server answers.
-func Lint(message []byte, o LintOptions) Report {
-	p := begin(message)
-	if p.summary.Kind != Unreadable {
-		p.lint(o)
-	}
-	return p.finish("")
-}
-
-// linter is what the rules have learned about a message so far.
+// linter checks single values and members, and keeps one fault from giving two findings. The checks
+// themselves belong to [callLinter], [responseLinter] and [walker].
 type linter struct {
-	*pass
-	LintOptions
+	*parsed
 
 	// The parts of a call. Where one is misspelt, that member stands in for it.
 	params, meta, body wire.Value
-	// row is the method that the message is held to. Unlike pass.method, it is also found when
+	// row is the method that the message is held to. Unlike Pass.Known, it is also found when
 	// meta.profile is broken, so that the other faults show in the same run.
 	row     *catalog.Method
 	version catalog.Version
@@ -55,24 +32,39 @@ type place struct {
 	code int
 }
 
-func (p *pass) lint(o LintOptions) {
-	l := linter{pass: p, LintOptions: o}
-	p.findCaseVariants(o.Answering.Method)
-	switch p.summary.Kind {
+// lintOptions are those of inspect.LintOptions.
+type lintOptions struct {
+	Unsigned   bool
+	Answering  Summary
+	PairedByID bool
+}
+
+// lintMessage applies the shape rules to a message that could be parsed.
+func lintMessage(m *parsed, o lintOptions) {
+	l := walker{&linter{parsed: m}}
+	m.findCaseVariants(o.Answering.Method)
+	switch m.summary.Kind {
 	case Request, Notification:
-		l.call()
+		callLinter{l, o.Unsigned}.call()
 	case Result, ErrorResponse:
-		l.response()
+		responseLinter{l, &o.Answering, o.PairedByID}.response()
 	default:
 		l.bareObject()
 	}
 	l.place = place{}
 	l.letterCase()
-	p.checkIntegers(p.Root)
+	m.checkIntegers(m.Root)
+}
+
+// checkReceipt reports whether a receipt agrees with the result or push that carries it.
+func checkReceipt(m *parsed, receipt wire.Value) bool {
+	l := walker{&linter{parsed: m, meta: m.Meta, body: m.Body, row: cmp.Or(m.known, catalog.Default(m.summary.Method))}}
+	l.receiptInPlace(receipt)
+	return len(l.faulted) == 0
 }
 
 // fault reports a finding, with the section and error code of the profile's object that it is in.
-func (l *linter) fault(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+func (l *linter) fault(rule *Rule, at wire.Value, format string, args ...any) *draft {
 	if rule.Severity == Error {
 		l.blame(at)
 	}
@@ -108,28 +100,15 @@ func (l *linter) differ(a, b wire.Value) bool {
 }
 
 // agree requires a value to repeat another.
-func (l *linter) agree(rule *Rule, v, other wire.Value) *Finding {
+func (l *linter) agree(rule *Rule, v, other wire.Value) *draft {
 	if !l.differ(v, other) {
-		return new(Finding)
+		return new(draft)
 	}
 	f := l.fault(rule, v, "%s differs from %s", path(v), path(other))
 	if f.Expected = describeValue(other); rule.Severity == Error {
 		l.blame(other) // it may be the wrong one of the two
 	}
 	return f
-}
-
-// path names a value in a sentence, such as meta.target.did.
-func path(v wire.Value) string {
-	pointer, whole := v.ShortPointer()
-	if !whole {
-		pointer += "/…"
-	}
-	pointer = strings.TrimPrefix(strings.TrimPrefix(pointer, "/params/"), "/")
-	if pointer == "" {
-		return "the message"
-	}
-	return safetext.Clip(strings.ReplaceAll(pointer, "/", "."), 120)
 }
 
 // listed writes values as alternatives: a, b or c.
@@ -141,7 +120,7 @@ func listed(values []string) string {
 }
 
 // bareObject judges what is no JSON-RPC message.
-func (l *linter) bareObject() {
+func (l walker) bareObject() {
 	root := l.Root
 	has := func(name string) bool { return root.Get(name).Exists() }
 	if has("jsonrpc") {
@@ -152,11 +131,12 @@ func (l *linter) bareObject() {
 		l.fault(ruleNoMessage, root, "this is a DID document, to which no shape rule applies").Fix = "check it with `anpctl verify`"
 		return
 	}
-	shape := signedShapes[kindOfObject(root)]
+	kind := kindOfObject(root)
+	shape := kind.shape
 	switch {
 	case has("key_package_id"), has("mls_key_package_b64u"):
 		shape = catalog.KeyPackage
-	case shape != nil:
+	case kind != otherObject:
 	case has("attachments"):
 		shape = catalog.AttachmentMessage
 	case has("application_content_type"):
@@ -172,10 +152,6 @@ func (l *linter) bareObject() {
 	}
 	l.place = place{shape.Spec, codeBadParams}
 	l.walk(root, shape)
-}
-
-var signedShapes = map[*objectKind]*catalog.Shape{
-	groupReceipt: catalog.GroupReceipt, prekeyBundle: catalog.PrekeyBundle, didBinding: catalog.Binding,
 }
 
 func (l *linter) neitherCallNorResponse() {

@@ -11,15 +11,15 @@ import (
 
 var (
 	authShape     = membersNamed("scheme", "origin_proof")
-	pushAuthShape = membersNamed("scheme", "origin_proof", "origin_context")
-	contextShape  = membersNamed("created_at", "extra_meta")
+	pushAuthShape = membersNamed(authMembers...)
+	contextShape  = membersNamed(contextMembers...)
 )
 
-func (l *linter) needsProof() bool {
-	return l.row != nil && !l.Unsigned && (l.row.Proof == catalog.ProofRequired || l.row.Proof == catalog.ProofCopiedRequired)
+func (l callLinter) needsProof() bool {
+	return l.row != nil && !l.unsigned && (l.row.Proof == catalog.ProofRequired || l.row.Proof == catalog.ProofCopiedRequired)
 }
 
-func (l *linter) authMissing() {
+func (l callLinter) authMissing() {
 	auth, f := l.need(ruleProofMissing, l.params, paramsShape, "auth")
 	if f.Code = l.originCodes().invalid; !auth.Exists() {
 		f.Message = l.row.Name + " needs an origin proof, and has none"
@@ -28,7 +28,7 @@ func (l *linter) authMissing() {
 	l.blame(l.params.Get("auth"))
 }
 
-func (l *linter) auth(auth wire.Value) {
+func (l callLinter) auth(auth wire.Value) {
 	// Only the second version of P6 rules out a proof on its notice.
 	if l.row != nil && l.row.Proof == catalog.ProofForbidden && (l.row.Name != "group.e2ee.notice" || l.version == catalog.V2) {
 		atName(l.fault(ruleAuthForbidden, auth, "%s has no auth under this profile", l.row.Name), auth).Spec = l.row.Spec
@@ -68,7 +68,7 @@ func (l *linter) auth(auth wire.Value) {
 	}
 }
 
-func (l *linter) signerIsSender() {
+func (l callLinter) signerIsSender() {
 	sender := l.meta.Get("sender_did")
 	if input := l.originFields.input; input != nil && input.KeyID != "" && l.sound(sender) {
 		signer, _, _ := strings.Cut(input.KeyID, "#")
@@ -84,7 +84,7 @@ func (l *linter) signerIsSender() {
 }
 
 // originContext judges what a P6 v2 host adds to auth, so that the signed meta can be rebuilt.
-func (l *linter) originContext(context wire.Value) {
+func (l callLinter) originContext(context wire.Value) {
 	if !l.fits(ruleAuthContext, context, anObject) {
 		return
 	}

@@ -21,7 +21,7 @@ func carrier(body wire.Value) (member wire.Value) {
 	return member
 }
 
-func (l *linter) callBody() {
+func (l callLinter) callBody() {
 	l.place = place{l.row.Spec, cmp.Or(l.row.Body.Code, codeBadParams)}
 	contentType := l.meta.Get("content_type")
 	switch {
@@ -43,7 +43,7 @@ func (l *linter) callBody() {
 	l.place = place{}
 }
 
-func (l *linter) encryptedBody(contentType wire.Value) {
+func (l callLinter) encryptedBody(contentType wire.Value) {
 	has := func(name string) bool { return l.body.Get(name).Exists() }
 	shape := l.row.BodyFor(mediaType(contentType))
 	if plain := carrier(l.body); plain.Exists() && !slices.ContainsFunc([]string{"ciphertext_b64u", "private_message_b64u", "group_cipher_object"}, has) {
@@ -77,7 +77,7 @@ func (l *linter) encryptedBody(contentType wire.Value) {
 }
 
 // plaintext judges what an E2EE message holds inside, for somebody who has it before encryption.
-func (l *linter) plaintext(root wire.Value) {
+func (l walker) plaintext(root wire.Value) {
 	l.place = place{catalog.Plaintext.Spec, 0}
 	l.walk(root, catalog.Plaintext)
 	l.content(root, root.Get("application_content_type"), !root.Get("conversation_id").Exists())
@@ -85,7 +85,7 @@ func (l *linter) plaintext(root wire.Value) {
 
 // content holds a message's carrier to its type, and looks into the two payloads that ANP defines.
 // Any other payload is the application's.
-func (l *linter) content(body, contentType wire.Value, inGroup bool) {
+func (l walker) content(body, contentType wire.Value, inGroup bool) {
 	member := carrier(body)
 	if !l.sound(contentType) || !member.Exists() || l.faulted[member] {
 		return

@@ -10,10 +10,16 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-var callShape = membersNamed("jsonrpc", "id", "method", "params")
+var callShape = membersNamed(callMembers...)
+
+// callLinter checks a request or notification.
+type callLinter struct {
+	walker
+	unsigned bool
+}
 
 // call judges a request or notification: envelope, profile, target, body, and the proof last.
-func (l *linter) call() {
+func (l callLinter) call() {
 	l.jsonrpc(callShape)
 	method := l.required(ruleMethodName, l.Root, callShape, "method")
 	usual := catalog.Default(string(content(method)))
@@ -46,7 +52,7 @@ func (l *linter) envelopeMembers(shape *catalog.Shape) {
 	}
 }
 
-func (l *linter) callID(usual *catalog.Method) {
+func (l callLinter) callID(usual *catalog.Method) {
 	switch id := l.ID; {
 	case usual != nil && usual.Notification:
 		if id.Exists() {
@@ -62,7 +68,7 @@ func (l *linter) callID(usual *catalog.Method) {
 }
 
 // otherMethod judges the name of a method that the catalog does not have.
-func (l *linter) otherMethod(method wire.Value) {
+func (l callLinter) otherMethod(method wire.Value) {
 	name := method.Text()
 	quoted := safetext.Quote(name)
 	namespace, _, dotted := strings.Cut(name, ".")
@@ -92,7 +98,7 @@ func (l *linter) otherMethod(method wire.Value) {
 	}
 }
 
-func (l *linter) callParams(usual *catalog.Method) {
+func (l callLinter) callParams(usual *catalog.Method) {
 	l.meta, l.body = l.params.Get("meta"), l.params.Get("body")
 	if l.isFlat() {
 		l.fault(ruleParamsParts, l.meta, "params has neither meta nor body, so this is plain JSON-RPC and no ANP envelope").
@@ -134,7 +140,7 @@ func (l *linter) callParams(usual *catalog.Method) {
 }
 
 // isFlat reports whether params has members, but nothing like meta or body.
-func (l *linter) isFlat() bool {
+func (l callLinter) isFlat() bool {
 	if l.meta.Exists() || l.body.Exists() {
 		return false
 	}
@@ -145,6 +151,6 @@ func (l *linter) isFlat() bool {
 
 // explainedByMissing reports whether a member of params is there only because the part of params
 // that should hold it is not.
-func (l *linter) explainedByMissing(name string) bool {
+func (l callLinter) explainedByMissing(name string) bool {
 	return !l.meta.Exists() && metaShape.Field(name) != nil || !l.body.Exists() && l.row != nil && l.row.Body.Field(name) != nil
 }

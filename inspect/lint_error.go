@@ -18,7 +18,7 @@ var (
 // firstANPCode is where ANP's own codes begin (P1 §10.1).
 const firstANPCode = 1000
 
-func (l *linter) errorObject(failure wire.Value) {
+func (l responseLinter) errorObject(failure wire.Value) {
 	if !l.fits(ruleErrorObject, failure, anObject) {
 		return
 	}
@@ -54,7 +54,7 @@ func (l *linter) errorObject(failure wire.Value) {
 }
 
 // anpErrorData judges error.data under one of ANP's codes, whose row in the table is known or zero.
-func (l *linter) anpErrorData(data wire.Value, known catalog.Error) {
+func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 	name, f := l.need(ruleErrorName, data, dataShape, "anp_code")
 	if f != nil && !name.Exists() && known.Name != "" {
 		f.Expected = strconv.Quote(known.Name)
@@ -76,7 +76,7 @@ func (l *linter) anpErrorData(data wire.Value, known catalog.Error) {
 	}
 }
 
-func (l *linter) otherErrorName(name wire.Value, known catalog.Error) {
+func (l responseLinter) otherErrorName(name wire.Value, known catalog.Error) {
 	named, _ := catalog.ErrorByName(name.Text())
 	// The tables of P3, P4 and P6 only recommend their numbers, and theirs are the names without "anp.".
 	rule := ruleErrorNumber
@@ -97,7 +97,7 @@ var traces = []string{
 }
 
 // errorLeaks reports the first string in an error that shows the server's insides, and returns it.
-func (l *linter) errorLeaks(failure wire.Value) wire.Value {
+func (l responseLinter) errorLeaks(failure wire.Value) wire.Value {
 	for v := range failure.Descendants() {
 		if text := v.Text(); slices.ContainsFunc(traces, func(trace string) bool { return strings.Contains(text, trace) }) {
 			l.fault(ruleErrorLeak, v, "%s seems to hold a stack trace or other internals", path(v))

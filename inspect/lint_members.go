@@ -24,12 +24,9 @@ func membersNamed(names ...string) *catalog.Shape {
 
 var (
 	anyEnvelope = membersNamed("jsonrpc", "id", "method", "params", "result", "error")
-	paramsShape = membersNamed("meta", "auth", "body")
-	targetShape = membersNamed("kind", "did")
-	metaShape   = membersNamed(
-		"profile", "security_profile", "sender_did", "target", "operation_id", "message_id", "created_at", "content_type",
-		"sender_device_id", "recipient_device_id", "anp_version", "trace_id",
-	)
+	paramsShape = membersNamed(paramsMembers...)
+	targetShape = membersNamed(targetMembers...)
+	metaShape   = membersNamed(metaNames...)
 )
 
 // synonyms lists what people write for a member, beyond slips of spelling.
@@ -106,7 +103,7 @@ func (l *linter) stray(object wire.Value, name string) wire.Value {
 
 // need returns a member that a rule asks for. If it is missing, that is reported, and what is
 // returned is the misspelt or misplaced member that stands for it, if any. Only then is f not nil.
-func (l *linter) need(rule *Rule, object wire.Value, shape *catalog.Shape, name string) (member wire.Value, f *Finding) {
+func (l *linter) need(rule *Rule, object wire.Value, shape *catalog.Shape, name string) (member wire.Value, f *draft) {
 	if member = object.Get(name); member.Exists() {
 		return member, nil
 	}
@@ -123,7 +120,7 @@ func (l *linter) need(rule *Rule, object wire.Value, shape *catalog.Shape, name 
 		}
 		return member, f
 	case rule.Severity != Error && (l.refusesUnknown(shape) || l.isCaseVariant(other)):
-		return member, new(Finding) // the unknown member is the graver fault, and is reported as that
+		return member, new(draft) // the unknown member is the graver fault, and is reported as that
 	case misspelt:
 		f = l.misspelt(rule, other, name)
 	default:
@@ -143,21 +140,15 @@ func (l *linter) required(rule *Rule, object wire.Value, shape *catalog.Shape, n
 	return member
 }
 
-func (l *linter) misspelt(rule *Rule, member wire.Value, name string) *Finding {
+func (l *linter) misspelt(rule *Rule, member wire.Value, name string) *draft {
 	f := l.fault(rule, member, "unknown member %s in %s; did you mean %q?", safetext.Quote(member.Name()), path(member.Parent()), name)
 	f.Fix = "rename it to " + name
 	return atName(f, member)
 }
 
-// atName moves a finding's mark from a member's value to its name.
-func atName(f *Finding, member wire.Value) *Finding {
-	f.Start, f.End = member.NameSpan()
-	return f
-}
-
 // unknown reports a member that a shape does not list, unless it already stands in for another.
 func (l *linter) unknown(rule *Rule, member wire.Value, shape *catalog.Shape) {
-	if l.faulted[member] || l.perRule[rule] > maxPerRule {
+	if l.faulted[member] || l.isFull(rule) {
 		return
 	}
 	if (rule.Severity != Error || rule == ruleEnvelopeMember || rule == ruleParamsMember) && l.isCaseVariant(member) {
@@ -181,4 +172,20 @@ func (l *linter) noOthers(rule *Rule, object wire.Value, shape *catalog.Shape) {
 
 func (l *linter) refusesUnknown(shape *catalog.Shape) bool {
 	return shape.Extra == catalog.Closed || shape.Extra == catalog.Refused && !l.inResult
+}
+
+// letterCase reports the variants that no other rule has made an error of.
+func (l *linter) letterCase() {
+	for _, v := range l.variants {
+		if l.hasErrorAt(v.member) {
+			continue
+		}
+		f := l.misspelt(ruleEnvelopeCase, v.member, v.name)
+		if v.member.Parent().Get(v.name).Exists() {
+			f.Fix = "remove it: a decoder that ignores case would read it as " + v.name
+		}
+		if l.IsResponse() {
+			f.Code = 0
+		}
+	}
 }

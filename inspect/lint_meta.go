@@ -17,7 +17,7 @@ var targetKinds = &catalog.Shape{Type: catalog.Text, Values: []string{catalog.Ag
 
 // chooseRow judges the profile and the security profile, and settles which row the message is held
 // to. Where they are at odds with the method, it takes the row that the rest of the message fits.
-func (l *linter) chooseRow(usual *catalog.Method, hasMeta bool) {
+func (l callLinter) chooseRow(usual *catalog.Method, hasMeta bool) {
 	if !hasMeta {
 		if usual != nil && len(catalog.ProfilesOf(usual.Name)) == len(usual.Profiles) {
 			l.row = usual
@@ -26,7 +26,7 @@ func (l *linter) chooseRow(usual *catalog.Method, hasMeta bool) {
 	}
 	profile := l.required(ruleMetaProfile, l.meta, metaShape, "profile")
 	named := l.fits(ruleMetaProfile, profile, anID)
-	if l.row = l.method; l.row == nil && usual != nil {
+	if l.row = l.known; l.row == nil && usual != nil {
 		l.row = catalog.Lookup(usual.Name, profile.Text())
 	}
 	switch {
@@ -45,7 +45,7 @@ func (l *linter) chooseRow(usual *catalog.Method, hasMeta bool) {
 
 // otherProfile judges a profile that does not have the method, and reports whether it is a lawful,
 // private one, of whose rules nothing is known.
-func (l *linter) otherProfile(profile wire.Value, usual *catalog.Method) (private bool) {
+func (l callLinter) otherProfile(profile wire.Value, usual *catalog.Method) (private bool) {
 	id, candidates := profile.Text(), catalog.Profiles()
 	standard := slices.Contains(candidates, id)
 	if usual != nil {
@@ -77,7 +77,7 @@ func (l *linter) otherProfile(profile wire.Value, usual *catalog.Method) (privat
 func (l *linter) isProfileID(profile wire.Value, near string) bool {
 	id := content(profile)
 	last := id[strings.LastIndexByte(string(id), '.')+1:]
-	var f *Finding
+	var f *draft
 	switch {
 	case slices.ContainsFunc(id, func(c byte) bool { return strings.IndexByte(" ,;+|&", c) >= 0 }):
 		f = l.fault(ruleProfileID, profile, "%s is %s, where the id of exactly one profile belongs", path(profile), describeValue(profile))
@@ -93,7 +93,7 @@ func (l *linter) isProfileID(profile wire.Value, near string) bool {
 }
 
 // rowByContent returns the row of a method whose security profile and content type the message has.
-func (l *linter) rowByContent(fallback *catalog.Method) *catalog.Method {
+func (l callLinter) rowByContent(fallback *catalog.Method) *catalog.Method {
 	security, contentType := l.meta.Get("security_profile"), mediaType(l.meta.Get("content_type"))
 	for _, m := range catalog.Methods() {
 		if m.Profiles[0] == catalog.GroupE2EEV2 && !l.meta.Get("sender_device_id").Exists() {
@@ -106,7 +106,7 @@ func (l *linter) rowByContent(fallback *catalog.Method) *catalog.Method {
 	return fallback
 }
 
-func (l *linter) otherSecurity(security wire.Value) {
+func (l callLinter) otherSecurity(security wire.Value) {
 	row, fitting := l.row, l.rowByContent(l.row)
 	// Under the first version of P6, a host delivers ciphertext with the notification of P4.
 	if row.Name == "group.incoming" && row.Envelopes == nil && fitting != row && l.version == catalog.V1 {
@@ -122,7 +122,7 @@ func (l *linter) otherSecurity(security wire.Value) {
 }
 
 // metaMembers judges all of meta but the two profiles and unknown members.
-func (l *linter) metaMembers(usual *catalog.Method) {
+func (l callLinter) metaMembers(usual *catalog.Method) {
 	row := l.row
 	signed := l.Auth.Get("origin_proof").Exists()
 	l.target(signed)
@@ -170,7 +170,7 @@ func (l *linter) metaMembers(usual *catalog.Method) {
 }
 
 // metaField judges one member of meta. It is optional if ifMissing is nil.
-func (l *linter) metaField(ifMissing, ifWrong *Rule, name string, shape *catalog.Shape) wire.Value {
+func (l callLinter) metaField(ifMissing, ifWrong *Rule, name string, shape *catalog.Shape) wire.Value {
 	member := l.meta.Get(name)
 	if ifMissing != nil && !member.Exists() {
 		member = l.required(ifMissing, l.meta, metaShape, name)
@@ -179,7 +179,7 @@ func (l *linter) metaField(ifMissing, ifWrong *Rule, name string, shape *catalog
 	return member
 }
 
-func (l *linter) target(signed bool) {
+func (l callLinter) target(signed bool) {
 	var ifMissing *Rule
 	if signed || l.row != nil && l.row.Target != "" {
 		ifMissing = ruleMetaTarget
@@ -208,7 +208,7 @@ func (l *linter) target(signed bool) {
 	l.noOthers(ruleMetaUnknown, target, targetShape)
 }
 
-func (l *linter) device(name string, declared bool) {
+func (l callLinter) device(name string, declared bool) {
 	if declared && l.version == catalog.V2 {
 		l.metaField(ruleDeviceMissing, ruleDeviceID, name, anID)
 		return

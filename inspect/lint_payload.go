@@ -12,7 +12,7 @@ import (
 // This file has the rules of the two payloads that ANP defines: attachment manifests and mentions.
 
 // uniqueIDs reports each element of a list that repeats an id. It returns the ids, or nil if one is broken.
-func (l *linter) uniqueIDs(rule *Rule, list wire.Value, name string) map[string]bool {
+func (l walker) uniqueIDs(rule *Rule, list wire.Value, name string) map[string]bool {
 	ids, complete := map[string]bool{}, list.Kind() == wire.Array && !l.faulted[list]
 	for element := range list.Children() {
 		id := element.Get(name)
@@ -30,7 +30,7 @@ func (l *linter) uniqueIDs(rule *Rule, list wire.Value, name string) map[string]
 	return ids
 }
 
-func (l *linter) attachments(message wire.Value) {
+func (l walker) attachments(message wire.Value) {
 	ids := l.uniqueIDs(ruleAttachmentID, message.Get("attachments"), "attachment_id")
 	if primary := message.Get("primary_attachment_id"); ids != nil && l.sound(primary) && !ids[primary.Text()] {
 		l.fault(ruleAttachmentPrimary, primary, "no attachment has the id %s", describeValue(primary))
@@ -39,7 +39,7 @@ func (l *linter) attachments(message wire.Value) {
 
 var keyMembers = []string{"object_key_b64u", "nonce_b64u", "object_cipher"}
 
-func (l *linter) encryptionInfo(info wire.Value, shape *catalog.Shape) {
+func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	switch mode := info.Get("mode"); {
 	case mode.Is("none"):
 		for _, name := range keyMembers {
@@ -57,7 +57,7 @@ func (l *linter) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	}
 }
 
-func (l *linter) encryptedSize(size, plaintextSize wire.Value) {
+func (l walker) encryptedSize(size, plaintextSize wire.Value) {
 	const tag = 16
 	sealed, err := strconv.ParseUint(size.Text(), 10, 63)
 	plain, plainErr := strconv.ParseUint(plaintextSize.Text(), 10, 63)
@@ -66,7 +66,7 @@ func (l *linter) encryptedSize(size, plaintextSize wire.Value) {
 	}
 }
 
-func (l *linter) mentions(payload wire.Value) {
+func (l walker) mentions(payload wire.Value) {
 	if l.hasSeenEnough() {
 		return
 	}
@@ -105,7 +105,7 @@ func (l *linter) mentions(payload wire.Value) {
 	}
 }
 
-func (l *linter) mentionTarget(target wire.Value, shape *catalog.Shape) {
+func (l walker) mentionTarget(target wire.Value, shape *catalog.Shape) {
 	kind := target.Get("kind")
 	if !l.sound(kind) {
 		return

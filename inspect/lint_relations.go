@@ -8,7 +8,7 @@ import (
 )
 
 // relations applies the rules that tie an object's members to each other and to the envelope.
-func (l *linter) relations(v wire.Value, shape *catalog.Shape) {
+func (l walker) relations(v wire.Value, shape *catalog.Shape) {
 	switch shape.Name {
 	case "group_receipt":
 		l.signedObject(v, groupReceipt, shape)
@@ -50,7 +50,7 @@ func (l *linter) relations(v wire.Value, shape *catalog.Shape) {
 }
 
 // addressedGroup returns the member that says which group a message is about.
-func (l *linter) addressedGroup() wire.Value {
+func (l walker) addressedGroup() wire.Value {
 	switch {
 	case l.inResult:
 		return l.Result.Get("group_did")
@@ -60,7 +60,7 @@ func (l *linter) addressedGroup() wire.Value {
 	return l.body.Get("group_did")
 }
 
-func (l *linter) bodyRelations(shape *catalog.Shape) {
+func (l walker) bodyRelations(shape *catalog.Shape) {
 	body := l.body
 	owned := func(name string) { l.ownedBy(body.Get(name), l.meta.Get("sender_did"), l.meta.Get("sender_device_id")) }
 	switch l.row.Name {
@@ -89,7 +89,7 @@ func (l *linter) bodyRelations(shape *catalog.Shape) {
 }
 
 // ownedBy requires a bundle or key package to belong to an agent and its device.
-func (l *linter) ownedBy(object, did, device wire.Value) {
+func (l walker) ownedBy(object, did, device wire.Value) {
 	code := catalog.KeyPackage.Code
 	if object.Name() == "prekey_bundle" {
 		code = catalog.PrekeyBundle.Code
@@ -98,14 +98,14 @@ func (l *linter) ownedBy(object, did, device wire.Value) {
 	l.agree(ruleOwner, object.Get("owner_device_id"), device).Code = code
 }
 
-func (l *linter) keyOfDID(key, did wire.Value) {
+func (l walker) keyOfDID(key, did wire.Value) {
 	if l.sound(key) && l.sound(did) && !did.Is(didOf(key.Text())) {
 		l.fault(ruleOwnKey, key, "%s is not a key of %s", path(key), path(did))
 	}
 }
 
 // signedObject judges the proof of one of the three objects of P1 B.1, as far as no key is needed.
-func (l *linter) signedObject(v wire.Value, kind *objectKind, shape *catalog.Shape) {
+func (l walker) signedObject(v wire.Value, kind *objectKind, shape *catalog.Shape) {
 	for member := range v.Children() {
 		if raw := string(member.Raw()[:min(len(member.Raw()), 5)]); (raw == "null" || raw == `""` || raw == "{}") && shape.Field(member.Name()) == nil {
 			l.fault(rulePlaceholder, member, "%s is %s, in an object that is signed whole", path(member), raw)
@@ -128,7 +128,7 @@ func (l *linter) signedObject(v wire.Value, kind *objectKind, shape *catalog.Sha
 	}
 }
 
-func (l *linter) binding(v wire.Value) {
+func (l walker) binding(v wire.Value) {
 	method := v.Get("verification_method")
 	l.keyOfDID(method, v.Get("agent_did"))
 	if key := v.Get("proof").Get("verificationMethod"); v.Get("device_id").Exists() && didOf(key.Text()) != "" {
@@ -144,7 +144,7 @@ func (l *linter) binding(v wire.Value) {
 var repeatedByCarrier = []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "operation_id", "message_id", "subject_method", "actor_did"}
 
 // receiptInPlace holds a receipt to the result or push that carries it.
-func (l *linter) receiptInPlace(receipt wire.Value) {
+func (l walker) receiptInPlace(receipt wire.Value) {
 	if receipt.Kind() != wire.Object || l.faulted[receipt] {
 		return
 	}
@@ -176,7 +176,7 @@ func (l *linter) receiptInPlace(receipt wire.Value) {
 }
 
 // handlePair requires a handle and its generation together.
-func (l *linter) handlePair(v wire.Value, shape *catalog.Shape) {
+func (l walker) handlePair(v wire.Value, shape *catalog.Shape) {
 	for _, name := range []string{"member_handle", "handle_binding_generation"} {
 		if member := v.Get(name); l.version != catalog.V2 && l.sound(member) {
 			l.needAll(ruleFieldMissing, v, shape, member, "member_handle", "handle_binding_generation")
@@ -185,7 +185,7 @@ func (l *linter) handlePair(v wire.Value, shape *catalog.Shape) {
 	}
 }
 
-func (l *linter) groupEvent(v wire.Value, shape *catalog.Shape) {
+func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 	l.agree(ruleGroupSender, l.meta.Get("sender_did"), v.Get("group_did"))
 	kind := v.Get("event_type")
 	i := slices.IndexFunc(catalog.Events, func(e catalog.Event) bool { return kind.Is(e.Type) })
@@ -207,7 +207,7 @@ func (l *linter) groupEvent(v wire.Value, shape *catalog.Shape) {
 	}
 }
 
-func (l *linter) notice(v wire.Value, shape *catalog.Shape) {
+func (l walker) notice(v wire.Value, shape *catalog.Shape) {
 	l.agree(ruleNoticeSender, l.meta.Get("sender_did"), v.Get("group_did"))
 	switch kind := v.Get("notice_type"); {
 	case kind.Is("commit-delivery"):

@@ -9,9 +9,16 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-var responseShape = membersNamed("jsonrpc", "id", "result", "error")
+var responseShape = membersNamed(responseMembers...)
 
-func (l *linter) response() {
+// responseLinter checks a response, and compares it with its request if that is known.
+type responseLinter struct {
+	walker
+	asked      *Summary
+	pairedByID bool
+}
+
+func (l responseLinter) response() {
 	before := len(l.findings)
 	l.jsonrpc(responseShape)
 	result, failure := l.Result, l.Error
@@ -38,9 +45,9 @@ func (l *linter) response() {
 	}
 }
 
-func (l *linter) responseID(failure wire.Value) {
+func (l responseLinter) responseID(failure wire.Value) {
 	id := l.required(ruleResponseID, l.Root, responseShape, "id")
-	asked, _ := wire.Parse([]byte(l.Answering.ID))
+	asked, _ := wire.Parse([]byte(l.asked.ID))
 	code, _ := failure.Get("code").Int()
 	switch {
 	case !id.Exists():
@@ -48,16 +55,16 @@ func (l *linter) responseID(failure wire.Value) {
 		if !slices.Contains([]int64{-32700, -32600, -32603, 1000, 1004}, code) && (!asked.Exists() || asked.Text() != "") {
 			l.fault(ruleResponseNullID, id, "the id is null, although this error is not about a request that could not be read")
 		}
-	case failure.Exists() && (code == 1000 || code == -32600 || string(id.Raw()) == l.Answering.ID):
+	case failure.Exists() && (code == 1000 || code == -32600 || string(id.Raw()) == l.asked.ID):
 		// It may repeat the very id that it refuses.
 	case l.fits(ruleResponseID, id, anID) && asked.Text() != "" && !id.Is(asked.Text()):
 		l.fault(ruleResponseID, id, "the id is not the request's").Expected = describeValue(asked)
 	}
 }
 
-func (l *linter) result(result wire.Value) {
+func (l responseLinter) result(result wire.Value) {
 	l.inResult = true
-	asked := &l.Answering
+	asked := l.asked
 	if l.row = catalog.Lookup(asked.Method, asked.Profile); l.row != nil && l.row.Result != nil && !l.answersAnother(result) {
 		l.version = catalog.VersionOf(asked.Profile)
 		l.place.spec = l.row.Spec
@@ -78,8 +85,8 @@ func looksLikeCapabilities(result wire.Value) bool {
 }
 
 // answersAnother reports a result made up of standard members, of which the method has none.
-func (l *linter) answersAnother(result wire.Value) bool {
-	if !l.PairedByID || result.Kind() != wire.Object || result.Count() == 1 {
+func (l responseLinter) answersAnother(result wire.Value) bool {
+	if !l.pairedByID || result.Kind() != wire.Object || result.Count() == 1 {
 		return false
 	}
 	for member := range result.Children() {
@@ -92,8 +99,8 @@ func (l *linter) answersAnother(result wire.Value) bool {
 }
 
 // echoes holds a result to the request that it answers.
-func (l *linter) echoes(result wire.Value) {
-	asked := &l.Answering
+func (l responseLinter) echoes(result wire.Value) {
+	asked := l.asked
 	echo := func(member wire.Value, what, want string) {
 		if want != "" && l.sound(member) && !member.Is(want) {
 			l.fault(ruleResultEcho, member, "%s is not the request's %s", path(member), what).Expected = safetext.Quote(want)
@@ -138,7 +145,7 @@ func (l *linter) echoes(result wire.Value) {
 }
 
 // unknownResult judges a result whose method is not known, by the members that mean the same everywhere.
-func (l *linter) unknownResult(result wire.Value) {
+func (l responseLinter) unknownResult(result wire.Value) {
 	for member := range result.Children() {
 		switch shape := catalog.ResultMember(member.Name()); {
 		case shape == nil:
@@ -153,7 +160,7 @@ func (l *linter) unknownResult(result wire.Value) {
 }
 
 // extraInResult applies P1 §7 to a member that no profile defines, going by its name.
-func (l *linter) extraInResult(member wire.Value) {
+func (l walker) extraInResult(member wire.Value) {
 	name := member.Name()
 	ends := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
 	switch {
@@ -164,7 +171,7 @@ func (l *linter) extraInResult(member wire.Value) {
 	}
 }
 
-func (l *linter) capabilities(result wire.Value) {
+func (l walker) capabilities(result wire.Value) {
 	profiles := result.Get("supported_profiles")
 	core, sound := false, profiles.Kind() == wire.Array && !l.faulted[profiles]
 	if sound {

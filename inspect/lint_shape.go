@@ -9,10 +9,13 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// walk holds a value, if it is there, to a shape of the catalog.
-func (l *linter) walk(v wire.Value, shape *catalog.Shape) { l.walkAs(v, shape, false) }
+// walker checks bodies, results and the objects in them against the catalog's shapes.
+type walker struct{ *linter }
 
-func (l *linter) walkAs(v wire.Value, shape *catalog.Shape, patch bool) {
+// walk holds a value, if it is there, to a shape of the catalog.
+func (l walker) walk(v wire.Value, shape *catalog.Shape) { l.walkAs(v, shape, false) }
+
+func (l walker) walkAs(v wire.Value, shape *catalog.Shape, patch bool) {
 	outer := l.place
 	l.place = place{cmp.Or(shape.Spec, outer.spec), cmp.Or(shape.Code, outer.code)}
 	switch {
@@ -60,7 +63,7 @@ func ruleForValue(v wire.Value, shape *catalog.Shape) *Rule {
 	return ruleFieldValue
 }
 
-func (l *linter) listedMembers(object wire.Value, shape *catalog.Shape, patch bool) {
+func (l walker) listedMembers(object wire.Value, shape *catalog.Shape, patch bool) {
 	for i := range shape.Fields {
 		field := &shape.Fields[i]
 		if !field.In(l.version) {
@@ -101,7 +104,7 @@ func lists(shape *catalog.Shape, name string, version catalog.Version) bool {
 }
 
 // exactlyOne counts presence, not emptiness.
-func (l *linter) exactlyOne(object wire.Value, shape *catalog.Shape) {
+func (l walker) exactlyOne(object wire.Value, shape *catalog.Shape) {
 	var first wire.Value
 	for _, name := range shape.OneOf {
 		switch member := object.Get(name); {
@@ -128,7 +131,7 @@ func (l *linter) exactlyOne(object wire.Value, shape *catalog.Shape) {
 }
 
 // unlisted judges a member that the shape does not have in this version.
-func (l *linter) unlisted(member wire.Value, shape *catalog.Shape) {
+func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
 	name := member.Name()
 	other := shape.Field(name)
 	switch {
@@ -149,7 +152,7 @@ func (l *linter) unlisted(member wire.Value, shape *catalog.Shape) {
 }
 
 // knowsNoDevices reports whether the method is one of P3, P4 or P7.
-func (l *linter) knowsNoDevices() bool {
+func (l walker) knowsNoDevices() bool {
 	return l.row != nil && l.row.Profiles[0] != catalog.CoreBinding && slices.Contains(plainProfiles, l.row.Profiles[0])
 }
 
@@ -158,7 +161,7 @@ func namesDevice(name string) bool {
 }
 
 // needAll requires members that another member's value calls for.
-func (l *linter) needAll(rule *Rule, object wire.Value, shape *catalog.Shape, because wire.Value, names ...string) {
+func (l walker) needAll(rule *Rule, object wire.Value, shape *catalog.Shape, because wire.Value, names ...string) {
 	for _, name := range names {
 		if member, f := l.need(rule, object, shape, name); f != nil && f.Pointer == member.Pointer() && !member.Exists() {
 			f.Message += ", which " + because.Name() + " " + describeValue(because) + " calls for"

@@ -185,11 +185,6 @@ func span(text []byte, in func(byte) bool) int {
 
 func isDecimal(text []byte) bool { return len(text) > 0 && span(text, isDigit) == len(text) }
 
-func readTime(v wire.Value) (time.Time, bool) {
-	t, err := wire.ParseTime(v.Text())
-	return t, err == nil
-}
-
 func flawOfBase64(text []byte, size int) flaw {
 	switch end := span(text, isWordByte); {
 	case end == len(text):

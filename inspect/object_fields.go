@@ -20,7 +20,7 @@ type objectFields struct {
 }
 
 // lintObjectProof checks the form of an object's proof (P1 B.2), once.
-func (p *pass) lintObjectProof(object wire.Value) *objectFields {
+func (p *parsed) lintObjectProof(object wire.Value) *objectFields {
 	if o := p.objectFields[object]; o != nil {
 		return o
 	}
@@ -30,7 +30,7 @@ func (p *pass) lintObjectProof(object wire.Value) *objectFields {
 		p.objectFields = map[wire.Value]*objectFields{}
 	}
 	p.objectFields[object] = o
-	fail := func(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+	fail := func(rule *Rule, at wire.Value, format string, args ...any) *draft {
 		o.malformed = true
 		f := p.report(rule, at, format, args...)
 		f.Code = kindOfObject(object).code

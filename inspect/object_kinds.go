@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -47,23 +46,6 @@ func kindOfObject(object wire.Value) *objectKind {
 		}
 	}
 	return otherObject
-}
-
-// CheckIssuer returns an error if did is not the one to sign an object, by its profile's rule (P1 B.5).
-func CheckIssuer(object []byte, did string) error {
-	root, err := wire.ParseObject(object)
-	if err != nil {
-		return err
-	}
-	if version := root.Get("jsonrpc"); version.Exists() {
-		return version.Refuse("this is a JSON-RPC message, and an object proof covers only an object inside one", "a request takes an origin proof")
-	}
-	kind := kindOfObject(root)
-	if issuer, ruled := kind.issuerOf(root); ruled && !issuer.Is(did) {
-		return issuer.Refuse(fmt.Sprintf("this %s must be signed by its %s, which is %s, and the key belongs to %s", kind.name, kind.issuer, describeValue(issuer), did),
-			"sign as that DID")
-	}
-	return nil
 }
 
 func (k *objectKind) issuerOf(object wire.Value) (issuer wire.Value, ruled bool) {

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -13,31 +12,30 @@ import (
 
 // judgeProfile is the last step of P1 B.7: a good signature does not excuse an incomplete, expired
 // or misplaced object.
-func (j *job) judgeProfile(c *objectCheck) Verdict {
+func (c *objectCheck) judgeProfile() Verdict {
 	verdict := Verified
-	fail := func(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+	fail := func(rule *Rule, at wire.Value, format string, args ...any) *draft {
 		verdict = Invalid
-		f := j.report(rule, at, format, args...)
+		f := c.report(rule, at, format, args...)
 		f.Code, f.Spec = c.kind.code, c.kind.spec
 		return f
 	}
 	requireFields(c.object, c.kind.shape, c.kind.issuer, fail)
 	switch c.kind {
 	case groupReceipt:
-		l := linter{pass: j.pass, meta: j.Meta, body: j.Body, row: cmp.Or(j.method, catalog.Default(j.summary.Method))}
-		if l.receiptInPlace(c.object); len(l.faulted) > 0 {
+		if !checkReceipt(c.parsed, c.object) {
 			verdict = Invalid
 		}
 	case prekeyBundle:
-		j.checkBundle(c, fail)
+		c.checkBundle(fail)
 	case didBinding:
-		j.checkBinding(c, fail)
+		c.checkBinding(fail)
 	}
 	return verdict
 }
 
 // failure reports an error that fails the object being judged.
-type failure func(rule *Rule, at wire.Value, format string, args ...any) *Finding
+type failure func(rule *Rule, at wire.Value, format string, args ...any) *draft
 
 // requireFields reports what an object lacks of the members that every version of its profile has.
 func requireFields(object wire.Value, shape *catalog.Shape, issuer string, fail failure) {
@@ -55,8 +53,8 @@ func requireFields(object wire.Value, shape *catalog.Shape, issuer string, fail 
 	}
 }
 
-func (j *job) checkBundle(c *objectCheck, fail failure) {
-	if f := j.checkValidity(c, wire.Value{}, c.object.Get("signed_prekey").Get("expires_at"), fail); f != nil {
+func (c *objectCheck) checkBundle(fail failure) {
+	if f := c.checkValidity(wire.Value{}, c.object.Get("signed_prekey").Get("expires_at"), fail); f != nil {
 		f.Code = 4002
 	}
 	agreement := c.object.Get("static_key_agreement_id")
@@ -65,16 +63,16 @@ func (j *job) checkBundle(c *objectCheck, fail failure) {
 	}
 	if method := c.document.Method(agreement.Text()); method == nil || !method.KeyAgreement {
 		fail(ruleObjectKeys, agreement, "the owner's document does not list this key under keyAgreement")
-	} else if err := c.document.CheckKey(method, "keyAgreement", j.at); errors.Is(err, keys.ErrDeactivated) {
+	} else if err := c.document.CheckKey(method, "keyAgreement", c.at); errors.Is(err, keys.ErrDeactivated) {
 		fail(ruleObjectKeys, agreement, "%v", err)
 	}
-	if device := j.objectDevice(c, "owner_device_id"); device != nil && !agreement.Is(device.E2EEKeyID) {
+	if device := c.objectDevice("owner_device_id"); device != nil && !agreement.Is(device.E2EEKeyID) {
 		fail(ruleObjectKeys, agreement, "the device's e2ee_key_id is %s", clipDID(device.E2EEKeyID))
 	}
 }
 
-func (j *job) checkBinding(c *objectCheck, fail failure) {
-	j.checkValidity(c, c.object.Get("issued_at"), c.object.Get("expires_at"), fail)
+func (c *objectCheck) checkBinding(fail failure) {
+	c.checkValidity(c.object.Get("issued_at"), c.object.Get("expires_at"), fail)
 	named := c.object.Get("verification_method")
 	if c.document == nil || named.Kind() != wire.String {
 		return
@@ -82,22 +80,22 @@ func (j *job) checkBinding(c *objectCheck, fail failure) {
 	if method := c.document.Method(named.Text()); !named.Is(c.keyID) && (method == nil || !method.Assertion) {
 		fail(ruleObjectKeys, named, "the agent's document does not list this key under assertionMethod")
 	} else if !named.Is(c.keyID) {
-		if err := c.document.CheckKey(method, assertionMethod, j.at); errors.Is(err, keys.ErrDeactivated) {
+		if err := c.document.CheckKey(method, assertionMethod, c.at); errors.Is(err, keys.ErrDeactivated) {
 			fail(ruleObjectKeys, named, "%v", err)
 		}
 	}
-	if device := j.objectDevice(c, "device_id"); device != nil && !named.Is(device.SigningKeyID) {
+	if device := c.objectDevice("device_id"); device != nil && !named.Is(device.SigningKeyID) {
 		fail(ruleObjectKeys, named, "the device's signing_key_id is %s", clipDID(device.SigningKeyID))
 	}
 }
 
 // objectDevice returns the device that an object names, if it names one whose key made the proof.
-func (j *job) objectDevice(c *objectCheck, member string) *keys.Device {
+func (c *objectCheck) objectDevice(member string) *keys.Device {
 	id := c.object.Get(member)
 	if id.Kind() != wire.String {
 		return nil
 	}
-	device := j.deviceSigningWith(c.document, id, c.keyID, c.kind.code)
+	device := c.deviceSigningWith(c.document, id, c.keyID, c.kind.code)
 	if device == nil {
 		c.authority = Invalid
 	}
@@ -105,8 +103,8 @@ func (j *job) objectDevice(c *objectCheck, member string) *keys.Device {
 }
 
 // checkValidity judges an object's own window, and returns the finding if it has expired.
-func (j *job) checkValidity(c *objectCheck, from, until wire.Value, fail failure) *Finding {
-	now := j.timeFor(c.fields.created)
+func (c *objectCheck) checkValidity(from, until wire.Value, fail failure) *draft {
+	now := c.timeFor(c.fields.created)
 	bound := func(v wire.Value) (time.Time, bool) {
 		t, ok := readTime(v)
 		if !ok && v.Kind() == wire.String {

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"slices"
 	"strings"
@@ -27,17 +26,16 @@ type originFields struct {
 }
 
 // originCodes are the codes with which a method's profile refuses an origin proof.
-type originCodes struct{ invalid, mismatch, replayed int }
+type originCodes struct{ invalid, mismatch int }
 
-func codesFor(method string) originCodes {
-	invalid, mismatch, replayed := catalog.Default(method).ProofCodes()
-	return originCodes{invalid, mismatch, replayed}
+// originCodes returns the codes of the message's method.
+func (p *parsed) originCodes() originCodes {
+	invalid, mismatch, _ := catalog.Default(p.summary.Method).ProofCodes()
+	return originCodes{invalid, mismatch}
 }
 
-func (p *pass) originCodes() originCodes { return codesFor(p.summary.Method) }
-
 // lintOriginProof checks the form of auth.scheme and auth.origin_proof (P1 A.1, A.2), once.
-func (p *pass) lintOriginProof() {
+func (p *parsed) lintOriginProof() {
 	if p.originFields != nil {
 		return
 	}
@@ -64,7 +62,7 @@ func (p *pass) lintOriginProof() {
 }
 
 // reportFlatProof reports whether auth holds the proof's fields itself, which is one fault.
-func (p *pass) reportFlatProof() bool {
+func (p *parsed) reportFlatProof() bool {
 	proof := p.Auth.Get("origin_proof")
 	if proof.Exists() || !slices.ContainsFunc(proofMembers, func(name string) bool { return p.Auth.Get(name).Exists() }) {
 		return false
@@ -75,7 +73,7 @@ func (p *pass) reportFlatProof() bool {
 	return true
 }
 
-func (p *pass) malformed(rule *Rule, at wire.Value, format string, args ...any) *Finding {
+func (p *parsed) malformed(rule *Rule, at wire.Value, format string, args ...any) *draft {
 	p.originFields.malformed = true
 	f := p.report(rule, at, format, args...)
 	f.Code = p.originCodes().invalid
@@ -83,9 +81,9 @@ func (p *pass) malformed(rule *Rule, at wire.Value, format string, args ...any) 
 }
 
 // mistaken reports a field whose form shows the signer's mistake, unless another field has shown it.
-func (p *pass) mistaken(rule *Rule, at wire.Value, cause Cause, format string, args ...any) *Finding {
+func (p *parsed) mistaken(rule *Rule, at wire.Value, cause Cause, format string, args ...any) *draft {
 	if slices.Contains(p.originFields.named, cause) {
-		return new(Finding)
+		return new(draft)
 	}
 	p.originFields.named = append(p.originFields.named, cause)
 	return p.malformed(rule, at, format, args...).name(cause)
@@ -93,7 +91,7 @@ func (p *pass) mistaken(rule *Rule, at wire.Value, cause Cause, format string, a
 
 var withoutSeparators = strings.NewReplacer("_", "", "-", "")
 
-func (p *pass) isProofField(field wire.Value, name string) bool {
+func (p *parsed) isProofField(field wire.Value, name string) bool {
 	if field.Kind() == wire.String {
 		return true
 	}
@@ -106,7 +104,7 @@ func (p *pass) isProofField(field wire.Value, name string) bool {
 	return false
 }
 
-func (p *pass) readDigest(o *originFields) {
+func (p *parsed) readDigest(o *originFields) {
 	const algorithm = "sha-256"
 	o.digestField = o.digestAt.Text()
 	label, digest, err := sign.ParseBytes(o.digestField)
@@ -135,7 +133,7 @@ func (p *pass) readDigest(o *originFields) {
 	}
 }
 
-func (p *pass) readInput(o *originFields) {
+func (p *parsed) readInput(o *originFields) {
 	o.inputField = o.inputAt.Text()
 	input, err := sign.ParseInput(o.inputField)
 	if label, list, found := strings.Cut(o.inputField, "("); err != nil && found && label != sign.Label+"=" {
@@ -166,13 +164,13 @@ func (p *pass) readInput(o *originFields) {
 	}
 }
 
-func (p *pass) checkLabel(field wire.Value, label string) {
+func (p *parsed) checkLabel(field wire.Value, label string) {
 	if label != sign.Label {
 		p.mistaken(ruleProofLabel, field, "wrong-label", "the signature's label is %s", safetext.Quote(label)).Expected = sign.Label
 	}
 }
 
-func (p *pass) readSignature(o *originFields) {
+func (p *parsed) readSignature(o *originFields) {
 	field := o.signatureAt.Text()
 	label, raw, err := sign.ParseBytes(field)
 	loose := looseField{label: label, colons: true, bytes: raw}
@@ -204,7 +202,7 @@ func (p *pass) readSignature(o *originFields) {
 	o.signature = raw
 }
 
-func (p *pass) reportEncoding(rule *Rule, field wire.Value, loose looseField, hexCause Cause) {
+func (p *parsed) reportEncoding(rule *Rule, field wire.Value, loose looseField, hexCause Cause) {
 	if !loose.colons {
 		p.mistaken(rule, field, "missing-colons", "the value of %s does not stand between colons", field.Name())
 	}
@@ -224,31 +222,9 @@ func (p *pass) reportEncoding(rule *Rule, field wire.Value, loose looseField, he
 	p.mistaken(rule, field, cause, "%s is not in padded, standard base64", field.Name())
 }
 
-// narrow points a finding at one parameter of a signatureInput, if it is there.
-func (f *Finding) narrow(field wire.Value, parameter string) *Finding {
-	raw := field.Raw()
-	if start := bytes.Index(raw, []byte(";"+parameter+"=")) + 1; start > 0 {
-		length := bytes.IndexByte(raw[start:], ';')
-		if length < 0 {
-			length = len(raw) - start - len(`"`)
-		}
-		offset, _ := field.Span()
-		f.Start, f.End = offset+start, offset+start+length
-	}
-	return f
-}
-
 func because(err error) string {
 	if err == nil {
 		return ""
 	}
 	return " (" + safetext.Clip(err.Error(), 200) + ")"
-}
-
-// describeValue shows a scalar as written, and anything else by its kind.
-func describeValue(v wire.Value) string {
-	if kind := v.Kind(); kind == wire.Missing || kind >= wire.Array {
-		return kind.String()
-	}
-	return safetext.Clip(string(v.Raw()[:min(len(v.Raw()), 1024)]), 160)
 }

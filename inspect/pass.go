@@ -3,6 +3,7 @@ package inspect
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/wire"
@@ -13,22 +14,13 @@ import (
 type pass struct {
 	wire.Envelope
 	summary  Summary
-	method   *catalog.Method // nil unless the catalog has this method under this profile
-	findings []Finding
-	// places holds the value that each finding is about. A pointer may be shortened, so it cannot tell.
-	places  []wire.Value
-	perRule map[*Rule]int
+	known    *catalog.Method // nil unless the catalog has this method under this profile
+	findings []draft
+	perRule  map[*Rule]int
 	// linted counts the findings that lint made, if a verification follows.
 	linted int
 	// rounded holds the numbers that have been reported.
 	rounded []wire.Value
-
-	variants      []caseVariant
-	variantsFound bool
-
-	// Proofs are read once, for lint and verification alike.
-	originFields *originFields
-	objectFields map[wire.Value]*objectFields
 }
 
 // maxPerRule keeps a message with a million faults from making a million findings.
@@ -40,36 +32,47 @@ func begin(message []byte) *pass {
 	envelope, err := wire.ParseEnvelope(message)
 	if syntax, ok := errors.AsType[*wire.SyntaxError](err); ok {
 		p.summary.Kind = Unreadable
-		p.findings = []Finding{syntaxFinding(syntax)}
+		p.findings = []draft{{Finding: syntaxFinding(syntax)}}
 		return p
 	}
 	p.Envelope = envelope
 	p.summary = summarize(&p.Envelope)
-	p.method = catalog.Lookup(p.summary.Method, p.summary.Profile)
+	p.known = catalog.Lookup(p.summary.Method, p.summary.Profile)
 	return p
 }
 
 // report adds a finding at a value, which may be missing. The caller may refine what is returned,
 // until the next report. Text from the message must be passed through safetext first.
-func (p *pass) report(rule *Rule, at wire.Value, format string, args ...any) *Finding {
-	if p.perRule[rule] > maxPerRule || p.lintFound(rule, at) {
-		return new(Finding)
+func (p *pass) report(rule *Rule, at wire.Value, format string, args ...any) *draft {
+	if p.isFull(rule) || p.lintFound(rule, at) {
+		return new(draft)
 	}
 	if p.perRule == nil {
 		p.perRule = map[*Rule]int{}
 	}
 	if p.perRule[rule]++; p.perRule[rule] > maxPerRule {
 		p.add(ruleTooMany, at, fmt.Sprintf("findings of %s after the first %d are not shown", rule.ID, maxPerRule))
-		return new(Finding)
+		return new(draft)
 	}
 	return p.add(rule, at, fmt.Sprintf(format, args...))
 }
 
-func (p *pass) add(rule *Rule, at wire.Value, message string) *Finding {
+func (p *pass) add(rule *Rule, at wire.Value, message string) *draft {
 	pointer, _ := at.ShortPointer()
-	p.findings, p.places = append(p.findings, rule.finding(pointer, message)), append(p.places, at)
-	return p.last().locate(at)
+	f := draft{newFinding(rule, pointer, message), at}
+	if f.Start, f.End = at.Span(); !at.Exists() {
+		f.Start, _ = at.Parent().Span() // the opening of a missing member's parent
+		f.End = f.Start + 1
+	}
+	p.findings = append(p.findings, f)
+	return &p.findings[len(p.findings)-1]
 }
+
+// isFull reports whether further findings of a rule would be dropped.
+func (p *pass) isFull(rule *Rule) bool { return p.perRule[rule] > maxPerRule }
+
+// hasFound reports whether a rule has a finding.
+func (p *pass) hasFound(rule *Rule) bool { return p.perRule[rule] > 0 }
 
 // lintFound reports whether lint has already found what a verification is about to report. The
 // form of a proof's field and its content are separate faults, and so is adding a member after signing.
@@ -77,8 +80,8 @@ func (p *pass) lintFound(rule *Rule, at wire.Value) bool {
 	if rule == ruleProofDigest || rule == ruleObjectSignature || rule == ruleProofUnconfirmed {
 		return false
 	}
-	for i, place := range p.places[:p.linted] {
-		if f := &p.findings[i]; place == at {
+	for i := range p.linted {
+		if f := &p.findings[i]; f.at == at {
 			aboutForm := strings.HasPrefix(f.Rule, "proof.") || strings.HasPrefix(f.Rule, "object.")
 			if f.Rule == rule.ID || f.Severity == Error && !aboutForm {
 				return true
@@ -88,43 +91,44 @@ func (p *pass) lintFound(rule *Rule, at wire.Value) bool {
 	return false
 }
 
+// hasErrorAt reports whether an error has been found in v itself.
 func (p *pass) hasErrorAt(v wire.Value) bool {
-	for i, place := range p.places {
-		if place == v && p.findings[i].Severity == Error {
-			return true
-		}
-	}
-	return false
-}
-
-func (p *pass) last() *Finding { return &p.findings[len(p.findings)-1] }
-
-// locate ties a finding to a value's bytes, or to the opening of a missing member's parent.
-func (f *Finding) locate(at wire.Value) *Finding {
-	if f.Start, f.End = at.Span(); !at.Exists() {
-		f.Start, _ = at.Parent().Span()
-		f.End = f.Start + 1
-	}
-	return f
+	return slices.ContainsFunc(p.findings, func(f draft) bool { return f.at == v && f.Severity == Error })
 }
 
 // finish turns the pass into a report. Lint has no verdict.
 func (p *pass) finish(verdict Verdict) Report {
+	r := Report{Verdict: verdict, Summary: p.summary, Findings: make([]Finding, len(p.findings))}
 	for i := range p.findings {
 		p.findings[i].nameCode()
+		r.Findings[i] = p.findings[i].Finding
 	}
-	report := Report{Verdict: verdict, Summary: p.summary, Findings: []Finding{}}
-	report.Add(p.findings...)
-	return report
+	r.Add()
+	return r
 }
 
-// nameCode completes an error's code with its name. Only an error is answered with a code.
-func (f *Finding) nameCode() {
-	if f.Severity != Error {
-		f.Code = 0
+func summarize(e *wire.Envelope) Summary {
+	s := Summary{Kind: Object, ID: string(e.ID.Raw()), Method: e.Method.Text()}
+	switch isEnvelope := e.Root.Get("jsonrpc").Exists() || e.Params.Exists(); {
+	case !isEnvelope && e.Root.Get("verificationMethod").Kind() == wire.Array && e.ID.Exists():
+		return Summary{Kind: Document}
+	case !isEnvelope && e.Root.Get("proof").Exists():
+		return Summary{Kind: Object}
+	case e.IsCall():
+		s.Kind = Request
+		if !e.ID.Exists() || catalog.IsPush(s.Method) {
+			s.Kind = Notification
+		}
+		s.Profile, s.SecurityProfile = e.Profile(), e.Meta.Get("security_profile").Text()
+		s.Sender = e.Sender()
+		s.TargetKind, s.Target = e.Target()
+		s.OperationID, s.MessageID = e.Meta.Get("operation_id").Text(), e.Meta.Get("message_id").Text()
+		s.ContentType = e.Meta.Get("content_type").Text()
+	case e.Error.Exists():
+		code, _ := e.Error.Get("code").Int()
+		s.Kind, s.ErrorCode = ErrorResponse, int(code)
+	case e.Result.Exists():
+		s.Kind = Result
 	}
-	known, _ := catalog.ErrorByCode(f.Code)
-	if f.ANPCode = ""; f.Code > 0 {
-		f.ANPCode = known.Name
-	}
+	return s
 }

@@ -1,10 +1,6 @@
 package inspect
 
-import (
-	"hash/maphash"
-
-	"github.com/anpctl/anpctl/internal/text/safetext"
-)
+import "hash/maphash"
 
 // ReplaySet finds one key and nonce on two different requests. The same request twice is a retry.
 // It takes some 20 to 40 bytes for each request. The zero value is ready; it is not safe for
@@ -50,19 +46,4 @@ func (s *ReplaySet) Check(r *Report) {
 		}
 		s.recent[key] = digest
 	}
-}
-
-// MarkReplayed fails a report whose origin proof reuses the nonce of a different request. It is for
-// those who keep nonces themselves; the report must have an origin proof.
-func (r *Report) MarkReplayed() {
-	proof := &r.Proofs[0]
-	f := ruleProofReplay.finding(proof.Pointer+"/signatureInput", "this key has used the nonce "+safetext.Quote(proof.Nonce)+" on a different request")
-	f.Code, f.Start, f.End = codesFor(r.Summary.Method).replayed, proof.inputStart, proof.inputEnd
-	f.nameCode()
-	if last := len(proof.Steps) - 1; last >= 0 {
-		proof.Steps[last].Status = Failed
-		proof.Steps[last].Facts = append(proof.Steps[last].Facts, Fact{"replay", "the nonce was used before"})
-	}
-	proof.Verdict, r.Verdict = Invalid, Invalid
-	r.Add(f)
 }

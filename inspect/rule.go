@@ -44,8 +44,3 @@ func RuleByID(id string) (Rule, bool) {
 	}
 	return Rule{}, false
 }
-
-// finding returns a finding of this rule that is not yet tied to any bytes.
-func (r *Rule) finding(pointer, message string) Finding {
-	return Finding{Rule: r.ID, Severity: r.Severity, Pointer: pointer, Message: message, Fix: r.Fix, Spec: r.Spec, Code: r.Code}
-}

@@ -8,51 +8,10 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// Direction says which way a message went.
-type Direction uint8
+func opposite(d Direction) Direction { return [...]Direction{EitherWay, ToClient, ToServer}[d] }
 
-// The directions. A plain log of messages does not tell.
-const (
-	EitherWay Direction = iota
-	ToServer
-	ToClient
-)
-
-func (d Direction) opposite() Direction { return [...]Direction{EitherWay, ToClient, ToServer}[d] }
-
-// Frame is a message as it was seen on a connection. Only Number and Data are needed.
-type Frame struct {
-	// Number is the caller's name for the frame, from 1 up. Findings refer to other frames by it.
-	Number int
-	Data   []byte
-	Time   time.Time
-	// Connection names a socket or an HTTP exchange. Ids are unique within one.
-	Connection string
-	// Endpoint names the server. What it says about its capabilities holds for all its connections.
-	Endpoint  string
-	Direction Direction
-	// Binary marks a binary WebSocket frame.
-	Binary bool
-}
-
-// Pairing tells which call a frame answers. The zero Pairing means none.
-type Pairing struct {
-	Number  int
-	Request Summary
-	Latency time.Duration // 0 without times
-}
-
-// Session applies the rules that span messages: it pairs answers with requests, and holds each
-// request to what came before. The zero Session is ready. It is not safe for concurrent use.
-//
-// Its memory is bounded: it waits for 10,000 requests at a time, and remembers at least the latest
-// 50,000 ids, operations and conversations. [ReplaySet.Limit] bounds the nonces.
-type Session struct {
-	// OnUnanswered is given a finding about an earlier request, once that has waited too long.
-	OnUnanswered func(number int, f Finding)
-	// Replays holds the nonces. Use it for a report whose proofs are judged after [Session.Observe].
-	Replays ReplaySet
-
+// tracker remembers the traffic so far. The zero value is ready.
+type tracker struct {
 	connections  recent[*connection]
 	serial       uint64
 	ids          recent[*call]
@@ -62,14 +21,14 @@ type Session struct {
 	encrypted    recent[encryptedUse]
 }
 
-// Observe adds to a message's report what the messages before it reveal. Call it in arrival order,
-// with a report from [Lint] or a [Verifier].
-func (s *Session) Observe(f Frame, report *Report) Pairing {
-	s.Expire(f.Time)
-	s.Replays.Check(report)
-	o := observation{Frame: f, pass: pass{summary: report.Summary}}
+// sink takes a finding about an earlier frame. It may be nil.
+type sink = func(number int, f Finding)
+
+// Observe applies the rules to the next frame.
+func (s *tracker) Observe(f Frame, r *Report) Pairing {
+	o := observation{Frame: f, pass: pass{summary: r.Summary}}
 	var pairing Pairing
-	switch report.Summary.Kind {
+	switch r.Summary.Kind {
 	case Request, Notification:
 		o.parse()
 		s.observeCall(&o)
@@ -79,24 +38,26 @@ func (s *Session) Observe(f Frame, report *Report) Pairing {
 	case Unreadable:
 		s.observeUnreadable(&o)
 	}
-	if pairing.Request.Kind == Request && report.Summary.Kind == Result {
-		for _, found := range Lint(f.Data, LintOptions{Answering: pairing.Request, PairedByID: f.Direction == EitherWay}).Findings {
-			if !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Rule == found.Rule && f.Pointer == found.Pointer }) {
-				report.Add(found)
+	if pairing.Request.Kind == Request && r.Summary.Kind == Result {
+		m := parse(f.Data)
+		lintMessage(m, lintOptions{Answering: pairing.Request, PairedByID: f.Direction == EitherWay})
+		for _, found := range m.finish("").Findings {
+			if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Rule == found.Rule && f.Pointer == found.Pointer }) {
+				r.Add(found)
 			}
 		}
 	}
 	if f.Binary {
-		o.findings = append(o.findings, ruleBinary.finding("", "this is a binary frame, where ANP sends text"))
+		o.findings = append(o.findings, draft{Finding: newFinding(ruleBinary, "", "this is a binary frame, where ANP sends text")})
 	}
 	if len(o.findings) > 0 {
-		report.Add(o.finish("").Findings...)
+		r.Add(o.finish("").Findings...)
 	}
 	return pairing
 }
 
 // Waiting returns the number of the oldest request that may yet be reported as unanswered, or 0.
-func (s *Session) Waiting() int {
+func (s *tracker) Waiting() int {
 	for len(s.waiting) > 0 && s.waiting[0].state != waiting {
 		s.waiting[0], s.waiting = nil, s.waiting[1:]
 	}
@@ -106,28 +67,27 @@ func (s *Session) Waiting() int {
 	return s.waiting[0].number
 }
 
-// Expire reports the requests that have waited 30 seconds by now. Observe does so by itself; call
-// this while a live connection is quiet.
-func (s *Session) Expire(now time.Time) {
+// Expire reports the requests that have waited 30 seconds by now.
+func (s *tracker) Expire(now time.Time, out sink) {
 	for s.Waiting() != 0 && !s.waiting[0].time.IsZero() && now.Sub(s.waiting[0].time) > patience {
-		s.giveUp(s.waiting[0])
+		s.giveUp(s.waiting[0], out)
 	}
 }
 
 // Close reports the requests that still wait on a connection which has ended.
-func (s *Session) Close(name string) {
+func (s *tracker) Close(name string, out sink) {
 	if c, known := s.connections.get(keyOf(name)); known {
 		for len(c.waiting) > 0 {
-			s.giveUp(c.waiting[0])
+			s.giveUp(c.waiting[0], out)
 		}
 		s.connections.remove(keyOf(name))
 	}
 }
 
 // End reports the requests that still wait when the traffic is over.
-func (s *Session) End() {
+func (s *tracker) End(out sink) {
 	for s.Waiting() != 0 {
-		s.giveUp(s.waiting[0])
+		s.giveUp(s.waiting[0], out)
 	}
 }
 

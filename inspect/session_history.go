@@ -30,7 +30,7 @@ type operation struct {
 	content key
 }
 
-func (s *Session) checkOperation(o *observation, c *call) {
+func (s *tracker) checkOperation(o *observation, c *call) {
 	m := &o.summary
 	if known := catalog.Lookup(m.Method, m.Profile); m.OperationID == "" || known != nil && !known.ChangesState {
 		return
@@ -74,7 +74,7 @@ func (o offer) lacks(name string) bool { return len(o) > 0 && name != "" && !sli
 
 func (o offer) String() string { return safetext.Clip(strings.Join(o, ", "), 200) }
 
-func (s *Session) learnCapabilities(o *observation) {
+func (s *tracker) learnCapabilities(o *observation) {
 	limit := func(name string) int {
 		size, _ := strconv.Atoi(strings.Trim(string(o.Result.Get("limits").Get(name).Raw()), `"`))
 		return size
@@ -89,13 +89,13 @@ func (s *Session) learnCapabilities(o *observation) {
 	})
 }
 
-func (s *Session) checkCapabilities(o *observation) {
+func (s *tracker) checkCapabilities(o *observation) {
 	m := &o.summary
 	caps, known := s.capabilities.get(keyOf(o.Endpoint))
 	if !known || o.Direction == ToClient || m.Method == methodCapabilities {
 		return
 	}
-	notOffered := func(rule *Rule, member, value string, offered offer) *Finding {
+	notOffered := func(rule *Rule, member, value string, offered offer) *draft {
 		return o.report(rule, o.Meta.Get(member), "%s is not in the capabilities of #%d, which offer %s", safetext.Quote(value), caps.number, offered)
 	}
 	mediaType, _, _ := strings.Cut(m.ContentType, ";")
@@ -130,7 +130,7 @@ type encryptedUse struct {
 }
 
 // checkDowngrade follows each conversation: that of two agents, in both directions, or of a group.
-func (s *Session) checkDowngrade(o *observation) {
+func (s *tracker) checkDowngrade(o *observation) {
 	m := &o.summary
 	if m.MessageID == "" || m.ContentType == "" {
 		return

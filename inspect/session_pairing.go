@@ -51,7 +51,7 @@ type call struct {
 	twin, last *call
 }
 
-func (s *Session) connection(name string) *connection {
+func (s *tracker) connection(name string) *connection {
 	k := keyOf(name)
 	c, known := s.connections.get(k)
 	if !known {
@@ -71,7 +71,7 @@ func (c *connection) idKey(direction Direction, id wire.Value) key {
 	return keyOf(text) ^ key(c.serial<<2|uint64(direction))
 }
 
-func (s *Session) newCall(o *observation) *call {
+func (s *tracker) newCall(o *observation) *call {
 	summary := o.summary
 	for _, text := range []*string{
 		&summary.ID, &summary.Method, &summary.Profile, &summary.SecurityProfile, &summary.Sender,
@@ -86,12 +86,12 @@ func (s *Session) newCall(o *observation) *call {
 	return c
 }
 
-func (s *Session) observeUnreadable(o *observation) {
+func (s *tracker) observeUnreadable(o *observation) {
 	c := s.newCall(o)
 	c.conn.unnumbered[o.Direction] = c
 }
 
-func (s *Session) observeCall(o *observation) {
+func (s *tracker) observeCall(o *observation) {
 	c := s.newCall(o)
 	c.conn.sawCall = true
 	hasID := o.ID.Exists() && o.ID.Kind() != wire.Null
@@ -121,7 +121,7 @@ func (s *Session) observeCall(o *observation) {
 }
 
 // claimID files a request under its id, behind any that still wait with the same one.
-func (s *Session) claimID(o *observation, c *call) {
+func (s *tracker) claimID(o *observation, c *call) {
 	k := c.conn.idKey(o.Direction, o.ID)
 	first, used := s.firstWith(k)
 	if !used {
@@ -144,7 +144,7 @@ func (s *Session) claimID(o *observation, c *call) {
 }
 
 // firstWith returns the oldest unanswered call with an id or, failing that, the latest one.
-func (s *Session) firstWith(k key) (*call, bool) {
+func (s *tracker) firstWith(k key) (*call, bool) {
 	c, used := s.ids.get(k)
 	for used && c.state == answered && c.twin != nil {
 		next := c.twin
@@ -155,7 +155,7 @@ func (s *Session) firstWith(k key) (*call, bool) {
 	return c, used
 }
 
-func (s *Session) observeAnswer(o *observation) Pairing {
+func (s *tracker) observeAnswer(o *observation) Pairing {
 	conn := s.connection(o.Connection)
 	conn.sawAnswer = true
 	c := s.callFor(o, conn)
@@ -190,8 +190,8 @@ func (s *Session) observeAnswer(o *observation) Pairing {
 
 // callFor finds the call that an answer refers to. With a null id, that is the latest one whose id
 // the server could not read or, for a refusal, the only one that waits.
-func (s *Session) callFor(o *observation, conn *connection) *call {
-	from := o.Direction.opposite()
+func (s *tracker) callFor(o *observation, conn *connection) *call {
+	from := opposite(o.Direction)
 	if o.ID.Exists() && o.ID.Kind() != wire.Null {
 		c, _ := s.firstWith(conn.idKey(from, o.ID))
 		return c
@@ -223,15 +223,15 @@ func (c *call) settle(state callState) {
 }
 
 // giveUp reports a request as unanswered. A late answer is still paired with it.
-func (s *Session) giveUp(c *call) {
+func (s *tracker) giveUp(c *call, out sink) {
 	c.settle(overdue)
-	if s.OnUnanswered == nil || c.direction == EitherWay && !c.conn.sawAnswer {
+	if out == nil || c.direction == EitherWay && !c.conn.sawAnswer {
 		return
 	}
 	// The words are the same for each reason, so that a capture reopens with the same finding.
-	f := ruleUnanswered.finding("/id", "no answer came within 30 s, or before the connection ended")
+	f := newFinding(ruleUnanswered, "/id", "no answer came within 30 s, or before the connection ended")
 	f.Start, f.End = c.idSpan[0], c.idSpan[1]
-	s.OnUnanswered(c.number, f)
+	out(c.number, f)
 }
 
 func showID(id wire.Value) string {

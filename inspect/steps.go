@@ -43,10 +43,10 @@ func passedIf(ok bool, otherwise Status) Status {
 	return otherwise
 }
 
-func (j *job) originSteps(c *originCheck, proof *Proof) []Step {
+func (c *originCheck) steps(proof *Proof) []Step {
 	fields, l := c.fields, stepList{spec: "P1 A.6"}
 	isObject, rebuilt := fields.proof.Kind() == wire.Object, c.canonical != nil
-	l.add("Read auth.origin_proof", passedIf(isObject, Failed), Fact{"scheme", j.Auth.Get("scheme").Text()})
+	l.add("Read auth.origin_proof", passedIf(isObject, Failed), Fact{"scheme", c.Auth.Get("scheme").Text()})
 
 	extracted := Skipped
 	if isObject {
@@ -82,14 +82,14 @@ func (j *job) originSteps(c *originCheck, proof *Proof) []Step {
 
 	var judged time.Time
 	if !proof.Created.IsZero() {
-		judged = j.timeFor(proof.Created)
+		judged = c.timeFor(proof.Created)
 	}
 	l.add("Check the time window and the nonce", statusOf(c.timing),
 		timeFact("created", proof.Created), timeFact("expires", proof.Expires), timeFact("judged at", judged), Fact{"nonce", proof.Nonce})
 	return l.steps
 }
 
-func (j *job) objectSteps(c *objectCheck) []Step {
+func (c *objectCheck) steps() []Step {
 	l := stepList{spec: "P1 B.7"}
 	isObject := c.fields.proof.Kind() == wire.Object
 	l.add("Read the proof", passedIf(isObject, Failed), Fact{"object", c.kind.name})

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -68,30 +67,13 @@ var (
 	})
 )
 
-// SyntaxFinding returns the finding for an error about a place in a JSON text, such as those of
-// package sign, and false for any other error.
-func SyntaxFinding(err error) (Finding, bool) {
-	if syntax, ok := errors.AsType[*wire.SyntaxError](err); ok {
-		return syntaxFinding(syntax), true
-	}
-	return Finding{}, false
-}
-
-// RefusalFinding returns the finding for any error of [sign.Request] or [sign.Object].
-func RefusalFinding(err error) Finding {
-	if f, ok := SyntaxFinding(err); ok {
-		return f
-	}
-	return ruleUnsignable.finding("", safetext.Escape(err.Error()))
-}
-
 func syntaxFinding(e *wire.SyntaxError) Finding {
 	rule := map[wire.Fault]*Rule{
 		wire.Malformed: ruleSyntax, wire.DuplicateName: ruleDuplicateName, wire.BadUnicode: ruleUnicode,
 		wire.NumberOverflow: ruleOverflow, wire.OverLimit: ruleLimit, wire.Batch: ruleBatch, wire.NotObject: ruleNotObject,
 		wire.Unfit: ruleUnsignable,
 	}[e.Fault]
-	f := rule.finding(e.Pointer, e.Message)
+	f := newFinding(rule, e.Pointer, e.Message)
 	f.Fix, f.Start, f.End = e.Fix, e.Offset, e.Offset+1
 	if fix, section, cites := strings.Cut(e.Fix, " (P1 "); cites {
 		f.Fix, f.Spec = fix, "P1 "+strings.TrimSuffix(section, ")")
@@ -104,7 +86,7 @@ func syntaxFinding(e *wire.SyntaxError) Finding {
 func (p *pass) checkIntegers(v wire.Value) Verdict {
 	verdict := Verified
 	for number := range v.RoundedIntegers() {
-		if verdict = Unconfirmed; p.perRule[ruleRounded] > maxPerRule {
+		if verdict = Unconfirmed; p.isFull(ruleRounded) {
 			break
 		}
 		if slices.Contains(p.rounded, number) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
 	"github.com/anpctl/anpctl/internal/text/safetext"
@@ -31,29 +32,31 @@ type originCheck struct {
 }
 
 // prepareOrigin does what needs no key. It returns nil if there is no origin proof.
-func (j *job) prepareOrigin() *originCheck {
-	if !j.Auth.Get("origin_proof").Exists() {
+func (m *subject) prepareOrigin() *originCheck {
+	if !m.Auth.Get("origin_proof").Exists() {
 		return nil
 	}
-	j.lintOriginProof()
-	c := &originCheck{fields: j.originFields, request: &j.Envelope}
-	c.bytes = c.fields.signature
-	if !j.hasSignedParts() {
+	m.lintOriginProof()
+	c := &originCheck{fields: m.originFields, request: &m.Envelope}
+	c.subject, c.bytes = m, c.fields.signature
+	if !m.hasSignedParts() {
 		c.content = Invalid
 	} else {
-		if catalog.IsPush(j.summary.Method) {
-			c.push = j.rebuildPush(c.fields)
+		if catalog.IsPush(m.summary.Method) {
+			c.push = m.rebuildPush(c.fields)
 		}
 		if c.push != nil {
 			c.request, c.canonical = &c.push.request, c.push.canonical
 		} else {
-			c.canonical, _ = sign.RequestObject(j.Method.Raw(), j.Meta.Raw(), j.Body.Raw()) // Parse has accepted the parts
+			c.canonical, _ = sign.RequestObject(m.Method.Raw(), m.Meta.Raw(), m.Body.Raw()) // Parse has accepted the parts
 		}
 		c.sum = sha256.Sum256(c.canonical)
-		c.targetURI = j.targetURI(c.request)
+		c.targetURI = m.findTargetURI(c.request)
 	}
 	if input := c.fields.input; input != nil {
-		c.keyID = input.KeyID
+		if c.keyID = input.KeyID; input.Created != nil {
+			c.created = time.Unix(*input.Created, 0)
+		}
 		components, known := input.Select(sign.OriginComponents(c.request.Method.Text(), c.targetURI, c.fields.digestField))
 		if known && c.targetURI != "" && c.fields.digestField != "" {
 			c.message = sign.Base(components, input.Params)
@@ -62,40 +65,40 @@ func (j *job) prepareOrigin() *originCheck {
 	return c
 }
 
-func (j *job) hasSignedParts() bool {
+func (m *subject) hasSignedParts() bool {
 	whole := true
 	for _, part := range [...]struct {
 		value wire.Value
 		kind  wire.Kind
-	}{{j.Method, wire.String}, {j.Meta, wire.Object}, {j.Body, wire.Object}} {
+	}{{m.Method, wire.String}, {m.Meta, wire.Object}, {m.Body, wire.Object}} {
 		if part.value.Kind() != part.kind {
-			j.report(ruleProofRequest, part.value, "%s is %s, so there is no Signed Request Object to check", part.value.Pointer(), part.value.Kind())
+			m.report(ruleProofRequest, part.value, "%s is %s, so there is no Signed Request Object to check", part.value.Pointer(), part.value.Kind())
 			whole = false
 		}
 	}
 	return whole
 }
 
-// targetURI returns the request's @target-uri, or reports why it has none.
-func (j *job) targetURI(request *wire.Envelope) string {
+// findTargetURI returns the request's @target-uri, or reports why it has none.
+func (m *subject) findTargetURI(request *wire.Envelope) string {
 	kind, did := request.Target()
-	at := j.Meta.Get("target")
+	at := m.Meta.Get("target")
 	switch {
 	case did != "" && (kind == "agent" || kind == "group" || kind == "service"):
 		return sign.TargetURI(kind, did)
-	case j.summary.Method == "group.incoming":
-		at = j.Body.Get("group_did")
+	case m.summary.Method == "group.incoming":
+		at = m.Body.Get("group_did")
 	case at.Kind() == wire.Object && did == "":
 		at = at.Get("did")
 	case at.Kind() == wire.Object:
 		at = at.Get("kind")
 	}
-	j.report(ruleProofRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), describeValue(at)).Code = 1014
+	m.report(ruleProofRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), describeValue(at)).Code = 1014
 	return ""
 }
 
-func (j *job) concludeOrigin(c *originCheck) Proof {
-	fields, codes := c.fields, j.originCodes()
+func (c *originCheck) conclude() Proof {
+	fields, codes := c.fields, c.originCodes()
 	proof := Proof{Kind: OriginProof, Pointer: "/params/auth/origin_proof", Verdict: Verified, Signer: c.signer(), KeyID: c.keyID}
 	copy(proof.Digest[:], fields.digest)
 	proof.delivered = c.push != nil
@@ -105,14 +108,14 @@ func (j *job) concludeOrigin(c *originCheck) Proof {
 	}
 
 	if c.keyID != "" {
-		c.authority = j.judgeSender(c)
-		c.authority.worsen(j.judgeKey(&c.signature, fields.inputAt, keyRole{authentication, "P1 A.7", codes.invalid, c.push != nil}))
-		c.authority.worsen(j.judgeDevice(c))
+		c.authority = c.judgeSender()
+		c.authority.worsen(c.judgeKey(fields.inputAt, keyRole{authentication, "P1 A.7", codes.invalid, c.push != nil}))
+		c.authority.worsen(c.judgeDevice())
 	}
-	j.judgeBytes(c)
-	j.judgeAlgorithm(c)
-	for _, part := range [...]wire.Value{j.Meta, j.Body, j.Auth.Get("origin_context")} {
-		if j.checkIntegers(part) != Verified {
+	c.judgeBytes()
+	c.judgeAlgorithm()
+	for _, part := range [...]wire.Value{c.Meta, c.Body, c.Auth.Get("origin_context")} {
+		if c.checkIntegers(part) != Verified {
 			c.content.worsen(Unconfirmed)
 		}
 	}
@@ -127,42 +130,42 @@ func (j *job) concludeOrigin(c *originCheck) Proof {
 	if input := fields.input; input != nil && input.Created != nil {
 		proof.Nonce = input.Nonce
 		proof.Created, proof.Expires = input.Window()
-		c.timing = j.judgeTime(input, fields.inputAt, c.push != nil)
+		c.timing = c.judgeTime(input, fields.inputAt, c.push != nil)
 		proof.Verdict.worsen(c.timing)
 	}
-	if j.options.Explain {
-		proof.Steps = j.originSteps(c, &proof)
+	if c.options.Explain {
+		proof.Steps = c.steps(&proof)
 	}
 	return proof
 }
 
-func (j *job) judgeAlgorithm(c *originCheck) {
+func (c *originCheck) judgeAlgorithm() {
 	if c.key == nil {
 		return
 	}
 	if err := c.fields.input.CheckAlgorithm(c.key); err != nil {
-		j.report(ruleProofAlgorithm, c.fields.inputAt, "%s", err).narrow(c.fields.inputAt, "alg").Code = j.originCodes().invalid
+		c.report(ruleProofAlgorithm, c.fields.inputAt, "%s", err).narrow(c.fields.inputAt, "alg").Code = c.originCodes().invalid
 		c.signed = Invalid
 	}
 }
 
-func (j *job) judgeSender(c *originCheck) Verdict {
-	signer, sender := c.signer(), j.Meta.Get("sender_did")
-	if signer == "" || sender.Is(signer) || j.Meta.Kind() != wire.Object {
+func (c *originCheck) judgeSender() Verdict {
+	signer, sender := c.signer(), c.Meta.Get("sender_did")
+	if signer == "" || sender.Is(signer) || c.Meta.Kind() != wire.Object {
 		return Verified
 	}
-	j.report(ruleProofSigner, sender, "sender_did is %s, but the key belongs to %s", describeValue(sender), clipDID(signer)).
-		name("signer-mismatch").Code = j.originCodes().mismatch
+	c.report(ruleProofSigner, sender, "sender_did is %s, but the key belongs to %s", describeValue(sender), clipDID(signer)).
+		name("signer-mismatch").Code = c.originCodes().mismatch
 	return Invalid
 }
 
 // judgeDevice holds a proof to the signing key of the device that it claims to come from.
-func (j *job) judgeDevice(c *originCheck) Verdict {
-	device := j.Meta.Get("sender_device_id")
+func (c *originCheck) judgeDevice() Verdict {
+	device := c.Meta.Get("sender_device_id")
 	if device.Kind() != wire.String || c.document == nil {
 		return Verified
 	}
-	if j.deviceSigningWith(c.document, device, c.keyID, 1016) != nil {
+	if c.deviceSigningWith(c.document, device, c.keyID, 1016) != nil {
 		return Verified
 	}
 	if c.push != nil && !slices.ContainsFunc(c.document.Devices, func(d keys.Device) bool { return device.Is(d.ID) }) {
@@ -172,13 +175,13 @@ func (j *job) judgeDevice(c *originCheck) Verdict {
 }
 
 // deviceSigningWith returns the device with the given id if keyID is its signing key, and otherwise reports.
-func (j *job) deviceSigningWith(document *keys.Document, id wire.Value, keyID string, code int) *keys.Device {
+func (m *subject) deviceSigningWith(document *keys.Document, id wire.Value, keyID string, code int) *keys.Device {
 	i := slices.IndexFunc(document.Devices, func(d keys.Device) bool { return id.Is(d.ID) })
 	switch {
 	case i < 0:
-		j.report(ruleProofDevice, id, "the signer's deviceManifest has no device %s", describeValue(id)).Code = code
+		m.report(ruleProofDevice, id, "the signer's deviceManifest has no device %s", describeValue(id)).Code = code
 	case document.Devices[i].SigningKeyID != keyID:
-		j.report(ruleProofDevice, id, "the device %s signs with %s, and this proof names another key", describeValue(id), clipDID(document.Devices[i].SigningKeyID)).Code = code
+		m.report(ruleProofDevice, id, "the device %s signs with %s, and this proof names another key", describeValue(id), clipDID(document.Devices[i].SigningKeyID)).Code = code
 	default:
 		return &document.Devices[i]
 	}
@@ -186,30 +189,30 @@ func (j *job) deviceSigningWith(document *keys.Document, id wire.Value, keyID st
 }
 
 // judgeBytes judges the digest and the signature, separately, and looks for the cause where one fails.
-func (j *job) judgeBytes(c *originCheck) {
+func (c *originCheck) judgeBytes() {
 	fields := c.fields
 	digest := diagnose.Result{Found: true, Bytes: c.canonical}
 	digestFails := c.canonical != nil && fields.digest != nil && !bytes.Equal(fields.digest, c.sum[:])
 	if digestFails {
-		digest = j.memory.Digest(c.signer(), c.request, [sha256.Size]byte(fields.digest))
+		digest = c.memory.Digest(c.signer(), c.request, [sha256.Size]byte(fields.digest))
 		c.hashedBytes = digest.Bytes
 	}
 
 	var signed diagnose.Result
-	if !c.holds && c.checkable() && !j.cancelled() {
-		signed = j.diagnoseSignature(c, digest.Bytes)
+	if !c.holds && c.checkable() && !c.cancelled() {
+		signed = c.diagnoseSignature(digest.Bytes)
 		c.signedBytes = signed.Bytes
 	}
 
 	switch {
 	case digestFails && c.push != nil && !c.push.exact && (!digest.Found || slices.Equal(digest.Causes, []string{"member-added"})):
-		c.content = j.reportUnconfirmed(c, digest)
+		c.content = c.reportUnconfirmed(digest)
 	case digestFails:
 		c.content = Invalid
-		j.reportDigest(c, digest, c.holds || signed.Found)
+		c.reportDigest(digest, c.holds || signed.Found)
 	case c.canonical == nil || fields.digest == nil:
 	case c.push != nil:
-		c.content = j.reportUncovered(c.push)
+		c.content = c.push.reportUncovered()
 	default:
 		c.content = Verified
 	}
@@ -221,26 +224,26 @@ func (j *job) judgeBytes(c *originCheck) {
 		if c.key != nil || len(signed.Causes) > 0 {
 			c.signed = Invalid
 		}
-		j.reportSignature(ruleProofSignature, &c.signature, fields.signatureAt, signed).Code = j.originCodes().invalid
+		c.reportSignature(ruleProofSignature, fields.signatureAt, signed).Code = c.originCodes().invalid
 	}
 }
 
-func (j *job) diagnoseSignature(c *originCheck, digested []byte) diagnose.Result {
+func (c *originCheck) diagnoseSignature(digested []byte) diagnose.Result {
 	if digested == nil {
 		digested = c.canonical
 	}
 	kind, did := c.request.Target()
-	return j.memory.Signature(&diagnose.Origin{
+	return c.memory.Signature(&diagnose.Origin{
 		Signed: c.suspects(), Method: c.request.Method.Text(), TargetKind: kind, TargetDID: did,
 		ContentDigest: c.fields.digestField, SignatureInput: c.fields.inputField, Input: *c.fields.input, Digested: digested,
 	})
 }
 
-func (j *job) reportDigest(c *originCheck, result diagnose.Result, digestWasSigned bool) {
+func (c *originCheck) reportDigest(result diagnose.Result, digestWasSigned bool) {
 	at, message := c.fields.digestAt, "the digest does not match the message"
 	switch {
 	case result.Added.Exists():
-		at, message = j.received(c, result.Added), safetext.Quote(result.Added.Name())+" was added after signing"
+		at, message = c.received(result.Added), safetext.Quote(result.Added.Name())+" was added after signing"
 	case result.Found && (strings.HasPrefix(result.Causes[0], "json-") || result.Causes[0] == "unicode-normalized"):
 		message = "the digest was not taken over RFC 8785 bytes"
 	case result.Found:
@@ -248,8 +251,8 @@ func (j *job) reportDigest(c *originCheck, result diagnose.Result, digestWasSign
 	case digestWasSigned && !result.CutShort:
 		result.Causes = []string{"content-changed"}
 	}
-	f := j.report(ruleProofDigest, at, "%s", message).explain(result)
-	f.Code = j.originCodes().invalid
+	f := c.report(ruleProofDigest, at, "%s", message).explain(result)
+	f.Code = c.originCodes().invalid
 	if !result.Added.Exists() {
 		f.Expected = sign.ContentDigest(c.canonical)
 	}

@@ -20,6 +20,7 @@ import (
 var hostFields = []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "group_receipt"}
 
 type rebuiltPush struct {
+	*subject
 	request   wire.Envelope
 	canonical []byte // of that request
 	// exact means that the push says what was signed, so that a mismatch is a forgery.
@@ -44,15 +45,15 @@ func (g guess) and(other guess) guess {
 
 // rebuildPush returns the request whose digest the push carries or, failing that, the likeliest one.
 // It returns nil for a push that copies no request.
-func (j *job) rebuildPush(fields *originFields) *rebuiltPush {
-	push := &rebuiltPush{body: j.Body}
-	method, fixed, choices := "direct.send", guess{}, j.lostMetadata(fields)
-	switch j.summary.Method {
+func (m *subject) rebuildPush(fields *originFields) *rebuiltPush {
+	push := &rebuiltPush{subject: m, body: m.Body}
+	method, fixed, choices := "direct.send", guess{}, m.lostMetadata(fields)
+	switch m.summary.Method {
 	case "direct.incoming":
 	case "group.incoming":
-		method, fixed = j.groupRequest(push)
-		if j.summary.Profile == "anp.group.e2ee.v2" {
-			fixed, choices = j.withOriginContext(push, fixed, choices)
+		method, fixed = push.groupRequest()
+		if m.summary.Profile == "anp.group.e2ee.v2" {
+			fixed, choices = push.withOriginContext(fixed, choices)
 		}
 	default:
 		return nil
@@ -72,14 +73,14 @@ func (j *job) rebuildPush(fields *originFields) *rebuiltPush {
 	chosen := fixed
 	var usualBody []byte // canonical, and the same for most guesses
 	for i, g := range guesses {
-		if j.cancelled() {
+		if m.cancelled() {
 			return nil
 		}
 		body := usualBody
 		if i == 0 || len(g.body) > len(fixed.body) {
 			body, _ = wire.Canonical(push.body.Edit(g.body...)) // Parse has accepted the parts
 		}
-		meta, _ := wire.Canonical(j.Meta.Edit(g.meta...))
+		meta, _ := wire.Canonical(m.Meta.Edit(g.meta...))
 		canonical := sign.CanonicalRequestObject(wire.Quote(method), meta, body)
 		if i == 0 {
 			usualBody, push.canonical = body, canonical
@@ -90,7 +91,7 @@ func (j *job) rebuildPush(fields *originFields) *rebuiltPush {
 		}
 	}
 
-	params := wire.NewObject(wire.Set("meta", j.Meta.Edit(chosen.meta...)), wire.Set("body", push.body.Edit(chosen.body...)))
+	params := wire.NewObject(wire.Set("meta", m.Meta.Edit(chosen.meta...)), wire.Set("body", push.body.Edit(chosen.body...)))
 	request, err := wire.ParseEnvelope(wire.NewObject(wire.SetText("method", method), wire.Set("params", params)))
 	if err != nil {
 		return nil
@@ -100,19 +101,19 @@ func (j *job) rebuildPush(fields *originFields) *rebuiltPush {
 }
 
 // groupRequest returns the method behind a group.incoming, and the changes that are always made.
-func (j *job) groupRequest(push *rebuiltPush) (method string, fixed guess) {
+func (push *rebuiltPush) groupRequest() (method string, fixed guess) {
 	method = "group.send"
-	fixed.meta = []wire.Member{wire.Set("target", wire.NewObject(wire.SetText("kind", "group"), wire.Set("did", j.Body.Get("group_did").Raw())))}
-	encrypted := strings.HasPrefix(j.summary.Profile, "anp.group.e2ee.") || j.summary.SecurityProfile == "group-e2ee"
+	fixed.meta = []wire.Member{wire.Set("target", wire.NewObject(wire.SetText("kind", "group"), wire.Set("did", push.Body.Get("group_did").Raw())))}
+	encrypted := strings.HasPrefix(push.summary.Profile, "anp.group.e2ee.") || push.summary.SecurityProfile == "group-e2ee"
 	if encrypted {
 		method = "group.e2ee.send"
-		if j.summary.Profile == "anp.group.base.v1" {
+		if push.summary.Profile == "anp.group.base.v1" {
 			fixed.meta = append(fixed.meta, wire.SetText("profile", "anp.group.e2ee.v1"))
 		}
 	}
-	if nested := j.Body.Get("group_cipher_object"); encrypted && nested.Kind() == wire.Object {
+	if nested := push.Body.Get("group_cipher_object"); encrypted && nested.Kind() == wire.Object {
 		push.body = nested
-		for member := range j.Body.Children() {
+		for member := range push.Body.Children() {
 			if member != nested && !slices.Contains(hostFields, member.Name()) {
 				fixed.uncovered = append(fixed.uncovered, member)
 			}
@@ -126,16 +127,16 @@ func (j *job) groupRequest(push *rebuiltPush) (method string, fixed guess) {
 }
 
 // lostMetadata lists what a service may have done to the optional members of meta.
-func (j *job) lostMetadata(fields *originFields) [][]guess {
+func (m *subject) lostMetadata(fields *originFields) [][]guess {
 	created := ""
 	if fields.input != nil && fields.input.Created != nil {
 		created = formatTime(time.Unix(*fields.input.Created, 0))
 	}
-	choices := [][]guess{droppedOrSet(j.Meta, "created_at", created), droppedOrSet(j.Meta, "anp_version", "1.0")}
+	choices := [][]guess{droppedOrSet(m.Meta, "created_at", created), droppedOrSet(m.Meta, "anp_version", "1.0")}
 
 	const maxExtensions = 64
 	var extensions guess
-	for member := range j.Meta.Children() {
+	for member := range m.Meta.Children() {
 		if name := member.Name(); strings.HasPrefix(name, "x_") && len(extensions.meta) < maxExtensions {
 			extensions.meta, extensions.uncovered = append(extensions.meta, wire.Drop(name)), append(extensions.uncovered, member)
 		}
@@ -161,9 +162,9 @@ func droppedOrSet(meta wire.Value, name, text string) (options []guess) {
 
 // withOriginContext follows P6 §13.6, under which a push's own created_at is a time of delivery and
 // auth.origin_context holds what else was signed.
-func (j *job) withOriginContext(push *rebuiltPush, fixed guess, choices [][]guess) (guess, [][]guess) {
+func (push *rebuiltPush) withOriginContext(fixed guess, choices [][]guess) (guess, [][]guess) {
 	fixed.meta = append(fixed.meta, wire.Drop("recipient_device_id"))
-	context := j.Auth.Get("origin_context")
+	context := push.Auth.Get("origin_context")
 	if context.Kind() != wire.Object {
 		for i := range choices[0] {
 			choices[0][i].uncovered = nil
@@ -188,7 +189,7 @@ func (j *job) withOriginContext(push *rebuiltPush, fixed guess, choices [][]gues
 		}
 	}
 	signed := slices.Clone(fixed.meta)
-	for member := range j.Meta.Children() {
+	for member := range push.Meta.Children() {
 		name := member.Name()
 		i := slices.IndexFunc(signed, func(m wire.Member) bool { return m.Name == name })
 		if slices.Contains(fromFrame, name) || i >= 0 && bytes.Equal(signed[i].Value, member.Raw()) {
@@ -203,37 +204,37 @@ func (j *job) withOriginContext(push *rebuiltPush, fixed guess, choices [][]gues
 }
 
 // received maps a value of the signed request to its place in the message.
-func (j *job) received(c *originCheck, signed wire.Value) wire.Value {
+func (c *originCheck) received(signed wire.Value) wire.Value {
 	if c.push == nil {
 		return signed
 	}
 	if below, ok := strings.CutPrefix(signed.Pointer(), "/params/body"); ok {
 		return c.push.body.Find(below)
 	}
-	return j.Root.Find(signed.Pointer())
+	return c.Root.Find(signed.Pointer())
 }
 
 // reportUncovered judges the content of a push whose digest has been rebuilt.
-func (j *job) reportUncovered(push *rebuiltPush) Verdict {
+func (push *rebuiltPush) reportUncovered() Verdict {
 	verdict := Verified
 	for _, member := range push.uncovered {
-		j.report(ruleProofUnconfirmed, member, "%s is not as the sender signed it; the rest of the push is", safetext.Quote(member.Name()))
+		push.report(ruleProofUnconfirmed, member, "%s is not as the sender signed it; the rest of the push is", safetext.Quote(member.Name()))
 		verdict = Unconfirmed
 	}
 	if push.clash.Exists() {
-		j.report(ruleProofUnconfirmed, push.clash, "extra_meta may not hold %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
+		push.report(ruleProofUnconfirmed, push.clash, "extra_meta may not hold %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
 		verdict = Unproven
 	}
 	return verdict
 }
 
 // reportUnconfirmed judges the content of a push whose digest no guess gives.
-func (j *job) reportUnconfirmed(c *originCheck, result diagnose.Result) Verdict {
+func (c *originCheck) reportUnconfirmed(result diagnose.Result) Verdict {
 	if result.Added.Exists() {
-		j.report(ruleProofUnconfirmed, j.received(c, result.Added), "%s was added after signing; the rest of the push is as signed", safetext.Quote(result.Added.Name())).
+		c.report(ruleProofUnconfirmed, c.received(result.Added), "%s was added after signing; the rest of the push is as signed", safetext.Quote(result.Added.Name())).
 			explain(result)
 	} else {
-		j.report(ruleProofUnconfirmed, c.fields.digestAt, "the digest cannot be rebuilt from this push: its content was changed, or the service left out part of what was signed").
+		c.report(ruleProofUnconfirmed, c.fields.digestAt, "the digest cannot be rebuilt from this push: its content was changed, or the service left out part of what was signed").
 			explain(result)
 	}
 	return Unconfirmed

@@ -9,20 +9,20 @@ import (
 )
 
 // checkResponse judges the response around signed objects. Without any, it claims nothing.
-func (j *job) checkResponse() {
-	if len(j.objects) == 0 {
+func (c *coverage) checkResponse() {
+	if len(c.objects) == 0 {
 		return
 	}
-	j.reportUnsigned(j.Root, responseMembers)
-	c := j.objects[0]
-	j.report(ruleProofObjectsOnly, c.object, "this object is signed; the message around it is not")
-	if len(j.objects) > 1 || c.object.Parent() != j.Result || j.Error.Kind() > wire.Null {
-		j.uncovered = true
+	c.reportUnsigned(c.Root, responseMembers)
+	o := c.objects[0]
+	c.report(ruleProofObjectsOnly, o.object, "this object is signed; the message around it is not")
+	if len(c.objects) > 1 || o.object.Parent() != c.Result || c.Error.Kind() > wire.Null {
+		c.uncovered = true
 		return
 	}
-	for member := range j.Result.Children() {
-		if member != c.object && !j.isCaseVariant(member) && !vouchesFor(c, member) {
-			j.unproven(ruleProofUncovered, member, "the %s does not vouch for %s", c.kind.name, path(member))
+	for member := range c.Result.Children() {
+		if member != o.object && !c.isCaseVariant(member) && !vouchesFor(o, member) {
+			c.unproven(ruleProofUncovered, member, "the %s does not vouch for %s", o.kind.name, path(member))
 			return
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,11 +19,12 @@ import (
 // signature is what origin and object proofs have in common: a named key, bytes that it should have
 // signed, and what became of looking it up and checking it.
 type signature struct {
+	*subject
 	keyID   string
-	message []byte // nil if it cannot be rebuilt
-	bytes   []byte // nil if they cannot be read
+	created time.Time // as the proof claims
+	message []byte    // nil if it cannot be rebuilt
+	bytes   []byte    // nil if they cannot be read
 
-	resolver keys.Resolver
 	*resolution
 	method *keys.VerificationMethod
 	key    *keys.PublicKey
@@ -52,7 +54,6 @@ func findKeys(ctx context.Context, resolver keys.Resolver, signatures []*signatu
 	found := map[string]*resolution{"": {}}
 	for _, s := range signatures {
 		did := s.signer()
-		s.resolver = resolver
 		if s.resolution = found[did]; s.resolution != nil {
 			continue
 		}
@@ -99,11 +100,11 @@ type keyRole struct {
 }
 
 // judgeKey reports why the named key cannot speak for its DID, and returns the verdict that follows.
-func (j *job) judgeKey(s *signature, at wire.Value, role keyRole) Verdict {
+func (s *signature) judgeKey(at wire.Value, role keyRole) Verdict {
 	verdict := Verified
-	fail := func(v Verdict, rule *Rule, cause Cause, format string, args ...any) *Finding {
+	fail := func(v Verdict, rule *Rule, cause Cause, format string, args ...any) *draft {
 		verdict.worsen(v)
-		f := j.report(rule, at, format, args...).narrow(at, "keyid")
+		f := s.report(rule, at, format, args...).narrow(at, "keyid")
 		f.Code, f.Spec = role.code, role.spec
 		if cause != "" {
 			f.name(cause)
@@ -155,12 +156,14 @@ func (j *job) judgeKey(s *signature, at wire.Value, role keyRole) Verdict {
 	case s.key == nil:
 		fail(Invalid, ruleProofKey, "", "the key %s cannot be used: %s", safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
 	case s.flaw == nil:
-		switch err := s.document.CheckKey(s.method, role.relationship, j.latestTime(s)); {
+		// Whoever has a revoked key can backdate a proof, so its date counts only where it is the later one.
+		latest := slices.MaxFunc([]time.Time{s.at, s.created}, time.Time.Compare)
+		switch err := s.document.CheckKey(s.method, role.relationship, latest); {
 		case errors.Is(err, keys.ErrFingerprint):
 			fail(Invalid, ruleProofDocument, "fingerprint-mismatch", "%v", err)
 		case err != nil:
 			// A saved or delivered proof that is dated before the key's end may be honest, or backdated.
-			if (role.delivered || j.options.AtCreated) && s.document.CheckKey(s.method, role.relationship, j.created(s)) == nil {
+			if (role.delivered || s.options.AtCreated) && s.document.CheckKey(s.method, role.relationship, s.created) == nil {
 				fail(Unproven, ruleProofKey, "", "%v; the proof is dated earlier, but its signer chose that date", err).
 					Fix = "if you know when the message arrived, use `anpctl verify --at TIME`"
 			} else {
@@ -168,32 +171,10 @@ func (j *job) judgeKey(s *signature, at wire.Value, role keyRole) Verdict {
 			}
 		}
 		if s.method.Warning != "" {
-			j.report(ruleJWKLength, at, "in the signer's document, %s", s.method.Warning).narrow(at, "keyid")
+			s.report(ruleJWKLength, at, "in the signer's document, %s", s.method.Warning).narrow(at, "keyid")
 		}
 	}
 	return verdict
-}
-
-// created returns the date that a signature's proof claims, or the zero time.
-func (j *job) created(s *signature) time.Time {
-	if c := j.origin; c != nil && s == &c.signature && c.fields.input != nil && c.fields.input.Created != nil {
-		return time.Unix(*c.fields.input.Created, 0)
-	}
-	for _, c := range j.objects {
-		if s == &c.signature {
-			return c.fields.created
-		}
-	}
-	return time.Time{}
-}
-
-// latestTime returns the time to compare a key's dates with. Whoever holds a revoked key can
-// backdate a proof, so the proof's own date counts only where it is the later one.
-func (j *job) latestTime(s *signature) time.Time {
-	if created := j.created(s); created.After(j.at) {
-		return created
-	}
-	return j.at
 }
 
 // The verification relationships that proofs need.
@@ -252,7 +233,7 @@ func (s *signature) documentAtHand(did string) *keys.Document {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	if document, err := s.resolver.Resolve(ctx, did); err == nil {
+	if document, err := s.options.Resolver.Resolve(ctx, did); err == nil {
 		return document
 	}
 	return nil
@@ -260,14 +241,14 @@ func (s *signature) documentAtHand(did string) *keys.Document {
 
 // reportSignature reports a signature that does not hold, with what the search for its cause found.
 // Without the named key there is nothing to add to that fault, unless a further mistake was found.
-func (j *job) reportSignature(rule *Rule, s *signature, at wire.Value, result diagnose.Result) *Finding {
+func (s *signature) reportSignature(rule *Rule, at wire.Value, result diagnose.Result) *draft {
 	if s.key == nil && len(result.Causes) == 0 {
-		return new(Finding)
+		return new(draft)
 	}
 	if result.Added.Exists() {
 		at = result.Added
 	}
-	f := j.report(rule, at, "the signature does not verify under %s", safetext.Clip(strings.TrimPrefix(s.keyID, s.signer()), 80))
+	f := s.report(rule, at, "the signature does not verify under %s", safetext.Clip(strings.TrimPrefix(s.keyID, s.signer()), 80))
 	if !result.Found && !result.CutShort {
 		result.Causes = []string{"unexplained"}
 	}

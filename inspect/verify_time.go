@@ -9,22 +9,19 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-// inMilliseconds tells a time in milliseconds since 1973 from one in seconds before the year 5138.
-func inMilliseconds(unix int64) bool { return unix > 1e11 }
-
 // timeFor returns the moment at which a proof is judged.
-func (j *job) timeFor(created time.Time) time.Time {
-	if j.options.AtCreated {
+func (m *subject) timeFor(created time.Time) time.Time {
+	if m.options.AtCreated {
 		return created
 	}
-	return j.at
+	return m.at
 }
 
 // judgeTime judges an origin proof's window. A delivered proof was judged when it was submitted, so
 // there the window is only worth a note.
-func (j *job) judgeTime(input *sign.Input, at wire.Value, delivered bool) Verdict {
+func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) Verdict {
 	created, until := input.Window()
-	now, grace := j.timeFor(created), sign.ClockSkew
+	now, grace := m.timeFor(created), sign.ClockSkew
 	if input.Expires == nil {
 		grace = 0
 	}
@@ -45,29 +42,29 @@ func (j *job) judgeTime(input *sign.Input, at wire.Value, delivered bool) Verdic
 		}
 	default:
 		if !delivered {
-			j.checkReplayGuards(input, at)
+			m.checkReplayGuards(input, at)
 		}
 		return Verified
 	}
 	if delivered {
-		j.report(ruleProofDeliveredLate, at, "%s; that does not fail a push", message).narrow(at, parameter)
+		m.report(ruleProofDeliveredLate, at, "%s; that does not fail a push", message).narrow(at, parameter)
 		return Verified
 	}
-	f := j.report(ruleProofTime, at, "%s", message).name(cause).narrow(at, parameter)
-	f.Code = j.originCodes().invalid
+	f := m.report(ruleProofTime, at, "%s", message).name(cause).narrow(at, parameter)
+	f.Code = m.originCodes().invalid
 	if zone, ok := likeTimeZone(created.Sub(now)); ok {
 		f.Diagnosis += fmt.Sprintf("; the gap looks like a time zone, as if local time at UTC%s had been taken for UTC", zone)
 	}
 	return Invalid
 }
 
-func (j *job) checkReplayGuards(input *sign.Input, at wire.Value) {
+func (m *subject) checkReplayGuards(input *sign.Input, at wire.Value) {
 	const longest = 24 * time.Hour
 	if input.Nonce == "" {
-		j.report(ruleProofReplayable, at, "the proof has no nonce, and many servers require one")
+		m.report(ruleProofReplayable, at, "the proof has no nonce, and many servers require one")
 	}
 	if from, until := input.Window(); until.Sub(from) > longest {
-		f := j.report(ruleProofReplayable, at, "the proof lasts until %s", formatTime(until))
+		f := m.report(ruleProofReplayable, at, "the proof lasts until %s", formatTime(until))
 		if inMilliseconds(*input.Expires) {
 			f.Message += "; expires seems to be in milliseconds"
 		}
@@ -83,8 +80,6 @@ func likeTimeZone(gap time.Duration) (offset string, ok bool) {
 	}
 	return time.Time{}.In(time.FixedZone("", int(zone.Seconds()))).Format("-07:00"), true
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // formatDuration gives the two largest units of a span of time.
 func formatDuration(d time.Duration) string {

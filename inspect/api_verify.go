@@ -1,0 +1,99 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/anpctl/anpctl/inspect/internal/diagnose"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// Options set up a [Verifier].
+type Options struct {
+	// Resolver finds signers' documents. Without one, only did:key signers are known.
+	Resolver keys.Resolver
+	// Now gives the time at which proofs are judged. The default is the clock.
+	Now func() time.Time
+	// AtCreated judges each proof at its own time of creation instead.
+	AtCreated bool
+	// Signer, if set, is the only DID whose proof is accepted.
+	Signer string
+	// Explain records [Proof.Steps].
+	Explain bool
+	// Against holds a peer's own canonical JSON or signature base, to be compared with ours.
+	Against []byte
+	// Lint applies the shape rules first. A fault that both would find gives one finding. [Report.OK]
+	// then says whether a rule is broken: the lack of a proof that no rule requires does not clear it.
+	Lint bool
+}
+
+// Verifier checks every proof in a message, object or DID document. It is safe for concurrent use.
+// Keep one for a whole stream: it tries each signer's last mistake first. Replays span messages and
+// depend on their order, so they are left to a [ReplaySet].
+type Verifier struct {
+	options verifyOptions
+	memory  diagnose.Memory
+}
+
+// NewVerifier returns a Verifier.
+func NewVerifier(options Options) *Verifier {
+	if options.Resolver == nil {
+		options.Resolver = keys.NewDocuments()
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	return &Verifier{options: verifyOptions(options)}
+}
+
+// Input is a message with what is known about its circumstances.
+type Input struct {
+	Message []byte
+	// At is when it arrived. If zero, [Options.Now] says.
+	At time.Time
+	// Lint is used if [Options.Lint] is set.
+	Lint LintOptions
+}
+
+// Verify judges one message. It waits for nothing but the documents of that message's signers.
+// Once ctx is done no new work is begun, and a message that was not judged is [Unproven].
+func (v *Verifier) Verify(ctx context.Context, message []byte) Report {
+	return v.VerifyAt(ctx, message, time.Time{})
+}
+
+// VerifyAt judges one message as of a given time.
+func (v *Verifier) VerifyAt(ctx context.Context, message []byte, at time.Time) Report {
+	return v.VerifyBatch(ctx, []Input{{Message: message, At: at}})[0]
+}
+
+// VerifyBatch gives each message the report that it would get alone, at about twice the speed.
+func (v *Verifier) VerifyBatch(ctx context.Context, inputs []Input) []Report {
+	now := v.options.Now()
+	jobs := make([]*job, len(inputs))
+	for i, in := range inputs {
+		jobs[i] = prepare(ctx, &v.options, in.Message, cmp.Or(in.At, now), lintOptions(in.Lint))
+	}
+	checkBatch(ctx, v.options.Resolver, jobs)
+	reports := make([]Report, len(jobs))
+	for i, j := range jobs {
+		reports[i] = j.conclude(&v.memory)
+	}
+	return reports
+}
+
+// Coverage holds the bytes that a proof rests on.
+type Coverage struct {
+	// JSON is canonical: a request's Signed Request Object, that of the request behind a push, or
+	// an object without its proof.
+	JSON []byte
+	// Base is an origin proof's signature base, with the digest and parameters as carried.
+	Base []byte
+}
+
+// Cover returns what the proof of a message or object covers or, if there is no proof yet, would
+// cover. Nothing is verified. Where a part is nil, the findings say why.
+func Cover(message []byte) (c Coverage, findings []Finding) {
+	c.JSON, c.Base, findings = cover(message)
+	return c, findings
+}

@@ -1,0 +1,63 @@
+package inspect
+
+import (
+	"errors"
+
+	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// verifyDocument checks a DID document's own proof, and its binding to its DID.
+func (m *subject) verifyDocument() Proof {
+	at := m.Root.Get("proof")
+	proof := Proof{Kind: DocumentProof, Pointer: at.Pointer(), Verdict: Invalid, KeyID: at.Get("verificationMethod").Text()}
+	proof.Created, _ = readTime(at.Get("created"))
+	document, err := keys.ParseDocument(m.Root.Raw())
+	if err != nil {
+		m.report(ruleDocumentProof, m.Root, "this is not a usable DID document: %s", safetext.Clip(err.Error(), 600))
+		return proof
+	}
+	proof.Signer = document.ID
+	binding, own := document.Check(), document.CheckProof()
+	switch {
+	case errors.Is(binding, keys.ErrFingerprint):
+		m.report(ruleDocumentBinding, m.ID, "%s", safetext.Clip(binding.Error(), 600)).name("fingerprint-mismatch")
+	case binding != nil:
+		m.report(ruleDocumentProof, at, "%s", safetext.Clip(binding.Error(), 600))
+	case errors.Is(own, keys.ErrNoProof):
+		proof.Verdict, proof.Signer = None, ""
+	case own != nil:
+		m.report(ruleDocumentProof, at, "%s", safetext.Clip(own.Error(), 600))
+	default:
+		proof.Verdict = m.judgeDocumentKey(document)
+		proof.Verdict.worsen(m.checkIntegers(m.Root))
+		proof.Authentic = proof.Verdict == Verified
+	}
+	if document.Deactivated {
+		m.report(ruleDocumentDeactivated, m.Root.Get("deactivated"), "the document is deactivated, so it can authenticate nothing new")
+	}
+	if m.options.Explain {
+		proof.Steps = documentSteps(&proof, binding, own)
+	}
+	return proof
+}
+
+// judgeDocumentKey says whether the key that signed a document speaks for its DID. A document lists
+// its own keys, so only the DID can show that.
+func (m *subject) judgeDocumentKey(document *keys.Document) Verdict {
+	method, _ := document.Proof()
+	switch _, fingerprint := document.DID().Binding(); {
+	case document.DID().Method() == keys.MethodKey, method.Key.Fingerprint() == fingerprint:
+		return Verified
+	case fingerprint != "":
+		// Check lets a deactivated document be signed by a recovery key.
+		m.report(ruleDocumentUnbound, m.Root.Get("proof").Get("verificationMethod"), "this key is not the one in the DID, so anybody could have added it and signed this document").
+			Fix = "compare the key with a copy of the document from before its deactivation"
+		return Unproven
+	}
+	m.report(ruleDocumentUnbound, m.ID, "this DID has no fingerprint, so anybody could have made and signed this document")
+	if m.options.Signer != "" {
+		return Unproven
+	}
+	return Verified
+}
