@@ -39,6 +39,11 @@ func (j *job) signedTexts() []signedText {
 	return slices.DeleteFunc(texts, func(t signedText) bool { return t.text == nil })
 }
 
+var ruleProofAgainst = noteRule("proof.against", "P1 A.3, A.5",
+	"With --against, the peer's bytes are compared with ours.",
+	"The file may hold canonical JSON or a signature base. "+
+		"The first byte that differs is where the peer's code goes wrong.")
+
 // compareWithPeer shows where the peer's bytes first differ from whichever of ours they are most like.
 func (j *job) compareWithPeer() {
 	peer := j.options.Against

@@ -1,10 +1,8 @@
 package inspect
 
 import (
-	"errors"
 	"fmt"
 
-	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -26,9 +24,4 @@ func CheckIssuer(object []byte, did string) error {
 }
 
 // RefusalFinding returns the finding for any error of [sign.Request] or [sign.Object].
-func RefusalFinding(err error) Finding {
-	if syntax, ok := errors.AsType[*wire.SyntaxError](err); ok {
-		return syntaxFinding(syntax)
-	}
-	return newFinding(ruleUnsignable, "", safetext.Escape(err.Error()))
-}
+func RefusalFinding(err error) Finding { return refusal(err) }

@@ -11,7 +11,14 @@ const (
 	fixHashes = "sign SHA-256(JCS(proof without proofValue)) followed by SHA-256(JCS(object without proof))"
 )
 
-var causeTable = []CauseInfo{
+// causeInfo is an inspect.CauseInfo. Summary completes the sentence "The signer ...".
+type causeInfo struct {
+	ID                        Cause
+	Summary, Explanation, Fix string
+}
+
+// causeTable has every cause that a finding can name.
+var causeTable = []causeInfo{
 	{"json-unsorted", "kept members in the order sent", "JavaScript's JSON.stringify, Python's json.dumps and Go structs do not sort.", fixJSON},
 	{"json-code-point-order", "sorted names by code point, not by UTF-16 unit", "Python's sort_keys, Go maps and jq -S sort so; it shows when names hold emoji.", fixJSON},
 	{"json-sorted-top-only", "sorted only the outermost names", "That comes of sorting Object.keys once, or of a Go map of json.RawMessage.", fixJSON},

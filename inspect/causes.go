@@ -8,24 +8,11 @@ import (
 	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
-// CauseInfo describes a [Cause].
-type CauseInfo struct {
-	ID Cause `json:"id"`
-	// Summary completes the sentence "The signer ...".
-	Summary string `json:"summary"`
-	// Explanation says which libraries or habits lead to it.
-	Explanation string `json:"explanation"`
-	Fix         string `json:"fix"`
-}
-
-// Causes returns every cause that a finding can name.
-func Causes() []CauseInfo { return slices.Clone(causeTable) }
-
 // name gives a finding its causes, tells them in words, and replaces its fix with theirs.
 func (f *draft) name(causes ...Cause) *draft {
 	var deeds, reasons, fixes []string
 	for _, cause := range causes {
-		info := &causeTable[slices.IndexFunc(causeTable, func(c CauseInfo) bool { return c.ID == cause })]
+		info := &causeTable[slices.IndexFunc(causeTable, func(c causeInfo) bool { return c.ID == cause })]
 		deeds = append(deeds, info.Summary)
 		if !strings.HasPrefix(string(cause), "json-") || library(causes) == "" {
 			reasons = append(reasons, info.Explanation)

@@ -14,7 +14,7 @@ type draft struct {
 }
 
 // newFinding returns a finding that is not tied to any bytes.
-func newFinding(r *Rule, pointer, message string) Finding {
+func newFinding(r *ruleDef, pointer, message string) Finding {
 	return Finding{
 		Rule: r.ID, Severity: Severity(r.Severity), Pointer: pointer, Message: message,
 		Fix: r.Fix, Spec: r.Spec, Code: r.Code,

@@ -112,11 +112,31 @@ func (r *Report) Unreachable() bool {
 	unresolved := false
 	for i := range r.Findings {
 		switch f := &r.Findings[i]; {
-		case f.Rule == RuleUnresolved, f.Rule == ruleCancelled.ID:
+		case f.Rule == RuleUnresolved, f.Rule == RuleCancelled:
 			unresolved = true
-		case f.Severity == Error, f.Rule == ruleProofUnconfirmed.ID, f.Rule == RuleBigInteger:
+		case f.Severity == Error, f.Rule == RuleUnconfirmed, f.Rule == RuleBigInteger:
 			return false
 		}
 	}
 	return unresolved && r.Verdict == Unproven && !r.uncovered
 }
+
+// The ids of the rules that a server treats apart: an exact retry is answered although its proof is
+// stale, and a document that could not be fetched now may be there later.
+const (
+	RuleProofTime   = "proof.time"
+	RuleProofReplay = "proof.replay"
+	RuleUnresolved  = "proof.unresolved"
+)
+
+// RuleBigInteger is the id of the warning that names a number for which a proof is [Unconfirmed].
+const RuleBigInteger = "json.big-integer"
+
+// RuleUnanswered is the one rule whose findings come after their message: see [Session.OnUnanswered].
+const RuleUnanswered = "session.unanswered"
+
+// The ids of the other rules that [Report.Unreachable] looks for.
+const (
+	RuleCancelled   = "report.cancelled"
+	RuleUnconfirmed = "proof.unconfirmed"
+)

@@ -15,9 +15,9 @@ func standardMessages() (messages []Example) {
 	for _, m := range catalog.Methods() {
 		for _, profile := range m.Profiles {
 			draft := catalog.Draft{Method: m.Name, Profile: profile}
-			messages = append(messages, exampleBase{draft: draft}.build())
+			messages = append(messages, exampleOf(exampleBase{draft: draft}))
 			if m.Result != nil {
-				messages = append(messages, exampleBase{draft: draft, result: true}.build())
+				messages = append(messages, exampleOf(exampleBase{draft: draft, result: true}))
 			}
 		}
 	}
@@ -68,7 +68,7 @@ func TestACaseVariantOfAnyStandardMemberIsAnError(t *testing.T) {
 
 func TestApplicationDataMayUseAnyCase(t *testing.T) {
 	const data = `{"Text":1,"Sender_DID":2,"Group_Receipt":{"Proof":3}}`
-	call := exampleBase{draft: catalog.Draft{Method: "direct.send", ContentType: catalog.JSON, Body: []byte(`{"payload":` + data + `,"annotations":` + data + `}`)}}.build().Passing
+	call := exampleOf(exampleBase{draft: catalog.Draft{Method: "direct.send", ContentType: catalog.JSON, Body: []byte(`{"payload":` + data + `,"annotations":` + data + `}`)}}).Passing
 	for _, text := range [][]byte{withValue(call, "/params/meta/x_a", data), []byte(`{"jsonrpc":"2.0","id":"1","result":{"Created":true,"Epoch":1}}`)} {
 		if report := Lint(text, LintOptions{}); len(report.Findings) > 0 {
 			t.Errorf("%s: %s", text, briefly(report))

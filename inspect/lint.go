@@ -64,8 +64,8 @@ func checkReceipt(m *parsed, receipt wire.Value) bool {
 }
 
 // fault reports a finding, with the section and error code of the profile's object that it is in.
-func (l *linter) fault(rule *Rule, at wire.Value, format string, args ...any) *draft {
-	if rule.Severity == Error {
+func (l *linter) fault(rule *ruleDef, at wire.Value, format string, args ...any) *draft {
+	if rule.IsError() {
 		l.blame(at)
 	}
 	f := l.report(rule, at, format, args...)
@@ -100,12 +100,12 @@ func (l *linter) differ(a, b wire.Value) bool {
 }
 
 // agree requires a value to repeat another.
-func (l *linter) agree(rule *Rule, v, other wire.Value) *draft {
+func (l *linter) agree(rule *ruleDef, v, other wire.Value) *draft {
 	if !l.differ(v, other) {
 		return new(draft)
 	}
 	f := l.fault(rule, v, "%s differs from %s", path(v), path(other))
-	if f.Expected = describeValue(other); rule.Severity == Error {
+	if f.Expected = describeValue(other); rule.IsError() {
 		l.blame(other) // it may be the wrong one of the two
 	}
 	return f
@@ -118,6 +118,12 @@ func listed(values []string) string {
 	}
 	return strings.Join(values, "")
 }
+
+var ruleNoMessage = noteRule("envelope.other", "anpctl",
+	"Shape rules apply only to messages and to the objects that ANP defines.",
+	"A DID document, or a signed object of your own, is not wrong for being no message. "+
+		"`anpctl verify` checks its proof.").
+	WithExample(sampleAny, "", `{"id":"did:web:example.com","verificationMethod":[]}`)
 
 // bareObject judges what is no JSON-RPC message.
 func (l walker) bareObject() {
@@ -166,3 +172,10 @@ func (l *linter) neitherCallNorResponse() {
 		f.Fix = `these look like a request's params: wrap them as {"jsonrpc":"2.0","id":…,"method":…,"params":…}`
 	}
 }
+
+const (
+	// specOfProfile is a rule's section where each finding has that of the object that it is in.
+	specOfProfile = "P3–P9"
+	// codeBadParams gives way to the code of that object, if its profile has one.
+	codeBadParams = 1003
+)

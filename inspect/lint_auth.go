@@ -19,6 +19,13 @@ func (l callLinter) needsProof() bool {
 	return l.row != nil && !l.unsigned && (l.row.Proof == catalog.ProofRequired || l.row.Proof == catalog.ProofCopiedRequired)
 }
 
+// ruleProofMissing is also applied by package proof.
+var ruleProofMissing = errorRule("proof.missing", "P1 §6.1", 2005,
+	"A method that requires an origin proof has one.",
+	"Without it, sender_did is only a claim.").
+	WithFix("pipe the message through `anpctl sign`").
+	WithExample(sampleSend, "/params/auth", "")
+
 func (l callLinter) authMissing() {
 	auth, f := l.need(ruleProofMissing, l.params, paramsShape, "auth")
 	if f.Code = l.originCodes().invalid; !auth.Exists() {
@@ -27,6 +34,37 @@ func (l callLinter) authMissing() {
 	}
 	l.blame(l.params.Get("auth"))
 }
+
+var ruleAuthForbidden = errorRule("auth.forbidden", "P5 §3.8", 1013,
+	"Direct E2EE calls and group notices have no auth.",
+	"The session's encryption authenticates the sender. "+
+		"A signature would also let the recipient prove to others who wrote the message.").
+	WithFix("leave auth out").
+	WithExample(sampleEncrypted, "/params/auth", `{"scheme":"anp-rfc9421-origin-proof-v1"}`)
+
+var ruleAuthObject = errorRule("auth.object", "P1 §6.1", codeBadParams,
+	"auth is an object.",
+	"It holds the scheme and the origin proof. Where there is none, it is left out, not null.").
+	WithExample(sampleCapabilities, "/params/auth", `null`)
+
+var ruleAuthUnneeded = noteRule("auth.unneeded", "P1 §6.1",
+	"auth is there only where the profile asks for it.",
+	"This method defines no origin proof. One is harmless, but the server goes by the connection's credentials.").
+	WithExample(sampleOf("group.leave"), "/method", `"group.get_info"`)
+
+var ruleAuthContext = errorRule("auth.origin-context", "P6 §13.6", codeBadParams,
+	"An encrypted group push carries what is needed to rebuild the signed meta.",
+	"Under anp.group.e2ee.v2 the host adds auth.origin_context, "+
+		"with the original created_at and any further members of meta in extra_meta. "+
+		"These may not override what the frame states.").
+	WithFix("copy the request's created_at, and its x_ members as extra_meta, into auth.origin_context").
+	WithExample(sampleUnder("group.incoming", catalog.GroupE2EEV2), "/params/auth/origin_context/extra_meta", `{"sender_did":"did:example:eve"}`, `{"x_trace_id":"t-1"}`)
+
+var ruleAuthUnknown = errorRule("auth.unknown", "P1 §12.1", codeBadParams,
+	"auth has only scheme and origin_proof.",
+	"A receiver must refuse a member of auth that it does not know. Tokens belong to the transport.").
+	WithFix("remove it; a bearer token goes in the Authorization header").
+	WithExample(sampleSend, "/params/auth/token", `"abc"`)
 
 func (l callLinter) auth(auth wire.Value) {
 	// Only the second version of P6 rules out a proof on its notice.
@@ -67,6 +105,19 @@ func (l callLinter) auth(auth wire.Value) {
 		l.signerIsSender()
 	}
 }
+
+var ruleAuthKeyID = errorRule("auth.keyid", "P1 A.7", 2005,
+	"keyid is a full DID URL.",
+	"The verifier finds the signer's document from keyid alone, so a fragment or a bare DID is not enough.").
+	WithFix("give the sender's DID, then # and the key's fragment, and sign again").
+	WithExample(sampleSend, "/params/auth/origin_proof/signatureInput", string(wire.Quote(placeholderInput("#key-1"))))
+
+// ruleProofSigner is also applied by package proof.
+var ruleProofSigner = errorRule("proof.signer", "P1 A.7", 2006,
+	"The key belongs to meta.sender_did.",
+	"A good signature by somebody else says nothing about the sender. "+
+		"DIDs are compared exactly, so %3a differs from %3A.").
+	WithExample(sampleSend, "/params/meta/sender_did", `"did:example:eve"`)
 
 func (l callLinter) signerIsSender() {
 	sender := l.meta.Get("sender_did")

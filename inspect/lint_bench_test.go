@@ -9,7 +9,7 @@ import (
 )
 
 func BenchmarkLint(b *testing.B) {
-	good := exampleBase{draft: catalog.Draft{Method: "direct.send"}}.build().Passing
+	good := exampleOf(exampleBase{draft: catalog.Draft{Method: "direct.send"}}).Passing
 	many := func(format string, count int) string {
 		parts := make([]string, count)
 		for i := range parts {
@@ -17,8 +17,8 @@ func BenchmarkLint(b *testing.B) {
 		}
 		return strings.Join(parts, ",")
 	}
-	group := exampleBase{draft: catalog.Draft{Method: "group.send", ContentType: catalog.JSON}}.build().Passing
-	create := exampleBase{draft: catalog.Draft{Method: "group.create"}}.build().Passing
+	group := exampleOf(exampleBase{draft: catalog.Draft{Method: "group.send", ContentType: catalog.JSON}}).Passing
+	create := exampleOf(exampleBase{draft: catalog.Draft{Method: "group.create"}}).Passing
 	for _, c := range []struct {
 		name    string
 		message []byte

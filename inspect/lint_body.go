@@ -21,6 +21,12 @@ func carrier(body wire.Value) (member wire.Value) {
 	return member
 }
 
+var ruleContentSecurity = errorRule("content.security", "P1 §6.2.10", 1013,
+	"Ciphertext travels under an E2EE profile, and plaintext under a base profile.",
+	"The security profile, the content type and the body have to tell the same story.").
+	WithFix("use the E2EE profile and its security profile, or the type of the plain content").
+	WithExample(sampleEncrypted, "/params/body", `{"text":"hello"}`)
+
 func (l callLinter) callBody() {
 	l.place = place{l.row.Spec, cmp.Or(l.row.Body.Code, codeBadParams)}
 	contentType := l.meta.Get("content_type")
@@ -42,6 +48,18 @@ func (l callLinter) callBody() {
 	l.receiptInPlace(l.body.Get("group_receipt"))
 	l.place = place{}
 }
+
+var ruleContentUnusual = warningRule("content.unusual", "P1 1.2 §6.2.10",
+	"A type beyond the standard ones describes bytes or text.",
+	"Such a type is optional, and a server without it answers 1009. "+
+		"Structured data is application/json, whatever it means to the application.").
+	WithFix("use application/json for a JSON object, and payload_b64u for bytes").
+	WithExample(sampleJSON, "/params/meta/content_type", `"application/x-order+json"`)
+
+var ruleContentEnvelope = errorRule("content.envelope", "P1 §6.2.10", 1009,
+	"Under E2EE, content_type names the encrypted envelope.",
+	"The content's own type goes inside the ciphertext, as application_content_type.").
+	WithExample(sampleOf("group.e2ee.send"), "/params/meta/content_type", `"text/plain"`)
 
 func (l callLinter) encryptedBody(contentType wire.Value) {
 	has := func(name string) bool { return l.body.Get(name).Exists() }
@@ -82,6 +100,12 @@ func (l walker) plaintext(root wire.Value) {
 	l.walk(root, catalog.Plaintext)
 	l.content(root, root.Get("application_content_type"), !root.Get("conversation_id").Exists())
 }
+
+var ruleContentCarrier = errorRule("content.carrier", "P1 §6.2.10, §13.4", codeBadParams,
+	"The content stands in the member that its type calls for.",
+	"text/plain goes in text. application/json and attachment manifests go in payload, as an object.").
+	WithFix("change meta.content_type, or move the content").
+	WithExample(sampleJSON, "/params/body", `{"text":"{\"a\":1}"}`)
 
 // content holds a message's carrier to its type, and looks into the two payloads that ANP defines.
 // Any other payload is the application's.

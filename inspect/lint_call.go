@@ -18,6 +18,18 @@ type callLinter struct {
 	unsigned bool
 }
 
+var ruleMethodName = errorRule("method.name", "P1 §5.5", -32600,
+	"A method's name begins with a small letter, and dots part its segments.",
+	"Names are compared exactly, so a capital letter or a slash makes another method.").
+	WithFix("write it as domain.action, such as direct.send").
+	WithExample(sampleSend, "/method", `"direct/send"`)
+
+var ruleParams = errorRule("params.object", "P1 §5.1", codeBadParams,
+	"params is an object.",
+	"JSON-RPC also allows an array of arguments by position. ANP does not.").
+	WithFix(`write params as {"meta":{…},"body":{…}}`).
+	WithExample(sampleSend, "/params", `["did:example:bob","hello"]`)
+
 // call judges a request or notification: envelope, profile, target, body, and the proof last.
 func (l callLinter) call() {
 	l.jsonrpc(callShape)
@@ -33,11 +45,28 @@ func (l callLinter) call() {
 	l.envelopeMembers(callShape)
 }
 
+var ruleJSONRPC = errorRule("envelope.jsonrpc", "P1 §4.1", -32600,
+	`jsonrpc is the string "2.0".`,
+	"Every request, notification and response states the version, as a string and exactly so.").
+	WithExample(sampleSend, "/jsonrpc", `2.0`)
+
 func (l *linter) jsonrpc(shape *catalog.Shape) {
 	if version := l.required(ruleJSONRPC, l.Root, shape, "jsonrpc"); version.Exists() && !version.Is("2.0") {
 		l.flawed(ruleJSONRPC, version, flaw{what: "is " + describeValue(version) + ", and ANP uses JSON-RPC 2.0", expected: `"2.0"`})
 	}
 }
+
+var ruleMessageKind = errorRule("envelope.kind", "P1 §4.1, §5.6", -32600,
+	"A message is either a call or a response.",
+	"A call has a method, and a response has a result or an error. "+
+		"An object with none of them, or with members of both, is not JSON-RPC.").
+	WithExample(sampleAccepted, "/result", "")
+
+var ruleEnvelopeMember = warningRule("envelope.member", "P1 §6.1",
+	"The envelope has only JSON-RPC's own members.",
+	"No proof covers a member beside params, and strict receivers refuse one.").
+	WithFix("move it into meta under a name that begins with x_, or leave it out").
+	WithExample(sampleSend, "/trace", `"t-1"`)
 
 func (l *linter) envelopeMembers(shape *catalog.Shape) {
 	for member := range l.Root.Children() {
@@ -51,6 +80,25 @@ func (l *linter) envelopeMembers(shape *catalog.Shape) {
 		}
 	}
 }
+
+var rulePushID = errorRule("envelope.push-id", "P1 §2.2, §5.3", -32600,
+	"A push has no id.",
+	"The four push methods are notifications. An id would ask the receiver for a response that no profile defines.").
+	WithFix("leave the id out").
+	WithExample(sampleOf("direct.incoming"), "/id", `"req-1"`)
+
+var ruleRequestID = errorRule("envelope.id", "P1 §5.2", 1000,
+	"A request's id is a non-empty string.",
+	"JSON-RPC also allows numbers and null, and most of its libraries count from 1. ANP allows neither.").
+	WithFix("write the id as a string").
+	WithExample(sampleSend, "/id", `1`)
+
+var ruleNotification = errorRule("envelope.notification", "P1 §5.3", 1000,
+	"A method that needs an answer has an id.",
+	"Without an id a call is a notification, which is never answered. "+
+		"The caller would not learn whether the message was accepted or the change made.").
+	WithFix(`add an id, such as "req-1"`).
+	WithExample(sampleSend, "/id", "")
 
 func (l callLinter) callID(usual *catalog.Method) {
 	switch id := l.ID; {
@@ -66,6 +114,36 @@ func (l callLinter) callID(usual *catalog.Method) {
 		}
 	}
 }
+
+var ruleMethodReserved = errorRule("method.reserved", "P1 §5.5", -32601,
+	`No method's name begins with "rpc.".`,
+	"JSON-RPC keeps that namespace for itself.").
+	WithFix("use a prefix of your own").
+	WithExample(sampleSend, "/method", `"rpc.send"`)
+
+var ruleMethodLabel = errorRule("method.label", "P4 §8.12", -32601,
+	"group.member_did_update is never called.",
+	"The host updates a member's DID by itself. The name only labels the event and its receipt.").
+	WithExample(sampleOf("group.leave"), "/method", `"group.member_did_update"`)
+
+var ruleMethodStyle = warningRule("method.style", "P1 §5.5",
+	"A method's name has the form domain.action.",
+	"A name without a namespace may clash with another extension's.").
+	WithFix("add a prefix of your own, as in acme.ping").
+	WithExample(sampleSend, "/method", `"direct_send"`)
+
+var ruleMethodPrefix = warningRule("method.prefix", "P1 §11.3",
+	"A private method has a private prefix.",
+	"A name in anp, direct, group, attachment or federation that no profile defines is a slip, "+
+		"or may clash with a later standard method.").
+	WithFix("mend the spelling, or use a prefix of your own").
+	WithExample(sampleSend, "/method", `"direct.sned"`)
+
+var ruleMethodPrivate = noteRule("method.private", "P1 §11.3",
+	"Only the envelope of a private method or profile is checked.",
+	"Private methods are lawful, but anpctl knows nothing of their bodies, "+
+		"and other implementations may not understand them.").
+	WithExample(sampleSend, "/method", `"acme.ping"`)
 
 // otherMethod judges the name of a method that the catalog does not have.
 func (l callLinter) otherMethod(method wire.Value) {
@@ -97,6 +175,23 @@ func (l callLinter) otherMethod(method wire.Value) {
 		l.fault(ruleMethodPrivate, method, "%s is a private method, so only its envelope is checked", quoted)
 	}
 }
+
+var ruleParamsParts = errorRule("params.parts", "P1 §6.1", codeBadParams,
+	"params has the objects meta and body.",
+	"meta says how to read the call, and body holds its arguments. A method without arguments has an empty body.").
+	WithExample(sampleCapabilities, "/params/body", "")
+
+var ruleMetaUnknown = errorRule("meta.unknown", "P1 §12.1", codeBadParams,
+	"meta has only standard members, and extensions that begin with x_.",
+	"A receiver must refuse any other, since it might bear on routing or security.").
+	WithFix("remove it; an extension stands directly in meta, and its name begins with x_").
+	WithExample(sampleSend, "/params/meta/priority", `"high"`)
+
+var ruleParamsMember = errorRule("params.member", "P1 §6.1", codeBadParams,
+	"params has nothing but meta, auth and body.",
+	"Only a profile may add a member here, and none does. No proof would cover it.").
+	WithFix("move it into meta under a name that begins with x_, or leave it out").
+	WithExample(sampleSend, "/params/client", `"my-agent/1.0"`)
 
 func (l callLinter) callParams(usual *catalog.Method) {
 	l.meta, l.body = l.params.Get("meta"), l.params.Get("body")

@@ -27,9 +27,9 @@ func everyMessage() map[string]Example {
 			for _, contentType := range types {
 				draft := catalog.Draft{Method: m.Name, Profile: profile, ContentType: contentType}
 				name := strings.TrimSpace(m.Name + " " + profile + " " + contentType)
-				all[name] = exampleBase{draft: draft}.build()
+				all[name] = exampleOf(exampleBase{draft: draft})
 				if m.Result != nil && contentType == types[0] {
-					all[name+" result"] = exampleBase{draft: draft, result: true}.build()
+					all[name+" result"] = exampleOf(exampleBase{draft: draft, result: true})
 				}
 			}
 		}

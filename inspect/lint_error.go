@@ -18,6 +18,33 @@ var (
 // firstANPCode is where ANP's own codes begin (P1 §10.1).
 const firstANPCode = 1000
 
+var ruleErrorObject = errorRule("error.object", "P1 §10.1", 0,
+	"An error is an object with an integer code and a string message.",
+	"That is JSON-RPC's own form. data.retryable, if it is there, is a boolean.").
+	WithExample(sampleRefused, "/error/code", `"1007"`)
+
+var ruleErrorCode = warningRule("error.code", "P1 §10.1",
+	"An error has one of JSON-RPC's five codes, or one of ANP's from 1000 on.",
+	"A caller cannot act on a private code without knowing the server.").
+	WithFix("use the standard code, with its anp_code; `anpctl explain` lists them").
+	WithExample(sampleRefused, "/error/code", `-32004`)
+
+var ruleErrorMessage = warningRule("error.message", "P1 §10.4",
+	"An error's message is short and readable.",
+	"anpctl takes that to mean from 1 to 300 characters.").
+	WithFix("say it in one sentence, and put the rest in data.details").
+	WithExample(sampleRefused, "/error/message", `""`)
+
+var ruleErrorName = errorRule("error.anp-code", "P1 §10.2, §10.4", 0,
+	"An error with a code from 1000 on has data.anp_code.",
+	"Programs go by the name. message is for people.").
+	WithExample(sampleRefused, "/error/data/anp_code", "")
+
+var ruleErrorDetails = warningRule("error.details", "P1 §10.2",
+	"data.details is an object, and for 1019 it names both DIDs.",
+	"With requested_did and current_did a caller can look for a superseded DID's successor.").
+	WithExample(sampleRefused, "/error/data/details", `"did:example:bob"`, `{"did":"did:example:bob"}`)
+
 func (l responseLinter) errorObject(failure wire.Value) {
 	if !l.fits(ruleErrorObject, failure, anObject) {
 		return
@@ -53,6 +80,12 @@ func (l responseLinter) errorObject(failure wire.Value) {
 	l.fits(ruleErrorDetails, data.Get("details"), anObject)
 }
 
+var ruleErrorRetryable = warningRule("error.retryable", "P1 §10.4",
+	"An ANP error says whether to retry.",
+	"No profile says which codes are retryable, so data.retryable is the caller's only guide.").
+	WithFix("add data.retryable, true or false").
+	WithExample(sampleRefused, "/error/data/retryable", "")
+
 // anpErrorData judges error.data under one of ANP's codes, whose row in the table is known or zero.
 func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 	name, f := l.need(ruleErrorName, data, dataShape, "anp_code")
@@ -76,6 +109,16 @@ func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 	}
 }
 
+var ruleErrorNumber = warningRule("error.number", "P3 §11, P4 §12, P6 §17",
+	"An anp_code has the number that its profile recommends.",
+	"The tables of P3, P4 and P6 are recommendations, but callers rely on them.").
+	WithExample(sampleNotMember, "/error/code", `3004`)
+
+var ruleErrorPair = errorRule("error.pair", "P1 §10.3", 0,
+	"A code and its anp_code belong together.",
+	"P1, P5 and P7 fix their numbers. Callers that read one would disagree with callers that read the other.").
+	WithExample(sampleRefused, "/error/data/anp_code", `"anp.not_found"`)
+
 func (l responseLinter) otherErrorName(name wire.Value, known catalog.Error) {
 	named, _ := catalog.ErrorByName(name.Text())
 	// The tables of P3, P4 and P6 only recommend their numbers, and theirs are the names without "anp.".
@@ -95,6 +138,13 @@ func (l responseLinter) otherErrorName(name wire.Value, known catalog.Error) {
 var traces = []string{
 	"Traceback (most recent call last)", "\ngoroutine ", "[running]:", "\n    at ", "\n\tat ", "errors.pydantic.dev", "SQLSTATE", "site-packages/", "node_modules/",
 }
+
+var ruleErrorLeak = warningRule("error.leak", "P1 §10.4",
+	"An error shows nothing of the server's insides.",
+	"P1 forbids leaking internal state. "+
+		"anpctl can only recognise the traces of common runtimes, so this is a warning.").
+	WithFix("log it on the server, and answer with a code").
+	WithExample(sampleRefused, "/error/message", `"Traceback (most recent call last): KeyError"`)
 
 // errorLeaks reports the first string in an error that shows the server's insides, and returns it.
 func (l responseLinter) errorLeaks(failure wire.Value) wire.Value {

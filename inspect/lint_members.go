@@ -103,7 +103,7 @@ func (l *linter) stray(object wire.Value, name string) wire.Value {
 
 // need returns a member that a rule asks for. If it is missing, that is reported, and what is
 // returned is the misspelt or misplaced member that stands for it, if any. Only then is f not nil.
-func (l *linter) need(rule *Rule, object wire.Value, shape *catalog.Shape, name string) (member wire.Value, f *draft) {
+func (l *linter) need(rule *ruleDef, object wire.Value, shape *catalog.Shape, name string) (member wire.Value, f *draft) {
 	if member = object.Get(name); member.Exists() {
 		return member, nil
 	}
@@ -119,7 +119,7 @@ func (l *linter) need(rule *Rule, object wire.Value, shape *catalog.Shape, name 
 			f.Fix = "add it, as " + describeShape(wanted)
 		}
 		return member, f
-	case rule.Severity != Error && (l.refusesUnknown(shape) || l.isCaseVariant(other)):
+	case !rule.IsError() && (l.refusesUnknown(shape) || l.isCaseVariant(other)):
 		return member, new(draft) // the unknown member is the graver fault, and is reported as that
 	case misspelt:
 		f = l.misspelt(rule, other, name)
@@ -135,23 +135,23 @@ func (l *linter) need(rule *Rule, object wire.Value, shape *catalog.Shape, name 
 }
 
 // required is need for a caller that has nothing to add to the finding.
-func (l *linter) required(rule *Rule, object wire.Value, shape *catalog.Shape, name string) wire.Value {
+func (l *linter) required(rule *ruleDef, object wire.Value, shape *catalog.Shape, name string) wire.Value {
 	member, _ := l.need(rule, object, shape, name)
 	return member
 }
 
-func (l *linter) misspelt(rule *Rule, member wire.Value, name string) *draft {
+func (l *linter) misspelt(rule *ruleDef, member wire.Value, name string) *draft {
 	f := l.fault(rule, member, "unknown member %s in %s; did you mean %q?", safetext.Quote(member.Name()), path(member.Parent()), name)
 	f.Fix = "rename it to " + name
 	return atName(f, member)
 }
 
 // unknown reports a member that a shape does not list, unless it already stands in for another.
-func (l *linter) unknown(rule *Rule, member wire.Value, shape *catalog.Shape) {
+func (l *linter) unknown(rule *ruleDef, member wire.Value, shape *catalog.Shape) {
 	if l.faulted[member] || l.isFull(rule) {
 		return
 	}
-	if (rule.Severity != Error || rule == ruleEnvelopeMember || rule == ruleParamsMember) && l.isCaseVariant(member) {
+	if (!rule.IsError() || rule == ruleEnvelopeMember || rule == ruleParamsMember) && l.isCaseVariant(member) {
 		return // that is the graver fault, and has its own rule
 	}
 	if name := l.meant(member.Name(), member.Parent(), shape); name != "" {
@@ -162,7 +162,7 @@ func (l *linter) unknown(rule *Rule, member wire.Value, shape *catalog.Shape) {
 }
 
 // noOthers reports each member of a part of the envelope that its shape does not list.
-func (l *linter) noOthers(rule *Rule, object wire.Value, shape *catalog.Shape) {
+func (l *linter) noOthers(rule *ruleDef, object wire.Value, shape *catalog.Shape) {
 	for member := range object.Children() {
 		if name := member.Name(); shape.Field(name) == nil && (shape != metaShape || !strings.HasPrefix(name, "x_")) {
 			l.unknown(rule, member, shape)
@@ -173,6 +173,13 @@ func (l *linter) noOthers(rule *Rule, object wire.Value, shape *catalog.Shape) {
 func (l *linter) refusesUnknown(shape *catalog.Shape) bool {
 	return shape.Extra == catalog.Closed || shape.Extra == catalog.Refused && !l.inResult
 }
+
+var ruleEnvelopeCase = errorRule("envelope.letter-case", "P1 §6.1", codeBadParams,
+	"No member differs from a standard one only in letter case.",
+	"Go's JSON decoder, among others, ignores case. "+
+		"It would read Body in place of the signed body, or Sender_DID in place of sender_did. "+
+		"Every level is checked but the inside of payload and of other application data.").
+	WithExample(sampleSend, "/params/Body", `{"text":"forged"}`)
 
 // letterCase reports the variants that no other rule has made an error of.
 func (l *linter) letterCase() {

@@ -15,6 +15,23 @@ import (
 
 var targetKinds = &catalog.Shape{Type: catalog.Text, Values: []string{catalog.Agent, catalog.Group, catalog.Service}}
 
+var ruleMetaProfile = errorRule("meta.profile", "P1 §6.2.2", codeBadParams,
+	"meta.profile is a string.",
+	"The profile alone decides how the body, the result and errors are read.").
+	WithFix("name the profile; `anpctl explain METHOD` lists those that have the method").
+	WithExample(sampleSend, "/params/meta/profile", "")
+
+var ruleMetaSecurity = errorRule("meta.security", "P1 §6.2.3", codeBadParams,
+	"meta.security_profile is there.",
+	"There is no default: the sender says which protection it demands.").
+	WithFix(`add "security_profile": "transport-protected", or the E2EE mode of the profile`).
+	WithExample(sampleSend, "/params/meta/security_profile", "")
+
+var ruleSecurityUnknown = errorRule("meta.security-unknown", "P1 §6.2.3", 1002,
+	"The security profile is transport-protected, direct-e2ee or group-e2ee.",
+	"No other value is defined.").
+	WithExample(sampleSend, "/params/meta/security_profile", `"tls"`)
+
 // chooseRow judges the profile and the security profile, and settles which row the message is held
 // to. Where they are at odds with the method, it takes the row that the rest of the message fits.
 func (l callLinter) chooseRow(usual *catalog.Method, hasMeta bool) {
@@ -42,6 +59,16 @@ func (l callLinter) chooseRow(usual *catalog.Method, hasMeta bool) {
 		l.otherSecurity(security)
 	}
 }
+
+var ruleProfileMethod = errorRule("meta.profile-method", "P1 §6.2.2", 1001,
+	"The profile has the method.",
+	"A method is looked up by its name and the profile together.").
+	WithExample(sampleSend, "/params/meta/profile", `"anp.core.binding.v1"`)
+
+var ruleProfileUnknown = warningRule("meta.profile-unknown", "P1 §8.3",
+	"A standard method is called under a standard profile.",
+	"The id looks like a standard one and is not. A server that does not have it answers 1001.").
+	WithExample(sampleSend, "/params/meta/profile", `"anp.direct.base.v2"`)
 
 // otherProfile judges a profile that does not have the method, and reports whether it is a lawful,
 // private one, of whose rules nothing is known.
@@ -72,6 +99,11 @@ func (l callLinter) otherProfile(profile wire.Value, usual *catalog.Method) (pri
 	}
 	return true
 }
+
+var ruleProfileID = errorRule("meta.profile-id", "P1 §6.2.2, §11.2", 1001,
+	"A profile id names one profile, and ends in its major version.",
+	"Two versions of a profile are separate contracts, and a union of profiles has no meaning.").
+	WithExample(sampleSend, "/params/meta/profile", `"anp.direct.base"`)
 
 // isProfileID requires one name that ends in a major version.
 func (l *linter) isProfileID(profile wire.Value, near string) bool {
@@ -106,6 +138,12 @@ func (l callLinter) rowByContent(fallback *catalog.Method) *catalog.Method {
 	return fallback
 }
 
+var ruleSecurityMethod = errorRule("meta.security-method", "P1 §6.2.3", 1013,
+	"The security profile is the one that the method has under its profile.",
+	"Naming an E2EE mode encrypts nothing. "+
+		"Base profiles and the calls that fetch or publish keys are transport-protected.").
+	WithExample(sampleSend, "/params/meta/security_profile", `"direct-e2ee"`)
+
 func (l callLinter) otherSecurity(security wire.Value) {
 	row, fitting := l.row, l.rowByContent(l.row)
 	// Under the first version of P6, a host delivers ciphertext with the notification of P4.
@@ -120,6 +158,84 @@ func (l callLinter) otherSecurity(security wire.Value) {
 		l.row, l.version = fitting, catalog.AnyVersion
 	}
 }
+
+var ruleMetaSender = errorRule("meta.sender", "P1 §6.2.4", codeBadParams,
+	"meta.sender_did is the sender's DID.",
+	"Only anonymous public discovery may leave it out. The connection's identity never stands in for it.").
+	WithFix("add the sender's DID; `anpctl sign` fills it in").
+	WithExample(sampleSend, "/params/meta/sender_did", `"alice.example.com"`)
+
+var ruleMetaNoSender = warningRule("meta.no-sender", "P1 §6.2.4",
+	"A private call or a group notice names its sender too.",
+	"Whether such a call may leave the sender out is for its profile to say. Most may not.").
+	WithFix("add meta.sender_did").
+	WithExample(sampleNotice, "/params/meta/sender_did", "")
+
+var ruleMetaOperation = errorRule("meta.operation-id", "P1 §6.2.6", codeBadParams,
+	"Whatever changes state has an operation_id.",
+	"It is the idempotency key, by which a server tells a retry from a new request.").
+	WithFix("add a unique string, and keep it on every retry").
+	WithExample(sampleOf("group.join"), "/params/meta/operation_id", "")
+
+var ruleMetaMessage = errorRule("meta.message-id", "P1 §6.2.7", codeBadParams,
+	"A message has a message_id.",
+	"Receivers recognise repeats by it, and replies refer to it. operation_id does not stand in for it.").
+	WithFix("add a unique string; it may equal operation_id").
+	WithExample(sampleSend, "/params/meta/message_id", "")
+
+var ruleMetaContentType = errorRule("meta.content-type", "P1 §6.2.10", codeBadParams,
+	"A message has a content_type, which is a media type.",
+	"It describes the content in the body or, under E2EE, the encrypted envelope.").
+	WithFix("use text/plain for text, and application/json for payload").
+	WithExample(sampleSend, "/params/meta/content_type", `"text"`)
+
+var ruleMetaNoOperation = warningRule("meta.no-operation-id", "P1 §6.2.6",
+	"Fetching a key package or a ticket has an operation_id too.",
+	"Either call may use something up, and the SDKs always send one.").
+	WithFix("add a unique string, and keep it on every retry").
+	WithExample(sampleTicket, "/params/meta/operation_id", "")
+
+var ruleMetaSameIDsE2EE = errorRule("meta.same-ids-e2ee", "P5 §10.7", codeBadParams,
+	"Under direct E2EE, operation_id is the message_id.",
+	"A retry must be the very same ciphertext, so it cannot have an identity of its own.").
+	WithFix("use the message_id for both").
+	WithExample(sampleEncrypted, "/params/meta/operation_id", `"op-7"`)
+
+var ruleMetaSameIDs = warningRule("meta.same-ids", "P1 §6.2.6, §9.2",
+	"A message's operation_id is its message_id.",
+	"Two ids are lawful, but only worth it where retries have a life of their own.").
+	WithFix("use the message_id for both").
+	WithExample(sampleSend, "/params/meta/operation_id", `"op-7"`)
+
+var ruleMetaNoCreated = warningRule("meta.no-created-at", "P1 §6.2.8",
+	"meta has a created_at.",
+	"It tells when the sender made the operation. It is no defence against replay.").
+	WithFix(`add the time, such as "2026-03-29T12:00:00Z"`).
+	WithExample(sampleSend, "/params/meta/created_at", "")
+
+var ruleMetaCreated = errorRule("meta.created-at", "P1 §6.2.8", codeBadParams,
+	"created_at is an RFC 3339 time.",
+	"It needs a date, a time and a zone. Unix time is used only inside signatureInput.").
+	WithFix(`write it as "2026-03-29T12:00:00Z"`).
+	WithExample(sampleSend, "/params/meta/created_at", `1774785600`)
+
+var ruleMetaVersionType = errorRule("meta.anp-version", "P1 §6.2.1", codeBadParams,
+	"anp_version, if it is there, is a string.",
+	`The number 1.0 is not the string "1.0".`).
+	WithFix("leave it out").
+	WithExample(sampleSend, "/params/meta/anp_version", `1.0`)
+
+var ruleMetaVersion = noteRule("meta.deprecated", "P1 §6.2.1",
+	"anp_version is only kept for compatibility.",
+	"The profile decides how a message is read. Revision 1.2 asks new senders to leave it out.").
+	WithFix("leave it out").
+	WithExample(sampleSend, "/params/meta/anp_version", `"1.0"`)
+
+var ruleMetaTrace = errorRule("meta.trace-id", "P1 §6.2.9, §12.1", codeBadParams,
+	"meta has no trace_id.",
+	"It was withdrawn, so a receiver must refuse it like any unknown member.").
+	WithFix("rename it to x_trace_id, or trace at the transport").
+	WithExample(sampleSend, "/params/meta/trace_id", `"t-1"`)
 
 // metaMembers judges all of meta but the two profiles and unknown members.
 func (l callLinter) metaMembers(usual *catalog.Method) {
@@ -136,7 +252,7 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 		l.metaField(ruleMetaSender, ruleMetaSender, "sender_did", aDID)
 	}
 
-	var forOperation, forMessage, forType *Rule
+	var forOperation, forMessage, forType *ruleDef
 	// No profile may give a standard name another meaning (P1 §11.3), so these hold under a private one too.
 	switch kind := cmp.Or(row, usual); {
 	case kind == nil:
@@ -170,7 +286,7 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 }
 
 // metaField judges one member of meta. It is optional if ifMissing is nil.
-func (l callLinter) metaField(ifMissing, ifWrong *Rule, name string, shape *catalog.Shape) wire.Value {
+func (l callLinter) metaField(ifMissing, ifWrong *ruleDef, name string, shape *catalog.Shape) wire.Value {
 	member := l.meta.Get(name)
 	if ifMissing != nil && !member.Exists() {
 		member = l.required(ifMissing, l.meta, metaShape, name)
@@ -179,8 +295,31 @@ func (l callLinter) metaField(ifMissing, ifWrong *Rule, name string, shape *cata
 	return member
 }
 
+var ruleMetaTarget = errorRule("meta.target", "P1 §6.2.5", 1014,
+	"meta.target is an object, unless the method is endpoint-local.",
+	"A receiver must not guess the target, and an origin proof signs it.").
+	WithFix(`add "target": {"kind":…, "did":…}`).
+	WithExample(sampleSend, "/params/meta/target", `"did:example:bob"`)
+
+var ruleTargetKind = errorRule("meta.target-kind", "P1 §6.2.5.1", 1014,
+	"The target's kind is the method's own: agent, group or service.",
+	"Each method has one target mode. "+
+		"group.create goes to the service, since the group does not exist yet, and a group's pushes go to an agent.").
+	WithExample(sampleCreate, "/params/meta/target/kind", `"group"`)
+
+var ruleTargetUnneeded = warningRule("meta.target-unneeded", "P1 §6.2.5.1",
+	"anp.get_capabilities has no target.",
+	"It is answered by whichever endpoint receives it. Some servers answer a target on it with 1014.").
+	WithFix("leave meta.target out").
+	WithExample(sampleCapabilities, "/params/meta/target", `{"kind":"service","did":"did:example:service"}`)
+
+var ruleTargetDID = errorRule("meta.target-did", "P1 §6.2.5", 1014,
+	"The target is named by its DID.",
+	"A URL, a handle or a key id is no DID.").
+	WithExample(sampleSend, "/params/meta/target/did", `"https://example.com/anp"`)
+
 func (l callLinter) target(signed bool) {
-	var ifMissing *Rule
+	var ifMissing *ruleDef
 	if signed || l.row != nil && l.row.Target != "" {
 		ifMissing = ruleMetaTarget
 	}
@@ -207,6 +346,23 @@ func (l callLinter) target(signed bool) {
 	l.fits(ruleTargetDID, l.required(ruleTargetDID, target, targetShape, "did"), aDID)
 	l.noOthers(ruleMetaUnknown, target, targetShape)
 }
+
+var ruleDeviceMissing = errorRule("meta.device-required", "P1 1.2 §6.2.4", 1015,
+	"A .v2 E2EE call names its devices.",
+	"Keys and sessions belong to devices there, and a receiver must not infer one.").
+	WithFix("add the device's id from the DID document's deviceManifest").
+	WithExample(sampleEncryptedV2, "/params/meta/recipient_device_id", "")
+
+var ruleDeviceID = errorRule("meta.device-id", "P1 1.2 §6.2.4", 1016,
+	"A device id is a non-empty string.",
+	"It must match an entry of the DID document's deviceManifest.").
+	WithExample(sampleEncryptedV2, "/params/meta/sender_device_id", `1`)
+
+var ruleDeviceForbidden = errorRule("meta.device-forbidden", "P1 1.2 §6.2.4", codeBadParams,
+	"Device ids appear only where a .v2 E2EE profile declares them.",
+	"Every other call is addressed to a DID as a whole.").
+	WithFix("leave it out").
+	WithExample(sampleSend, "/params/meta/sender_device_id", `"device-1"`)
 
 func (l callLinter) device(name string, declared bool) {
 	if declared && l.version == catalog.V2 {

@@ -12,7 +12,7 @@ import (
 // This file has the rules of the two payloads that ANP defines: attachment manifests and mentions.
 
 // uniqueIDs reports each element of a list that repeats an id. It returns the ids, or nil if one is broken.
-func (l walker) uniqueIDs(rule *Rule, list wire.Value, name string) map[string]bool {
+func (l walker) uniqueIDs(rule *ruleDef, list wire.Value, name string) map[string]bool {
 	ids, complete := map[string]bool{}, list.Kind() == wire.Array && !l.faulted[list]
 	for element := range list.Children() {
 		id := element.Get(name)
@@ -30,6 +30,16 @@ func (l walker) uniqueIDs(rule *Rule, list wire.Value, name string) map[string]b
 	return ids
 }
 
+var ruleAttachmentID = errorRule("attachment.id", "P7 §7.2", codeBadParams,
+	"No two attachments of a message share an id.",
+	"Grants and tickets find an attachment by it.").
+	WithExample(sampleManifest, "/params/body/payload/attachments/1/attachment_id", `"a"`)
+
+var ruleAttachmentPrimary = errorRule("attachment.primary", "P7 §7.1", codeBadParams,
+	"primary_attachment_id is one of the listed attachments.",
+	"It picks the one to show first.").
+	WithExample(sampleManifest, "/params/body/payload/primary_attachment_id", `"c"`, `"a"`)
+
 func (l walker) attachments(message wire.Value) {
 	ids := l.uniqueIDs(ruleAttachmentID, message.Get("attachments"), "attachment_id")
 	if primary := message.Get("primary_attachment_id"); ids != nil && l.sound(primary) && !ids[primary.Text()] {
@@ -38,6 +48,12 @@ func (l walker) attachments(message wire.Value) {
 }
 
 var keyMembers = []string{"object_key_b64u", "nonce_b64u", "object_cipher"}
+
+var ruleAttachmentMode = errorRule("attachment.encryption", "P7 §8.1", 6013,
+	"An object's key travels only in an encrypted message.",
+	"In a transport-protected message, every service on the way could read the key.").
+	WithFix("use the mode none, or send the manifest under an E2EE profile").
+	WithExample(sampleManifest, "/params/body/payload/attachments/0/encryption_info/mode", `"object-e2ee"`)
 
 func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	switch mode := info.Get("mode"); {
@@ -57,6 +73,11 @@ func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	}
 }
 
+var ruleAttachmentSize = errorRule("attachment.size", "P7 §8.4", codeBadParams,
+	"An encrypted object is 16 bytes longer than its plaintext.",
+	"size counts the bytes as uploaded, which end in the cipher's tag.").
+	WithExample(sampleCommit, "/params/body/size", `"100"`)
+
 func (l walker) encryptedSize(size, plaintextSize wire.Value) {
 	const tag = 16
 	sealed, err := strconv.ParseUint(size.Text(), 10, 63)
@@ -65,6 +86,24 @@ func (l walker) encryptedSize(size, plaintextSize wire.Value) {
 		l.fault(ruleAttachmentSize, size, "size is %d, and %d bytes encrypt to %d", sealed, plain, plain+tag).Expected = `"` + strconv.FormatUint(plain+tag, 10) + `"`
 	}
 }
+
+var ruleMentionID = errorRule("mention.id", "P9 §5.4", 0,
+	"No two mentions of a message share an id.",
+	"A receiver ignores a mention that breaks a rule. "+
+		"A server never refuses a message over one, so these findings have no code.").
+	WithExample(sampleMentions, "/params/body/payload/mentions/1/id", `"m1"`)
+
+var ruleMentionRange = errorRule("mention.range", "P9 §5.5", 0,
+	"A mention's range is a non-empty part of the text, counted in code points.",
+	"start is from 0 and end is exclusive. Bytes and UTF-16 units give larger numbers for Chinese text and emoji.").
+	WithFix("count the code points of payload.text").
+	WithExample(sampleMentions, "/params/body/payload/mentions/1/range/end", `16`)
+
+var ruleMentionOrder = warningRule("mention.order", "P9 §5.3",
+	"Mentions are listed in the order of the text.",
+	"A receiver can then mark them in one pass.").
+	WithFix("sort them by range.start").
+	WithExample(sampleMentions, "/params/body/payload/mentions/1/range/start", `0`)
 
 func (l walker) mentions(payload wire.Value) {
 	if l.hasSeenEnough() {
@@ -104,6 +143,11 @@ func (l walker) mentions(payload wire.Value) {
 		}
 	}
 }
+
+var ruleMentionTarget = errorRule("mention.target", "P9 §5.6", 0,
+	"A mention is of one DID or of a selector, not both.",
+	"The kinds human and agent have a did. The kind group_selector has a selector.").
+	WithExample(sampleMentions, "/params/body/payload/mentions/1/target/did", `"did:example:bob"`)
 
 func (l walker) mentionTarget(target wire.Value, shape *catalog.Shape) {
 	kind := target.Get("kind")

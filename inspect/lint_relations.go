@@ -7,6 +7,11 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
+var ruleGroupDID = errorRule("group.state-ref", "P6 §7.4", codeBadParams,
+	"group_state_ref names the group that is addressed.",
+	"It ties the MLS state to one group's membership.").
+	WithExample(sampleOf("group.e2ee.send"), "/params/body/group_state_ref/group_did", `"did:example:other"`)
+
 // relations applies the rules that tie an object's members to each other and to the envelope.
 func (l walker) relations(v wire.Value, shape *catalog.Shape) {
 	switch shape.Name {
@@ -60,6 +65,11 @@ func (l walker) addressedGroup() wire.Value {
 	return l.body.Get("group_did")
 }
 
+var ruleIsSender = errorRule("field.sender", specOfProfile, codeBadParams,
+	"A member that stands for the caller equals meta.sender_did.",
+	"Nobody asks for a download ticket, or rebinds a handle, on behalf of another.").
+	WithExample(sampleTicket, "/params/body/requester_did", `"did:example:eve"`)
+
 func (l walker) bodyRelations(shape *catalog.Shape) {
 	body := l.body
 	owned := func(name string) { l.ownedBy(body.Get(name), l.meta.Get("sender_did"), l.meta.Get("sender_device_id")) }
@@ -88,6 +98,12 @@ func (l walker) bodyRelations(shape *catalog.Shape) {
 	}
 }
 
+var ruleOwner = errorRule("e2ee.owner", specOfProfile, 4001,
+	"A prekey bundle or key package belongs to the agent and device that it is sent for.",
+	"One publishes only one's own keys, adds a member with that member's, "+
+		"and gets those of the peer that was asked for.").
+	WithExample(samplePublish, "/params/meta/sender_did", `"did:example:eve"`)
+
 // ownedBy requires a bundle or key package to belong to an agent and its device.
 func (l walker) ownedBy(object, did, device wire.Value) {
 	code := catalog.KeyPackage.Code
@@ -98,11 +114,43 @@ func (l walker) ownedBy(object, did, device wire.Value) {
 	l.agree(ruleOwner, object.Get("owner_device_id"), device).Code = code
 }
 
+var ruleOwnKey = errorRule("e2ee.key", specOfProfile, codeBadParams,
+	"A key id belongs to the DID that uses it.",
+	"A device's binding also names the very key that signs it.").
+	WithExample(sampleOf("direct.e2ee.publish_prekey_bundle"), "/params/body/prekey_bundle/static_key_agreement_id", `"did:example:eve#key-2"`)
+
 func (l walker) keyOfDID(key, did wire.Value) {
 	if l.sound(key) && l.sound(did) && !did.Is(didOf(key.Text())) {
 		l.fault(ruleOwnKey, key, "%s is not a key of %s", path(key), path(did))
 	}
 }
+
+var rulePlaceholder = errorRule("field.placeholder", "P1 B.3", codeBadParams,
+	"A signed object leaves out what it does not have.",
+	`null, "" and {} would be signed like any value, and a verifier that drops them gets other bytes.`).
+	WithFix("remove it, and sign the object again").
+	WithExample(sampleAnswer("group.add"), "/result/group_receipt/note", `null`)
+
+// ruleObjectMissing is also applied by package proof.
+var ruleObjectMissing = errorRule("object.missing", "P1 B.1", 0,
+	"A prekey_bundle or did_wba_binding has a proof.",
+	"The proof is all that ties the keys inside to a DID.").
+	WithFix("sign it with `anpctl sign --object`").
+	WithExample(samplePublish, "/params/body/group_key_package/did_wba_binding/proof", "")
+
+// ruleObjectUnsigned is also applied by package proof.
+var ruleObjectUnsigned = warningRule("object.unsigned", "P4 §7.9",
+	"A group_receipt has a proof.",
+	"It may go without one inside a single domain. Another domain can rely only on a signed receipt.").
+	WithFix("have the host sign it as the group").
+	WithExample(sampleAnswer("group.add"), "/result/group_receipt/proof", "")
+
+// ruleObjectIssuer is also applied by package proof.
+var ruleObjectIssuer = errorRule("object.issuer", "P1 B.5", 0,
+	"An object is signed by its issuer.",
+	"That is group_did for a receipt, not the host's service DID; owner_did for a prekey bundle; and agent_did "+
+		"for a binding.").
+	WithExample(sampleAnswer("group.add"), "/result/group_receipt/proof/verificationMethod", `"did:example:service#key-1"`)
 
 // signedObject judges the proof of one of the three objects of P1 B.1, as far as no key is needed.
 func (l walker) signedObject(v wire.Value, kind *objectKind, shape *catalog.Shape) {
@@ -128,6 +176,11 @@ func (l walker) signedObject(v wire.Value, kind *objectKind, shape *catalog.Shap
 	}
 }
 
+var ruleBindingWindow = errorRule("e2ee.binding-window", "P6 §6.3", 5002,
+	"A binding expires after it is issued.",
+	"Otherwise it is valid at no time.").
+	WithExample(samplePublish, "/params/body/group_key_package/did_wba_binding/expires_at", `"2025-03-29T12:00:00Z"`)
+
 func (l walker) binding(v wire.Value) {
 	method := v.Get("verification_method")
 	l.keyOfDID(method, v.Get("agent_did"))
@@ -142,6 +195,17 @@ func (l walker) binding(v wire.Value) {
 
 // repeatedByCarrier are the members of a receipt that the result or push around it may have too.
 var repeatedByCarrier = []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "operation_id", "message_id", "subject_method", "actor_did"}
+
+var ruleObjectContext = errorRule("object.context", "P4 §7.9", 3010,
+	"A receipt agrees with the result or push that carries it.",
+	"A genuine receipt for another operation vouches for nothing here. "+
+		"The group, counters, ids, actor and time are compared.").
+	WithFix("refuse the message").
+	WithExample(sampleAnswer("group.send"), "/result/group_receipt/group_event_seq", `"2"`)
+
+var ruleObjectPayloadDigest = warningRule("object.payload-digest", "P4 §7.9",
+	"A receipt's payload_digest is the request's contentDigest.",
+	"P4 does not define the field, but its examples and deployed servers use that value, and some refuse any other.")
 
 // receiptInPlace holds a receipt to the result or push that carries it.
 func (l walker) receiptInPlace(receipt wire.Value) {
@@ -185,6 +249,16 @@ func (l walker) handlePair(v wire.Value, shape *catalog.Shape) {
 	}
 }
 
+var ruleGroupSender = errorRule("group.event-sender", "P4 §8.11", codeBadParams,
+	"The sender of group.state_changed is the group.",
+	"The member who caused the change is actor_did.").
+	WithExample(sampleEvent, "/params/meta/sender_did", `"did:example:host"`)
+
+var ruleGroupEvent = errorRule("group.event", "P4 §7.10", codeBadParams,
+	"An event's method and status fit its type.",
+	"A member-left event, for one, comes from group.leave and leaves the member as left.").
+	WithExample(sampleEvent, "/params/body/subject_method", `"group.leave"`)
+
 func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 	l.agree(ruleGroupSender, l.meta.Get("sender_did"), v.Get("group_did"))
 	kind := v.Get("event_type")
@@ -206,6 +280,16 @@ func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 		l.fault(ruleGroupEvent, status, "after a %s event the member is %s, not %s", event.Type, event.Status, status.Text()).Expected = `"` + event.Status + `"`
 	}
 }
+
+var ruleNoticeSender = warningRule("group.notice-sender", "P6 §12.2.2",
+	"The sender of group.e2ee.notice is the group.",
+	"The receiver authenticates the hop by the group's host.").
+	WithExample(sampleNotice, "/params/meta/sender_did", `"did:example:host"`)
+
+var ruleNoticeWelcome = errorRule("group.welcome", "P6 §12.4", 5009,
+	"A welcome goes to the member and device that it is for.",
+	"It carries the group's secrets, encrypted for one key package.").
+	WithExample(sampleWelcome, "/params/body/subject_did", `"did:example:carol"`)
 
 func (l walker) notice(v wire.Value, shape *catalog.Shape) {
 	l.agree(ruleNoticeSender, l.meta.Get("sender_did"), v.Get("group_did"))

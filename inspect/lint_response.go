@@ -18,6 +18,12 @@ type responseLinter struct {
 	pairedByID bool
 }
 
+var ruleResponseOne = errorRule("response.one-of", "P1 §5.6", 0,
+	"A response has a result or an error, never both.",
+	"A null counts as being there. Serialisers that write every field of a struct cause this.").
+	WithFix("leave the other one out").
+	WithExample(sampleAccepted, "/error", `null`)
+
 func (l responseLinter) response() {
 	before := len(l.findings)
 	l.jsonrpc(responseShape)
@@ -44,6 +50,17 @@ func (l responseLinter) response() {
 		l.findings[before+i].Code = 0
 	}
 }
+
+var ruleResponseID = errorRule("response.id", "P1 §5.6", 0,
+	"A response has the id of its request, which is a string.",
+	"Only an error about the id itself, or about a request that could not be read, may have another.").
+	WithExample(sampleAccepted, "/id", `1`)
+
+var ruleResponseNullID = warningRule("response.null-id", "P1 §5.6",
+	"An error has a null id only if the request's could not be read.",
+	"On a shared socket the caller cannot tell which request failed.").
+	WithFix("repeat the request's id").
+	WithExample(sampleRefused, "/id", `null`)
 
 func (l responseLinter) responseID(failure wire.Value) {
 	id := l.required(ruleResponseID, l.Root, responseShape, "id")
@@ -84,6 +101,12 @@ func looksLikeCapabilities(result wire.Value) bool {
 	return has("supported_profiles") || has("supported_security_profiles") || has("service_did") && (has("limits") || has("supported_content_types"))
 }
 
+var ruleResultOther = warningRule("result.other-method", "P1 §5.6",
+	"A result is that of the method whose request has its id.",
+	"Either the server mixed up its answers, or the input joins two conversations that use the same ids. "+
+		"The result is judged as if it stood alone.").
+	WithExample(sampleAnswer("anp.get_capabilities"), "/result", `{"accepted":true}`)
+
 // answersAnother reports a result made up of standard members, of which the method has none.
 func (l responseLinter) answersAnother(result wire.Value) bool {
 	if !l.pairedByID || result.Kind() != wire.Object || result.Count() == 1 {
@@ -97,6 +120,12 @@ func (l responseLinter) answersAnother(result wire.Value) bool {
 	l.fault(ruleResultOther, result, "an earlier %s has this id, but this is the result of another method", l.row.Name)
 	return true
 }
+
+var ruleResultEcho = errorRule("result.echo", specOfProfile, 0,
+	"A result repeats its request's ids, sender and target.",
+	"A result that names another message, group or agent confirms something that was not asked. "+
+		"This is checked when the request is known, as in a stream that holds both.").
+	WithExample(sampleAccepted, "/result/message_id", `"msg-2"`)
 
 // echoes holds a result to the request that it answers.
 func (l responseLinter) echoes(result wire.Value) {
@@ -144,6 +173,12 @@ func (l responseLinter) echoes(result wire.Value) {
 	}
 }
 
+var ruleResultUnusual = warningRule("result.unusual", "P3–P7",
+	"A result's member has the type that its name has in standard results.",
+	"The request is not at hand, so this may be the result of a private method, which may do as it likes.").
+	WithFix("lint the request and its response in one stream, to be sure").
+	WithExample(sampleLone, "/result/accepted_at", `1774785600`)
+
 // unknownResult judges a result whose method is not known, by the members that mean the same everywhere.
 func (l responseLinter) unknownResult(result wire.Value) {
 	for member := range result.Children() {
@@ -159,6 +194,12 @@ func (l responseLinter) unknownResult(result wire.Value) {
 	}
 }
 
+var ruleResultCounter = warningRule("result.counter", "P1 §7.3",
+	"A result's own counters are decimal strings too.",
+	"A result may have members that no profile defines. This one's name suggests a counter or a sequence number.").
+	WithFix(`write digits in a string, such as "42"`).
+	WithExample(sampleAccepted, "/result/server_seq", `7`, `"7"`)
+
 // extraInResult applies P1 §7 to a member that no profile defines, going by its name.
 func (l walker) extraInResult(member wire.Value) {
 	name := member.Name()
@@ -170,6 +211,12 @@ func (l walker) extraInResult(member wire.Value) {
 		l.fits(ruleResultCounter, member, aDecimal)
 	}
 }
+
+var ruleCapabilitiesCore = warningRule("result.core-profile", "P1 §8.2.2",
+	"The capabilities list anp.core.binding.v1.",
+	"Every endpoint has that profile, and a caller may check for it.").
+	WithFix("add it to supported_profiles").
+	WithExample(sampleAnswer("anp.get_capabilities"), "/result/supported_profiles", `["anp.direct.base.v1"]`, `["anp.core.binding.v1","anp.direct.base.v1"]`)
 
 func (l walker) capabilities(result wire.Value) {
 	profiles := result.Get("supported_profiles")

@@ -41,7 +41,52 @@ func (l walker) walkAs(v wire.Value, shape *catalog.Shape, patch bool) {
 	l.place = outer
 }
 
-func ruleForValue(v wire.Value, shape *catalog.Shape) *Rule {
+var ruleFieldDecimal = errorRule("field.decimal", "P1 §7.3", codeBadParams,
+	"Counters, sequence numbers, epochs and sizes are decimal strings.",
+	"Many languages read a JSON number as a double, which loses large integers. "+
+		"group_state_version is not among them: it is opaque.").
+	WithFix(`write digits in a string, such as "42"`).
+	WithExample(sampleCreate, "/params/body/group_policy/max_members", `500`, `"500"`)
+
+var ruleFieldTime = errorRule("field.time", specOfProfile, codeBadParams,
+	"A time is an RFC 3339 string.",
+	"It needs a date, a time and a zone.").
+	WithFix(`write it as "2026-03-29T12:00:00Z"`).
+	WithExample(sampleAccepted, "/result/accepted_at", `"2026-03-29 12:00:00"`)
+
+var ruleFieldBase64 = errorRule("field.base64url", "P1 §7.2", codeBadParams,
+	"Bytes are unpadded base64url, of the length that the profile fixes.",
+	"Most base64 functions pad with = and use + and /. Neither is allowed.").
+	WithFix("encode the bytes as base64url, without padding").
+	WithExample(sampleBinary, "/params/body/payload_b64u", `"aGk="`)
+
+var ruleFieldDID = errorRule("field.did", specOfProfile, codeBadParams,
+	"An agent or group is named by a DID, and a key by a full DID URL.",
+	"The syntax is that of DID Core §3. Any DID method is accepted.").
+	WithExample(sampleOf("group.add"), "/params/body/member_did", `"did:example:bob#key-1"`)
+
+var ruleFieldURL = errorRule("field.url", specOfProfile, codeBadParams,
+	"A URI is absolute, and in a manifest it is https.",
+	"The receiver of a manifest sends its download ticket there.").
+	WithExample(sampleManifest, "/params/body/payload/attachments/0/access_info/object_uri", `"http://example.com/1"`)
+
+var ruleFieldType = errorRule("field.type", specOfProfile, codeBadParams,
+	"A member has the JSON type that its profile gives it.",
+	"An object is sent as an object, never as JSON text in a string (P1 §7.1). "+
+		"A member that has no value is left out, not null; only a merge patch gives null a meaning.").
+	WithExample(sampleJSON, "/params/body/payload", `"{\"a\":1}"`)
+
+var ruleFieldUnusual = warningRule("field.unusual", specOfProfile,
+	"A member has one of the values that its profile suggests.",
+	"The set is open, but a peer need not understand another value.").
+	WithExample(sampleCreate, "/params/body/group_profile/discoverability", `"hidden"`, `"private"`)
+
+var ruleFieldValue = errorRule("field.value", specOfProfile, codeBadParams,
+	"A member has one of the values that its profile allows.",
+	"Ids and required lists are not empty, a closed set has no other values, and a result's flag is true.").
+	WithExample(sampleOf("group.add"), "/params/body/role", `"moderator"`, `"admin"`)
+
+func ruleForValue(v wire.Value, shape *catalog.Shape) *ruleDef {
 	switch shape.Type {
 	case catalog.Decimal:
 		return ruleFieldDecimal
@@ -62,6 +107,24 @@ func ruleForValue(v wire.Value, shape *catalog.Shape) *Rule {
 	}
 	return ruleFieldValue
 }
+
+var ruleFieldForbidden = errorRule("field.forbidden", specOfProfile, codeBadParams,
+	"No member is there that the profile rules out by name.",
+	"Examples are an object's key in an upload call, plaintext beside a ciphertext, a thumbnail in a manifest, "+
+		"and a sender in a mention.").
+	WithFix("remove it").
+	WithExample(sampleOf("attachment.create_slot"), "/params/body/object_key_b64u", sampleZeros)
+
+var ruleFieldMissing = errorRule("field.missing", specOfProfile, codeBadParams,
+	"Every required member is there.",
+	"`anpctl explain METHOD` lists the members of a method's body and result. "+
+		"Some are required only by the value of another.").
+	WithExample(sampleOf("group.remove"), "/params/body/member_did", "")
+
+var ruleFieldRecommended = warningRule("field.recommended", specOfProfile,
+	"Every recommended member is there.",
+	"The profile says SHOULD, so a receiver may do without it, but may do less.").
+	WithExample(sampleCreate, "/params/body/group_profile", "")
 
 func (l walker) listedMembers(object wire.Value, shape *catalog.Shape, patch bool) {
 	for i := range shape.Fields {
@@ -103,6 +166,11 @@ func lists(shape *catalog.Shape, name string, version catalog.Version) bool {
 	return false
 }
 
+var ruleFieldExclusive = errorRule("field.exclusive", "P1 §13.4", codeBadParams,
+	"Of members that exclude each other, exactly one is there.",
+	"A message has one of text, payload and payload_b64u. Presence counts, so an empty one is still one.").
+	WithExample(sampleSend, "/params/body/payload", `{}`)
+
 // exactlyOne counts presence, not emptiness.
 func (l walker) exactlyOne(object wire.Value, shape *catalog.Shape) {
 	var first wire.Value
@@ -129,6 +197,30 @@ func (l walker) exactlyOne(object wire.Value, shape *catalog.Shape) {
 	}
 	l.fault(ruleFieldMissing, object.Get(names[0]), "%s has none of %s", path(object), strings.Join(names, ", ")).Fix = "give exactly one of them"
 }
+
+var ruleFieldVersion = errorRule("field.version", "P1 1.2 §12.3", codeBadParams,
+	"A member belongs to the version of the profile in use.",
+	"Handles exist only in the .v1 group profile, and devices only in the .v2 E2EE profiles.").
+	WithFix("remove it, or use the other version of the profile").
+	WithExample(sampleUnder("group.join", catalog.GroupBaseV2), "/params/body/member_handle", `"alice.example.com"`)
+
+var ruleFieldDevice = errorRule("field.device", "P1 1.2 §6.2.4", codeBadParams,
+	"Bodies and results of the base profiles name no device.",
+	"P3, P4 and P7 know agents only.").
+	WithFix("remove it").
+	WithExample(sampleAccepted, "/result/recipient_device_id", `"device-2"`)
+
+var ruleFieldUnknown = errorRule("field.unknown", "P1 §6.3, §12.1", codeBadParams,
+	"A body has only the members that its profile defines.",
+	"A receiver may ignore an unknown member only where the profile says so, and P3, P4 and P5 do not.").
+	WithFix("remove it; a message's own data goes in payload or annotations").
+	WithExample(sampleOf("group.send"), "/params/body/conversation_id", `"c-1"`)
+
+var ruleFieldUnlisted = warningRule("field.unlisted", "P1 §12.1",
+	"A body whose profile gives a minimum list has no other members.",
+	"P6, P7 and group events do not forbid more members, but neither do they say that a receiver may ignore them.").
+	WithFix("remove it, unless the receiver is known to take it").
+	WithExample(sampleOf("attachment.abort_object"), "/params/body/reason", `"cancelled"`)
 
 // unlisted judges a member that the shape does not have in this version.
 func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
@@ -161,7 +253,7 @@ func namesDevice(name string) bool {
 }
 
 // needAll requires members that another member's value calls for.
-func (l walker) needAll(rule *Rule, object wire.Value, shape *catalog.Shape, because wire.Value, names ...string) {
+func (l walker) needAll(rule *ruleDef, object wire.Value, shape *catalog.Shape, because wire.Value, names ...string) {
 	for _, name := range names {
 		if member, f := l.need(rule, object, shape, name); f != nil && f.Pointer == member.Pointer() && !member.Exists() {
 			f.Message += ", which " + because.Name() + " " + describeValue(because) + " calls for"

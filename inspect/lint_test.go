@@ -35,7 +35,7 @@ func lintEdited(name string, edits ...string) Report {
 			base.draft.Profile = word
 		}
 	}
-	example := base.build()
+	example := exampleOf(base)
 	message := example.Passing
 	for _, edit := range edits {
 		pointer, value, _ := strings.Cut(edit, " ")
@@ -250,7 +250,7 @@ func TestLintResponses(t *testing.T) {
 
 func TestLintObjectsThatStandAlone(t *testing.T) {
 	part := func(method, pointer string) []byte {
-		root, _ := wire.Parse(exampleBase{draft: catalog.Draft{Method: method}}.build().Passing)
+		root, _ := wire.Parse(exampleOf(exampleBase{draft: catalog.Draft{Method: method}}).Passing)
 		return root.Find("/params/body/" + pointer).Raw()
 	}
 	receipt, keyPackage := part("group.incoming", "group_receipt"), part("group.e2ee.add", "group_key_package")

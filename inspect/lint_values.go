@@ -34,7 +34,7 @@ type flaw struct{ what, fix, expected string }
 
 // fits reports whether v is there and has its shape, not looking inside objects and arrays. If v is
 // there and has not, that is a finding of the rule.
-func (l *linter) fits(rule *Rule, v wire.Value, shape *catalog.Shape) bool {
+func (l *linter) fits(rule *ruleDef, v wire.Value, shape *catalog.Shape) bool {
 	if !v.Exists() {
 		return false
 	}
@@ -45,7 +45,7 @@ func (l *linter) fits(rule *Rule, v wire.Value, shape *catalog.Shape) bool {
 	return flaw.what == ""
 }
 
-func (l *linter) flawed(rule *Rule, v wire.Value, flaw flaw) {
+func (l *linter) flawed(rule *ruleDef, v wire.Value, flaw flaw) {
 	f := l.fault(rule, v, "%s %s", path(v), flaw.what)
 	if f.Expected = flaw.expected; flaw.fix != "" {
 		f.Fix = flaw.fix

@@ -19,6 +19,20 @@ type objectFields struct {
 	malformed             bool
 }
 
+// ruleObjectShape is also applied by package proof.
+var ruleObjectShape = errorRule("object.shape", "P1 B.2", 0,
+	"An object's proof is an eddsa-jcs-2022 DataIntegrityProof for assertionMethod.",
+	"Its type, cryptosuite and proofPurpose are fixed, verificationMethod is the full DID URL of an Ed25519 "+
+		"key, and created is an RFC 3339 time.").
+	WithFix("sign the object again, for example with `anpctl sign --object`").
+	WithExample(sampleAnswer("group.add"), "/result/group_receipt/proof/proofPurpose", `"authentication"`)
+
+var ruleObjectValue = errorRule("object.proof-value", "P1 B.2", 0,
+	`proofValue is "z" and base58.`,
+	"The official SDKs write base64url in a DID document's own proof, "+
+		"but an object proof is always base58 multibase.").
+	WithFix(`write "z" and the base58-btc of the 64-byte signature`)
+
 // lintObjectProof checks the form of an object's proof (P1 B.2), once.
 func (p *parsed) lintObjectProof(object wire.Value) *objectFields {
 	if o := p.objectFields[object]; o != nil {
@@ -30,7 +44,7 @@ func (p *parsed) lintObjectProof(object wire.Value) *objectFields {
 		p.objectFields = map[wire.Value]*objectFields{}
 	}
 	p.objectFields[object] = o
-	fail := func(rule *Rule, at wire.Value, format string, args ...any) *draft {
+	fail := func(rule *ruleDef, at wire.Value, format string, args ...any) *draft {
 		o.malformed = true
 		f := p.report(rule, at, format, args...)
 		f.Code = kindOfObject(object).code

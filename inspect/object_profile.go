@@ -14,7 +14,7 @@ import (
 // or misplaced object.
 func (c *objectCheck) judgeProfile() Verdict {
 	verdict := Verified
-	fail := func(rule *Rule, at wire.Value, format string, args ...any) *draft {
+	fail := func(rule *ruleDef, at wire.Value, format string, args ...any) *draft {
 		verdict = Invalid
 		f := c.report(rule, at, format, args...)
 		f.Code, f.Spec = c.kind.code, c.kind.spec
@@ -35,7 +35,12 @@ func (c *objectCheck) judgeProfile() Verdict {
 }
 
 // failure reports an error that fails the object being judged.
-type failure func(rule *Rule, at wire.Value, format string, args ...any) *draft
+type failure func(rule *ruleDef, at wire.Value, format string, args ...any) *draft
+
+var ruleObjectFields = errorRule("object.fields", "P1 B.6", 0,
+	"A signed object has the fields that its profile requires.",
+	"A good signature over an incomplete object proves nothing about what is left out.").
+	WithFix("fix the object, and sign it again")
 
 // requireFields reports what an object lacks of the members that every version of its profile has.
 func requireFields(object wire.Value, shape *catalog.Shape, issuer string, fail failure) {
@@ -52,6 +57,12 @@ func requireFields(object wire.Value, shape *catalog.Shape, issuer string, fail 
 		}
 	}
 }
+
+var ruleObjectKeys = errorRule("object.keys", "P1 B.6", 0,
+	"The keys that a signed object names are in its issuer's document.",
+	"A bundle's static key must be under keyAgreement, and a binding's under assertionMethod. "+
+		"If the object names a device, they must be that device's.").
+	WithFix("name the right key, and sign again")
 
 func (c *objectCheck) checkBundle(fail failure) {
 	if f := c.checkValidity(wire.Value{}, c.object.Get("signed_prekey").Get("expires_at"), fail); f != nil {
@@ -101,6 +112,10 @@ func (c *objectCheck) objectDevice(member string) *keys.Device {
 	}
 	return device
 }
+
+var ruleObjectTime = errorRule("object.time", "P1 B.7", 0,
+	"A signed prekey or a binding is inside its own period of validity.",
+	"60 seconds are allowed for clock skew. The age of the proof itself is not judged.")
 
 // checkValidity judges an object's own window, and returns the finding if it has expired.
 func (c *objectCheck) checkValidity(from, until wire.Value, fail failure) *draft {

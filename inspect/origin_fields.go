@@ -34,6 +34,19 @@ func (p *parsed) originCodes() originCodes {
 	return originCodes{invalid, mismatch}
 }
 
+var ruleProofScheme = errorRule("proof.scheme", "P1 A.1", 2005,
+	"auth.scheme is anp-rfc9421-origin-proof-v1.",
+	"The scheme tells a verifier how to read the proof, and ANP has only this one.").
+	WithFix("set the scheme; it is not signed, so the proof stays good").
+	WithExample(sampleSend, "/params/auth/scheme", `"didwba"`)
+
+var ruleProofShape = errorRule("proof.shape", "P1 A.2", 2005,
+	"origin_proof holds the strings contentDigest, signatureInput and signature.",
+	"They are the values of the HTTP fields Content-Digest, Signature-Input and Signature, "+
+		"and their names are in camel case.").
+	WithFix("sign the message, for example with `anpctl sign`").
+	WithExample(sampleSend, "/params/auth/origin_proof/signature", "")
+
 // lintOriginProof checks the form of auth.scheme and auth.origin_proof (P1 A.1, A.2), once.
 func (p *parsed) lintOriginProof() {
 	if p.originFields != nil {
@@ -73,7 +86,7 @@ func (p *parsed) reportFlatProof() bool {
 	return true
 }
 
-func (p *parsed) malformed(rule *Rule, at wire.Value, format string, args ...any) *draft {
+func (p *parsed) malformed(rule *ruleDef, at wire.Value, format string, args ...any) *draft {
 	p.originFields.malformed = true
 	f := p.report(rule, at, format, args...)
 	f.Code = p.originCodes().invalid
@@ -81,7 +94,7 @@ func (p *parsed) malformed(rule *Rule, at wire.Value, format string, args ...any
 }
 
 // mistaken reports a field whose form shows the signer's mistake, unless another field has shown it.
-func (p *parsed) mistaken(rule *Rule, at wire.Value, cause Cause, format string, args ...any) *draft {
+func (p *parsed) mistaken(rule *ruleDef, at wire.Value, cause Cause, format string, args ...any) *draft {
 	if slices.Contains(p.originFields.named, cause) {
 		return new(draft)
 	}
@@ -103,6 +116,12 @@ func (p *parsed) isProofField(field wire.Value, name string) bool {
 	}
 	return false
 }
+
+var ruleProofDigestForm = errorRule("proof.digest-form", "P1 A.2", 2005,
+	"contentDigest is sha-256=:BASE64:.",
+	"RFC 9530 puts the 32 raw bytes of the hash between colons, in standard base64 with its padding.").
+	WithFix("write sha-256=:BASE64: and sign again").
+	WithExample(sampleSend, "/params/auth/origin_proof/contentDigest", `"sha-512=:AAAA:"`)
 
 func (p *parsed) readDigest(o *originFields) {
 	const algorithm = "sha-256"
@@ -132,6 +151,18 @@ func (p *parsed) readDigest(o *originFields) {
 		p.malformed(ruleProofDigestForm, o.digestAt, "contentDigest is not an RFC 9530 field%s", because(err))
 	}
 }
+
+var ruleProofInput = errorRule("proof.input", "P1 A.5", 2005,
+	"signatureInput is an RFC 9421 field with created and keyid.",
+	"It holds one signature. "+
+		"Components, nonce and keyid are quoted strings, times are integers, and no parameter is given twice.").
+	WithFix(`write sig1=("@method" "@target-uri" "content-digest");created=N;expires=N;nonce="…";keyid="DID#KEY" and ` +
+		`sign again`)
+
+var ruleProofComponents = errorRule("proof.components", "P1 A.2", 2005,
+	`The signature covers ("@method" "@target-uri" "content-digest").`,
+	"With fewer, part of the request is unsigned. "+
+		"Others, such as @authority, belong to one HTTP hop and would not survive forwarding.")
 
 func (p *parsed) readInput(o *originFields) {
 	o.inputField = o.inputAt.Text()
@@ -164,11 +195,20 @@ func (p *parsed) readInput(o *originFields) {
 	}
 }
 
+var ruleProofLabel = errorRule("proof.label", "P1 A.2", 2005,
+	"signatureInput and signature use the label sig1.",
+	"RFC 9421 allows any label, and its libraries have their own defaults. ANP fixes it.")
+
 func (p *parsed) checkLabel(field wire.Value, label string) {
 	if label != sign.Label {
 		p.mistaken(ruleProofLabel, field, "wrong-label", "the signature's label is %s", safetext.Quote(label)).Expected = sign.Label
 	}
 }
+
+var ruleProofSignatureForm = errorRule("proof.signature-form", "P1 A.2", 2005,
+	"signature is sig1=:BASE64: of 64 bytes.",
+	"Ed25519 gives 64 bytes. ECDSA is written as r and s, of 32 bytes each, and not as DER.").
+	WithFix("write the 64 bytes in padded, standard base64, as sig1=:BASE64:")
 
 func (p *parsed) readSignature(o *originFields) {
 	field := o.signatureAt.Text()
@@ -202,7 +242,7 @@ func (p *parsed) readSignature(o *originFields) {
 	o.signature = raw
 }
 
-func (p *parsed) reportEncoding(rule *Rule, field wire.Value, loose looseField, hexCause Cause) {
+func (p *parsed) reportEncoding(rule *ruleDef, field wire.Value, loose looseField, hexCause Cause) {
 	if !loose.colons {
 		p.mistaken(rule, field, "missing-colons", "the value of %s does not stand between colons", field.Name())
 	}

@@ -16,7 +16,7 @@ type pass struct {
 	summary  Summary
 	known    *catalog.Method // nil unless the catalog has this method under this profile
 	findings []draft
-	perRule  map[*Rule]int
+	perRule  map[*ruleDef]int
 	// linted counts the findings that lint made, if a verification follows.
 	linted int
 	// rounded holds the numbers that have been reported.
@@ -41,14 +41,18 @@ func begin(message []byte) *pass {
 	return p
 }
 
+var ruleTooMany = noteRule("report.shortened", "anpctl",
+	"A report shows at most 50 findings of one rule.",
+	"More of the same were found. They appear once the first ones are fixed.")
+
 // report adds a finding at a value, which may be missing. The caller may refine what is returned,
 // until the next report. Text from the message must be passed through safetext first.
-func (p *pass) report(rule *Rule, at wire.Value, format string, args ...any) *draft {
+func (p *pass) report(rule *ruleDef, at wire.Value, format string, args ...any) *draft {
 	if p.isFull(rule) || p.lintFound(rule, at) {
 		return new(draft)
 	}
 	if p.perRule == nil {
-		p.perRule = map[*Rule]int{}
+		p.perRule = map[*ruleDef]int{}
 	}
 	if p.perRule[rule]++; p.perRule[rule] > maxPerRule {
 		p.add(ruleTooMany, at, fmt.Sprintf("findings of %s after the first %d are not shown", rule.ID, maxPerRule))
@@ -57,7 +61,7 @@ func (p *pass) report(rule *Rule, at wire.Value, format string, args ...any) *dr
 	return p.add(rule, at, fmt.Sprintf(format, args...))
 }
 
-func (p *pass) add(rule *Rule, at wire.Value, message string) *draft {
+func (p *pass) add(rule *ruleDef, at wire.Value, message string) *draft {
 	pointer, _ := at.ShortPointer()
 	f := draft{newFinding(rule, pointer, message), at}
 	if f.Start, f.End = at.Span(); !at.Exists() {
@@ -69,15 +73,14 @@ func (p *pass) add(rule *Rule, at wire.Value, message string) *draft {
 }
 
 // isFull reports whether further findings of a rule would be dropped.
-func (p *pass) isFull(rule *Rule) bool { return p.perRule[rule] > maxPerRule }
+func (p *pass) isFull(rule *ruleDef) bool { return p.perRule[rule] > maxPerRule }
 
 // hasFound reports whether a rule has a finding.
-func (p *pass) hasFound(rule *Rule) bool { return p.perRule[rule] > 0 }
+func (p *pass) hasFound(rule *ruleDef) bool { return p.perRule[rule] > 0 }
 
-// lintFound reports whether lint has already found what a verification is about to report. The
-// form of a proof's field and its content are separate faults, and so is adding a member after signing.
-func (p *pass) lintFound(rule *Rule, at wire.Value) bool {
-	if rule == ruleProofDigest || rule == ruleObjectSignature || rule == ruleProofUnconfirmed {
+// lintFound reports whether lint has already found what a verification is about to report.
+func (p *pass) lintFound(rule *ruleDef, at wire.Value) bool {
+	if rule.Separate {
 		return false
 	}
 	for i := range p.linted {

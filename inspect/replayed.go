@@ -5,6 +5,11 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
+var ruleProofReplay = errorRule(RuleProofReplay, "P1 A.6", 2007,
+	"A key never uses one nonce on two different requests.",
+	"The same request twice is a retry, and a push may repeat a nonce. Only an authentic request uses a nonce up.").
+	WithFix("take each nonce from the system's random source")
+
 // MarkReplayed fails a report whose origin proof reuses the nonce of a different request. It is for
 // those who keep nonces themselves; the report must have an origin proof.
 func (r *Report) MarkReplayed() {

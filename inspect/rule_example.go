@@ -12,52 +12,6 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-// Example is a message that breaks a rule and its twin that does not. They differ in one value.
-type Example struct {
-	// Context says what the message is, such as "a direct.send request".
-	Context string
-	Pointer string
-	// Wrong and Right are the two JSON values at Pointer. "" means that there is none.
-	Wrong, Right string
-	// Failing and Passing are the whole messages. Their proofs have the right form, and are not real.
-	Failing, Passing []byte
-	// Options are those to give [Lint].
-	Options LintOptions
-}
-
-// Example returns a rule's example. Rules that need keys or several messages have none.
-func (r Rule) Example() (Example, bool) {
-	all := examples()
-	i := slices.IndexFunc(all, func(e exampleEdit) bool { return e.rule.ID == r.ID })
-	if i < 0 {
-		return Example{}, false
-	}
-	edit := all[i]
-	base := edit.base.build()
-	right := base.Passing
-	if edit.right != "" {
-		right = withValue(right, edit.pointer, strings.TrimPrefix(edit.right, absent))
-	}
-	root, _ := wire.Parse(right)
-	base.Pointer, base.Wrong, base.Right = edit.pointer, strings.TrimPrefix(edit.wrong, absent), string(root.Find(edit.pointer).Raw())
-	base.Passing, base.Failing = right, withValue(right, edit.pointer, base.Wrong)
-	const longest = 130
-	if len(base.Right) > longest {
-		base.Right = base.Right[:1] + "…" + base.Right[len(base.Right)-1:]
-	}
-	return base, true
-}
-
-// exampleEdit makes an example from a good message. right is "" where the message has it already.
-type exampleEdit struct {
-	rule                  *Rule
-	base                  exampleBase
-	pointer, wrong, right string
-}
-
-// absent stands for no value at all.
-const absent = "absent"
-
 // withValue returns a text with the value at a pointer set or, given "", removed.
 func withValue(text []byte, pointer, value string) []byte {
 	root, _ := wire.Parse(text)
@@ -83,9 +37,10 @@ type exampleBase struct {
 	literal, context string
 }
 
-func (b exampleBase) build() Example {
+// build says what the message is, and returns it. A result may come with its request.
+func (b exampleBase) build() (context string, message, request []byte) {
 	if b.literal != "" {
-		return Example{Context: b.context, Passing: []byte(b.literal)}
+		return b.context, []byte(b.literal), nil
 	}
 	d := b.draft
 	d.CreatedAt = time.Date(2026, 3, 29, 12, 0, 0, 0, time.UTC)
@@ -110,13 +65,13 @@ func (b exampleBase) build() Example {
 		under = " under " + d.Profile
 	}
 	if !b.result {
-		return Example{Context: cmp.Or(b.context, "a call of "+d.Method+under), Passing: call}
+		return cmp.Or(b.context, "a call of "+d.Method+under), call, nil
 	}
 	response := wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.SetText("id", d.ID), wire.Set("result", catalog.ResultTemplate(d)))
 	if b.alone {
-		return Example{Context: "a result whose request is not known", Passing: response}
+		return "a result whose request is not known", response, nil
 	}
-	return Example{Context: "the result of " + d.Method + under, Passing: response, Options: LintOptions{Answering: begin(call).summary, PairedByID: true}}
+	return "the result of " + d.Method + under, response, call
 }
 
 func placeholderAuth(sender string) string {
@@ -124,10 +79,73 @@ func placeholderAuth(sender string) string {
 	return string(wire.NewObject(wire.SetText("scheme", sign.Scheme), wire.Set("origin_proof", wire.NewObject(
 		wire.SetText("contentDigest", "sha-256="+zeros(32)),
 		wire.SetText("signatureInput", placeholderInput(sender+"#key-1")),
-		wire.SetText("signature", "sig1="+zeros(signatureSize)),
+		wire.SetText("signature", "sig1="+zeros(64)),
 	))))
 }
 
+// placeholderInput returns a signatureInput of the right form.
 func placeholderInput(keyID string) string {
 	return `sig1=("@method" "@target-uri" "content-digest");created=1774785600;keyid="` + keyID + `"`
 }
+
+// sampleOf returns a call of a method under its usual profile.
+func sampleOf(method string) exampleBase { return sampleUnder(method, "") }
+
+// sampleUnder returns a call of a method under a profile.
+func sampleUnder(method, profile string) exampleBase {
+	return exampleBase{draft: catalog.Draft{Method: method, Profile: profile}}
+}
+
+// sampleAnswer returns the result of a method.
+func sampleAnswer(method string) exampleBase {
+	return exampleBase{draft: catalog.Draft{Method: method}, result: true}
+}
+
+func sending(method, contentType, body, context string) exampleBase {
+	d := catalog.Draft{Method: method, ContentType: contentType, Body: []byte(body)}
+	return exampleBase{draft: d, context: context}
+}
+
+func errorResponse(object string) exampleBase {
+	return exampleBase{literal: `{"jsonrpc":"2.0","id":"req-1","error":` + object + `}`, context: "an error response"}
+}
+
+// sampleZeros is 32 bytes of base64url, as JSON.
+const sampleZeros = `"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"`
+
+const file = `"mime_type":"image/png","size":"116","digest":{"alg":"sha-256","value_b64u":` + sampleZeros +
+	`},"access_info":{"object_uri":"https://example.com/1"},"encryption_info":{"mode":"none"}}`
+
+	// The messages that several examples start from, or that are long.
+var (
+	sampleSend         = sampleOf("direct.send")
+	sampleCapabilities = sampleOf("anp.get_capabilities")
+	sampleCreate       = sampleOf("group.create")
+	sampleEncrypted    = sampleUnder("direct.send", catalog.DirectE2EE)
+	sampleEncryptedV2  = sampleUnder("direct.send", catalog.DirectE2EEV2)
+	sampleEvent        = sampleOf("group.state_changed")
+	sampleNotice       = sampleOf("group.e2ee.notice")
+	samplePublish      = sampleOf("group.e2ee.publish_key_package")
+	sampleTicket       = sampleOf("attachment.get_download_ticket")
+	sampleAccepted     = sampleAnswer("direct.send")
+	sampleLone         = exampleBase{draft: catalog.Draft{Method: "direct.send"}, result: true, alone: true}
+
+	sampleJSON     = sending("direct.send", catalog.JSON, `{"payload":{"a":1}}`, "a JSON message")
+	sampleBinary   = sending("direct.send", "image/png", `{"payload_b64u":"aGk"}`, "a binary message")
+	sampleManifest = sending("direct.send", catalog.Manifest,
+		`{"payload":{"attachments":[{"attachment_id":"a",`+file+`,{"attachment_id":"b",`+file+`]}}`, `a manifest of the attachments "a" and "b"`)
+	sampleCommit = sending("attachment.commit_object", "", `{"attachment_id":"a","slot_id":"s","commit_token":"t","size":"116",`+
+		`"digest":{"alg":"sha-256","value_b64u":`+sampleZeros+`},"object_encryption_mode":"object-e2ee","plaintext_size":"100"}`, "the commit of 100 encrypted bytes")
+	sampleMentions = sending("group.send", catalog.JSON, `{"payload":{"text":"你好 @bob @all","mentions":[`+
+		`{"id":"m1","range":{"start":3,"end":7,"unit":"unicode_code_point"},"target":{"kind":"agent","did":"did:example:bob"}},`+
+		`{"id":"m2","range":{"start":8,"end":12,"unit":"unicode_code_point"},"target":{"kind":"group_selector","selector":"all"}}]}}`,
+		`the group message "你好 @bob @all"`)
+	sampleWelcome = sending("group.e2ee.notice", "", `{"notice_type":"welcome-delivery","group_did":"did:example:alice","subject_did":"did:example:bob",`+
+		`"group_state_ref":{"group_did":"did:example:alice","group_state_version":"2"},`+
+		`"crypto_group_id_b64u":"aGk","epoch":"1","welcome_b64u":"aGk","ratchet_tree_b64u":"aGk"}`,
+		"a welcome sent to did:example:bob")
+
+	sampleRefused   = errorResponse(`{"code":1007,"message":"No such agent","data":{"anp_code":"anp.target_not_found","retryable":false}}`)
+	sampleNotMember = errorResponse(`{"code":3000,"message":"Not a member","data":{"anp_code":"group.not_member","retryable":false}}`)
+	sampleAny       = exampleBase{literal: `{"jsonrpc":"2.0","id":"req-1","result":{}}`, context: "any input"}
+)

@@ -24,6 +24,12 @@ type tracker struct {
 // sink takes a finding about an earlier frame. It may be nil.
 type sink = func(number int, f Finding)
 
+var ruleBinary = warningRule("session.binary", "P1 §7.2",
+	"A WebSocket frame is a text frame.",
+	"An ANP message is JSON text, and bytes travel inside it as base64url. "+
+		"Many peers drop a binary frame unread, even one that holds JSON.").
+	WithFix("send JSON in a text frame")
+
 // Observe applies the rules to the next frame.
 func (s *tracker) Observe(f Frame, r *Report) Pairing {
 	o := observation{Frame: f, pass: pass{summary: r.Summary}}

@@ -30,6 +30,13 @@ type operation struct {
 	content key
 }
 
+var ruleOperationReused = errorRule("session.operation-reused", "P1 §9.1", 1008,
+	"An operation_id is used again only to retry the same operation.",
+	"A server remembers each operation by sender, target, method and operation_id. "+
+		"The same four with another body, message_id or content_type are a conflict, "+
+		"unless the first request was refused.").
+	WithFix("make a new operation_id for new content, and sign again")
+
 func (s *tracker) checkOperation(o *observation, c *call) {
 	m := &o.summary
 	if known := catalog.Lookup(m.Method, m.Profile); m.OperationID == "" || known != nil && !known.ChangesState {
@@ -89,13 +96,29 @@ func (s *tracker) learnCapabilities(o *observation) {
 	})
 }
 
+var ruleNotOffered = errorRule("session.not-offered", "P1 §8.3", 1001,
+	"A request uses a profile and a security profile that the endpoint offers.",
+	"The endpoint's latest answer to anp.get_capabilities is the authority, over any hint in a DID document.").
+	WithFix("use one that the capabilities list")
+
+var ruleContentNotOffered = warningRule("session.content-type", "P1 §8.2.2",
+	"A message has a content type that the endpoint lists.",
+	"An endpoint that lists supported_content_types is likely to refuse any other with error 1009.").
+	WithFix("use one that the capabilities list")
+
+var ruleOverLimit = errorRule("session.over-limit", "P1 §8.1", 0,
+	"A request fits the limits that the endpoint stated.",
+	"The whole request is held to max_request_bytes, and the body of a message to max_message_bytes. "+
+		"Both are measured without white space.").
+	WithFix("send large content as an attachment")
+
 func (s *tracker) checkCapabilities(o *observation) {
 	m := &o.summary
 	caps, known := s.capabilities.get(keyOf(o.Endpoint))
 	if !known || o.Direction == ToClient || m.Method == methodCapabilities {
 		return
 	}
-	notOffered := func(rule *Rule, member, value string, offered offer) *draft {
+	notOffered := func(rule *ruleDef, member, value string, offered offer) *draft {
 		return o.report(rule, o.Meta.Get(member), "%s is not in the capabilities of #%d, which offer %s", safetext.Quote(value), caps.number, offered)
 	}
 	mediaType, _, _ := strings.Cut(m.ContentType, ";")
@@ -128,6 +151,13 @@ type encryptedUse struct {
 	number  int
 	profile string
 }
+
+var ruleDowngrade = warningRule("session.downgrade", "P1 §13.1",
+	"A conversation that was end-to-end encrypted stays so.",
+	"Neither side may fall back to transport-protected by itself, "+
+		"not even after error 1002: servers can read such a message. "+
+		"This is a warning because the two may have agreed on it elsewhere.").
+	WithFix("keep the security profile, or ask the user before lowering it")
 
 // checkDowngrade follows each conversation: that of two agents, in both directions, or of a group.
 func (s *tracker) checkDowngrade(o *observation) {

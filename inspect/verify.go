@@ -97,6 +97,11 @@ func checkSignatures(signatures []*signature) {
 // cancelled reports whether the caller has left. Whatever is skipped for that reason, conclude notices.
 func (m *subject) cancelled() bool { return m.ctx.Err() != nil }
 
+var ruleCancelled = errorRule(RuleCancelled, "anpctl", -32603,
+	"A check runs to its end.",
+	"The caller left or its deadline passed, so the work was stopped. "+
+		"This says nothing about the message, whose verdict is unproven.")
+
 // conclude judges each proof, diagnoses those that fail, and returns the report.
 func (j *job) conclude(memory *diagnose.Memory) Report {
 	j.memory = memory

@@ -7,6 +7,20 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
+var ruleDocumentProof = errorRule("document.proof", "did:wba §2.5.5", 0,
+	"A DID document's own proof verifies.",
+	"An e1_ document must have one. Both the official SDKs' form and the W3C form are read.").
+	WithFix("sign the document again after any edit")
+
+var ruleDocumentBinding = errorRule("document.binding", "did:wba §2.2.2", 0,
+	"The fingerprint in an e1_ or k1_ DID is that of the document's key.",
+	"It is the RFC 7638 thumbprint of the key that signs the document, so a new key means a new DID.")
+
+var ruleDocumentDeactivated = warningRule("document.deactivated", "did:wba §2.5.4",
+	"A DID document is active.",
+	"A deactivated document stays online so that old signatures can be checked, and may name a successor.").
+	WithFix("`anpctl resolve DID` checks the successor")
+
 // verifyDocument checks a DID document's own proof, and its binding to its DID.
 func (m *subject) verifyDocument() Proof {
 	at := m.Root.Get("proof")
@@ -41,6 +55,12 @@ func (m *subject) verifyDocument() Proof {
 	}
 	return proof
 }
+
+var ruleDocumentUnbound = noteRule("document.unbound", "did:wba §2.2",
+	"A document's proof shows who made it only if the DID holds that key's fingerprint.",
+	"Otherwise it shows only that the document agrees with its own key. "+
+		"That is not enough for --signer, or for a DID that is bound to another key.").
+	WithFix("fetch it with `anpctl resolve DID`")
 
 // judgeDocumentKey says whether the key that signed a document speaks for its DID. A document lists
 // its own keys, so only the DID can show that.

@@ -58,6 +58,11 @@ func (j *job) findObjects(parent wire.Value) {
 	}
 }
 
+var ruleObjectTooMany = errorRule("object.limit", "anpctl", 1003,
+	"A message holds at most 256 object proofs.",
+	"Each proof may cost a DID look-up, so those beyond the limit stay unproven.").
+	WithFix("take the objects out, for example with jq, and verify them as a stream")
+
 func (j *job) prepareObject(object wire.Value) {
 	kind := kindOfObject(object)
 	switch proof := object.Get("proof"); {
@@ -84,6 +89,12 @@ func (j *job) prepareObject(object wire.Value) {
 		c.message = c.data.Hash()
 	}
 }
+
+var ruleObjectSignature = errorRule("object.signature", "P1 B.4", 0,
+	"The named key signed the hash of the proof's options, then that of the object.",
+	"Both are SHA-256 over RFC 8785 bytes: of the proof without proofValue, and of the whole object without proof.").
+	WithFix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
+	DespiteLint()
 
 func (c *objectCheck) conclude() Proof {
 	proof := Proof{Kind: ObjectProof, Verdict: Verified, Signer: c.signer(), KeyID: c.keyID, Created: c.fields.created}
@@ -122,6 +133,11 @@ func (c *objectCheck) conclude() Proof {
 	}
 	return proof
 }
+
+var ruleObjectNoIssuer = noteRule("object.no-issuer", "P1 B.5",
+	"An object of no known kind has no issuer rule.",
+	"Its proof shows who signed it, but not that this was the right party.").
+	WithFix("check the signer, for example with --signer DID")
 
 func (c *objectCheck) judgeIssuer() Verdict {
 	switch issuer, ruled := c.kind.issuerOf(c.object); {

@@ -65,6 +65,12 @@ func (m *subject) prepareOrigin() *originCheck {
 	return c
 }
 
+var ruleProofRequest = errorRule("proof.request", "P1 A.3, A.4", 1003,
+	"A signed request has a method, meta, body and target.",
+	"The digest covers the first three, and @target-uri is made from a target whose kind is agent, "+
+		"group or service.").
+	WithFix("add what is missing, and sign again")
+
 func (m *subject) hasSignedParts() bool {
 	whole := true
 	for _, part := range [...]struct {
@@ -139,6 +145,12 @@ func (c *originCheck) conclude() Proof {
 	return proof
 }
 
+var ruleProofAlgorithm = errorRule("proof.algorithm", "RFC 9421 §3.2", 2005,
+	"An alg parameter names the algorithm of the key.",
+	"That is ed25519, ecdsa-p256-sha256 or, for secp256k1, which has no registered name, "+
+		"ecdsa-secp256k1-sha256 or ecdsa-k256-sha256.").
+	WithFix("leave alg out, as the official SDKs do, and sign again")
+
 func (c *originCheck) judgeAlgorithm() {
 	if c.key == nil {
 		return
@@ -174,6 +186,11 @@ func (c *originCheck) judgeDevice() Verdict {
 	return Invalid
 }
 
+var ruleProofDevice = errorRule("proof.device", "P1 1.2 A.6", 1016,
+	"A proof that names a device is made with that device's signing key.",
+	"The device must be in the signer's deviceManifest, and the proof's key must be its signing_key_id.").
+	WithFix("sign with the device's own key, or publish the device in the DID document")
+
 // deviceSigningWith returns the device with the given id if keyID is its signing key, and otherwise reports.
 func (m *subject) deviceSigningWith(document *keys.Document, id wire.Value, keyID string, code int) *keys.Device {
 	i := slices.IndexFunc(document.Devices, func(d keys.Device) bool { return id.Is(d.ID) })
@@ -187,6 +204,12 @@ func (m *subject) deviceSigningWith(document *keys.Document, id wire.Value, keyI
 	}
 	return nil
 }
+
+var ruleProofSignature = errorRule("proof.signature", "P1 A.5", 2005,
+	"The named key signed the RFC 9421 signature base.",
+	"The base is rebuilt with the digest as carried, so this is judged apart from the digest. "+
+		"If it fails, anpctl tries the ways in which signers get a base wrong.").
+	WithFix("compare what the signer signed with `anpctl canon --base`, or give it to `anpctl verify --against`")
 
 // judgeBytes judges the digest and the signature, separately, and looks for the cause where one fails.
 func (c *originCheck) judgeBytes() {
@@ -238,6 +261,13 @@ func (c *originCheck) diagnoseSignature(digested []byte) diagnose.Result {
 		ContentDigest: c.fields.digestField, SignatureInput: c.fields.inputField, Input: *c.fields.input, Digested: digested,
 	})
 }
+
+var ruleProofDigest = errorRule("proof.digest", "P1 A.3", 2005,
+	"contentDigest is the SHA-256 of the RFC 8785 form of {method, meta, body}.",
+	"The digest is recomputed from the message. "+
+		"If it differs, anpctl hashes the message as common libraries would, to find out which one the signer used.").
+	WithFix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
+	DespiteLint()
 
 func (c *originCheck) reportDigest(result diagnose.Result, digestWasSigned bool) {
 	at, message := c.fields.digestAt, "the digest does not match the message"

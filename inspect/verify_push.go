@@ -214,6 +214,13 @@ func (c *originCheck) received(signed wire.Value) wire.Value {
 	return c.Root.Find(signed.Pointer())
 }
 
+var ruleProofUnconfirmed = warningRule(RuleUnconfirmed, "P1 A.9",
+	"A push carries exactly what its sender signed.",
+	"A service may drop or change created_at and extensions, "+
+		"but then lost metadata and altered content look alike. The verdict is unconfirmed.").
+	WithFix("have the service copy meta and body unchanged").
+	DespiteLint()
+
 // reportUncovered judges the content of a push whose digest has been rebuilt.
 func (push *rebuiltPush) reportUncovered() Verdict {
 	verdict := Verified

@@ -99,10 +99,39 @@ type keyRole struct {
 	delivered bool
 }
 
+var ruleProofKey = errorRule("proof.key", "P1 A.7, B.5", 2005,
+	"The key is in the signer's document, under the relationship that the proof needs.",
+	"Origin proofs need authentication, and object proofs assertionMethod. "+
+		"On a push, a key that is gone leaves the message unproven, since it may have been retired after sending.").
+	WithFix("`anpctl resolve DID` lists the document's keys")
+
+var ruleProofUnresolved = errorRule(RuleUnresolved, "P1 A.7, B.7", 2005,
+	"The signer's DID document can be fetched.",
+	"Without the document there is no key, so the proof is neither good nor bad: its verdict is unproven.").
+	WithFix("give the document with --did-doc FILE, or its host's address with --map-host")
+
+var ruleProofDocument = errorRule("proof.document", "P1 A.7, B.5", 2005,
+	"The signer's document passes its DID method's checks.",
+	"The last segment of an e1_ or k1_ DID is the fingerprint of its key, "+
+		"and an e1_ document is signed by that key. That is what keeps a host from swapping keys.").
+	WithFix("`anpctl resolve DID` shows each check; sign the document again after any edit")
+
+var ruleProofDeactivated = errorRule("proof.deactivated", "P1 A.6", 2005,
+	"The signer's DID is not deactivated.",
+	"A deactivated DID authenticates nothing new. "+
+		"A push or object that it signed is unproven: nothing shows that it was made in time.").
+	WithFix("sign as the successor; `anpctl resolve DID` checks who that is")
+
+var ruleJWKLength = warningRule("json.jwk-length", "RFC 7518 §6.2.1.2",
+	"The coordinates of the signer's JSON Web Key have 32 bytes each.",
+	"Code that writes an integer in as few bytes as it needs drops a leading zero from one key in 128. "+
+		"The key is the same, so the proof is checked.").
+	WithFix("pad x and y to 32 bytes with leading zeros, and publish the document again")
+
 // judgeKey reports why the named key cannot speak for its DID, and returns the verdict that follows.
 func (s *signature) judgeKey(at wire.Value, role keyRole) Verdict {
 	verdict := Verified
-	fail := func(v Verdict, rule *Rule, cause Cause, format string, args ...any) *draft {
+	fail := func(v Verdict, rule *ruleDef, cause Cause, format string, args ...any) *draft {
 		verdict.worsen(v)
 		f := s.report(rule, at, format, args...).narrow(at, "keyid")
 		f.Code, f.Spec = role.code, role.spec
@@ -241,7 +270,7 @@ func (s *signature) documentAtHand(did string) *keys.Document {
 
 // reportSignature reports a signature that does not hold, with what the search for its cause found.
 // Without the named key there is nothing to add to that fault, unless a further mistake was found.
-func (s *signature) reportSignature(rule *Rule, at wire.Value, result diagnose.Result) *draft {
+func (s *signature) reportSignature(rule *ruleDef, at wire.Value, result diagnose.Result) *draft {
 	if s.key == nil && len(result.Causes) == 0 {
 		return new(draft)
 	}

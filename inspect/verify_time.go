@@ -17,6 +17,15 @@ func (m *subject) timeFor(created time.Time) time.Time {
 	return m.at
 }
 
+var ruleProofDeliveredLate = noteRule("proof.delivered-late", "P6 §13.6",
+	"A push may arrive after its proof has expired.",
+	"The window was checked when the message was submitted. A mailbox may hold it for much longer.")
+
+var ruleProofTime = errorRule(RuleProofTime, "P1 A.6", 2005,
+	"A request's proof is inside its time window.",
+	"The window runs from created to expires, with 60 seconds for clock skew at each end. "+
+		"Without expires it lasts 300 seconds.")
+
 // judgeTime judges an origin proof's window. A delivered proof was judged when it was submitted, so
 // there the window is only worth a note.
 func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) Verdict {
@@ -57,6 +66,11 @@ func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) Ve
 	}
 	return Invalid
 }
+
+var ruleProofReplayable = warningRule("proof.replayable", "P1 §13.2",
+	"A proof has a nonce and a short life.",
+	"Whoever sees a request can send it again for as long as its proof lasts.").
+	WithFix("sign with a random nonce, and with expires 300 seconds after created")
 
 func (m *subject) checkReplayGuards(input *sign.Input, at wire.Value) {
 	const longest = 24 * time.Hour

@@ -52,6 +52,11 @@ func (c *coverage) checkCoverage() (signer string) {
 	return main[0].Signer
 }
 
+var ruleProofWantedSigner = errorRule("proof.wanted-signer", "P1 A.7", 1006,
+	"With --signer, that DID signed.",
+	"Anybody can make a DID and a good proof. "+
+		"Naming the expected signer turns a check of integrity into one of origin.")
+
 func (c *coverage) checkWantedSigner(main []Proof) {
 	want := c.options.Signer
 	if want == "" || c.verdict == Invalid {
@@ -70,7 +75,7 @@ func (c *coverage) checkWantedSigner(main []Proof) {
 }
 
 // unproven reports something that no proof covers, although no rule says that one must.
-func (c *coverage) unproven(rule *Rule, at wire.Value, format string, args ...any) {
+func (c *coverage) unproven(rule *ruleDef, at wire.Value, format string, args ...any) {
 	c.uncovered = true
 	c.report(rule, at, format, args...)
 }
@@ -93,6 +98,13 @@ func (c *coverage) checkBesideOrigin() {
 	}
 }
 
+var ruleProofUnsignedMember = warningRule("proof.unsigned-member", "P1 A.3",
+	"Nothing stands beside the signed parts of a message.",
+	"An origin proof covers method, meta and body. "+
+		"Anybody on the way can add a member elsewhere, so the verdict is unproven. "+
+		"The exception is params.client on a request, a hint that deployed servers add when they forward one.").
+	WithFix("do not rely on it, or move it into meta or body")
+
 func (c *coverage) reportUnsigned(object wire.Value, standard []string) {
 	if object.Kind() != wire.Object {
 		return
@@ -106,6 +118,16 @@ func (c *coverage) reportUnsigned(object wire.Value, standard []string) {
 		}
 	}
 }
+
+var ruleProofAbsent = warningRule("proof.absent", "P1 A.8",
+	"A message is proven only by its sender's origin proof.",
+	"A push or an end-to-end encrypted message may lack one. "+
+		"Its verdict is then unproven, even beside a good receipt: `verify` exits 1, and `inspect` sees no fault.")
+
+var ruleProofUncovered = noteRule("proof.uncovered", "P1 A.8, B.3",
+	"Only what a proof covers is verified.",
+	"A private call or an object needs no proof, but without one nothing shows who wrote it. "+
+		"Its verdict is unproven: `verify` exits 1, and `inspect` sees no fault.")
 
 // lacksOriginProof judges a call that has no origin proof, and reports whether it calls for one.
 func (c *coverage) lacksOriginProof() bool {
@@ -129,6 +151,11 @@ func (c *coverage) lacksOriginProof() bool {
 	}
 	return true
 }
+
+var ruleProofObjectsOnly = noteRule("proof.objects-only", "P1 B.3",
+	"An object proof covers its object and nothing around it.",
+	"Anybody can copy a signed object into another message, so that message is unproven. "+
+		"Only a standard result that agrees with the object is verified.")
 
 // checkCallAroundObjects judges a call whose only proofs are those of objects inside it.
 func (c *coverage) checkCallAroundObjects() {
@@ -171,6 +198,13 @@ func (c *coverage) reportUnsignedObject() {
 		f.Fix = "to check only the signed " + c.objects[0].kind.name + " inside it, take that out, for example with jq"
 	}
 }
+
+var ruleProofShadowMember = errorRule("proof.shadow-member", "P1 A.3", 2005,
+	"No member differs from a standard one only in letter case.",
+	"Go's encoding/json matches names without regard to case, "+
+		"so it would read Body in place of the signed body, or Sender_DID in place of the sender whose proof was "+
+		"checked. That the member is signed does not help.").
+	WithFix("refuse this message")
 
 // checkLetterCase fails a message with a variant, signed or not: the signer may be the one who lies.
 func (c *coverage) checkLetterCase() {
