@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/anpctl/anpctl/inspect/internal/lint"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -44,11 +45,11 @@ func DecodeError(response []byte) (DecodedError, bool) {
 	if err != nil || failure.Kind() != wire.Object && failure.Kind() != wire.String {
 		return DecodedError{}, false
 	}
-	known, inferred := identify(failure)
+	known, inferred := lint.Identify(failure)
 	data := failure.Get("data")
 	d := DecodedError{
-		Code: codeOf(failure), ANPCode: cmp.Or(known.ANPCode(), data.Get("anp_code").Text()), Meaning: known.Meaning, Retryable: known.Retryable(),
-		Fix: known.Fix, Spec: known.Spec, Message: messageOf(failure), Inferred: inferred, Details: data.Get("details").Raw(),
+		Code: lint.CodeOf(failure), ANPCode: cmp.Or(known.ANPCode(), data.Get("anp_code").Text()), Meaning: known.Meaning, Retryable: known.Retryable(),
+		Fix: known.Fix, Spec: known.Spec, Message: lint.MessageOf(failure), Inferred: inferred, Details: data.Get("details").Raw(),
 	}
 	if known.Code != d.Code {
 		d.StandardCode = known.Code
@@ -74,14 +75,14 @@ func LookupError(codeOrName string) (found []DecodedError) {
 	}
 	if code, err := strconv.Atoi(codeOrName); err == nil {
 		known, _ := catalog.ErrorByCode(code)
-		add(code, cmp.Or(known, privateError(code)), false)
+		add(code, cmp.Or(known, lint.PrivateError(code)), false)
 		return found
 	}
 	name := strings.ReplaceAll(strings.ToLower(codeOrName), " ", "_")
-	for _, known := range errorsNamed(name) {
+	for _, known := range lint.ErrorsNamed(name) {
 		add(known.Code, known, false)
 	}
-	if known, ok := errorInDialect(name); ok && found == nil {
+	if known, ok := lint.ErrorInDialect(name); ok && found == nil {
 		add(known.Code, known, true)
 	}
 	return found

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anpctl/anpctl/inspect/internal/check"
+	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -22,17 +24,17 @@ func briefly(r Report) string {
 // lintEdited lints a good message after edits. The message is named as "METHOD [PROFILE] [TYPE]
 // [result]", and each edit as "POINTER JSON", where a relative pointer starts from params.
 func lintEdited(name string, edits ...string) Report {
-	var base exampleBase
+	var base sample.Base
 	for i, word := range strings.Fields(name) {
 		switch {
 		case i == 0:
-			base.draft.Method = word
+			base.Draft.Method = word
 		case word == "result", word == "alone":
-			base.result, base.alone = true, word == "alone"
+			base.Result, base.Alone = true, word == "alone"
 		case strings.Contains(word, "/"):
-			base.draft.ContentType = word
+			base.Draft.ContentType = word
 		default:
-			base.draft.Profile = word
+			base.Draft.Profile = word
 		}
 	}
 	example := exampleOf(base)
@@ -42,7 +44,7 @@ func lintEdited(name string, edits ...string) Report {
 		if !strings.HasPrefix(pointer, "/") {
 			pointer = "/params/" + pointer
 		}
-		message = withValue(message, pointer, value)
+		message = sample.WithValue(message, pointer, value)
 	}
 	return Lint(message, example.Options)
 }
@@ -250,19 +252,19 @@ func TestLintResponses(t *testing.T) {
 
 func TestLintObjectsThatStandAlone(t *testing.T) {
 	part := func(method, pointer string) []byte {
-		root, _ := wire.Parse(exampleOf(exampleBase{draft: catalog.Draft{Method: method}}).Passing)
+		root, _ := wire.Parse(exampleOf(sample.Base{Draft: catalog.Draft{Method: method}}).Passing)
 		return root.Find("/params/body/" + pointer).Raw()
 	}
 	receipt, keyPackage := part("group.incoming", "group_receipt"), part("group.e2ee.add", "group_key_package")
 	for message, want := range map[string]string{
 		string(receipt):    "",
 		string(keyPackage): "",
-		string(part("group.e2ee.add", "group_key_package/did_wba_binding")): "",
-		string(part("direct.e2ee.publish_prekey_bundle", "prekey_bundle")):  "",
-		string(withValue(receipt, "/group_event_seq", "1")):                 "field.decimal /group_event_seq 3010",
-		string(withValue(keyPackage, "/owner_did", `"did:example:eve"`)):    "e2ee.owner /owner_did 5001",
-		`{"application_content_type":"text/plain","text":"hi"}`:             "",
-		`{"application_content_type":"text/plain","payload":{}}`:            "content.carrier /payload",
+		string(part("group.e2ee.add", "group_key_package/did_wba_binding")):     "",
+		string(part("direct.e2ee.publish_prekey_bundle", "prekey_bundle")):      "",
+		string(sample.WithValue(receipt, "/group_event_seq", "1")):              "field.decimal /group_event_seq 3010",
+		string(sample.WithValue(keyPackage, "/owner_did", `"did:example:eve"`)): "e2ee.owner /owner_did 5001",
+		`{"application_content_type":"text/plain","text":"hi"}`:                 "",
+		`{"application_content_type":"text/plain","payload":{}}`:                "content.carrier /payload",
 		`{"attachments":[]}`: "field.value /attachments 1003",
 		`{"@context":[],"id":"did:web:a.example","authentication":["#key-1"]}`: "envelope.other",
 		`{"hello":1}`:                           "envelope.kind /method -32600",
@@ -281,7 +283,7 @@ func TestLintTimes(t *testing.T) {
 		"2026-03-29T12:00:00+0800": false, "2026-03-29": false, "": false, "ɐɐɐɐɐɐɐɐ:ſſ": false, "ſſſſſſſſ:60Z": false,
 	} {
 		value, _ := wire.Parse(wire.Quote(text))
-		if _, ok := readTime(value); ok != want {
+		if _, ok := check.ReadTime(value); ok != want {
 			t.Errorf("%q is a time: %t", text, ok)
 		}
 	}
@@ -293,7 +295,7 @@ func TestLintReportsStayShort(t *testing.T) {
 		fmt.Fprintf(&body, `,"texts%d":1`, i)
 	}
 	report := lintEdited("direct.send", `body {"`+strings.Repeat("名", 100_000)+`\u001b":1`+body.String()+`}`)
-	if len(report.Findings) > maxPerRule+2 || !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Rule == ruleTooMany.ID }) {
+	if len(report.Findings) > check.MaxPerRule+2 || !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Rule == check.RuleTooMany.ID }) {
 		t.Errorf("%d findings", len(report.Findings))
 	}
 	for _, f := range report.Findings {

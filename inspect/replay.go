@@ -23,7 +23,7 @@ func (s *ReplaySet) Check(r *Report) {
 		return
 	}
 	proof := &r.Proofs[0]
-	if !proof.Authentic || proof.Nonce == "" || proof.delivered {
+	if !proof.Authentic || proof.Nonce == "" || proof.Delivered {
 		return
 	}
 	if s.recent == nil {

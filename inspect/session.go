@@ -1,150 +1,42 @@
 package inspect
 
 import (
-	"hash/maphash"
-	"slices"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/inspect/internal/session"
 )
 
-func opposite(d Direction) Direction { return [...]Direction{EitherWay, ToClient, ToServer}[d] }
+// Session applies the rules that span messages: it pairs answers with requests, and holds each
+// request to what came before. The zero Session is ready. It is not safe for concurrent use.
+//
+// Its memory is bounded: it waits for 10,000 requests at a time, and remembers at least the latest
+// 50,000 ids, operations and conversations. [ReplaySet.Limit] bounds the nonces.
+type Session struct {
+	// OnUnanswered is given a finding about an earlier request, once that has waited too long.
+	OnUnanswered func(number int, f Finding)
+	// Replays holds the nonces. Use it for a report whose proofs are judged after [Session.Observe].
+	Replays ReplaySet
 
-// tracker remembers the traffic so far. The zero value is ready.
-type tracker struct {
-	connections  recent[*connection]
-	serial       uint64
-	ids          recent[*call]
-	waiting      []*call // oldest first; some may no longer wait
-	operations   recent[operation]
-	capabilities recent[*capabilities]
-	encrypted    recent[encryptedUse]
+	tracker session.Tracker
 }
 
-// sink takes a finding about an earlier frame. It may be nil.
-type sink = func(number int, f Finding)
-
-var ruleBinary = warningRule("session.binary", "P1 §7.2",
-	"A WebSocket frame is a text frame.",
-	"An ANP message is JSON text, and bytes travel inside it as base64url. "+
-		"Many peers drop a binary frame unread, even one that holds JSON.").
-	WithFix("send JSON in a text frame")
-
-// Observe applies the rules to the next frame.
-func (s *tracker) Observe(f Frame, r *Report) Pairing {
-	o := observation{Frame: f, pass: pass{summary: r.Summary}}
-	var pairing Pairing
-	switch r.Summary.Kind {
-	case Request, Notification:
-		o.parse()
-		s.observeCall(&o)
-	case Result, ErrorResponse:
-		o.parse()
-		pairing = s.observeAnswer(&o)
-	case Unreadable:
-		s.observeUnreadable(&o)
-	}
-	if pairing.Request.Kind == Request && r.Summary.Kind == Result {
-		m := parse(f.Data)
-		lintMessage(m, lintOptions{Answering: pairing.Request, PairedByID: f.Direction == EitherWay})
-		for _, found := range m.finish("").Findings {
-			if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Rule == found.Rule && f.Pointer == found.Pointer }) {
-				r.Add(found)
-			}
-		}
-	}
-	if f.Binary {
-		o.findings = append(o.findings, draft{Finding: newFinding(ruleBinary, "", "this is a binary frame, where ANP sends text")})
-	}
-	if len(o.findings) > 0 {
-		r.Add(o.finish("").Findings...)
-	}
-	return pairing
+// Observe adds to a message's report what the messages before it reveal. Call it in arrival order,
+// with a report from [Lint] or a [Verifier].
+func (s *Session) Observe(f Frame, r *Report) Pairing {
+	s.Expire(f.Time)
+	s.Replays.Check(r)
+	return s.tracker.Observe(f, r)
 }
 
 // Waiting returns the number of the oldest request that may yet be reported as unanswered, or 0.
-func (s *tracker) Waiting() int {
-	for len(s.waiting) > 0 && s.waiting[0].state != waiting {
-		s.waiting[0], s.waiting = nil, s.waiting[1:]
-	}
-	if len(s.waiting) == 0 {
-		return 0
-	}
-	return s.waiting[0].number
-}
+func (s *Session) Waiting() int { return s.tracker.Waiting() }
 
-// Expire reports the requests that have waited 30 seconds by now.
-func (s *tracker) Expire(now time.Time, out sink) {
-	for s.Waiting() != 0 && !s.waiting[0].time.IsZero() && now.Sub(s.waiting[0].time) > patience {
-		s.giveUp(s.waiting[0], out)
-	}
-}
+// Expire reports the requests that have waited 30 seconds by now. Observe does so by itself; call
+// this while a live connection is quiet.
+func (s *Session) Expire(now time.Time) { s.tracker.Expire(now, s.OnUnanswered) }
 
 // Close reports the requests that still wait on a connection which has ended.
-func (s *tracker) Close(name string, out sink) {
-	if c, known := s.connections.get(keyOf(name)); known {
-		for len(c.waiting) > 0 {
-			s.giveUp(c.waiting[0], out)
-		}
-		s.connections.remove(keyOf(name))
-	}
-}
+func (s *Session) Close(name string) { s.tracker.Close(name, s.OnUnanswered) }
 
 // End reports the requests that still wait when the traffic is over.
-func (s *tracker) End(out sink) {
-	for s.Waiting() != 0 {
-		s.giveUp(s.waiting[0], out)
-	}
-}
-
-// observation is a frame under the session's rules.
-type observation struct {
-	Frame
-	pass
-}
-
-// parse cannot fail on a message whose report has a kind.
-func (o *observation) parse() { o.Envelope, _ = wire.ParseEnvelope(o.Data) }
-
-// key stands for some strings, so that a peer's long ones cost no memory. The seed is secret, which
-// keeps a peer from making two keys collide.
-type key uint64
-
-var keySeed = maphash.MakeSeed()
-
-func keyOf(parts ...string) key {
-	var hash maphash.Hash
-	hash.SetSeed(keySeed)
-	for _, part := range parts {
-		maphash.WriteComparable(&hash, len(part))
-		_, _ = hash.WriteString(part)
-	}
-	return key(hash.Sum64())
-}
-
-// recent is a map that keeps at least the latest entries put, and at most twice as many.
-type recent[V any] struct{ current, previous map[key]V }
-
-const recentEntries = 50_000
-
-func (r *recent[V]) get(k key) (V, bool) {
-	if value, found := r.current[k]; found {
-		return value, true
-	}
-	value, found := r.previous[k]
-	return value, found
-}
-
-func (r *recent[V]) put(k key, value V) { r.putWithin(recentEntries, k, value) }
-
-func (r *recent[V]) putWithin(entries int, k key, value V) {
-	if r.current == nil || len(r.current) >= entries {
-		r.previous, r.current = r.current, map[key]V{}
-	}
-	r.current[k] = value
-}
-
-func (r *recent[V]) remove(k key) {
-	delete(r.current, k)
-	delete(r.previous, k)
-}
+func (s *Session) End() { s.tracker.End(s.OnUnanswered) }

@@ -1,144 +1,101 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
-	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/inspect/internal/lint"
+	"github.com/anpctl/anpctl/inspect/internal/proof"
 	"github.com/anpctl/anpctl/keys"
 )
 
-// verifyOptions are those of inspect.Options.
-type verifyOptions struct {
-	Resolver  keys.Resolver
-	Now       func() time.Time
+// Options set up a [Verifier].
+type Options struct {
+	// Resolver finds signers' documents. Without one, only did:key signers are known.
+	Resolver keys.Resolver
+	// Now gives the time at which proofs are judged. The default is the clock.
+	Now func() time.Time
+	// AtCreated judges each proof at its own time of creation instead.
 	AtCreated bool
-	Signer    string
-	Explain   bool
-	Against   []byte
-	Lint      bool
+	// Signer, if set, is the only DID whose proof is accepted.
+	Signer string
+	// Explain records [Proof.Steps].
+	Explain bool
+	// Against holds a peer's own canonical JSON or signature base, to be compared with ours.
+	Against []byte
+	// Lint applies the shape rules first. A fault that both would find gives one finding. [Report.OK]
+	// then says whether a rule is broken: the lack of a proof that no rule requires does not clear it.
+	Lint bool
 }
 
-// subject is what every check is given: the message, and the circumstances in which it is verified.
-type subject struct {
-	*parsed
-	ctx     context.Context
-	options *verifyOptions
-	at      time.Time
-	memory  *diagnose.Memory
+// Verifier checks every proof in a message, object or DID document. It is safe for concurrent use.
+// Keep one for a whole stream: it tries each signer's last mistake first. Replays span messages and
+// depend on their order, so they are left to a [ReplaySet].
+type Verifier struct {
+	options proof.Options
+	memory  diagnose.Memory
 }
 
-// job is the verification of one message. It has three parts, so that the middle one can be shared:
-// prepare reads the proofs, checkBatch checks the signatures of many messages, and conclude reports.
-type job struct {
-	*subject
-	origin  *originCheck
-	objects []*objectCheck
-	verdict Verdict
-	proofs  []Proof
+// NewVerifier returns a Verifier.
+func NewVerifier(options Options) *Verifier {
+	if options.Resolver == nil {
+		options.Resolver = keys.NewDocuments()
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	return &Verifier{options: proof.Options(options)}
 }
 
-// prepare does what needs no key.
-func prepare(ctx context.Context, o *verifyOptions, message []byte, at time.Time, linting lintOptions) *job {
-	j := &job{subject: &subject{parsed: parse(message), ctx: ctx, options: o, at: at}, verdict: None}
-	if j.cancelled() {
-		return j // with its summary, so that the caller can still tell what went unchecked
-	}
-	if j.summary.Kind == Unreadable {
-		j.verdict = Invalid
-		return j
-	}
-	if o.Lint {
-		lintMessage(j.parsed, linting)
-		j.linted = len(j.findings)
-	}
-	if j.summary.Kind == Request || j.summary.Kind == Notification {
-		j.origin = j.prepareOrigin()
-	}
-	if j.summary.Kind != Document {
-		j.prepareObjects()
-	}
-	return j
+// Input is a message with what is known about its circumstances.
+type Input struct {
+	Message []byte
+	// At is when it arrived. If zero, [Options.Now] says.
+	At time.Time
+	// Lint is used if [Options.Lint] is set.
+	Lint LintOptions
 }
 
-// checkBatch finds the keys of the jobs' signatures, and checks them all at once.
-func checkBatch(ctx context.Context, resolver keys.Resolver, jobs []*job) {
-	signatures := make([]*signature, 0, len(jobs))
-	for _, j := range jobs {
-		if j.origin != nil {
-			signatures = append(signatures, &j.origin.signature)
-		}
-		for _, object := range j.objects {
-			signatures = append(signatures, &object.signature)
-		}
-	}
-	findKeys(ctx, resolver, signatures)
-	checkSignatures(signatures)
-	if stale := invalidate(resolver, signatures); stale != nil {
-		findKeys(ctx, resolver, stale)
-		checkSignatures(stale)
-	}
+// Verify judges one message. It waits for nothing but the documents of that message's signers.
+// Once ctx is done no new work is begun, and a message that was not judged is [Unproven].
+func (v *Verifier) Verify(ctx context.Context, message []byte) Report {
+	return v.VerifyAt(ctx, message, time.Time{})
 }
 
-// checkSignatures sets holds on each signature. A batch accepts exactly what single checks accept.
-func checkSignatures(signatures []*signature) {
-	checked, batch := make([]*signature, 0, len(signatures)), make([]keys.Signed, 0, len(signatures))
-	for _, s := range signatures {
-		if s.key != nil && s.message != nil && s.bytes != nil {
-			checked, batch = append(checked, s), append(batch, keys.Signed{Key: s.key, Message: s.message, Signature: s.bytes})
-		}
-	}
-	for i, valid := range keys.VerifyAll(batch) {
-		checked[i].holds = valid
-	}
+// VerifyAt judges one message as of a given time.
+func (v *Verifier) VerifyAt(ctx context.Context, message []byte, at time.Time) Report {
+	return v.VerifyBatch(ctx, []Input{{Message: message, At: at}})[0]
 }
 
-// cancelled reports whether the caller has left. Whatever is skipped for that reason, conclude notices.
-func (m *subject) cancelled() bool { return m.ctx.Err() != nil }
-
-var ruleCancelled = errorRule(RuleCancelled, "anpctl", -32603,
-	"A check runs to its end.",
-	"The caller left or its deadline passed, so the work was stopped. "+
-		"This says nothing about the message, whose verdict is unproven.")
-
-// conclude judges each proof, diagnoses those that fail, and returns the report.
-func (j *job) conclude(memory *diagnose.Memory) Report {
-	j.memory = memory
-	switch {
-	case j.cancelled():
-	case j.summary.Kind == Document:
-		j.record(j.verifyDocument())
-	case j.origin != nil:
-		j.record(j.origin.conclude())
+// VerifyBatch gives each message the report that it would get alone, at about twice the speed.
+func (v *Verifier) VerifyBatch(ctx context.Context, inputs []Input) []Report {
+	now := v.options.Now()
+	jobs := make([]*proof.Job, len(inputs))
+	for i, in := range inputs {
+		jobs[i] = proof.Prepare(ctx, &v.options, in.Message, cmp.Or(in.At, now), lint.Options(in.Lint))
 	}
-	for _, object := range j.objects {
-		if !j.cancelled() {
-			j.record(object.conclude())
-		}
+	proof.CheckBatch(ctx, v.options.Resolver, jobs)
+	reports := make([]Report, len(jobs))
+	for i, j := range jobs {
+		reports[i] = j.Conclude(&v.memory)
 	}
-	if j.cancelled() {
-		reason := safetext.Clip(context.Cause(j.ctx).Error(), 200)
-		j.findings = []draft{{Finding: newFinding(ruleCancelled, "", "the check did not finish: "+reason)}}
-		return j.finish(Unproven)
-	}
-	c := coverage{subject: j.subject, origin: j.origin, objects: j.objects, proofs: j.proofs, verdict: j.verdict}
-	signer := c.checkCoverage()
-	if j.options.Against != nil {
-		j.compareWithPeer()
-	}
-	r := j.finish(c.verdict)
-	r.Signer, r.Proofs = signer, j.proofs
-	if c.uncovered {
-		r.excused = j.options.Lint && (c.verdict == Verified || c.verdict == None)
-		r.uncovered = !j.options.Lint
-		r.Verdict.worsen(Unproven)
-		r.Add()
-	}
-	return r
+	return reports
 }
 
-func (j *job) record(proof Proof) {
-	j.proofs = append(j.proofs, proof)
-	j.verdict.worsen(proof.Verdict)
+// Coverage holds the bytes that a proof rests on.
+type Coverage struct {
+	// JSON is canonical: a request's Signed Request Object, that of the request behind a push, or
+	// an object without its proof.
+	JSON []byte
+	// Base is an origin proof's signature base, with the digest and parameters as carried.
+	Base []byte
+}
+
+// Cover returns what the proof of a message or object covers or, if there is no proof yet, would
+// cover. Nothing is verified. Where a part is nil, the findings say why.
+func Cover(message []byte) (c Coverage, findings []Finding) {
+	c.JSON, c.Base, findings = proof.Cover(message)
+	return c, findings
 }

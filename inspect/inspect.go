@@ -1,0 +1,95 @@
+// Package inspect judges ANP messages: bytes in, findings out.
+//
+// [Lint] applies the shape rules and needs no key or network. A [Verifier] checks every proof in a
+// message and, when one fails, redoes the signer's work with likely mistakes until the bytes match.
+// A [Session] applies the rules that span messages. All give a [Report].
+//
+// The types of a report are aliases. Their fields and methods are documented in the public package
+// [github.com/anpctl/anpctl/inspect/report].
+package inspect
+
+import "github.com/anpctl/anpctl/inspect/report"
+
+// Report is the judgement of one message: OK, Verdict, Signer, Findings, Summary and Proofs.
+type Report = report.Report
+
+// Finding is one thing that is wrong with a message: its Rule, Severity, Pointer, Message, Fix and Causes.
+type Finding = report.Finding
+
+// The parts of a [Report].
+type (
+	Severity  = report.Severity
+	Verdict   = report.Verdict
+	Cause     = report.Cause
+	Summary   = report.Summary
+	Kind      = report.Kind
+	Proof     = report.Proof
+	ProofKind = report.ProofKind
+	Step      = report.Step
+	Status    = report.Status
+	Fact      = report.Fact
+)
+
+// What a [Session] takes and returns.
+type (
+	Frame     = report.Frame
+	Direction = report.Direction
+	Pairing   = report.Pairing
+)
+
+// The values of [Severity].
+const (
+	Error   = report.Error
+	Warning = report.Warning
+	Note    = report.Note
+)
+
+// The values of [Verdict].
+const (
+	None        = report.None
+	Verified    = report.Verified
+	Unconfirmed = report.Unconfirmed
+	Unproven    = report.Unproven
+	Invalid     = report.Invalid
+)
+
+// The values of [Kind].
+const (
+	Request       = report.Request
+	Notification  = report.Notification
+	Result        = report.Result
+	ErrorResponse = report.ErrorResponse
+	Document      = report.Document
+	Object        = report.Object
+	Unreadable    = report.Unreadable
+)
+
+// The values of [ProofKind].
+const (
+	OriginProof   = report.OriginProof
+	ObjectProof   = report.ObjectProof
+	DocumentProof = report.DocumentProof
+)
+
+// The values of [Status].
+const (
+	Passed  = report.Passed
+	Failed  = report.Failed
+	Skipped = report.Skipped
+)
+
+// The values of [Direction].
+const (
+	EitherWay = report.EitherWay
+	ToServer  = report.ToServer
+	ToClient  = report.ToClient
+)
+
+// The ids of the rules that callers treat apart.
+const (
+	RuleProofTime   = report.RuleProofTime
+	RuleProofReplay = report.RuleProofReplay
+	RuleUnresolved  = report.RuleUnresolved
+	RuleBigInteger  = report.RuleBigInteger
+	RuleUnanswered  = report.RuleUnanswered
+)

@@ -1,0 +1,55 @@
+package check
+
+import (
+	"bytes"
+
+	"github.com/anpctl/anpctl/inspect/internal/rules"
+	"github.com/anpctl/anpctl/inspect/report"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// Finding is a finding that its check may still refine.
+type Finding struct {
+	report.Finding
+	at wire.Value // a pointer may be shortened, so it cannot tell which value is meant
+}
+
+// NewFinding returns a finding that is not tied to any bytes.
+func NewFinding(r *rules.Rule, pointer, message string) report.Finding {
+	return report.Finding{
+		Rule: r.ID, Severity: report.Severity(r.Severity), Pointer: pointer, Message: message,
+		Fix: r.Fix, Spec: r.Spec, Code: r.Code,
+	}
+}
+
+// nameCode completes an error's code with its name. Only an error is answered with a code.
+func (f *Finding) nameCode() {
+	if f.Severity != report.Error {
+		f.Code = 0
+	}
+	known, _ := catalog.ErrorByCode(f.Code)
+	if f.ANPCode = ""; f.Code > 0 {
+		f.ANPCode = known.Name
+	}
+}
+
+// AtName moves a finding's mark from a member's value to its name.
+func AtName(f *Finding, member wire.Value) *Finding {
+	f.Start, f.End = member.NameSpan()
+	return f
+}
+
+// Narrow points a finding at one parameter of a signatureInput, if it is there.
+func (f *Finding) Narrow(field wire.Value, parameter string) *Finding {
+	raw := field.Raw()
+	if start := bytes.Index(raw, []byte(";"+parameter+"=")) + 1; start > 0 {
+		length := bytes.IndexByte(raw[start:], ';')
+		if length < 0 {
+			length = len(raw) - start - len(`"`)
+		}
+		offset, _ := field.Span()
+		f.Start, f.End = offset+start, offset+start+length
+	}
+	return f
+}

@@ -1,0 +1,230 @@
+package form
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/anpctl/anpctl/inspect/internal/check"
+	"github.com/anpctl/anpctl/inspect/report"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+)
+
+// Go's encoding/json, among others, matches names without regard to case. A member that differs from
+// a standard one only in case would give its readers another message than was judged here.
+
+// caseVariant is such a member, with the standard name that it would be read as.
+type caseVariant struct {
+	Member wire.Value
+	Name   string
+}
+
+// nameTree holds the standard members of an object, and theirs. An array has those of its elements.
+type nameTree struct {
+	names []string
+	trees []*nameTree
+}
+
+// member returns the tree of a standard member, or nil.
+func (t *nameTree) member(name string) *nameTree {
+	if i := slices.Index(t.names, name); i >= 0 {
+		return t.trees[i]
+	}
+	return nil
+}
+
+// at returns the tree of a member, which it adds if need be.
+func (t *nameTree) at(name string) *nameTree {
+	if t.member(name) == nil {
+		t.names, t.trees = append(t.names, name), append(t.trees, new(nameTree))
+	}
+	return t.member(name)
+}
+
+func (t *nameTree) with(names ...string) *nameTree {
+	for _, name := range names {
+		t.at(name)
+	}
+	return t
+}
+
+func (t *nameTree) withShapes(shapes ...*catalog.Shape) *nameTree {
+	for _, shape := range shapes {
+		if shape.Element != nil {
+			t.withShapes(shape.Element)
+		}
+		for _, field := range shape.Fields {
+			switch member := t.at(field.Name).withShapes(field.Shape); field.Name {
+			case "proof":
+				member.with(objectProofMembers...)
+			case "limits":
+				member.with("max_request_bytes", "max_message_bytes", "max_object_bytes")
+			}
+		}
+	}
+	return t
+}
+
+// folded returns the standard name that equals name under Unicode case folding, or "".
+func (t *nameTree) folded(name string) string {
+	if i := slices.IndexFunc(t.names, func(standard string) bool { return strings.EqualFold(standard, name) }); i >= 0 {
+		return t.names[i]
+	}
+	return ""
+}
+
+var objectProofMembers = []string{"type", "cryptosuite", "created", "verificationMethod", "proofPurpose", "proofValue"}
+
+// standardTrees has a tree for each kind of message. A method's tree covers all of its profiles,
+// because a message's own word on its profile must not decide what is looked for.
+type standardTrees struct {
+	calls, answers map[string]*nameTree // by method
+	// envelope serves a private method, and anyAnswer a result whose method is not known.
+	envelope, anyAnswer nameTree
+	// signed holds the objects of P1 B.1, which are looked for at any depth.
+	signed                                nameTree
+	document, otherObject, manifest, none nameTree
+	alone                                 []loneObject
+}
+
+// loneObject is an object that may stand outside a message, and the members by which it is known.
+type loneObject struct{ telltales, tree *nameTree }
+
+var standardNames = sync.OnceValue(func() *standardTrees {
+	s := &standardTrees{calls: map[string]*nameTree{}, answers: map[string]*nameTree{}}
+	addEnvelope(&s.envelope)
+	addEnvelope(&s.anyAnswer)
+	for _, m := range catalog.Methods() {
+		if s.calls[m.Name] == nil {
+			s.calls[m.Name], s.answers[m.Name] = addEnvelope(new(nameTree)), addEnvelope(new(nameTree))
+		}
+		body := s.calls[m.Name].at("params").at("body").withShapes(m.Body)
+		for _, envelope := range m.Envelopes {
+			body.withShapes(envelope.Body)
+		}
+		if m.Body.Field("group_cipher_object") != nil {
+			body.withShapes(catalog.GroupCipherObject) // P6 v1 lets it lie flat
+		}
+		if m.Result != nil {
+			s.answers[m.Name].at("result").withShapes(m.Result)
+			s.anyAnswer.at("result").withShapes(m.Result)
+		}
+	}
+	s.otherObject.with("issuer").at("proof").with(objectProofMembers...)
+	s.manifest.withShapes(catalog.AttachmentMessage)
+	s.document.with("id", "controller", "authentication", "assertionMethod", "keyAgreement", "deactivated", "successorDid")
+	s.document.at("verificationMethod").with("id", "type", "controller", "publicKeyJwk", "publicKeyMultibase", "revoked", "expires")
+	s.document.at("service").with("id", "type", "serviceEndpoint", "serviceDid")
+	s.document.at("proof").with(objectProofMembers...)
+
+	alone := func(shape *catalog.Shape, telltales ...string) {
+		tree := new(nameTree).withShapes(shape)
+		tree.at("proof").with(objectProofMembers...)
+		s.alone = append(s.alone, loneObject{new(nameTree).with(telltales...), tree})
+	}
+	s.alone = []loneObject{{new(nameTree).with("jsonrpc", "params"), &s.envelope}}
+	for _, kind := range Kinds {
+		s.signed.at(kind.Name).withShapes(kind.Shape)
+		alone(kind.Shape, kind.telltales...)
+	}
+	alone(catalog.KeyPackage, "key_package_id", "mls_key_package_b64u")
+	alone(catalog.Plaintext, "application_content_type")
+	return s
+})
+
+func addEnvelope(root *nameTree) *nameTree {
+	params := root.with(CallMembers...).with(ResponseMembers...).at("params").with(ParamsMembers...)
+	auth := params.at("auth").with(AuthMembers...)
+	auth.at("origin_proof").with(ProofMembers...)
+	context := auth.at("origin_context").with(ContextMembers...)
+	for _, meta := range []*nameTree{params.at("meta"), context.at("extra_meta")} {
+		meta.with(MetaMembers...).at("target").with(TargetMembers...)
+	}
+	root.at("error").with("code", "message").at("data").with("anp_code", "retryable").at("details").with("requested_did", "current_did")
+	return root
+}
+
+// treeFor returns the standard members of a message. asked is the method that a response answers, if known.
+func (s *standardTrees) treeFor(p *check.Pass, asked string) *nameTree {
+	switch p.Summary.Kind {
+	case report.Request, report.Notification:
+		return cmp.Or(s.calls[p.Summary.Method], &s.envelope)
+	case report.Result, report.ErrorResponse:
+		if asked == "" && s.looksStandard(p.Result) {
+			return &s.anyAnswer
+		}
+		return cmp.Or(s.answers[asked], &s.envelope)
+	case report.Document:
+		return &s.document
+	}
+	// The object is taken for what a decoder that ignores case would take it for.
+	if kind := KindOf(p.Root); kind != OtherObject {
+		return s.signed.member(kind.Name)
+	}
+	for _, object := range s.alone {
+		for member := range p.Root.Children() {
+			if object.telltales.folded(member.Name()) != "" {
+				return object.tree
+			}
+		}
+	}
+	switch {
+	case p.Root.Get("proof").Exists():
+		return &s.otherObject
+	case p.Root.Get("attachments").Exists():
+		return &s.manifest
+	}
+	return &s.none
+}
+
+// looksStandard tells a standard result from a private one, which may well have a member "Created".
+func (s *standardTrees) looksStandard(result wire.Value) bool {
+	standard := s.anyAnswer.member("result")
+	for member := range result.Children() {
+		if name := member.Name(); standard.member(name) != nil || strings.Contains(standard.folded(name), "_") {
+			return true
+		}
+	}
+	return false
+}
+
+// FindCaseVariants fills p.variants, once.
+func (p *Message) FindCaseVariants(asked string) {
+	if !p.variantsFound {
+		p.variantsFound = true
+		s := standardNames()
+		p.walkNames(s, p.Root, s.treeFor(p.Pass, asked))
+	}
+}
+
+func (p *Message) walkNames(s *standardTrees, parent wire.Value, tree *nameTree) {
+	for child := range parent.Children() {
+		if len(p.Variants) > check.MaxPerRule {
+			return
+		}
+		below := tree
+		if parent.Kind() == wire.Object {
+			name := child.Name()
+			if below = tree.member(name); below == nil {
+				below = s.signed.member(name)
+			}
+			if below == nil {
+				if standard := cmp.Or(tree.folded(name), s.signed.folded(name)); standard != "" {
+					p.Variants = append(p.Variants, caseVariant{child, standard})
+					continue
+				}
+				below = &s.none
+			}
+			if child.Kind() < wire.Array || below.names == nil && IsApplicationData(name) {
+				continue
+			}
+		}
+		p.walkNames(s, child, below)
+	}
+}
+
+func (p *Message) IsCaseVariant(member wire.Value) bool {
+	return slices.ContainsFunc(p.Variants, func(v caseVariant) bool { return v.Member == member })
+}

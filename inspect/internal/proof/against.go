@@ -1,0 +1,115 @@
+package proof
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/anpctl/anpctl/inspect/internal/rules"
+	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// signedText is a text that a proof rests on.
+type signedText struct {
+	name   string
+	text   []byte
+	at     wire.Value
+	isJSON bool
+	// isSigners reports whether other bytes are the ones that the signer really used.
+	isSigners func([]byte) bool
+}
+
+func (j *Job) signedTexts() []signedText {
+	var texts []signedText
+	if c := j.origin; c != nil {
+		texts = append(texts,
+			signedText{"canonical JSON", c.canonical, c.fields.DigestAt, true, func(peer []byte) bool {
+				sum := sha256.Sum256(peer)
+				return bytes.Equal(sum[:], c.fields.Digest)
+			}},
+			signedText{"signature base", c.message, c.fields.SignatureAt, false, func(peer []byte) bool {
+				return c.key != nil && c.key.Verify(peer, c.bytes)
+			}})
+	}
+	for _, c := range j.objects {
+		texts = append(texts, signedText{"canonical JSON", c.data.Document, c.fields.ValueAt, true, nil}, signedText{"proof options", c.data.Options, c.fields.ValueAt, true, nil})
+	}
+	return slices.DeleteFunc(texts, func(t signedText) bool { return t.text == nil })
+}
+
+var ruleProofAgainst = rules.Note("proof.against", "P1 A.3, A.5",
+	"With --against, the peer's bytes are compared with ours.",
+	"The file may hold canonical JSON or a signature base. "+
+		"The first byte that differs is where the peer's code goes wrong.")
+
+// compareWithPeer shows where the peer's bytes first differ from whichever of ours they are most like.
+func (j *Job) compareWithPeer() {
+	peer := j.options.Against
+	isJSON := bytes.HasPrefix(bytes.TrimSpace(peer), []byte("{"))
+	texts := slices.DeleteFunc(j.signedTexts(), func(t signedText) bool { return t.isJSON != isJSON })
+	if len(texts) == 0 {
+		j.Report(ruleProofAgainst, j.Root, "this message has no proof that the peer's bytes could be compared with")
+		return
+	}
+	ours := slices.MaxFunc(texts, func(a, b signedText) int { return commonPrefix(a.text, peer) - commonPrefix(b.text, peer) })
+	isSigners := func(text []byte) bool { return ours.isSigners != nil && ours.isSigners(text) }
+
+	// Saving a text to a file usually adds a line break. The proof tells whether the signer had it too.
+	if trimmed := bytes.TrimRight(peer, "\r\n"); !isSigners(peer) && (isSigners(trimmed) || bytes.Equal(trimmed, ours.text)) {
+		peer = trimmed
+	}
+	if bytes.Equal(peer, ours.text) {
+		j.Report(ruleProofAgainst, ours.at, "the peer's %s is the same as ours, all %d bytes", ours.name, len(peer)).Fix = ""
+		return
+	}
+	offset := commonPrefix(ours.text, peer)
+	line := bytes.Count(peer[:offset], []byte("\n")) + 1
+	f := j.Report(ruleProofAgainst, ours.at, "the peer's %s first differs at byte %d (line %d): it has %s where ours has %s",
+		ours.name, offset+1, line, describeByte(peer, offset), describeByte(ours.text, offset))
+	f.Diagnosis = fmt.Sprintf("ours   %s\npeer's %s", around(ours.text, offset), around(peer, offset))
+	if isSigners(peer) {
+		f.Diagnosis += "\nthe proof was made over the peer's bytes"
+	}
+}
+
+func commonPrefix(a, b []byte) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+func describeByte(text []byte, offset int) string {
+	switch {
+	case offset == len(text):
+		return "ended"
+	case text[offset] >= utf8.RuneSelf:
+		return fmt.Sprintf("0x%02X", text[offset])
+	}
+	return fmt.Sprintf("%q (0x%02X)", text[offset], text[offset])
+}
+
+// around returns the text on both sides of an offset, with a mark there.
+func around(text []byte, offset int) string {
+	const reach = 24
+	boundary := func(at int) int {
+		at = max(0, min(at, len(text)))
+		for at > 0 && at < len(text) && !utf8.RuneStart(text[at]) {
+			at--
+		}
+		return at
+	}
+	from, at, to := boundary(offset-reach), boundary(offset), boundary(offset+reach)
+	excerpt := safetext.Escape(string(text[from:at])) + "▶" + safetext.Escape(string(text[at:to]))
+	if from > 0 {
+		excerpt = "…" + excerpt
+	}
+	if to < len(text) {
+		excerpt += "…"
+	}
+	return excerpt
+}

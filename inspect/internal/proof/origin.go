@@ -1,0 +1,294 @@
+package proof
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/anpctl/anpctl/inspect/internal/check"
+	"github.com/anpctl/anpctl/inspect/internal/diagnose"
+	"github.com/anpctl/anpctl/inspect/internal/form"
+	"github.com/anpctl/anpctl/inspect/internal/lint"
+	"github.com/anpctl/anpctl/inspect/internal/rules"
+	"github.com/anpctl/anpctl/inspect/report"
+	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/keys"
+	"github.com/anpctl/anpctl/sign"
+)
+
+// originCheck is the state of P1 A.6 on one message.
+type originCheck struct {
+	signature
+	fields *form.OriginFields
+	// request is what was signed: the message itself or, for a push, the request rebuilt from it.
+	request   *wire.Envelope
+	push      *rebuiltPush
+	canonical []byte // of the Signed Request Object; nil if its parts are missing
+	sum       [sha256.Size]byte
+	targetURI string // "" if there is no target
+
+	// How each step came out, and what the signer is known to have hashed and signed.
+	content, signed, authority, timing report.Verdict
+	hashedBytes, signedBytes           []byte
+}
+
+// prepareOrigin does what needs no key. It returns nil if there is no origin proof.
+func (m *subject) prepareOrigin() *originCheck {
+	if !m.Auth.Get("origin_proof").Exists() {
+		return nil
+	}
+	m.LintOriginProof()
+	c := &originCheck{fields: m.OriginFields, request: &m.Envelope}
+	c.subject, c.bytes = m, c.fields.Signature
+	if !m.hasSignedParts() {
+		c.content = report.Invalid
+	} else {
+		if catalog.IsPush(m.Summary.Method) {
+			c.push = m.rebuildPush(c.fields)
+		}
+		if c.push != nil {
+			c.request, c.canonical = &c.push.request, c.push.canonical
+		} else {
+			c.canonical, _ = sign.RequestObject(m.Method.Raw(), m.Meta.Raw(), m.Body.Raw()) // Parse has accepted the parts
+		}
+		c.sum = sha256.Sum256(c.canonical)
+		c.targetURI = m.findTargetURI(c.request)
+	}
+	if input := c.fields.Input; input != nil {
+		if c.keyID = input.KeyID; input.Created != nil {
+			c.created = time.Unix(*input.Created, 0)
+		}
+		components, known := input.Select(sign.OriginComponents(c.request.Method.Text(), c.targetURI, c.fields.DigestField))
+		if known && c.targetURI != "" && c.fields.DigestField != "" {
+			c.message = sign.Base(components, input.Params)
+		}
+	}
+	return c
+}
+
+var ruleProofRequest = rules.Error("proof.request", "P1 A.3, A.4", 1003,
+	"A signed request has a method, meta, body and target.",
+	"The digest covers the first three, and @target-uri is made from a target whose kind is agent, "+
+		"group or service.").
+	WithFix("add what is missing, and sign again")
+
+func (m *subject) hasSignedParts() bool {
+	whole := true
+	for _, part := range [...]struct {
+		value wire.Value
+		kind  wire.Kind
+	}{{m.Method, wire.String}, {m.Meta, wire.Object}, {m.Body, wire.Object}} {
+		if part.value.Kind() != part.kind {
+			m.Report(ruleProofRequest, part.value, "%s is %s, so there is no Signed Request Object to check", part.value.Pointer(), part.value.Kind())
+			whole = false
+		}
+	}
+	return whole
+}
+
+// findTargetURI returns the request's @target-uri, or reports why it has none.
+func (m *subject) findTargetURI(request *wire.Envelope) string {
+	kind, did := request.Target()
+	at := m.Meta.Get("target")
+	switch {
+	case did != "" && (kind == "agent" || kind == "group" || kind == "service"):
+		return sign.TargetURI(kind, did)
+	case m.Summary.Method == "group.incoming":
+		at = m.Body.Get("group_did")
+	case at.Kind() == wire.Object && did == "":
+		at = at.Get("did")
+	case at.Kind() == wire.Object:
+		at = at.Get("kind")
+	}
+	m.Report(ruleProofRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), check.Describe(at)).Code = 1014
+	return ""
+}
+
+func (c *originCheck) conclude() report.Proof {
+	fields, codes := c.fields, c.OriginCodes()
+	proof := report.Proof{Kind: report.OriginProof, Pointer: "/params/auth/origin_proof", Verdict: report.Verified, Signer: c.signer(), KeyID: c.keyID}
+	copy(proof.Digest[:], fields.Digest)
+	proof.Delivered = c.push != nil
+	proof.InputStart, proof.InputEnd = fields.InputAt.Span()
+	if fields.Malformed || c.targetURI == "" {
+		proof.Verdict = report.Invalid
+	}
+
+	if c.keyID != "" {
+		c.authority = c.judgeSender()
+		c.authority.Worsen(c.judgeKey(fields.InputAt, keyRole{authentication, "P1 A.7", codes.Invalid, c.push != nil}))
+		c.authority.Worsen(c.judgeDevice())
+	}
+	c.judgeBytes()
+	c.judgeAlgorithm()
+	for _, part := range [...]wire.Value{c.Meta, c.Body, c.Auth.Get("origin_context")} {
+		if c.CheckIntegers(part) != report.Verified {
+			c.content.Worsen(report.Unconfirmed)
+		}
+	}
+	for _, part := range [...]report.Verdict{c.authority, c.content, c.signed} {
+		proof.Verdict.Worsen(part)
+	}
+	if c.authority != report.Verified || c.content != report.Verified || c.signed != report.Verified {
+		proof.Verdict.Worsen(report.Unconfirmed) // a step that did not run has not passed
+	}
+	proof.Authentic = proof.Verdict == report.Verified
+
+	if input := fields.Input; input != nil && input.Created != nil {
+		proof.Nonce = input.Nonce
+		proof.Created, proof.Expires = input.Window()
+		c.timing = c.judgeTime(input, fields.InputAt, c.push != nil)
+		proof.Verdict.Worsen(c.timing)
+	}
+	if c.options.Explain {
+		proof.Steps = c.steps(&proof)
+	}
+	return proof
+}
+
+var ruleProofAlgorithm = rules.Error("proof.algorithm", "RFC 9421 §3.2", 2005,
+	"An alg parameter names the algorithm of the key.",
+	"That is ed25519, ecdsa-p256-sha256 or, for secp256k1, which has no registered name, "+
+		"ecdsa-secp256k1-sha256 or ecdsa-k256-sha256.").
+	WithFix("leave alg out, as the official SDKs do, and sign again")
+
+func (c *originCheck) judgeAlgorithm() {
+	if c.key == nil {
+		return
+	}
+	if err := c.fields.Input.CheckAlgorithm(c.key); err != nil {
+		c.Report(ruleProofAlgorithm, c.fields.InputAt, "%s", err).Narrow(c.fields.InputAt, "alg").Code = c.OriginCodes().Invalid
+		c.signed = report.Invalid
+	}
+}
+
+func (c *originCheck) judgeSender() report.Verdict {
+	signer, sender := c.signer(), c.Meta.Get("sender_did")
+	if signer == "" || sender.Is(signer) || c.Meta.Kind() != wire.Object {
+		return report.Verified
+	}
+	c.Report(lint.RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s", check.Describe(sender), check.ClipDID(signer)).
+		Name("signer-mismatch").Code = c.OriginCodes().Mismatch
+	return report.Invalid
+}
+
+// judgeDevice holds a proof to the signing key of the device that it claims to come from.
+func (c *originCheck) judgeDevice() report.Verdict {
+	device := c.Meta.Get("sender_device_id")
+	if device.Kind() != wire.String || c.document == nil {
+		return report.Verified
+	}
+	if c.deviceSigningWith(c.document, device, c.keyID, 1016) != nil {
+		return report.Verified
+	}
+	if c.push != nil && !slices.ContainsFunc(c.document.Devices, func(d keys.Device) bool { return device.Is(d.ID) }) {
+		return report.Unproven // the device may have been retired since
+	}
+	return report.Invalid
+}
+
+var ruleProofDevice = rules.Error("proof.device", "P1 1.2 A.6", 1016,
+	"A proof that names a device is made with that device's signing key.",
+	"The device must be in the signer's deviceManifest, and the proof's key must be its signing_key_id.").
+	WithFix("sign with the device's own key, or publish the device in the DID document")
+
+// deviceSigningWith returns the device with the given id if keyID is its signing key, and otherwise reports.
+func (m *subject) deviceSigningWith(document *keys.Document, id wire.Value, keyID string, code int) *keys.Device {
+	i := slices.IndexFunc(document.Devices, func(d keys.Device) bool { return id.Is(d.ID) })
+	switch {
+	case i < 0:
+		m.Report(ruleProofDevice, id, "the signer's deviceManifest has no device %s", check.Describe(id)).Code = code
+	case document.Devices[i].SigningKeyID != keyID:
+		m.Report(ruleProofDevice, id, "the device %s signs with %s, and this proof names another key", check.Describe(id), check.ClipDID(document.Devices[i].SigningKeyID)).Code = code
+	default:
+		return &document.Devices[i]
+	}
+	return nil
+}
+
+var ruleProofSignature = rules.Error("proof.signature", "P1 A.5", 2005,
+	"The named key signed the RFC 9421 signature base.",
+	"The base is rebuilt with the digest as carried, so this is judged apart from the digest. "+
+		"If it fails, anpctl tries the ways in which signers get a base wrong.").
+	WithFix("compare what the signer signed with `anpctl canon --base`, or give it to `anpctl verify --against`")
+
+// judgeBytes judges the digest and the signature, separately, and looks for the cause where one fails.
+func (c *originCheck) judgeBytes() {
+	fields := c.fields
+	digest := diagnose.Result{Found: true, Bytes: c.canonical}
+	digestFails := c.canonical != nil && fields.Digest != nil && !bytes.Equal(fields.Digest, c.sum[:])
+	if digestFails {
+		digest = c.memory.Digest(c.signer(), c.request, [sha256.Size]byte(fields.Digest))
+		c.hashedBytes = digest.Bytes
+	}
+
+	var signed diagnose.Result
+	if !c.holds && c.checkable() && !c.cancelled() {
+		signed = c.diagnoseSignature(digest.Bytes)
+		c.signedBytes = signed.Bytes
+	}
+
+	switch {
+	case digestFails && c.push != nil && !c.push.exact && (!digest.Found || slices.Equal(digest.Causes, []string{"member-added"})):
+		c.content = c.reportUnconfirmed(digest)
+	case digestFails:
+		c.content = report.Invalid
+		c.reportDigest(digest, c.holds || signed.Found)
+	case c.canonical == nil || fields.Digest == nil:
+	case c.push != nil:
+		c.content = c.push.reportUncovered()
+	default:
+		c.content = report.Verified
+	}
+
+	switch {
+	case c.holds:
+		c.signed = report.Verified
+	case c.checkable():
+		if c.key != nil || len(signed.Causes) > 0 {
+			c.signed = report.Invalid
+		}
+		c.reportSignature(ruleProofSignature, fields.SignatureAt, signed).Code = c.OriginCodes().Invalid
+	}
+}
+
+func (c *originCheck) diagnoseSignature(digested []byte) diagnose.Result {
+	if digested == nil {
+		digested = c.canonical
+	}
+	kind, did := c.request.Target()
+	return c.memory.Signature(&diagnose.Origin{
+		Signed: c.suspects(), Method: c.request.Method.Text(), TargetKind: kind, TargetDID: did,
+		ContentDigest: c.fields.DigestField, SignatureInput: c.fields.InputField, Input: *c.fields.Input, Digested: digested,
+	})
+}
+
+var ruleProofDigest = rules.Error("proof.digest", "P1 A.3", 2005,
+	"contentDigest is the SHA-256 of the RFC 8785 form of {method, meta, body}.",
+	"The digest is recomputed from the message. "+
+		"If it differs, anpctl hashes the message as common libraries would, to find out which one the signer used.").
+	WithFix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
+	DespiteLint()
+
+func (c *originCheck) reportDigest(result diagnose.Result, digestWasSigned bool) {
+	at, message := c.fields.DigestAt, "the digest does not match the message"
+	switch {
+	case result.Added.Exists():
+		at, message = c.received(result.Added), safetext.Quote(result.Added.Name())+" was added after signing"
+	case result.Found && (strings.HasPrefix(result.Causes[0], "json-") || result.Causes[0] == "unicode-normalized"):
+		message = "the digest was not taken over RFC 8785 bytes"
+	case result.Found:
+		message = "the digest was not taken over {method, meta, body}"
+	case digestWasSigned && !result.CutShort:
+		result.Causes = []string{"content-changed"}
+	}
+	f := c.Report(ruleProofDigest, at, "%s", message).Explain(result)
+	f.Code = c.OriginCodes().Invalid
+	if !result.Added.Exists() {
+		f.Expected = sign.ContentDigest(c.canonical)
+	}
+}

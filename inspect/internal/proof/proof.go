@@ -1,0 +1,150 @@
+// Package proof verifies the proofs in a message, and finds what they leave unsigned.
+package proof
+
+import (
+	"context"
+	"time"
+
+	"github.com/anpctl/anpctl/inspect/internal/check"
+	"github.com/anpctl/anpctl/inspect/internal/diagnose"
+	"github.com/anpctl/anpctl/inspect/internal/form"
+	"github.com/anpctl/anpctl/inspect/internal/lint"
+	"github.com/anpctl/anpctl/inspect/internal/rules"
+	"github.com/anpctl/anpctl/inspect/report"
+	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// Options are those of inspect.Options.
+type Options struct {
+	Resolver  keys.Resolver
+	Now       func() time.Time
+	AtCreated bool
+	Signer    string
+	Explain   bool
+	Against   []byte
+	Lint      bool
+}
+
+// subject is what every check is given: the message, and the circumstances in which it is verified.
+type subject struct {
+	*form.Message
+	ctx     context.Context
+	options *Options
+	at      time.Time
+	memory  *diagnose.Memory
+}
+
+// Job is the verification of one message. It has three parts, so that the middle one can be shared:
+// prepare reads the proofs, checkBatch checks the signatures of many messages, and conclude reports.
+type Job struct {
+	*subject
+	origin  *originCheck
+	objects []*objectCheck
+	verdict report.Verdict
+	proofs  []report.Proof
+}
+
+// Prepare does what needs no key.
+func Prepare(ctx context.Context, o *Options, message []byte, at time.Time, linting lint.Options) *Job {
+	j := &Job{subject: &subject{Message: form.Parse(message), ctx: ctx, options: o, at: at}, verdict: report.None}
+	if j.cancelled() {
+		return j // with its summary, so that the caller can still tell what went unchecked
+	}
+	if j.Summary.Kind == report.Unreadable {
+		j.verdict = report.Invalid
+		return j
+	}
+	if o.Lint {
+		lint.Check(j.Message, linting)
+		j.Linted = len(j.Findings)
+	}
+	if j.Summary.Kind == report.Request || j.Summary.Kind == report.Notification {
+		j.origin = j.prepareOrigin()
+	}
+	if j.Summary.Kind != report.Document {
+		j.prepareObjects()
+	}
+	return j
+}
+
+// CheckBatch finds the keys of the jobs' signatures, and checks them all at once.
+func CheckBatch(ctx context.Context, resolver keys.Resolver, jobs []*Job) {
+	signatures := make([]*signature, 0, len(jobs))
+	for _, j := range jobs {
+		if j.origin != nil {
+			signatures = append(signatures, &j.origin.signature)
+		}
+		for _, object := range j.objects {
+			signatures = append(signatures, &object.signature)
+		}
+	}
+	findKeys(ctx, resolver, signatures)
+	checkSignatures(signatures)
+	if stale := invalidate(resolver, signatures); stale != nil {
+		findKeys(ctx, resolver, stale)
+		checkSignatures(stale)
+	}
+}
+
+// checkSignatures sets holds on each signature. A batch accepts exactly what single checks accept.
+func checkSignatures(signatures []*signature) {
+	checked, batch := make([]*signature, 0, len(signatures)), make([]keys.Signed, 0, len(signatures))
+	for _, s := range signatures {
+		if s.key != nil && s.message != nil && s.bytes != nil {
+			checked, batch = append(checked, s), append(batch, keys.Signed{Key: s.key, Message: s.message, Signature: s.bytes})
+		}
+	}
+	for i, valid := range keys.VerifyAll(batch) {
+		checked[i].holds = valid
+	}
+}
+
+// cancelled reports whether the caller has left. Whatever is skipped for that reason, conclude notices.
+func (m *subject) cancelled() bool { return m.ctx.Err() != nil }
+
+var ruleCancelled = rules.Error(report.RuleCancelled, "anpctl", -32603,
+	"A check runs to its end.",
+	"The caller left or its deadline passed, so the work was stopped. "+
+		"This says nothing about the message, whose verdict is unproven.")
+
+// Conclude judges each proof, diagnoses those that fail, and returns the report.
+func (j *Job) Conclude(memory *diagnose.Memory) report.Report {
+	j.memory = memory
+	switch {
+	case j.cancelled():
+	case j.Summary.Kind == report.Document:
+		j.record(j.verifyDocument())
+	case j.origin != nil:
+		j.record(j.origin.conclude())
+	}
+	for _, object := range j.objects {
+		if !j.cancelled() {
+			j.record(object.conclude())
+		}
+	}
+	if j.cancelled() {
+		reason := safetext.Clip(context.Cause(j.ctx).Error(), 200)
+		j.Findings = []check.Finding{{Finding: check.NewFinding(ruleCancelled, "", "the check did not finish: "+reason)}}
+		return j.Finish(report.Unproven)
+	}
+	c := coverage{subject: j.subject, origin: j.origin, objects: j.objects, proofs: j.proofs, verdict: j.verdict}
+	signer := c.checkCoverage()
+	if j.options.Against != nil {
+		j.compareWithPeer()
+	}
+	r := j.Finish(c.verdict)
+	r.Signer, r.Proofs = signer, j.proofs
+	if c.uncovered {
+		r.Excused = j.options.Lint && (c.verdict == report.Verified || c.verdict == report.None)
+		r.Uncovered = !j.options.Lint
+		r.Verdict.Worsen(report.Unproven)
+		r.Add()
+	}
+	return r
+}
+
+func (j *Job) record(proof report.Proof) {
+	j.proofs = append(j.proofs, proof)
+	j.verdict.Worsen(proof.Verdict)
+}
