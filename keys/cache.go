@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 )
 
 // cacheBudget bounds a cache's memory, roughly. It holds some 10,000 ordinary documents.
@@ -11,18 +13,16 @@ const cacheBudget = 48 << 20
 
 // cache remembers look-ups, failed ones too, and runs one at a time for each DID. The zero cache is empty.
 type cache struct {
+	running singleflight.Group
 	mu      sync.RWMutex
-	entries map[string]*cacheEntry
+	entries map[string]cacheEntry
 	weight  int
 }
 
 type cacheEntry struct {
-	ready    chan struct{} // closed once the fields below are set
-	document *Document
-	err      error
-	answered time.Time
-	expires  time.Time
-	weight   int // 0 while the look-up runs
+	document          *Document
+	err               error
+	answered, expires time.Time
 }
 
 // lookup finds a document, and says for how long its answer holds.
@@ -30,87 +30,67 @@ type lookup func(ctx context.Context, did string) (*Document, time.Duration, err
 
 // get returns a fresh answer, or waits for one. A caller that gives up does not end the look-up for the others.
 func (c *cache) get(ctx context.Context, did string, now time.Time, find lookup) (*Document, error) {
-	c.mu.RLock()
-	entry := c.entries[did]
-	fresh := entry != nil && now.Before(entry.expires)
-	c.mu.RUnlock()
-	if fresh {
+	if entry := c.peek(did); now.Before(entry.expires) {
 		return entry.document, entry.err
 	}
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return nil, kindError{ErrTemporary, err}
 	}
-	entry = c.join(context.WithoutCancel(ctx), did, now, find)
 	select {
-	case <-entry.ready:
-		return entry.document, entry.err
+	case result := <-c.running.DoChan(did, func() (any, error) { return c.fill(context.WithoutCancel(ctx), did, now, find) }):
+		return result.Val.(*Document), result.Err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, kindError{ErrTemporary, ctx.Err()}
 	}
 }
 
-// join returns the look-up that is running or has just ended, or starts one.
-func (c *cache) join(ctx context.Context, did string, now time.Time, find lookup) *cacheEntry {
+func (c *cache) peek(did string) cacheEntry {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.entries[did]
+}
+
+func (c *cache) fill(ctx context.Context, did string, now time.Time, find lookup) (*Document, error) {
+	if entry := c.peek(did); now.Before(entry.expires) { // another look-up has just ended
+		return entry.document, entry.err
+	}
+	start := time.Now()
+	document, lifetime, err := find(ctx, did)
+	answered := now.Add(time.Since(start)) // or a timeout would be stale on arrival
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry := c.entries[did]; entry != nil && (entry.weight == 0 || now.Before(entry.expires)) {
-		return entry
-	}
 	c.drop(did)
-	if c.entries == nil {
-		c.entries = map[string]*cacheEntry{}
-	}
-	entry := &cacheEntry{ready: make(chan struct{})}
-	c.entries[did] = entry
-	go func() {
-		start := time.Now()
-		document, lifetime, err := find(ctx, did)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		// The lifetime runs from the answer, or a time-out would be stale on arrival.
-		entry.document, entry.err, entry.answered = document, err, now.Add(time.Since(start))
-		entry.expires = entry.answered.Add(lifetime)
-		close(entry.ready)
-		if c.entries[did] == entry {
-			c.admit(did, entry)
-		}
-	}()
-	return entry
-}
-
-// admit counts a finished entry, after making room for it. Victims are taken in the map's random
-// order, which keeps a hit free of bookkeeping.
-func (c *cache) admit(did string, entry *cacheEntry) {
-	weight := len(did) + entry.document.weight()
-	for other, victim := range c.entries {
-		if c.weight+weight <= cacheBudget {
+	c.weight += len(did) + document.weight()
+	for other := range c.entries { // evicting at random keeps a hit free of bookkeeping
+		if c.weight <= cacheBudget {
 			break
 		}
-		if victim.weight > 0 {
-			c.drop(other)
-		}
+		c.drop(other)
 	}
-	entry.weight = weight
-	c.weight += weight
+	if c.entries == nil {
+		c.entries = map[string]cacheEntry{}
+	}
+	c.entries[did] = cacheEntry{document, err, answered, answered.Add(lifetime)}
+	return document, err
 }
 
 func (c *cache) drop(did string) {
-	if entry := c.entries[did]; entry != nil {
-		c.weight -= entry.weight
+	if entry, ok := c.entries[did]; ok {
+		c.weight -= len(did) + entry.document.weight()
 		delete(c.entries, did)
 	}
 }
 
-// forgetBefore drops an answer that was given before a moment, and reports whether there was one.
-func (c *cache) forgetBefore(did string, moment time.Time) bool {
+// dropBefore drops an answer that is older than limit, and reports whether there was one.
+func (c *cache) dropBefore(did string, limit time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	entry := c.entries[did]
-	if entry == nil || entry.weight == 0 || !entry.answered.Before(moment) {
-		return false
+	entry, ok := c.entries[did]
+	if ok = ok && entry.answered.Before(limit); ok {
+		c.drop(did)
 	}
-	c.drop(did)
-	return true
+	return ok
 }
 
 // weight estimates the bytes that a cached answer holds on to.

@@ -12,9 +12,9 @@ import (
 
 // Resolver finds the document of a DID. One that wraps another passes both methods on.
 type Resolver interface {
-	// Resolve returns a document whose id is that DID, but [Document.Check] has yet to be called. [ErrNotFound] means
-	// that there is no such DID, and [ErrBadDocument] that its host answered with something else; any
-	// other error means that nobody could be asked.
+	// Resolve returns a document whose id is that DID; the caller must still call [Document.Check].
+	// [ErrNotFound] means that there is no such DID, and [ErrBadDocument] that its host served something
+	// else. Any other error means that it could not be fetched, and is [ErrTemporary] if a retry may help.
 	Resolve(ctx context.Context, did string) (*Document, error)
 	// Invalidate says that a document seems out of date, as when a signature fails because the key
 	// was replaced (P2 §9.5). It reports whether the next Resolve may give another.
@@ -26,6 +26,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrBadDocument means that what a DID's host serves is not a valid document of that DID.
 	ErrBadDocument = errors.New("not the document of this DID")
+	// ErrTemporary means that a look-up failed, and may succeed if it is retried.
+	ErrTemporary = errors.New("temporary failure")
 	// ErrDeactivated means that a DID, or one of its keys, can authenticate nothing new.
 	ErrDeactivated = errors.New("the DID is deactivated")
 )

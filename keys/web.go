@@ -88,7 +88,7 @@ func (r *WebResolver) Resolve(ctx context.Context, did string) (*Document, error
 
 // Invalidate implements [Resolver]. A recent answer is kept, so that forged messages cannot cause a fetch each.
 func (r *WebResolver) Invalidate(did string) bool {
-	return r.fetched.forgetBefore(did, r.options.Now().Add(-FailureLifetime))
+	return r.fetched.dropBefore(did, r.options.Now().Add(-FailureLifetime))
 }
 
 func (r *WebResolver) lookUp(ctx context.Context, did string) (*Document, time.Duration, error) {
@@ -172,7 +172,21 @@ func (e statusError) Error() string {
 }
 
 func (e statusError) Is(target error) bool {
-	return target == ErrNotFound && (e.status == http.StatusNotFound || e.status == http.StatusGone)
+	switch e.status {
+	case http.StatusNotFound, http.StatusGone:
+		return target == ErrNotFound
+	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:
+		return target == ErrTemporary
+	}
+	return target == ErrTemporary && e.status >= http.StatusInternalServerError
+}
+
+// fetchError marks a network error as temporary, unless the transport knows that it is not.
+func fetchError(err error) error {
+	if failure, ok := errors.AsType[*transport.Error](err); ok && failure.Permanent {
+		return err
+	}
+	return kindError{ErrTemporary, err}
 }
 
 func (r *WebResolver) get(ctx context.Context, address string) (answer, error) {
@@ -183,9 +197,9 @@ func (r *WebResolver) get(ctx context.Context, address string) (answer, error) {
 	request.Header.Set("Accept", "application/json")
 	response, err := r.client.Do(request)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok && wrapped.Timeout() {
-		return answer{}, fmt.Errorf("%s gave no answer within %v", address, r.client.Timeout)
+		return answer{}, errorOf(ErrTemporary, "%s gave no answer within %v", address, r.client.Timeout)
 	} else if ok {
-		return answer{}, wrapped.Err
+		return answer{}, fetchError(wrapped.Err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -196,7 +210,7 @@ func (r *WebResolver) get(ctx context.Context, address string) (answer, error) {
 	if errors.Is(err, wire.ErrTooLong) {
 		return answer{}, errorOf(ErrBadDocument, "the answer of %s is %w", address, err)
 	} else if err != nil {
-		return answer{}, fmt.Errorf("reading %s: %w", address, err)
+		return answer{}, fetchError(fmt.Errorf("reading %s: %w", address, err))
 	}
 	return answer{address, response.Header, body}, nil
 }

@@ -71,7 +71,7 @@ func TestWhatAHostCanAnswer(t *testing.T) {
 	}{
 		{404, "", ErrNotFound, "answered 404 Not Found"},
 		{410, "", ErrNotFound, "answered 410"},
-		{503, "", nil, "answered 503"},
+		{503, "", ErrTemporary, "answered 503"},
 		{302, "", nil, "to /elsewhere; redirects are not followed"},
 		{200, "\n<html>", ErrBadDocument, "an HTML page"},
 		{200, `{"id":`, ErrBadDocument, "did.json:1:"},
@@ -156,7 +156,7 @@ func TestCacheStaysInItsBudget(t *testing.T) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if held := len(c.entries) * MaxDocumentBytes; held > cacheBudget || held < cacheBudget/4 || c.entries["199"] == nil {
+	if held := len(c.entries) * MaxDocumentBytes; held > cacheBudget || held < cacheBudget/4 || c.entries["199"].document == nil {
 		t.Errorf("%d entries", len(c.entries))
 	}
 }

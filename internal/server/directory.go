@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/home/atomicfile"
-	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -83,8 +81,15 @@ func (d *directory) hosted(ctx context.Context, did string) (*keys.Document, err
 }
 
 // errUnreadable replaces a cause that names a local path, because a peer will read it (P1 §10.4).
-var errUnreadable = errors.New(`the endpoint cannot read its copy of this document; ` +
-	`check "anpctl keys list" and the --did-doc files there`)
+var errUnreadable error = unreadableError{}
+
+type unreadableError struct{}
+
+func (unreadableError) Is(target error) bool { return target == keys.ErrTemporary }
+
+func (unreadableError) Error() string {
+	return `the endpoint cannot read its copy of this document; check "anpctl keys list" and the --did-doc files there`
+}
 
 // resolveHosted is hosted with errors that a peer may read.
 func (d *directory) resolveHosted(ctx context.Context, did string) (*keys.Document, error) {
@@ -102,27 +107,6 @@ func (d *directory) Resolve(ctx context.Context, did string) (*keys.Document, er
 		return d.elsewhere.Resolve(ctx, did)
 	}
 	return document, err
-}
-
-// hostStatus finds the HTTP status in a resolver's error, which has it only as text.
-var hostStatus = regexp.MustCompile(`^\S+ answered (\d{3})`)
-
-// isTransient reports whether a look-up that failed may succeed if it is simply tried again.
-func isTransient(did string, err error) bool {
-	if errors.Is(err, errUnreadable) {
-		return true
-	}
-	if errors.Is(err, keys.ErrNotFound) || errors.Is(err, keys.ErrBadDocument) || errors.Is(err, keys.ErrOffline) {
-		return false
-	}
-	if failure, ok := errors.AsType[*transport.Error](err); ok {
-		return !failure.Permanent
-	}
-	if status := hostStatus.FindStringSubmatch(err.Error()); status != nil {
-		return status[1] >= "500" || slices.Contains([]string{"408", "425", "429"}, status[1])
-	}
-	parsed, err := keys.ParseDID(did)
-	return err == nil && parsed.Host() != "" // a timeout, or an answer that was cut short
 }
 
 func (d *directory) Invalidate(did string) bool {

@@ -124,7 +124,7 @@ func (c credential) recheck(ctx context.Context, resolve resolveFunc) *hopFailur
 func (c credential) findKey(ctx context.Context, resolve resolveFunc) (*keys.PublicKey, *hopFailure) {
 	document, err := resolve(ctx, c.did())
 	if err != nil {
-		return nil, &hopFailure{name: "invalid_did", description: err.Error(), transient: isTransient(c.did(), err)}
+		return nil, &hopFailure{name: "invalid_did", description: err.Error(), transient: errors.Is(err, keys.ErrTemporary)}
 	}
 	key, err := keys.AuthenticationKey(ctx, keys.NewDocuments(document), c.keyID)
 	switch {

@@ -17,6 +17,7 @@ import (
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/keys"
 )
 
 const (
@@ -67,7 +68,7 @@ func (s *Server) judge(connection context.Context, caller string, message []byte
 		return s.handle(ctx, method, &profile.Call{Host: s.host, Caller: caller, Report: &report}, message)
 	case refusal.Rule == inspect.RuleUnresolved:
 		_, err := s.directory.Resolve(ctx, report.Signer) // the resolver remembers the failure
-		refusal.Retryable = err == nil || isTransient(report.Signer, err)
+		refusal.Retryable = err == nil || errors.Is(err, keys.ErrTemporary)
 	}
 	return refuse(&report, refusal)
 }
