@@ -8,6 +8,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/keys"
 )
 
 // The exit codes. An error that carries none exits with exitUsage.
@@ -76,7 +77,7 @@ func (a *app) exit(command *cobra.Command, err error) int {
 	if _, ok := errors.AsType[usageError](err); ok {
 		a.notef("Run '%s --help' for the flags and an example.", command.CommandPath())
 	}
-	if hasCode {
+	if hasCode && !errors.Is(err, keys.ErrCannotSign) { // a local fault, whichever layer met it
 		return coded.code
 	}
 	return exitUsage

@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -66,6 +67,9 @@ func (a *app) runSign(ctx context.Context, o *signOptions, files []string) error
 		signed, err := signOne(item.Text)
 		return outcome{a.formatMessage(signed), err}
 	}), func(item wire.Item, result outcome) error {
+		if errors.Is(result.err, keys.ErrCannotSign) {
+			return result.err
+		}
 		if result.err != nil {
 			s.fail(exitWrong)
 			s.complain(item, inspect.RefusalFinding(result.err))

@@ -14,6 +14,9 @@ import (
 	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
+// ErrCannotSign means that an identity's own document forbids signing, as when its key is revoked.
+var ErrCannotSign = errors.New("the identity cannot sign")
+
 // Identity is a DID with its document and the private keys that speak for it.
 type Identity struct {
 	Name     string
@@ -147,7 +150,7 @@ func (i *Identity) checkSigning(method *VerificationMethod, relationship string)
 		err = i.Document.deactivation()
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot sign: %w", i.Name, err)
+		return errorOf(ErrCannotSign, "%s cannot sign: %w", i.Name, err)
 	}
 	return nil
 }
