@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/keys"
 )
 
 // app is what every command gets from its surroundings.
@@ -25,11 +27,14 @@ type app struct {
 
 	json         bool
 	identityName string // as given with -i
+
+	store func() (*keys.Store, error) // the identities of this home, opened once
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer, getenv func(string) string) *app {
 	a := &app{stdin: stdin, stdout: newOutput(stdout, getenv), stderr: newOutput(stderr, getenv), getenv: getenv}
 	a.stdout.beside = a.stderr
+	a.store = sync.OnceValues(a.openStore)
 	return a
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-// store opens the identities of this home.
-func (a *app) store() (*keys.Store, error) {
+// openStore opens the identities of this home.
+func (a *app) openStore() (*keys.Store, error) {
 	home, err := a.home()
 	if err != nil {
 		return nil, err

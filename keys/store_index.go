@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ type storeIndex struct {
 	expires time.Time // if not zero, when to scan again even if the stamp is the same
 	folders uint32    // the sum of the checksums of the folders' names
 	oldest  string
-	lines   string // each identity's [record.line], sorted
+	lines   []byte // each identity's [record.line], sorted
 	err     error  // what could not be read
 
 	documents, identities sync.Map // by DID: those read so far
@@ -61,22 +62,24 @@ func didIndexKey(text string) string {
 
 func (r record) line() string { return didIndexKey(r.DID) + " " + filepath.Base(r.folder) + "\n" }
 
-// search returns the lines from the first one that does not sort before key.
-func (x *storeIndex) search(key string) string {
-	return x.lines[sort.Search(len(x.lines), func(i int) bool {
-		return x.lines[strings.LastIndexByte(x.lines[:i], '\n')+1:] >= key
-	}):]
+// search returns the offset of the first line that does not sort before key.
+func (x *storeIndex) search(key string) int {
+	return sort.Search(len(x.lines), func(i int) bool {
+		return bytes.Compare(x.lines[bytes.LastIndexByte(x.lines[:i], '\n')+1:], []byte(key)) >= 0
+	})
 }
 
-func (x *storeIndex) has(r record) bool { return strings.HasPrefix(x.search(r.line()), r.line()) }
+func (x *storeIndex) has(r record) bool {
+	return bytes.HasPrefix(x.lines[x.search(r.line()):], []byte(r.line()))
+}
 
 // records reads the identities under a key, oldest first. The index only proposes them: match decides.
 func (s *Store) records(x *storeIndex, key string, match func(record) bool) (found []record) {
-	for line := range strings.Lines(x.search(key)) {
-		if !strings.HasPrefix(line, key) {
+	for line := range bytes.Lines(x.lines[x.search(key):]) {
+		if !bytes.HasPrefix(line, []byte(key)) {
 			break
 		}
-		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		_, name, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
 		if r, err := readRecord(filepath.Join(s.folder, name)); err == nil && match(r) {
 			found = append(found, r)
 		}
@@ -118,27 +121,36 @@ func (s *Store) cached() *storeIndex {
 		return x
 	}
 	text, _ := os.ReadFile(s.home.IdentityIndex())
-	sum, rest, _ := strings.Cut(string(text), "\n")
-	header, lines, _ := strings.Cut(rest, "\n")
-	x := &storeIndex{lines: lines}
-	_, err := fmt.Sscanf(header, indexHeader, &x.stamp.modified, &x.stamp.changed, &x.folders, &x.oldest)
-	if err != nil || x.stamp != now || sum != indexKey(rest) {
+	header, lines, _ := bytes.Cut(text, []byte("\n"))
+	x, sum := &storeIndex{lines: lines}, uint32(0)
+	_, err := fmt.Sscanf(string(header), indexHeader, &x.stamp.modified, &x.stamp.changed, &x.folders, &x.oldest, &sum)
+	if err != nil || x.stamp != now || sum != x.checksum() {
 		return nil
 	}
 	s.index.Store(x)
 	return x
 }
 
-const indexHeader = "v1 %d %d %d %s"
+const indexHeader = "v1 %d %d %d %s %d"
+
+func (x *storeIndex) checksum() uint32 {
+	return crc32.Update(checksum(fmt.Sprint(x.stamp, x.folders, x.oldest)), crc32.IEEETable, x.lines)
+}
 
 // save needs no lock or sync, and may fail: a torn file fails its checksum, and the store is scanned again.
 func (s *Store) save(x *storeIndex) {
-	if strings.Count(x.lines, "\n") < minIndexed {
+	if bytes.Count(x.lines, []byte("\n")) < minIndexed {
 		return
 	}
-	text := fmt.Sprintf(indexHeader, x.stamp.modified, x.stamp.changed, x.folders, x.oldest) + "\n" + x.lines
-	_ = os.MkdirAll(filepath.Dir(s.home.IdentityIndex()), 0o700)
-	_ = os.WriteFile(s.home.IdentityIndex(), []byte(indexKey(text)+"\n"+text), 0o600)
+	path := s.home.IdentityIndex()
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	// Truncating to zero first would make ext4 write the file to disk at once.
+	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+		defer file.Close()
+		n, _ := fmt.Fprintf(file, indexHeader+"\n", x.stamp.modified, x.stamp.changed, x.folders, x.oldest, x.checksum())
+		_, _ = file.Write(x.lines)
+		_ = file.Truncate(int64(n + len(x.lines)))
+	}
 }
 
 // scan builds the index from every identity's record, and returns those too, oldest first.
@@ -163,7 +175,7 @@ func (s *Store) scan() (*storeIndex, []record) {
 	}
 	slices.SortFunc(records, byAge)
 	slices.Sort(lines)
-	if x.lines = strings.Join(lines, ""); len(records) > 0 {
+	if x.lines = []byte(strings.Join(lines, "")); len(records) > 0 {
 		x.oldest = records[0].Name
 	}
 	switch {
@@ -203,8 +215,8 @@ func (s *Store) extend(before *storeIndex, written record, added bool) {
 		x.folders += checksum(filepath.Base(written.folder))
 	}
 	if !x.has(written) {
-		rest := x.search(written.line())
-		x.lines = x.lines[:len(x.lines)-len(rest)] + written.line() + rest
+		at := x.search(written.line())
+		x.lines = slices.Concat(x.lines[:at], []byte(written.line()), x.lines[at:])
 	}
 	oldest, err := readRecord(s.Folder(x.oldest))
 	if err != nil || before.err != nil || byAge(written, oldest) < 0 || x.stamp.coarse() || x.stamp.ambiguous() {
