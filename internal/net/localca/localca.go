@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/home"
+	"github.com/anpctl/anpctl/internal/home/atomicfile"
 )
 
 const (
@@ -52,7 +53,7 @@ func Ensure(home string) (*CA, error) {
 	return &CA{pair}, nil
 }
 
-// create fills a temporary folder and renames it, so that key and certificate appear together or not at all.
+// create writes the key and the certificate together or not at all.
 func create(dir string) error {
 	key, der, err := issue(&x509.Certificate{
 		// Two homes' CAs must differ in name, or a client that trusts both may try the wrong one.
@@ -79,31 +80,17 @@ func create(dir string) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
-	temporary, err := os.MkdirTemp(filepath.Dir(dir), ".ca-")
-	if err != nil {
+	err = atomicfile.CreateFolder(dir, map[string][]byte{
+		keyName:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
+		certName: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
+	})
+	if errors.Is(err, fs.ErrExist) {
+		return nil // another process was first
+	} else if err != nil {
 		return err
 	}
-	defer os.RemoveAll(temporary) //nolint:errcheck // after the rename there is nothing to remove
-	if err := errors.Join(
-		writePEM(filepath.Join(temporary, keyName), "PRIVATE KEY", keyDER, 0o600),
-		writePEM(filepath.Join(temporary, certName), "CERTIFICATE", der, 0o644),
-	); err != nil {
-		return err
-	}
-	if err := os.Rename(temporary, dir); err != nil {
-		if _, statErr := os.Stat(dir); statErr != nil { // otherwise another process was first
-			return err
-		}
-	}
+	_ = os.Chmod(filepath.Join(dir, certName), 0o644) // for an agent in a container; not every file system has modes
 	return nil
-}
-
-func writePEM(path, label string, der []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	return errors.Join(pem.Encode(file, &pem.Block{Type: label, Bytes: der}), file.Sync(), file.Close())
 }
 
 // issue makes a key and its certificate, which is self-signed if there is no issuer.
