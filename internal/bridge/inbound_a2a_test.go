@@ -128,3 +128,15 @@ func TestTodaysA2AErrors(t *testing.T) {
 	}
 	wantIn(t, b.rpc("/a2a", "SendStreamingMessage", `{"message":{}}`).body, "data: {", "-32004")
 }
+
+func TestA2AHasNoPushNotificationsOrExtendedCard(t *testing.T) {
+	t.Parallel()
+	b := start(t, nodes{"orders": actionNode(t, "run")})
+	for method, code := range map[string]string{
+		"CreateTaskPushNotificationConfig": "-32003", "GetTaskPushNotificationConfig": "-32003",
+		"ListTaskPushNotificationConfigs": "-32003", "DeleteTaskPushNotificationConfig": "-32003",
+		"tasks/pushNotificationConfig/get": "-32003", "GetExtendedAgentCard": "-32007",
+	} {
+		b.rpc("/a2a", method, `{"id":"1","taskId":"1","url":"https://localhost/"}`).want(200, "/error/code", code)
+	}
+}
