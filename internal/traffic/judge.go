@@ -83,7 +83,8 @@ func NewJudge(config Config, sink Sink) *Judge {
 	j.session.OnUnanswered = func(number int, f inspect.Finding) { sink.Unanswered(number, maskFinding(f)) }
 	j.session.Replays.Limit = maxNonces
 	j.lookups = lookups{
-		queues: map[string]*hostQueue{}, freed: sync.NewCond(&j.mu), slots: make(chan struct{}, maxLookups),
+		queues: map[string]*hostQueue{}, waiting: map[string]int{},
+		freed: sync.NewCond(&j.mu), slots: make(chan struct{}, maxLookups),
 	}
 	options := inspect.Options{Resolver: j.fetched, Lint: true, AtCreated: config.AtCreated}
 	if config.InOrder {

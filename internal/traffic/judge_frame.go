@@ -20,8 +20,9 @@ type job struct {
 	// needs is a DID whose document had not been fetched when the report was made.
 	needs string
 	// across holds the findings of the rules across frames, while the job waits.
-	across []inspect.Finding
-	rounds int
+	across    []inspect.Finding
+	rounds    int
+	queuedFor string // a DID
 }
 
 // begin checks frames as they travelled. Their reports are masked on the way to the sink.

@@ -49,6 +49,43 @@ func TestSlowHostDelaysOnlyItsOwnVerdicts(t *testing.T) {
 	}
 }
 
+// stalledDID is a resolver that never answers for one DID.
+type stalledDID struct {
+	*keys.Documents
+	did string
+}
+
+func (s stalledDID) Resolve(ctx context.Context, did string) (*keys.Document, error) {
+	if did == s.did {
+		<-ctx.Done()
+	}
+	return s.Documents.Resolve(ctx, did)
+}
+
+func TestAKnownSignerDoesNotWaitForAnotherOnItsHost(t *testing.T) {
+	known, stalled := identityAt("known", "one.example"), identityAt("stalled", "one.example")
+	ctx, leave := context.WithCancel(t.Context())
+	settled := make(chan struct{})
+	log, wait := start(ctx, Config{Resolver: stalledDID{keys.NewDocuments(known.Document), stalled.DID}, Live: true},
+		func(_ context.Context, feed Feed) error {
+			feed.Frame(signedBy(known, 1, ""))
+			<-settled
+			feed.Frame(signedBy(stalled, 2, ""))
+			feed.Frame(signedBy(known, 3, ""))
+			return nil
+		})
+	await(log, func(v View) bool { return v.Len() == 1 && v.Stats().Pending == 0 })
+	close(settled)
+	await(log, func(v View) bool { return v.Len() == 3 })
+	if e := shown(log)[2]; e.Pending || e.Report.Verdict != inspect.Verified {
+		t.Errorf("pending %v, verdict %q", e.Pending, e.Report.Verdict)
+	}
+	leave()
+	if err := wait(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestLookupsAreBounded(t *testing.T) {
 	signer := identityAt("a", "signer.example")
 	frame := signedBy(signer, 1, "")

@@ -22,6 +22,7 @@ const (
 // so a slow one delays no other.
 type lookups struct {
 	queues  map[string]*hostQueue
+	waiting map[string]int // the number of queued jobs, by DID
 	bytes   int
 	freed   *sync.Cond
 	slots   chan struct{} // a value for each look-up in progress
@@ -42,21 +43,20 @@ func hostOf(did string) string {
 }
 
 // wait queues a job if it has to wait, and reports whether it did. A signed request also waits
-// behind its host's earlier ones, which decides which of two is the replay. When the queues are
+// behind its signer's earlier ones, which decides which of two is the replay. When the queues are
 // full, a file is paused, and a live frame keeps the verdict that it has.
 func (j *Judge) wait(ctx context.Context, job *job) bool {
 	l := &j.lookups
 	for {
-		did, signer := job.needs, job.report.Signer
-		isSignedRequest := signer != "" && job.report.Summary.Kind == inspect.Request
-		if len(l.queues) > 0 && isSignedRequest && l.queues[hostOf(signer)] != nil {
+		did := job.needs
+		if signer := job.report.Signer; job.report.Summary.Kind == inspect.Request && l.waiting[signer] > 0 {
 			did = signer
 		}
 		if did == "" {
 			return false
 		}
 		if q := l.queues[hostOf(did)]; l.bytes < maxWaitingBytes && (q == nil || q.bytes < maxWaitingPerHost) {
-			j.enqueue(ctx, hostOf(did), job)
+			j.enqueue(ctx, did, job)
 			return true
 		}
 		if j.config.Live || ctx.Err() != nil {
@@ -71,8 +71,10 @@ func (job *job) weight() int {
 	return overhead + len(job.entry.judged())
 }
 
-func (j *Judge) enqueue(ctx context.Context, host string, job *job) {
-	l := &j.lookups
+func (j *Judge) enqueue(ctx context.Context, did string, job *job) {
+	l, host := &j.lookups, hostOf(did)
+	job.queuedFor = did
+	l.waiting[did]++
 	q := l.queues[host]
 	if q == nil {
 		q = new(hostQueue)
@@ -102,10 +104,13 @@ func (j *Judge) drain(ctx context.Context, host string, q *hostQueue) {
 			l.freed.Broadcast()
 			for _, job := range jobs {
 				q.bytes, l.bytes = q.bytes-job.weight(), l.bytes-job.weight()
+				if l.waiting[job.queuedFor]--; l.waiting[job.queuedFor] == 0 {
+					delete(l.waiting, job.queuedFor)
+				}
 			}
 			for _, job := range jobs {
 				if job.rounds++; job.needs != "" && job.rounds < maxRounds {
-					j.enqueue(ctx, hostOf(job.needs), job)
+					j.enqueue(ctx, job.needs, job)
 				} else {
 					j.settle(job)
 				}
