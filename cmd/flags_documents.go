@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/internal/agent"
+	"github.com/anpctl/anpctl/internal/identity/examine"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -44,7 +45,8 @@ func (a *app) directory(d *documentFlags, t *transportFlags) (*agent.Directory, 
 // lookupExit returns the exit code for an error about somebody's DID or handle.
 func lookupExit(err error) int {
 	for _, judged := range []error{
-		keys.ErrBadDocument, keys.ErrFingerprint, keys.ErrDocumentProof, keys.ErrDeactivated, keys.ErrHandleBinding, keys.ErrTransition,
+		keys.ErrBadDocument, keys.ErrFingerprint, keys.ErrDocumentProof, keys.ErrDeactivated,
+		keys.ErrHandleBinding, examine.ErrTransition,
 	} {
 		if errors.Is(err, judged) {
 			return exitWrong

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/identity/export"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -77,7 +78,7 @@ func (a *app) exportFiles(identity *keys.Identity, folder string, encode func(*k
 	if folder == "" {
 		return usagef("the folder's name is empty")
 	}
-	files, err := identity.Export(folder, encode)
+	files, err := export.Identity(identity, folder, encode)
 	if err == nil && a.json {
 		return a.printJSON(exportLine{Name: identity.Name, DID: identity.DID, KeyID: identity.KeyID, Files: files})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/internal/agent"
+	"github.com/anpctl/anpctl/internal/identity/export"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -66,7 +67,7 @@ func (a *app) publish(o keysPublishOptions, root string, names []string) error {
 	if len(documents) == 0 {
 		return errors.New(`no did:wba or did:web identity is there to publish; "anpctl keys list" shows what this home has`)
 	}
-	published, err := keys.Publish(root, o.force, documents...)
+	published, err := export.Publish(root, o.force, documents...)
 	for _, entry := range published {
 		if !a.json {
 			fmt.Fprintln(a.stdout, safetext.Escape(entry.File))

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/identity/examine"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -44,14 +45,14 @@ is 1 if a check fails, and 4 if there is no document.`,
 
 // resolveLine is what resolve prints under --json.
 type resolveLine struct {
-	OK         bool               `json:"ok"`
-	DID        string             `json:"did,omitempty"`
-	Handle     string             `json:"handle,omitempty"`
-	Binding    keys.HandleBinding `json:"handle_binding,omitempty"`
-	Source     string             `json:"source,omitempty"`
-	Steps      []keys.Step        `json:"steps"`
-	Successors []keys.Transition  `json:"successors,omitempty"`
-	Document   jsontext.Value     `json:"document,omitzero"`
+	OK         bool                 `json:"ok"`
+	DID        string               `json:"did,omitempty"`
+	Handle     string               `json:"handle,omitempty"`
+	Binding    string               `json:"handle_binding,omitempty"`
+	Source     string               `json:"source,omitempty"`
+	Steps      []examine.Step       `json:"steps"`
+	Successors []examine.Transition `json:"successors,omitempty"`
+	Document   jsontext.Value       `json:"document,omitzero"`
 }
 
 func (a *app) resolve(ctx context.Context, o *resolveOptions, target string) error {
@@ -65,14 +66,14 @@ func (a *app) resolve(ctx context.Context, o *resolveOptions, target string) err
 		return err
 	}
 	var (
-		e    keys.Examination
+		e    examine.Examination
 		line resolveLine
 	)
 	a.stderr.progress("resolving")
 	if name.Handle != nil {
-		e, line.Handle = resolver.ExamineHandle(ctx, *name.Handle), name.Handle.String()
+		e, line.Handle = examine.Handle(ctx, resolver.WebResolver, *name.Handle), name.Handle.String()
 	} else {
-		e = resolver.Examine(ctx, name.DID)
+		e = examine.DID(ctx, resolver.WebResolver, name.DID)
 	}
 	if a.json {
 		line.OK, line.DID, line.Binding, line.Steps, line.Successors = e.Err == nil, e.DID, e.Binding, e.Steps, e.Successors
@@ -89,19 +90,19 @@ func (a *app) resolve(ctx context.Context, o *resolveOptions, target string) err
 	return exitWith(lookupExit(e.Err))
 }
 
-func (a *app) showExamination(e keys.Examination) error {
+func (a *app) showExamination(e examine.Examination) error {
 	// A person may want to read a document that failed; the next command in a pipe must not get it.
 	if e.Document != nil && (e.Err == nil || a.stdout.terminal) {
 		if err := a.printMessage(e.Document.Raw); err != nil {
 			return err
 		}
 	}
-	paint := map[keys.Outcome]func(string) string{keys.Passed: a.stderr.Good, keys.Warning: a.stderr.Warn, keys.Failed: a.stderr.Bad}
+	paint := map[examine.Outcome]func(string) string{examine.Passed: a.stderr.Good, examine.Warning: a.stderr.Warn, examine.Failed: a.stderr.Bad}
 	for _, step := range e.Steps {
 		// Long lines are left to the terminal, so that a DID can be copied whole.
 		fmt.Fprintf(a.stderr, "%s %s %s\n", paint[step.Outcome](fmt.Sprintf("%-7s", step.Outcome)), a.stderr.Bold(fmt.Sprintf("%-9s", step.Name)), step.Detail)
 	}
-	if e.Err != nil && e.Steps[len(e.Steps)-1].Outcome != keys.Failed {
+	if e.Err != nil && e.Steps[len(e.Steps)-1].Outcome != examine.Failed {
 		return exitError{lookupExit(e.Err), errors.New("the document fails a check above")}
 	}
 	return nil

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/anpctl/anpctl/internal/text/errkind"
 )
 
 // cacheBudget bounds a cache's memory, roughly. It holds some 10,000 ordinary documents.
@@ -34,13 +36,13 @@ func (c *cache) get(ctx context.Context, did string, now time.Time, find lookup)
 		return entry.document, entry.err
 	}
 	if err := ctx.Err(); err != nil {
-		return nil, kindError{ErrTemporary, err}
+		return nil, errkind.Wrap(ErrTemporary, err)
 	}
 	select {
 	case result := <-c.running.DoChan(did, func() (any, error) { return c.fill(context.WithoutCancel(ctx), did, now, find) }):
 		return result.Val.(*Document), result.Err
 	case <-ctx.Done():
-		return nil, kindError{ErrTemporary, ctx.Err()}
+		return nil, errkind.Wrap(ErrTemporary, ctx.Err())
 	}
 }
 

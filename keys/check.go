@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/sign"
@@ -20,8 +21,6 @@ var (
 	ErrDocumentProof = errors.New("the document's proof does not hold")
 	// ErrNoProof means that a document has no proof of its own.
 	ErrNoProof = errors.New("the document has no proof")
-
-	errUnknownSuite = errors.New("a kind of proof that cannot be checked")
 )
 
 // ProofForm is one of the incompatible ways in which documents write their own proof.
@@ -31,7 +30,7 @@ type ProofForm string
 const (
 	FormSDK       ProofForm = "sdk"       // base64url, as the official SDKs write and read it
 	FormW3C       ProofForm = "w3c"       // multibase, with the document's @context among the signed options
-	FormMultibase ProofForm = "multibase" // multibase without that @context, like an object proof
+	formMultibase ProofForm = "multibase" // multibase without that @context, like an object proof
 )
 
 const (
@@ -53,14 +52,14 @@ const (
 func (d *Document) Check() error { return d.check() }
 
 // CheckProof checks the document's own proof in any form, also where none is required. The error
-// is [ErrNoProof] or [ErrDocumentProof]. The signature is checked once, and its key's "revoked" and
-// "expires" dates are compared with the clock on each call.
+// is [ErrNoProof] or [ErrDocumentProof], and also [errors.ErrUnsupported] for an unknown suite.
+// The signature is checked once, and its key's dates on each call.
 func (d *Document) CheckProof() error {
 	proof := d.proof()
 	if proof.err != nil {
 		return proof.err
 	}
-	if err := d.checkDates(proof.method, time.Now()); err != nil {
+	if err := d.CheckDates(proof.method, time.Now()); err != nil {
 		return fmt.Errorf("%w: %w", ErrDocumentProof, err)
 	}
 	return nil
@@ -94,21 +93,23 @@ func (d *Document) verifyBinding() error {
 	unsigned, retired := errors.Is(proof.err, ErrNoProof), d.Deactivated && kind == Ed25519
 	switch {
 	case bound == nil:
-		return errorOf(ErrFingerprint, "none of the document's %s keys has the fingerprint that ends its DID%s", kind, d.unusableKey())
+		return errkind.Errorf(ErrFingerprint, "none of the document's %s keys has the fingerprint that ends its DID%s", kind, d.unusableKey())
 	case !bound.Authentication && !retired:
-		return errorOf(ErrFingerprint, "the key with the DID's fingerprint, %s, is not listed under authentication", d.label(bound))
+		return errkind.Errorf(ErrFingerprint, "the key with the DID's fingerprint, %s, is not listed under authentication", d.label(bound))
 	case unsigned && (retired || kind == Secp256k1):
 		return nil
 	case unsigned:
-		return errorOf(ErrDocumentProof, "the document has no proof, and an e1_ DID requires one")
+		return errkind.Errorf(ErrDocumentProof, "the document has no proof, and an e1_ DID requires one")
 	case proof.method == nil || retired:
 		return proof.err
 	}
-	return errorOf(ErrFingerprint, "the document's proof names %s, but the key with the DID's fingerprint is %s", d.label(proof.method), d.label(bound))
+	return errkind.Errorf(ErrFingerprint, "the document's proof names %s, but the key with the DID's fingerprint is %s", d.label(proof.method), d.label(bound))
 }
 
-// boundMethod returns the method with the DID's fingerprint, or nil. Of several, it prefers
+// BoundMethod returns the method with the DID's fingerprint, or nil. Of several, it prefers
 // the one that signed the document, and then one under authentication.
+func (d *Document) BoundMethod() *VerificationMethod { return d.bound() }
+
 func (d *Document) boundMethod() (bound *VerificationMethod) {
 	if kind, _ := d.did.Binding(); kind == "" {
 		return nil
@@ -130,7 +131,7 @@ func (d *Document) verifyDIDKey() error {
 	own := d.did.key()
 	for i, method := range d.Methods {
 		if (method.Authentication || method.Assertion) && !own.Equal(method.Key) {
-			return errorOf(ErrFingerprint, "%s is not the key that the did:key spells", d.label(&d.Methods[i]))
+			return errkind.Errorf(ErrFingerprint, "%s is not the key that the did:key spells", d.label(&d.Methods[i]))
 		}
 	}
 	return nil
@@ -158,7 +159,6 @@ type checkedProof struct {
 	method *VerificationMethod // the one that the proof names, even if the proof fails
 	form   ProofForm
 	err    error
-	reason error // err without its opening words
 }
 
 func (d *Document) verifyProof() checkedProof {
@@ -174,7 +174,7 @@ func (d *Document) verifyProof() checkedProof {
 		checked.form, err = verifyProofValue(root, checked.method.Key)
 	}
 	if err != nil {
-		checked.err, checked.reason = fmt.Errorf("%w: %w", ErrDocumentProof, err), err
+		checked.err = fmt.Errorf("%w: %w", ErrDocumentProof, err)
 	}
 	return checked
 }
@@ -190,7 +190,7 @@ func (d *Document) checkProofOptions(proof wire.Value, method *VerificationMetho
 	case legacy:
 		kind = Secp256k1
 	case !proof.Get("type").Is(sign.ProofType):
-		return errorOf(errUnknownSuite, "its type is %s, not %s", safetext.Quote(proof.Get("type").Text()), sign.ProofType)
+		return errkind.Errorf(errors.ErrUnsupported, "its type is %s, not %s", safetext.Quote(proof.Get("type").Text()), sign.ProofType)
 	case suite.Is(sign.Cryptosuite):
 		kind = Ed25519
 	case suite.Is(suiteSecp256k1):
@@ -198,7 +198,7 @@ func (d *Document) checkProofOptions(proof wire.Value, method *VerificationMetho
 	case suite.Is("ecdsa-jcs-2019"):
 		kind = P256
 	default:
-		return errorOf(errUnknownSuite, "its cryptosuite %s is not known", safetext.Quote(suite.Text()))
+		return errkind.Errorf(errors.ErrUnsupported, "its cryptosuite %s is not known", safetext.Quote(suite.Text()))
 	}
 	switch {
 	case !purpose.Is(sign.ProofPurpose) && (!legacy || !purpose.Is("authentication")):
@@ -249,7 +249,7 @@ func verifyProofValue(root wire.Value, key *PublicKey) (ProofForm, error) {
 			return FormW3C, nil
 		}
 	case signs(multibase, ofDocument, ofProof):
-		return FormMultibase, nil
+		return formMultibase, nil
 	case signs(multibase, ofDocument, ofDocument):
 		return FormW3C, nil
 	}

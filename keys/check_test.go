@@ -109,7 +109,7 @@ func TestProofForms(t *testing.T) {
 		document *Document
 		want     ProofForm
 	}{
-		"bare multibase":                  {withProofMember(sdk.Document, wire.SetText("proofValue", "z"+base58.Encode(signature))), FormMultibase},
+		"bare multibase":                  {withProofMember(sdk.Document, wire.SetText("proofValue", "z"+base58.Encode(signature))), formMultibase},
 		"context signed, but not written": {withProofMember(w3c, wire.Drop("@context")), FormW3C},
 		"context appended":                {edited(w3c, set("@context", context+`,"https://example.com/v1"]`)), FormW3C},
 		"context replaced":                {edited(w3c, set("@context", `["https://example.com/v1"]`)), ""},

@@ -8,17 +8,15 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
 // MaxDocumentBytes is the limit on a DID document.
 const MaxDocumentBytes = 1 << 20
 
-// The service types of ANP.
-const (
-	MessageService = "ANPMessageService"
-	HandleService  = "ANPHandleService"
-)
+// MessageService is the type of the service that receives a DID's messages.
+const MessageService = "ANPMessageService"
 
 // Document is a DID document, as [ParseDocument] read it. It is safe for concurrent use, and must not be changed.
 type Document struct {
@@ -28,7 +26,7 @@ type Document struct {
 	Services    []Service
 	Devices     []Device
 	Deactivated bool
-	Successor   string // successorDid: a hint until [WebResolver.Examine] has checked it
+	Successor   string // successorDid: an unchecked hint
 	Source      string // the URL or file that it was read from, if any
 
 	did     DID
@@ -53,21 +51,6 @@ type VerificationMethod struct {
 	KeyAgreement   bool
 
 	revoked, expires keyEnd
-}
-
-// relationships names the relationships that list the method.
-func (m *VerificationMethod) relationships() []string {
-	var names []string
-	if m.Authentication {
-		names = append(names, "authentication")
-	}
-	if m.Assertion {
-		names = append(names, "assertionMethod")
-	}
-	if m.KeyAgreement {
-		names = append(names, "keyAgreement")
-	}
-	return names
 }
 
 // Service is an entry of a document's service list. Its profiles are only hints.
@@ -235,7 +218,7 @@ func (d *Document) addMethod(value wire.Value) {
 	}
 	method.revoked, method.expires = method.revoked.earlier(revoked), method.expires.earlier(expires)
 	if err := cmp.Or(revokedErr, expiresErr); err != nil && d.invalid == nil {
-		d.invalid = errorOf(ErrBadDocument, "the key %s cannot be trusted: %w", d.label(method), err)
+		d.invalid = errkind.Errorf(ErrBadDocument, "the key %s cannot be trusted: %w", d.label(method), err)
 	}
 }
 

@@ -146,7 +146,8 @@ func TestLoadDocuments(t *testing.T) {
 	_, err = LoadDocuments(other)
 	wantError(t, err, nil, "package.json: this is not a DID document")
 
-	must(Publish(folder, false, alice))
+	must(0, os.Mkdir(filepath.Join(folder, "alice"), 0o700))
+	write("alice/did.json", alice.Raw)
 	write("copy.json", append([]byte("\uFEFF"), alice.Raw...))
 	documents := must(LoadDocuments(folder))
 	if got := must(documents.Resolve(t.Context(), alice.ID)); got.Check() != nil || len(documents.All()) != 1 {
@@ -179,8 +180,8 @@ func FuzzParseDocument(f *testing.F) {
 				t.Fatalf("method %+v", method)
 			}
 		}
-		e := NewWebResolver(ResolverOptions{Given: NewDocuments(d), Offline: true}).Examine(t.Context(), d.DID())
-		if d.Check() != nil && e.Err == nil {
+		r := NewWebResolver(ResolverOptions{Given: NewDocuments(d), Offline: true})
+		if d.Check() != nil && Examine(t.Context(), r, d.DID()) == nil {
 			t.Fatalf("no step reports %v", d.Check())
 		}
 		if kind, _ := d.DID().Binding(); kind == Ed25519 && d.Check() == nil && !d.Deactivated && d.CheckProof() != nil {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -110,13 +111,18 @@ func (s *Documents) Resolve(ctx context.Context, did string) (*Document, error) 
 		return document, nil
 	}
 	if !strings.HasPrefix(did, didKeyPrefix) {
-		return nil, errorOf(ErrNotFound, "no document was given for %s%s", safetext.Clip(did, maxDID), portHint(did))
+		return nil, errkind.Errorf(ErrNotFound, "no document was given for %s%s", safetext.Clip(did, maxDID), portHint(did))
 	}
 	return s.didKeys.get(ctx, did, time.Now(), expandDIDKey)
 }
 
-// instead ends a sentence about a DID that is not in the set with the most similar one that is.
-func (s *Documents) instead(did string) string {
+// Hint returns a clause for an error about a DID that has no given document, naming the most similar
+// DID that has one. It returns "" if no document was given, or that of the DID was.
+func (r *WebResolver) Hint(did string) string {
+	s := r.options.Given
+	if s.byID[did] != nil {
+		return ""
+	}
 	var nearest string
 	best := -1
 	for id := range s.byID {
@@ -152,11 +158,11 @@ func (s *Documents) covers(did string) bool {
 func expandDIDKey(_ context.Context, text string) (*Document, time.Duration, error) {
 	did, err := ParseDID(text)
 	if err != nil {
-		return nil, 0, kindError{ErrNotFound, err}
+		return nil, 0, errkind.Wrap(ErrNotFound, err)
 	}
 	document, err := keyDocument(did.key())
 	if err != nil {
-		return nil, 0, errorOf(ErrNotFound, "%s: %w", did, err)
+		return nil, 0, errkind.Errorf(ErrNotFound, "%s: %w", did, err)
 	}
 	return document, time.Hour, nil
 }

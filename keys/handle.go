@@ -8,11 +8,12 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// ErrHandleBinding means that a handle and a DID do not vouch for each other.
+// ErrHandleBinding means that a handle and a DID do not point to each other.
 var ErrHandleBinding = errors.New("the handle is not bound to the DID")
 
 // Handle is a name such as alice.example.com, which its domain maps to a DID.
@@ -48,18 +49,9 @@ func (h Handle) Domain() string { return h.domain }
 // URL returns where the handle is looked up.
 func (h Handle) URL() string { return "https://" + h.domain + "/.well-known/handle/" + h.local }
 
-// HandleBinding is how far a DID's document confirms a handle.
-type HandleBinding string
+const handleService = "ANPHandleService"
 
-// The outcomes of the reverse check. Only the first two vouch for the handle.
-const (
-	ExactHandle       HandleBinding = "exact-handle"       // the document names the handle's own URL
-	SameDomain        HandleBinding = "same-domain"        // all that is asked of a did:web
-	ProviderConfirmed HandleBinding = "provider-confirmed" // the domain knows the DID, under whichever handle
-	HandleUnverified  HandleBinding = "unverified"
-)
-
-// HandleRecord is a domain's word that an active handle stands for a DID.
+// HandleRecord is a domain's statement that an active handle stands for a DID.
 type HandleRecord struct {
 	Handle     Handle
 	DID        DID
@@ -72,7 +64,7 @@ func (r *WebResolver) ResolveHandle(ctx context.Context, handle string) (*Docume
 	if err != nil {
 		return nil, err
 	}
-	record, err := r.lookUpHandle(ctx, parsed)
+	record, err := r.LookUpHandle(ctx, parsed)
 	if err != nil {
 		return nil, err
 	}
@@ -80,16 +72,16 @@ func (r *WebResolver) ResolveHandle(ctx context.Context, handle string) (*Docume
 	if err != nil {
 		return nil, err
 	}
-	if _, err := r.confirmHandle(ctx, record, document); err != nil {
+	if _, err := r.ConfirmHandle(ctx, record, document); err != nil {
 		return nil, err
 	}
 	return document, nil
 }
 
-// lookUpHandle asks a handle's domain for its DID. The answer must not be relied on before [WebResolver.confirmHandle].
-func (r *WebResolver) lookUpHandle(ctx context.Context, handle Handle) (HandleRecord, error) {
+// LookUpHandle asks a handle's domain for its DID. The answer must not be relied on before [WebResolver.ConfirmHandle].
+func (r *WebResolver) LookUpHandle(ctx context.Context, handle Handle) (HandleRecord, error) {
 	if r.options.Offline {
-		return HandleRecord{}, errorOf(ErrOffline, "the handle %s cannot be looked up when offline; give its DID", handle)
+		return HandleRecord{}, errkind.Errorf(ErrOffline, "the handle %s cannot be looked up when offline; give its DID", handle)
 	}
 	reply, err := r.getObject(ctx, handle.URL())
 	if status, ok := errors.AsType[statusError](err); ok {
@@ -108,7 +100,7 @@ func (r *WebResolver) lookUpHandle(ctx context.Context, handle Handle) (HandleRe
 		err = fmt.Errorf("it stands for %s, which is not on %s", did, handle.domain)
 	}
 	if err != nil {
-		return HandleRecord{}, errorOf(ErrHandleBinding, "the handle %s cannot be used: %w", handle, err)
+		return HandleRecord{}, errkind.Errorf(ErrHandleBinding, "the handle %s cannot be used: %w", handle, err)
 	}
 	return HandleRecord{handle, did, reply.Get("binding_generation").Text()}, nil
 }
@@ -125,16 +117,18 @@ func explainHandleStatus(handle Handle, err statusError) error {
 	return err
 }
 
-// confirmHandle is the reverse check: whether the document of a handle's DID, which the caller has
+// ConfirmHandle is the reverse check: whether the document of a handle's DID, which the caller has
 // checked, points back at that handle. Unless it does, the error is [ErrHandleBinding], or says
-// why the handle service could not be asked.
-func (r *WebResolver) confirmHandle(ctx context.Context, record HandleRecord, document *Document) (HandleBinding, error) {
-	refuse := func(binding HandleBinding, reason string) (HandleBinding, error) {
-		return binding, errorOf(ErrHandleBinding, "the handle %s fails the reverse check: %s; if you trust it all the same, use the DID %s", record.Handle, reason, record.DID)
+// why the handle service could not be reached. The binding is "exact-handle" or "same-domain"
+// (for a did:web), or with an error "provider-confirmed" or "unverified".
+func (r *WebResolver) ConfirmHandle(ctx context.Context, record HandleRecord, document *Document) (binding string, err error) {
+	const unverified = "unverified"
+	refuse := func(binding, reason string) (string, error) {
+		return binding, errkind.Errorf(ErrHandleBinding, "the handle %s fails the reverse check: %s; if you trust it all the same, use the DID %s", record.Handle, reason, record.DID)
 	}
-	services := document.servicesOfType(HandleService)
+	services := document.servicesOfType(handleService)
 	if document.ID != record.DID.text || len(services) == 0 {
-		return refuse(HandleUnverified, "the DID's document has no "+HandleService)
+		return refuse(unverified, "the DID's document has no "+handleService)
 	}
 	var other *url.URL // the first service on the handle's domain that is not the handle's own URL
 	for _, service := range services {
@@ -142,27 +136,27 @@ func (r *WebResolver) confirmHandle(ctx context.Context, record HandleRecord, do
 		switch {
 		case err != nil || address.Scheme != "https" || address.User != nil || !strings.EqualFold(address.Hostname(), record.Handle.domain):
 		case "https://"+strings.TrimSuffix(strings.ToLower(address.Host), ":443")+address.RequestURI() == record.Handle.URL():
-			return ExactHandle, nil // the record is what that URL has just answered
+			return "exact-handle", nil // the record is what that URL has just answered
 		case other == nil:
 			other = address
 		}
 	}
 	switch {
 	case other == nil:
-		return refuse(HandleUnverified, fmt.Sprintf("the document's %s is not an https URL on %s", HandleService, record.Handle.domain))
+		return refuse(unverified, fmt.Sprintf("the document's %s is not an https URL on %s", handleService, record.Handle.domain))
 	case document.did.method == MethodWeb:
-		return SameDomain, nil
+		return "same-domain", nil
 	}
 	reply, err := r.getObject(ctx, other.String())
 	switch {
 	case errors.Is(err, ErrNotFound), errors.Is(err, ErrBadDocument):
-		return refuse(HandleUnverified, safetext.Clip(err.Error(), 400))
+		return refuse(unverified, safetext.Clip(err.Error(), 400))
 	case err != nil:
-		return HandleUnverified, fmt.Errorf("the reverse check of the handle %s got no answer: %w", record.Handle, err)
+		return unverified, fmt.Errorf("the reverse check of the handle %s got no answer: %w", record.Handle, err)
 	case reply.Get("confirmed").True() && reply.Get("did").Is(document.ID) && !reply.Get("handle").Exists():
-		return refuse(ProviderConfirmed, "the provider confirms the DID, but not that this handle is the DID's")
+		return refuse("provider-confirmed", "the provider confirms the DID, but not that this handle is the DID's")
 	}
-	return refuse(HandleUnverified, fmt.Sprintf("the document's %s is %s, not %s", HandleService, safetext.Clip(other.String(), 200), record.Handle.URL()))
+	return refuse(unverified, fmt.Sprintf("the document's %s is %s, not %s", handleService, safetext.Clip(other.String(), 200), record.Handle.URL()))
 }
 
 func (r *WebResolver) getObject(ctx context.Context, address string) (wire.Value, error) {
@@ -172,7 +166,7 @@ func (r *WebResolver) getObject(ctx context.Context, address string) (wire.Value
 	}
 	object, err := wire.ParseObject(answer.body)
 	if err != nil {
-		return wire.Value{}, kindError{ErrBadDocument, answer.notJSON(err)}
+		return wire.Value{}, errkind.Wrap(ErrBadDocument, answer.notJSON(err))
 	}
 	return object, nil
 }

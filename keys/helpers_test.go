@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"errors"
 	"strings"
@@ -55,4 +56,22 @@ func wantError(t *testing.T, err, kind error, text string) {
 	if err == nil || kind != nil && !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
 		t.Errorf("got error %v, want kind %v with %q", err, kind, text)
 	}
+}
+
+// Examine gives the verdict of "anpctl resolve". The external tests set it, because its package imports this one.
+var Examine func(context.Context, *WebResolver, DID) error
+
+// relationships names the relationships that list the method.
+func (m *VerificationMethod) relationships() []string {
+	var names []string
+	if m.Authentication {
+		names = append(names, "authentication")
+	}
+	if m.Assertion {
+		names = append(names, "assertionMethod")
+	}
+	if m.KeyAgreement {
+		names = append(names, "keyAgreement")
+	}
+	return names
 }

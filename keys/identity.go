@@ -11,6 +11,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/net/transport"
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
@@ -150,7 +151,7 @@ func (i *Identity) checkSigning(method *VerificationMethod, relationship string)
 		err = i.Document.deactivation()
 	}
 	if err != nil {
-		return errorOf(ErrCannotSign, "%s cannot sign: %w", i.Name, err)
+		return errkind.Errorf(ErrCannotSign, "%s cannot sign: %w", i.Name, err)
 	}
 	return nil
 }

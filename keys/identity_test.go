@@ -45,7 +45,7 @@ func TestBadSpecs(t *testing.T) {
 		"the service DID":       {ServiceDID: "example.com"},
 		"not wba, web or key":   {Method: "ion"},
 		"only a key":            {Method: MethodKey, Domain: "example.com"},
-		"not sdk or w3c":        {ProofForm: FormMultibase},
+		"not sdk or w3c":        {ProofForm: formMultibase},
 		"Ed25519 keys only":     {ProofForm: FormW3C, Type: Secp256k1},
 		"not P-256":             {Type: P256},
 		"lists no key under":    {Method: MethodKey, Type: X25519},

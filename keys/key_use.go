@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -53,18 +54,19 @@ func (d *Document) spreadRevocations() {
 	}
 }
 
-func (d *Document) checkDates(method *VerificationMethod, at time.Time) error {
+// CheckDates returns [ErrDeactivated] for a key that is past its "revoked" or "expires" date.
+func (d *Document) CheckDates(method *VerificationMethod, at time.Time) error {
 	if end := method.revoked.earlier(method.expires); end.passed(at) {
-		return errorOf(ErrDeactivated, "the key %s is past its %q date, %s", d.label(method), end.member, end.at.UTC().Format(time.RFC3339))
+		return errkind.Errorf(ErrDeactivated, "the key %s is past its %q date, %s", d.label(method), end.member, end.at.UTC().Format(time.RFC3339))
 	}
 	return nil
 }
 
-// checkBindingDates refuses the document of an e1_ or k1_ DID whose own key has ended, since
+// CheckBindingDates refuses the document of an e1_ or k1_ DID whose own key has ended, since
 // nothing else in it is tied to the DID but by that key.
-func (d *Document) checkBindingDates(at time.Time) error {
+func (d *Document) CheckBindingDates(at time.Time) error {
 	if bound := d.bound(); bound != nil {
-		if err := d.checkDates(bound, at); err != nil {
+		if err := d.CheckDates(bound, at); err != nil {
 			return fmt.Errorf("%w, and the DID is bound to that key", err)
 		}
 	}
@@ -85,11 +87,11 @@ func (d *Document) CheckKey(method *VerificationMethod, relationship string, at 
 		return fmt.Errorf("%s cannot be used: %w", d.label(method), method.KeyErr)
 	case kind != Secp256k1 || d.did.binds(method.Key):
 	case relationship == authentication: // K1 A.6
-		return errorOf(ErrFingerprint, "a k1_ DID authenticates with the key of its fingerprint, and %s is another", d.label(method))
+		return errkind.Errorf(ErrFingerprint, "a k1_ DID authenticates with the key of its fingerprint, and %s is another", d.label(method))
 	case d.proof().err != nil:
-		return errorOf(ErrFingerprint, "the key %s is not the one in the DID, and the document is unsigned, so its host could have added it", d.label(method))
+		return errkind.Errorf(ErrFingerprint, "the key %s is not the one in the DID, and the document is unsigned, so its host could have added it", d.label(method))
 	}
-	return cmp.Or(d.checkDates(method, at), d.checkBindingDates(at))
+	return cmp.Or(d.CheckDates(method, at), d.CheckBindingDates(at))
 }
 
 // The relationships under which a key signs.

@@ -43,7 +43,7 @@ func TestAmbiguousMembersAreRefusedByName(t *testing.T) {
 		r := NewWebResolver(ResolverOptions{Given: NewDocuments(tc.document), Offline: true})
 		_, err := AuthenticationKey(t.Context(), r, good.ID+"#a")
 		wantError(t, err, ErrBadDocument, tc.want)
-		wantError(t, r.Examine(t.Context(), good.did).Err, ErrBadDocument, tc.want)
+		wantError(t, Examine(t.Context(), r, good.did), ErrBadDocument, tc.want)
 		_, err = must(assemble("x", tc.document, []*PrivateKey{key})).Key.Sign(nil)
 		wantError(t, err, ErrBadDocument, tc.want)
 	}
@@ -81,7 +81,7 @@ func TestAKeyEndsAtItsDate(t *testing.T) {
 			}
 			r := NewWebResolver(ResolverOptions{Given: NewDocuments(tc.document)})
 			_, signErr := must(assemble("x", tc.document, []*PrivateKey{a})).Key.Sign(nil)
-			if err := r.Examine(t.Context(), tc.document.did).Err; (err != nil) != (tc.a != "" && tc.b != "") {
+			if err := Examine(t.Context(), r, tc.document.did); (err != nil) != (tc.a != "" && tc.b != "") {
 				t.Errorf("resolving: %v", err)
 			}
 			if (signErr != nil) != (tc.a != "" && name != "renewed") {
@@ -97,7 +97,7 @@ func TestAKeyEndsAtItsDate(t *testing.T) {
 		t.Error(err)
 	}
 	wantError(t, d.CheckKey(d.Method("#b"), authentication, end), ErrDeactivated, `"expires"`)
-	if got := d.untilNextExpiry(end.Add(-time.Minute), DocumentLifetime); got != time.Minute {
+	if got := d.untilNextExpiry(end.Add(-time.Minute), documentLifetime); got != time.Minute {
 		t.Errorf("a minute before a key expires, its document is cached for %v", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -33,7 +34,7 @@ func checkMembers(root wire.Value) error {
 	for _, name := range keyLists {
 		list := root.Get(name)
 		if kind := list.Kind(); kind != wire.Array && kind != wire.Missing && kind != wire.Null {
-			return errorOf(ErrBadDocument, "the document's %q is %s, not an array", name, kind)
+			return errkind.Errorf(ErrBadDocument, "the document's %q is %s, not an array", name, kind)
 		}
 		for method := range list.Children() {
 			check(method, methodMembers)
@@ -51,7 +52,7 @@ func checkMembers(root wire.Value) error {
 
 func checkDeactivated(parent wire.Value) error {
 	if value := parent.Get("deactivated"); value.Exists() && value.Kind() != wire.Bool {
-		return errorOf(ErrBadDocument, `the member "deactivated" is %s, not true or false, so the DID cannot be taken as active`, value.Kind())
+		return errkind.Errorf(ErrBadDocument, `the member "deactivated" is %s, not true or false, so the DID cannot be taken as active`, value.Kind())
 	}
 	return nil
 }
@@ -64,7 +65,7 @@ func checkCase(object wire.Value, names []string) error {
 		name := member.Name()
 		for _, standard := range names {
 			if name != standard && strings.EqualFold(name, standard) {
-				return errorOf(ErrBadDocument, "the member %s differs from %q only in letter case, so some readers use it and others ignore it",
+				return errkind.Errorf(ErrBadDocument, "the member %s differs from %q only in letter case, so some readers use it and others ignore it",
 					safetext.Clip(member.Pointer(), 120), standard)
 			}
 		}

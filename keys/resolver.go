@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
@@ -32,22 +33,12 @@ var (
 	ErrDeactivated = errors.New("the DID is deactivated")
 )
 
-// kindError is an error of a known kind in words of its own.
-type kindError struct{ kind, error error }
-
-func errorOf(kind error, format string, args ...any) error {
-	return kindError{kind, fmt.Errorf(format, args...)}
-}
-
-func (e kindError) Error() string   { return e.error.Error() }
-func (e kindError) Unwrap() []error { return []error{e.kind, e.error} }
-
 // deactivation is the error for a deactivated document. It names the successor, which is never followed silently.
 func (d *Document) deactivation() error {
 	if d.Successor == "" {
-		return errorOf(ErrDeactivated, "%s is deactivated", d.ID)
+		return errkind.Errorf(ErrDeactivated, "%s is deactivated", d.ID)
 	}
-	return errorOf(ErrDeactivated, "%s is deactivated, and names %s as its successor", d.ID, safetext.Clip(d.Successor, maxDID))
+	return errkind.Errorf(ErrDeactivated, "%s is deactivated, and names %s as its successor", d.ID, safetext.Clip(d.Successor, maxDID))
 }
 
 // ActiveDocument returns the document of a DID, resolved, checked and not deactivated.
@@ -66,7 +57,7 @@ func (d *Document) checkActive(at time.Time) error {
 	if d.Deactivated {
 		return d.deactivation()
 	}
-	if err := cmp.Or(d.Check(), d.checkBindingDates(at)); err != nil {
+	if err := cmp.Or(d.Check(), d.CheckBindingDates(at)); err != nil {
 		return fmt.Errorf("%s: %w", d.ID, err)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/anpctl/anpctl/internal/home"
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 )
 
@@ -160,7 +161,7 @@ func (s *Store) Resolve(_ context.Context, did string) (*Document, error) {
 	if document, err := s.document(did); document != nil || err != nil {
 		return document, err
 	}
-	return nil, errorOf(ErrNotFound, "%s is not a local identity%s", safetext.Clip(did, maxDID), portHint(did))
+	return nil, errkind.Errorf(ErrNotFound, "%s is not a local identity%s", safetext.Clip(did, maxDID), portHint(did))
 }
 
 // Invalidate implements [Resolver]. The store is never out of date.

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/anpctl/anpctl/internal/home/atomicfile"
+	"github.com/anpctl/anpctl/internal/text/errkind"
 )
 
 // writingFile exists during a write, so that a crash cannot leave an outdated index valid.
@@ -48,7 +49,7 @@ func (s *Store) put(r record, document *Document, added bool, change func() erro
 	index := s.current()
 	for _, twin := range s.withDID(index, r.DID) {
 		if other, err := twin.readDocument(); twin.folder != r.folder && err == nil && document != nil && !other.Equal(document) {
-			return errorOf(ErrExists, "%s is already the DID of %s, with another document", r.DID, twin.Name)
+			return errkind.Errorf(ErrExists, "%s is already the DID of %s, with another document", r.DID, twin.Name)
 		}
 	}
 	err := s.write(change)
@@ -70,7 +71,7 @@ func (s *Store) Add(identity *Identity) error {
 		files[recordFile] = indented(r)
 		err := s.put(r, identity.Document, true, func() error { return atomicfile.CreateFolder(r.folder, files) })
 		if errors.Is(err, fs.ErrExist) {
-			return errorOf(ErrExists, "an identity named %s exists already, and a key is never replaced", r.Name)
+			return errkind.Errorf(ErrExists, "an identity named %s exists already, and a key is never replaced", r.Name)
 		}
 		return err
 	})

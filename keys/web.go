@@ -12,15 +12,15 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/net/transport"
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// How long a [WebResolver] keeps an answer. A host's Cache-Control can shorten the first to the second.
-const (
-	DocumentLifetime = 5 * time.Minute
-	FailureLifetime  = 5 * time.Second
-)
+// FailureLifetime is how long a [WebResolver] caches a failure, and the least that it caches a document.
+const FailureLifetime = 5 * time.Second
+
+const documentLifetime = 5 * time.Minute
 
 // ErrOffline means that an answer would take the network, which [ResolverOptions.Offline] forbids.
 var ErrOffline = errors.New("offline")
@@ -94,7 +94,7 @@ func (r *WebResolver) Invalidate(did string) bool {
 func (r *WebResolver) lookUp(ctx context.Context, did string) (*Document, time.Duration, error) {
 	document, lifetime, err := r.fetch(ctx, did)
 	if err != nil {
-		err = fmt.Errorf("%w%s%s", err, portHint(did), r.options.Given.instead(did))
+		err = fmt.Errorf("%w%s%s", err, portHint(did), r.Hint(did))
 	}
 	return document, lifetime, err
 }
@@ -103,11 +103,11 @@ func (r *WebResolver) fetch(ctx context.Context, text string) (*Document, time.D
 	did, err := ParseDID(text)
 	switch {
 	case err != nil:
-		return nil, DocumentLifetime, kindError{ErrNotFound, err}
+		return nil, documentLifetime, errkind.Wrap(ErrNotFound, err)
 	case did.host == "":
-		return nil, DocumentLifetime, fmt.Errorf("%s cannot be fetched: only a did:wba or did:web has a URL", did)
+		return nil, documentLifetime, fmt.Errorf("%s cannot be fetched: only a did:wba or did:web has a URL", did)
 	case r.options.Offline:
-		return nil, DocumentLifetime, errorOf(ErrOffline, "no document was given for %s, and nothing is fetched when offline", did)
+		return nil, documentLifetime, errkind.Errorf(ErrOffline, "no document was given for %s, and nothing is fetched when offline", did)
 	}
 	address := did.DocumentURL()
 	answer, err := r.get(ctx, address)
@@ -117,18 +117,18 @@ func (r *WebResolver) fetch(ctx context.Context, text string) (*Document, time.D
 	document, err := parseBareDocument(answer.body)
 	switch {
 	case err != nil:
-		return nil, FailureLifetime, kindError{ErrBadDocument, answer.notJSON(err)}
+		return nil, FailureLifetime, errkind.Wrap(ErrBadDocument, answer.notJSON(err))
 	case strings.EqualFold(document.ID, text) && document.ID != text:
-		return nil, FailureLifetime, errorOf(ErrBadDocument, "%s is the document of %s, which differs in letter case; DIDs are compared exactly", address, document.ID)
+		return nil, FailureLifetime, errkind.Errorf(ErrBadDocument, "%s is the document of %s, which differs in letter case; DIDs are compared exactly", address, document.ID)
 	case document.ID != text:
-		return nil, FailureLifetime, errorOf(ErrBadDocument, "%s is the document of another DID, %s", address, document.ID)
+		return nil, FailureLifetime, errkind.Errorf(ErrBadDocument, "%s is the document of another DID, %s", address, document.ID)
 	}
 	document.Source = address
 	return document, document.untilNextExpiry(r.options.Now(), lifetime(answer.header)), nil
 }
 
 func lifetime(header http.Header) time.Duration {
-	allowed := DocumentLifetime
+	allowed := documentLifetime
 	for directive := range strings.SplitSeq(strings.ToLower(strings.Join(header.Values("Cache-Control"), ",")), ",") {
 		switch name, value, _ := strings.Cut(strings.TrimSpace(directive), "="); name {
 		case "no-store", "no-cache":
@@ -186,7 +186,7 @@ func fetchError(err error) error {
 	if failure, ok := errors.AsType[*transport.Error](err); ok && failure.Permanent {
 		return err
 	}
-	return kindError{ErrTemporary, err}
+	return errkind.Wrap(ErrTemporary, err)
 }
 
 func (r *WebResolver) get(ctx context.Context, address string) (answer, error) {
@@ -197,7 +197,7 @@ func (r *WebResolver) get(ctx context.Context, address string) (answer, error) {
 	request.Header.Set("Accept", "application/json")
 	response, err := r.client.Do(request)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok && wrapped.Timeout() {
-		return answer{}, errorOf(ErrTemporary, "%s gave no answer within %v", address, r.client.Timeout)
+		return answer{}, errkind.Errorf(ErrTemporary, "%s gave no answer within %v", address, r.client.Timeout)
 	} else if ok {
 		return answer{}, fetchError(wrapped.Err)
 	}
@@ -208,7 +208,7 @@ func (r *WebResolver) get(ctx context.Context, address string) (answer, error) {
 	}
 	body, err := wire.ReadText(response.Body, MaxDocumentBytes)
 	if errors.Is(err, wire.ErrTooLong) {
-		return answer{}, errorOf(ErrBadDocument, "the answer of %s is %w", address, err)
+		return answer{}, errkind.Errorf(ErrBadDocument, "the answer of %s is %w", address, err)
 	} else if err != nil {
 		return answer{}, fetchError(fmt.Errorf("reading %s: %w", address, err))
 	}

@@ -96,8 +96,8 @@ func TestCacheLifetimes(t *testing.T) {
 		cacheControl string
 		lifetime     time.Duration
 	}{
-		{200, "", DocumentLifetime},
-		{200, "public, max-age=86400", DocumentLifetime},
+		{200, "", documentLifetime},
+		{200, "public, max-age=86400", documentLifetime},
 		{200, "public, Max-Age=60", time.Minute},
 		{200, "no-store", FailureLifetime},
 		{503, "", FailureLifetime},

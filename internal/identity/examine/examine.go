@@ -1,4 +1,5 @@
-package keys
+// Package examine resolves a DID or handle step by step, for "anpctl resolve".
+package examine
 
 import (
 	"cmp"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/keys"
 )
 
 // Outcome is how one step of an [Examination] went.
@@ -28,18 +30,18 @@ type Step struct {
 	Detail  string  `json:"detail"`
 }
 
-// Examination is the account of resolving a DID or handle and checking all that there is to check.
+// Examination is the result of resolving a DID or handle and running every check.
 type Examination struct {
 	DID        string
-	Document   *Document // nil if none was found
-	Binding    HandleBinding
+	Document   *keys.Document // nil if none was found
+	Binding    string         // of a handle
 	Successors []Transition
 	Steps      []Step
 	Err        error // that of the first step that failed
 }
 
 func (e *Examination) add(name string, outcome Outcome, format string, args ...any) {
-	const longest = 2 * maxDID
+	const longest = 1024
 	e.Steps = append(e.Steps, Step{name, outcome, safetext.Clip(fmt.Sprintf(format, args...), longest)})
 }
 
@@ -48,17 +50,17 @@ func (e *Examination) fail(name string, err error) {
 	e.Err = cmp.Or(e.Err, err)
 }
 
-// Examine resolves a DID and checks its document, step by step.
-func (r *WebResolver) Examine(ctx context.Context, did DID) Examination {
+// DID resolves a DID and checks its document.
+func DID(ctx context.Context, r *keys.WebResolver, did keys.DID) Examination {
 	var e Examination
 	e.examine(ctx, r, did)
 	return e
 }
 
-// ExamineHandle is [WebResolver.Examine] between a handle's look-up and its reverse check.
-func (r *WebResolver) ExamineHandle(ctx context.Context, handle Handle) Examination {
+// Handle looks a handle up, examines its DID, and then runs the reverse check.
+func Handle(ctx context.Context, r *keys.WebResolver, handle keys.Handle) Examination {
 	var e Examination
-	record, err := r.lookUpHandle(ctx, handle)
+	record, err := r.LookUpHandle(ctx, handle)
 	switch {
 	case err != nil:
 		e.fail("handle", err)
@@ -71,21 +73,21 @@ func (r *WebResolver) ExamineHandle(ctx context.Context, handle Handle) Examinat
 	if e.examine(ctx, r, record.DID); e.Err != nil {
 		return e
 	}
-	switch e.Binding, err = r.confirmHandle(ctx, record, e.Document); {
+	switch e.Binding, err = r.ConfirmHandle(ctx, record, e.Document); {
 	case err != nil:
 		e.fail("reverse", err)
-	case e.Binding == SameDomain:
-		e.add("reverse", Passed, "%s: the document has a handle service on %s, which is all that a did:web shows", e.Binding, handle.domain)
+	case e.Binding == "same-domain":
+		e.add("reverse", Passed, "%s: the document has a handle service on %s, which is all that a did:web shows", e.Binding, handle.Domain())
 	default:
 		e.add("reverse", Passed, "%s: the document points back at %s", e.Binding, handle)
 	}
 	return e
 }
 
-func (e *Examination) examine(ctx context.Context, r *WebResolver, did DID) {
-	e.DID = did.text
+func (e *Examination) examine(ctx context.Context, r *keys.WebResolver, did keys.DID) {
+	e.DID = did.String()
 	e.add("did", Passed, "%s", did)
-	document, err := r.Resolve(ctx, did.text)
+	document, err := r.Resolve(ctx, did.String())
 	if err != nil {
 		e.fail("document", err)
 		return
@@ -99,11 +101,11 @@ func (e *Examination) examine(ctx context.Context, r *WebResolver, did DID) {
 	default:
 		e.add("document", Passed, "read from %s, not fetched", source)
 	}
-	if given := r.options.Given; given.byID[did.text] == nil && len(given.byID) > 0 {
-		e.add("document", Warning, "no given document was used%s", given.instead(did.text))
+	if hint := r.Hint(did.String()); hint != "" {
+		e.add("document", Warning, "no given document was used%s", hint)
 	}
-	if document.invalid != nil {
-		e.fail("members", document.invalid)
+	if err := document.Check(); errors.Is(err, keys.ErrBadDocument) {
+		e.fail("members", err)
 		return
 	}
 	e.examineBinding()
@@ -112,7 +114,7 @@ func (e *Examination) examine(ctx context.Context, r *WebResolver, did DID) {
 		e.examineSuccessors(ctx, r)
 		return
 	}
-	if document.checkBindingDates(time.Now()) != nil {
+	if document.CheckBindingDates(time.Now()) != nil {
 		return
 	}
 	e.examineKeys()
@@ -121,17 +123,17 @@ func (e *Examination) examine(ctx context.Context, r *WebResolver, did DID) {
 
 func (e *Examination) examineBinding() {
 	d := e.Document
-	switch kind, _ := d.did.Binding(); {
-	case errors.Is(d.Check(), ErrFingerprint):
+	switch kind, _ := d.DID().Binding(); {
+	case errors.Is(d.Check(), keys.ErrFingerprint):
 		e.fail("binding", d.Check())
-	case !d.Deactivated && d.checkBindingDates(time.Now()) != nil:
-		e.fail("binding", d.checkBindingDates(time.Now()))
-	case d.did.method == MethodKey:
+	case !d.Deactivated && d.CheckBindingDates(time.Now()) != nil:
+		e.fail("binding", d.CheckBindingDates(time.Now()))
+	case d.DID().Method() == keys.MethodKey:
 		e.add("binding", Passed, "the DID is the key itself")
 	case kind == "":
 		e.add("binding", Passed, "none in this form of DID: whoever controls the document's host speaks for it")
 	default:
-		e.add("binding", Passed, "the DID ends with the fingerprint of %s", d.label(d.bound()))
+		e.add("binding", Passed, "the DID ends with the fingerprint of %s", label(d, d.BoundMethod()))
 	}
 }
 
@@ -139,29 +141,29 @@ func (e *Examination) examineProof() {
 	d := e.Document
 	err := d.CheckProof()
 	switch signer, form := d.Proof(); {
-	case errors.Is(d.Check(), ErrDocumentProof):
+	case errors.Is(d.Check(), keys.ErrDocumentProof):
 		e.fail("proof", d.Check())
-	case errors.Is(err, ErrNoProof) && d.Check() != nil:
+	case errors.Is(err, keys.ErrNoProof) && d.Check() != nil:
 		e.add("proof", Warning, "none")
-	case errors.Is(err, ErrNoProof):
+	case errors.Is(err, keys.ErrNoProof):
 		e.add("proof", Passed, "none, and none is required")
-	case errors.Is(err, errUnknownSuite):
-		e.add("proof", Warning, "not checked: %v", d.proof().reason)
+	case errors.Is(err, errors.ErrUnsupported):
+		e.add("proof", Warning, "not checked: %s", strings.TrimPrefix(err.Error(), keys.ErrDocumentProof.Error()+": "))
 	case err != nil:
 		e.fail("proof", err)
-	case form == FormSDK:
-		e.add("proof", Passed, "signed by %s, in the SDKs' form (base64url)", d.label(signer))
+	case form == keys.FormSDK:
+		e.add("proof", Passed, "signed by %s, in the SDKs' form (base64url)", label(d, signer))
 	default:
-		e.add("proof", Passed, "signed by %s, in the %s form (base58), which the official SDKs 0.9.2 refuse", d.label(signer), form)
+		e.add("proof", Passed, "signed by %s, in the %s form (base58), which the official SDKs 0.9.2 refuse", label(d, signer), form)
 	}
 }
 
-func (e *Examination) examineSuccessors(ctx context.Context, r Resolver) {
-	e.fail("status", e.Document.deactivation())
+func (e *Examination) examineSuccessors(ctx context.Context, r keys.Resolver) {
+	_, err := keys.ActiveDocument(ctx, keys.NewDocuments(e.Document), e.DID)
+	e.fail("status", err)
 	if e.Document.Successor == "" {
 		return
 	}
-	var err error
 	e.Successors, err = succession(ctx, r, e.Document)
 	for _, step := range e.Successors {
 		outcome := Passed
@@ -183,9 +185,9 @@ func (e *Examination) examineKeys() {
 	var ended error
 	for i := range e.Document.Methods {
 		method := &e.Document.Methods[i]
-		err := e.Document.CheckKey(method, authentication, now)
-		authenticates = authenticates || err == nil && method.Key.kind != X25519
-		if errors.Is(err, ErrDeactivated) {
+		err := e.Document.CheckKey(method, "authentication", now)
+		authenticates = authenticates || err == nil && method.Key.Type() != keys.X25519
+		if errors.Is(err, keys.ErrDeactivated) {
 			ended = err
 		}
 		if i < listed {
@@ -204,12 +206,12 @@ func (e *Examination) examineKeys() {
 	}
 }
 
-func (e *Examination) examineKey(method *VerificationMethod, now time.Time) {
-	label, err := e.Document.label(method), method.KeyErr
+func (e *Examination) examineKey(method *keys.VerificationMethod, now time.Time) {
+	label, err := label(e.Document, method), method.KeyErr
 	if err == nil {
 		err = method.Key.Check()
 	}
-	if ended := e.Document.checkDates(method, now); ended != nil {
+	if ended := e.Document.CheckDates(method, now); ended != nil {
 		e.add("key", Warning, "%v", ended)
 		return
 	}
@@ -217,12 +219,13 @@ func (e *Examination) examineKey(method *VerificationMethod, now time.Time) {
 		e.add("key", Warning, "%s cannot be used: %v", label, err)
 		return
 	}
-	e.add("key", Passed, "%s %s, for %s", label, method.Key.kind, cmp.Or(strings.Join(method.relationships(), " and "), "no stated purpose"))
+	purposes := cmp.Or(strings.Join(relationships(method), " and "), "no stated purpose")
+	e.add("key", Passed, "%s %s, for %s", label, method.Key.Type(), purposes)
 	if method.Warning != "" {
 		e.add("key", Warning, "%s: %s", label, method.Warning)
 	}
-	for _, relationship := range method.relationships() {
-		if err := e.Document.CheckKey(method, relationship, now); errors.Is(err, ErrFingerprint) {
+	for _, relationship := range relationships(method) {
+		if err := e.Document.CheckKey(method, relationship, now); errors.Is(err, keys.ErrFingerprint) {
 			e.add("key", Warning, "%v", err)
 		}
 	}
@@ -242,8 +245,24 @@ func (e *Examination) examineServices() {
 	}
 	switch {
 	case len(services) > 1:
-		e.add("service", Warning, "%d entries of type %s; the Go SDK and some servers need exactly one", len(services), MessageService)
-	case len(services) == 0 && e.Document.did.method != MethodKey:
-		e.add("service", Warning, "no %s, so nobody can find where to send to this DID", MessageService)
+		e.add("service", Warning, "%d entries of type %s; the Go SDK and some servers need exactly one", len(services), keys.MessageService)
+	case len(services) == 0 && e.Document.DID().Method() != keys.MethodKey:
+		e.add("service", Warning, "no %s, so nobody can find where to send to this DID", keys.MessageService)
 	}
+}
+
+func label(d *keys.Document, method *keys.VerificationMethod) string {
+	if fragment, own := strings.CutPrefix(method.ID, d.ID+"#"); own {
+		return safetext.Clip("#"+fragment, 120)
+	}
+	return safetext.Clip(method.ID, 120)
+}
+
+func relationships(m *keys.VerificationMethod) (names []string) {
+	for i, has := range []bool{m.Authentication, m.Assertion, m.KeyAgreement} {
+		if has {
+			names = append(names, []string{"authentication", "assertionMethod", "keyAgreement"}[i])
+		}
+	}
+	return names
 }

@@ -1,4 +1,4 @@
-package keys
+package examine
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/anpctl/anpctl/keys"
 )
 
 func TestHandles(t *testing.T) {
@@ -15,37 +17,37 @@ func TestHandles(t *testing.T) {
 		good  = `{"handle":"alice.example.com","did":"DID","status":"active","binding_generation":"3"}`
 	)
 	for name, c := range map[string]struct {
-		spec           Spec
+		spec           keys.Spec
 		service        string // the endpoint of the document's handle service
 		status         int
 		reply, reverse string
-		binding        HandleBinding
+		binding        string
 		kind           error
 		want           string
 	}{
-		"exact":               {service: own, binding: ExactHandle},
-		"DID with a port":     {spec: Spec{Domain: "example.com:8443"}, service: own, binding: ExactHandle},
-		"did:web":             {spec: Spec{Method: MethodWeb}, service: byDID, binding: SameDomain},
-		"did:web, other host": {spec: Spec{Method: MethodWeb}, service: "https://other.example/", binding: HandleUnverified, kind: ErrHandleBinding, want: "not an https URL on example.com"},
-		"no service":          {binding: HandleUnverified, kind: ErrHandleBinding, want: "no ANPHandleService"},
-		"plain service":       {service: strings.Replace(own, "https", "http", 1), binding: HandleUnverified, kind: ErrHandleBinding, want: "not an https URL"},
-		"look-alike host":     {service: strings.Replace(own, ".com", ".com.other.example", 1), binding: HandleUnverified, kind: ErrHandleBinding, want: "not an https URL"},
-		"another handle's":    {service: own + "2", binding: HandleUnverified, kind: ErrHandleBinding, want: "404"},
-		"provider only":       {service: byDID, reverse: `{"confirmed":true,"did":"DID"}`, binding: ProviderConfirmed, kind: ErrHandleBinding, want: "not that this handle"},
-		"by-did with handle":  {service: byDID, reverse: good, binding: HandleUnverified, kind: ErrHandleBinding, want: "use the DID"},
-		"unknown":             {status: 404, kind: ErrNotFound, want: "there is no handle"},
-		"revoked":             {status: 410, kind: ErrNotFound, want: "is revoked"},
+		"exact":               {service: own, binding: "exact-handle"},
+		"DID with a port":     {spec: keys.Spec{Domain: "example.com:8443"}, service: own, binding: "exact-handle"},
+		"did:web":             {spec: keys.Spec{Method: keys.MethodWeb}, service: byDID, binding: "same-domain"},
+		"did:web, other host": {spec: keys.Spec{Method: keys.MethodWeb}, service: "https://other.example/", binding: "unverified", kind: keys.ErrHandleBinding, want: "not an https URL on example.com"},
+		"no service":          {binding: "unverified", kind: keys.ErrHandleBinding, want: "no ANPHandleService"},
+		"plain service":       {service: strings.Replace(own, "https", "http", 1), binding: "unverified", kind: keys.ErrHandleBinding, want: "not an https URL"},
+		"look-alike host":     {service: strings.Replace(own, ".com", ".com.other.example", 1), binding: "unverified", kind: keys.ErrHandleBinding, want: "not an https URL"},
+		"another handle's":    {service: own + "2", binding: "unverified", kind: keys.ErrHandleBinding, want: "404"},
+		"provider only":       {service: byDID, reverse: `{"confirmed":true,"did":"DID"}`, binding: "provider-confirmed", kind: keys.ErrHandleBinding, want: "not that this handle"},
+		"by-did with handle":  {service: byDID, reverse: good, binding: "unverified", kind: keys.ErrHandleBinding, want: "use the DID"},
+		"unknown":             {status: 404, kind: keys.ErrNotFound, want: "there is no handle"},
+		"revoked":             {status: 410, kind: keys.ErrNotFound, want: "is revoked"},
 		"moved":               {status: 308, want: "has moved"},
 		"throttled":           {status: 429, want: "Too Many Requests"},
-		"not JSON":            {reply: "<html>", kind: ErrBadDocument, want: "HTML"},
-		"suspended":           {service: own, reply: strings.Replace(good, "active", "suspended", 1), kind: ErrHandleBinding, want: `"suspended"`},
-		"somebody else's":     {service: own, reply: strings.Replace(good, "alice", "bob", 1), kind: ErrHandleBinding, want: "bob.example.com"},
-		"DID on another host": {spec: Spec{Domain: "other.example"}, service: own, kind: ErrHandleBinding, want: "not on example.com"},
-		"no DID":              {reply: strings.Replace(good, "DID", "x", 1), kind: ErrHandleBinding, want: "is not a DID"},
+		"not JSON":            {reply: "<html>", kind: keys.ErrBadDocument, want: "HTML"},
+		"suspended":           {service: own, reply: strings.Replace(good, "active", "suspended", 1), kind: keys.ErrHandleBinding, want: `"suspended"`},
+		"somebody else's":     {service: own, reply: strings.Replace(good, "alice", "bob", 1), kind: keys.ErrHandleBinding, want: "bob.example.com"},
+		"DID on another host": {spec: keys.Spec{Domain: "other.example"}, service: own, kind: keys.ErrHandleBinding, want: "not on example.com"},
+		"no DID":              {reply: strings.Replace(good, "DID", "x", 1), kind: keys.ErrHandleBinding, want: "is not a DID"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.spec.Name, c.spec.Domain = "alice", cmp.Or(c.spec.Domain, "example.com")
-			s, alice := newSite(t), must(NewIdentity(c.spec))
+			s, alice := newSite(t), must(keys.NewIdentity(c.spec))
 			document := alice.Document
 			if c.service != "" {
 				service := fmt.Sprintf(`[{"id":"#handle","type":"ANPHandleService","serviceEndpoint":%q}]`, c.service)
@@ -61,7 +63,7 @@ func TestHandles(t *testing.T) {
 			} else if err != nil || found.ID != alice.DID {
 				t.Errorf("got %v, %v", found, err)
 			}
-			if e := s.ExamineHandle(t.Context(), must(ParseHandle("alice.example.com"))); e.Binding != c.binding || fmt.Sprint(e.Err) != fmt.Sprint(err) {
+			if e := Handle(t.Context(), s.WebResolver, must(keys.ParseHandle("alice.example.com"))); e.Binding != c.binding || fmt.Sprint(e.Err) != fmt.Sprint(err) {
 				t.Errorf("examined as %q with %v, want %q with %v", e.Binding, e.Err, c.binding, err)
 			}
 		})

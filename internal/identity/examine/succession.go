@@ -1,4 +1,4 @@
-package keys
+package examine
 
 import (
 	"context"
@@ -6,20 +6,23 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/anpctl/anpctl/internal/text/errkind"
+	"github.com/anpctl/anpctl/keys"
 )
 
 // ErrTransition means that a chain of successors is bad: P1's anp.did_transition_invalid or, for
 // a cycle or an endless chain, anp.did_transition_conflict.
 var ErrTransition = errors.New("the chain of successors does not hold")
 
-// Assurance is how well a step from a DID to its successor is shown.
+// Assurance is how strong the evidence for a step from a DID to its successor is.
 type Assurance string
 
 // The assurances. The specification's recovery_verified is not among them, as it takes a trusted
 // copy of the document from before its deactivation.
 const (
 	Verified         Assurance = "verified"          // the old DID's own key signed the deactivation
-	ProviderAsserted Assurance = "provider_asserted" // unsigned, but the host served a whole chain that ends well
+	ProviderAsserted Assurance = "provider_asserted" // unsigned, but the host served a chain that ends at an active DID
 	Unverified       Assurance = "unverified"        // only a hint
 )
 
@@ -33,9 +36,9 @@ type Transition struct {
 const maxTransitions = 8
 
 // succession walks from a deactivated document to the active one that replaces it, and returns the
-// steps. It returns none for an active document, and [ErrDeactivated] where the chain just ends.
+// steps. It returns none for an active document, and [keys.ErrDeactivated] where the chain just ends.
 // With an error, the steps are those that were taken before it.
-func succession(ctx context.Context, r Resolver, document *Document) ([]Transition, error) {
+func succession(ctx context.Context, r keys.Resolver, document *keys.Document) ([]Transition, error) {
 	var (
 		steps    []Transition
 		unsigned []int
@@ -43,9 +46,9 @@ func succession(ctx context.Context, r Resolver, document *Document) ([]Transiti
 	)
 	for {
 		if err := document.Check(); err != nil {
-			return steps, errorOf(ErrTransition, "%s: %w", document.ID, err)
+			return steps, errkind.Errorf(ErrTransition, "%s: %w", document.ID, err)
 		}
-		served = served && document.Source == document.did.DocumentURL()
+		served = served && document.Source == document.DID().DocumentURL()
 		if !document.Deactivated {
 			break
 		}
@@ -55,7 +58,7 @@ func succession(ctx context.Context, r Resolver, document *Document) ([]Transiti
 		step := Transition{document.ID, document.Successor, Unverified}
 		if signer, _ := document.Proof(); signer == nil {
 			unsigned = append(unsigned, len(steps))
-		} else if document.did.binds(signer.Key) && document.CheckProof() == nil {
+		} else if bound := document.BoundMethod(); bound != nil && bound.Key.Equal(signer.Key) && document.CheckProof() == nil {
 			step.Assurance = Verified
 		}
 		steps = append(steps, step)
@@ -72,30 +75,31 @@ func succession(ctx context.Context, r Resolver, document *Document) ([]Transiti
 	return steps, nil
 }
 
-func checkSuccessor(document *Document, steps []Transition) error {
+func checkSuccessor(document *keys.Document, steps []Transition) error {
 	if document.Successor == "" {
-		return errorOf(ErrDeactivated, "%s is deactivated, and has no successor", document.ID)
+		return errkind.Errorf(keys.ErrDeactivated, "%s is deactivated, and has no successor", document.ID)
 	}
-	next, err := ParseDID(document.Successor)
-	switch subject := document.did.subject(); {
+	next, err := keys.ParseDID(document.Successor)
+	switch own := subject(document.DID()); {
 	case err != nil:
-		return errorOf(ErrTransition, "the successor %w", err)
-	case subject == "":
-		return errorOf(ErrTransition, "only an e1_ DID can have a successor, and %s is not one", document.ID)
-	case next.subject() != subject:
-		return errorOf(ErrTransition, "the successor %s is not an e1_ DID under %s", next, subject)
-	case next.text == document.ID || slices.ContainsFunc(steps, func(step Transition) bool { return step.From == next.text }):
-		return errorOf(ErrTransition, "the successors run in a cycle, back to %s", next)
+		return errkind.Errorf(ErrTransition, "the successor %w", err)
+	case own == "":
+		return errkind.Errorf(ErrTransition, "only an e1_ DID can have a successor, and %s is not one", document.ID)
+	case subject(next) != own:
+		return errkind.Errorf(ErrTransition, "the successor %s is not an e1_ DID under %s", next, own)
+	case document.Successor == document.ID,
+		slices.ContainsFunc(steps, func(step Transition) bool { return step.From == document.Successor }):
+		return errkind.Errorf(ErrTransition, "the successors run in a cycle, back to %s", next)
 	case len(steps) == maxTransitions:
-		return errorOf(ErrTransition, "the chain of successors is over the limit of %d", maxTransitions)
+		return errkind.Errorf(ErrTransition, "the chain of successors is over the limit of %d", maxTransitions)
 	}
 	return nil
 }
 
 // subject returns what an e1_ DID shares with its successors, and "" for any other DID.
-func (d DID) subject() string {
-	if kind, _ := d.Binding(); kind != Ed25519 {
+func subject(d keys.DID) string {
+	if kind, _ := d.Binding(); kind != keys.Ed25519 {
 		return ""
 	}
-	return d.text[:strings.LastIndexByte(d.text, ':')]
+	return d.String()[:strings.LastIndexByte(d.String(), ':')]
 }
