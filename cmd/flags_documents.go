@@ -19,8 +19,10 @@ type documentFlags struct {
 }
 
 func (f *documentFlags) bind(command *cobra.Command) {
-	command.Flags().StringArrayVar(&f.paths, "did-doc", nil, "take DID documents from this `FILE|DIR` instead of fetching them (repeatable)")
-	command.Flags().BoolVar(&f.offline, "offline", false, "fetch no DID document; use only --did-doc, local identities and did:key")
+	command.Flags().StringArrayVar(&f.paths, "did-doc", nil,
+		"take DID documents from this `FILE|DIR` instead of fetching them (repeatable)")
+	command.Flags().BoolVar(&f.offline, "offline", false,
+		"fetch no DID document; use only --did-doc, local identities and did:key")
 	_ = command.MarkFlagFilename("did-doc", "json")
 }
 
@@ -44,11 +46,11 @@ func (a *app) directory(d *documentFlags, t *transportFlags) (*agent.Directory, 
 
 // lookupExit returns the exit code for an error about somebody's DID or handle.
 func lookupExit(err error) int {
-	for _, judged := range []error{
+	for _, kind := range []error{
 		keys.ErrBadDocument, keys.ErrFingerprint, keys.ErrDocumentProof, keys.ErrDeactivated,
 		keys.ErrHandleBinding, examine.ErrTransition,
 	} {
-		if errors.Is(err, judged) {
+		if errors.Is(err, kind) {
 			return exitWrong
 		}
 	}

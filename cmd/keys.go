@@ -24,8 +24,9 @@ $ANPCTL_HOME. The first one made is the default; -i NAME picks another.`,
 		RunE: showSubcommands,
 	}
 	command.AddCommand(
-		newKeysNewCommand(a), newKeysImportCommand(a), newKeysSetCommand(a), newKeysListCommand(a), newKeysUseCommand(a),
-		newKeysDIDCommand(a), newKeysDocCommand(a), newKeysExportCommand(a), newKeysPublishCommand(a), newKeysRemoveCommand(a),
+		newKeysNewCommand(a), newKeysImportCommand(a), newKeysSetCommand(a), newKeysListCommand(a),
+		newKeysUseCommand(a), newKeysDIDCommand(a), newKeysDocCommand(a), newKeysExportCommand(a),
+		newKeysPublishCommand(a), newKeysRemoveCommand(a),
 	)
 	return command
 }
@@ -42,12 +43,13 @@ type identityLine struct {
 }
 
 func describeIdentity(store *keys.Store, identity *keys.Identity) identityLine {
-	defaultName, _ := store.DefaultName() // if that cannot be told, no identity is marked
+	defaultName, _ := store.DefaultName() // if that is unknown, no identity is marked
 	settings := identity.Settings
 	settings.SendURL, settings.ListenURL = secret.MaskURL(settings.SendURL), secret.MaskURL(settings.ListenURL)
 	return identityLine{
 		Name: identity.Name, DID: identity.DID, KeyID: identity.KeyID, Type: identity.Key.Public().Type(),
-		Default: strings.EqualFold(defaultName, identity.Name), DocumentURL: identity.Document.DID().DocumentURL(), Settings: settings,
+		Default:     strings.EqualFold(defaultName, identity.Name),
+		DocumentURL: identity.Document.DID().DocumentURL(), Settings: settings,
 	}
 }
 

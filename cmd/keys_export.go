@@ -33,7 +33,9 @@ overwritten. "anpctl keys import" takes these files back.`,
 			return a.completeName(command, args, prefix)
 		},
 		RunE: a.withIdentity(func(_ *keys.Store, identity *keys.Identity, folder []string) error {
-			encode, known := map[string]func(*keys.PrivateKey) []byte{"pkcs8": (*keys.PrivateKey).PEM, "raw": (*keys.PrivateKey).RawPEM}[format]
+			encode, known := map[string]func(*keys.PrivateKey) []byte{
+				"pkcs8": (*keys.PrivateKey).PEM, "raw": (*keys.PrivateKey).RawPEM,
+			}[format]
 			switch {
 			case !known:
 				return usagef("--format is pkcs8 or raw, not %q", format)
@@ -51,8 +53,10 @@ overwritten. "anpctl keys import" takes these files back.`,
 		}),
 	}
 	command.Flags().BoolVar(&public, "public", false, "print the public key instead")
-	command.Flags().StringVar(&format, "format", "pkcs8", "the private key's form, `pkcs8|raw`; the TypeScript SDK reads only raw")
-	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"pkcs8", "raw"}, cobra.ShellCompDirectiveNoFileComp))
+	command.Flags().StringVar(&format, "format", "pkcs8",
+		"the private key's form, `pkcs8|raw`; the TypeScript SDK reads only raw")
+	_ = command.RegisterFlagCompletionFunc("format",
+		cobra.FixedCompletions([]string{"pkcs8", "raw"}, cobra.ShellCompDirectiveNoFileComp))
 	command.MarkFlagsMutuallyExclusive("public", "format")
 	return command
 }

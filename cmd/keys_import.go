@@ -18,8 +18,8 @@ func newKeysImportCommand(a *app) *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "import NAME --key PEM --did-doc FILE",
-		Short: "Take over an identity that an SDK made",
-		Long: `Copy a DID document and its private key into the store, once they are seen to
+		Short: "Import an identity that an SDK made",
+		Long: `Copy a DID document and its private key into the store, if they
 match and the document passes its checks.
 
 The key may be in any form that the official SDKs or OpenSSL write (PKCS#8, SEC 1,
@@ -35,7 +35,8 @@ give that with a second --key.`,
 			return a.importIdentity(strings.TrimSpace(args[0]), keyFiles, documentFile)
 		},
 	}
-	command.Flags().StringArrayVar(&keyFiles, "key", nil, "the private key's `FILE`, or - for standard input (repeatable)")
+	command.Flags().StringArrayVar(&keyFiles, "key", nil,
+		"the private key's `FILE`, or - for standard input (repeatable)")
 	command.Flags().StringVar(&documentFile, "did-doc", "", "the DID document's `FILE`, or - for standard input")
 	_ = command.MarkFlagFilename("did-doc", "json")
 	return command
@@ -71,7 +72,7 @@ func (a *app) importIdentity(name string, keyFiles []string, documentFile string
 			a.notef("warning: #%s: %s", fragment, held.Method.Warning)
 		}
 	}
-	if err := a.keepIdentity(identity); err != nil || a.json {
+	if err := a.addIdentity(identity); err != nil || a.json {
 		return err
 	}
 	_, fragment := keys.SplitKeyID(identity.KeyID)

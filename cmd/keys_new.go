@@ -49,7 +49,8 @@ The official SDKs at 0.9.2 refuse a document with --proof-form w3c.`,
 	option(&o.spec.Method, "method", "the DID method: `wba|web|key` (default wba)", "wba", "web", "key")
 	option(&o.keyType, "type", "the key type: `ed25519|secp256k1` (default ed25519)", "ed25519", "secp256k1")
 	option(&o.proofForm, "proof-form", "the document's proof: `sdk|w3c` (default sdk)", "sdk", "w3c")
-	command.Flags().BoolVar(&o.spec.NoService, "no-service", false, "name no message service, for an identity that only signs")
+	command.Flags().BoolVar(&o.spec.NoService, "no-service", false,
+		"name no message service, for an identity that only signs")
 	command.Flags().StringVar(&o.keyFile, "key", "", "use the private key in this `FILE` instead of a fresh one")
 	command.MarkFlagsMutuallyExclusive("key", "type")
 	command.MarkFlagsMutuallyExclusive("no-service", "endpoint")
@@ -92,7 +93,7 @@ func (a *app) newIdentity(o keysNewOptions, given func(flag string) bool) error 
 	if err != nil {
 		return usageError{err}
 	}
-	if err := a.keepIdentity(identity); err != nil || a.json {
+	if err := a.addIdentity(identity); err != nil || a.json {
 		return err
 	}
 	switch did := identity.Document.DID(); {
@@ -101,13 +102,14 @@ func (a *app) newIdentity(o keysNewOptions, given func(flag string) bool) error 
 	case netguard.IsLoopbackHost(did.Host()):
 		a.notef(`Made %s. "anpctl serve" serves its document on %s.`, identity.Name, did.Host())
 	default:
-		a.notef("Made %s. Others will fetch its document from\n  %s\n\"anpctl keys publish DIR\" writes that file for a static host.", identity.Name, did.DocumentURL())
+		a.notef("Made %s. Others will fetch its document from\n  %s\n\"anpctl keys publish DIR\" writes that file for a static host.",
+			identity.Name, did.DocumentURL())
 	}
 	return nil
 }
 
-// keepIdentity stores a new identity and prints its DID.
-func (a *app) keepIdentity(identity *keys.Identity) error {
+// addIdentity stores a new identity and prints its DID.
+func (a *app) addIdentity(identity *keys.Identity) error {
 	store, err := a.store()
 	if err != nil {
 		return err

@@ -65,7 +65,7 @@ func (a *app) publish(o keysPublishOptions, root string, names []string) error {
 		}
 	}
 	if len(documents) == 0 {
-		return errors.New(`no did:wba or did:web identity is there to publish; "anpctl keys list" shows what this home has`)
+		return errors.New(`there is no did:wba or did:web identity to publish; "anpctl keys list" shows what this home has`)
 	}
 	published, err := export.Publish(root, o.force, documents...)
 	for _, entry := range published {
@@ -82,7 +82,8 @@ func (a *app) publish(o keysPublishOptions, root string, names []string) error {
 	case err != nil:
 		return err
 	case len(hosts) > 1:
-		a.notef("note: these documents belong on %d hosts (%s); --domain writes the tree of one", len(hosts), strings.Join(hosts, ", "))
+		a.notef("note: these documents belong on %d hosts (%s); --domain writes the tree of one",
+			len(hosts), strings.Join(hosts, ", "))
 	case !a.json:
 		a.notef("Serve %s as https://%s/, then test it with \"anpctl resolve --fetch NAME\".", root, hosts[0])
 	}
@@ -99,7 +100,7 @@ func (a *app) identitiesToPublish(names []string) ([]*keys.Identity, error) {
 	}
 	if len(names) == 0 {
 		all, err := store.List()
-		return slices.DeleteFunc(all, func(identity *keys.Identity) bool { return identity.Document.DID().Host() == "" }), err
+		return slices.DeleteFunc(all, func(i *keys.Identity) bool { return i.Document.DID().Host() == "" }), err
 	}
 	identities := make([]*keys.Identity, len(names))
 	for i, name := range names {

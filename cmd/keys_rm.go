@@ -23,7 +23,9 @@ anywhere else it needs --yes. "anpctl keys export NAME DIR" makes a backup.`,
 		Example:           "  anpctl keys new throwaway && anpctl keys rm throwaway --yes",
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: a.completeName,
-		RunE:              func(_ *cobra.Command, args []string) error { return a.removeIdentity(strings.TrimSpace(args[0]), yes) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.removeIdentity(strings.TrimSpace(args[0]), yes)
+		},
 	}
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return command

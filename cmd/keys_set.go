@@ -76,6 +76,7 @@ func (a *app) printSettings(line identityLine) error {
 		return a.printJSON(line)
 	}
 	show := func(value string) string { return cmp.Or(safetext.Escape(value), a.stdout.Faint("(not set)")) }
-	_, err := fmt.Fprintf(a.stdout, "send-url     %s\nlisten-url   %s\nbearer-file  %s\n", show(line.SendURL), show(line.ListenURL), show(line.BearerFile))
+	_, err := fmt.Fprintf(a.stdout, "send-url     %s\nlisten-url   %s\nbearer-file  %s\n",
+		show(line.SendURL), show(line.ListenURL), show(line.BearerFile))
 	return err
 }

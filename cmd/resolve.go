@@ -33,11 +33,14 @@ is 1 if a check fails, and 4 if there is no document.`,
   anpctl resolve did:key:z6MktwupdmLXVVqTzCw4i46r4uGyosGXRnR3XjN4Zq7oMMsw`,
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: a.completeName,
-		RunE:              func(command *cobra.Command, args []string) error { return a.resolve(command.Context(), &o, args[0]) },
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.resolve(command.Context(), &o, args[0])
+		},
 	}
 	o.documents.bind(command)
 	o.transport.bind(command)
-	command.Flags().BoolVar(&o.documents.skipLocal, "fetch", false, "ask the DID's host even for a local identity, to see what others get")
+	command.Flags().BoolVar(&o.documents.skipLocal, "fetch", false,
+		"ask the DID's host even for a local identity, to see what others get")
 	command.MarkFlagsMutuallyExclusive("fetch", "offline")
 	command.MarkFlagsMutuallyExclusive("fetch", "did-doc")
 	return command
@@ -97,10 +100,13 @@ func (a *app) showExamination(e examine.Examination) error {
 			return err
 		}
 	}
-	paint := map[examine.Outcome]func(string) string{examine.Passed: a.stderr.Good, examine.Warning: a.stderr.Warn, examine.Failed: a.stderr.Bad}
+	paint := map[examine.Outcome]func(string) string{
+		examine.Passed: a.stderr.Good, examine.Warning: a.stderr.Warn, examine.Failed: a.stderr.Bad,
+	}
 	for _, step := range e.Steps {
 		// Long lines are left to the terminal, so that a DID can be copied whole.
-		fmt.Fprintf(a.stderr, "%s %s %s\n", paint[step.Outcome](fmt.Sprintf("%-7s", step.Outcome)), a.stderr.Bold(fmt.Sprintf("%-9s", step.Name)), step.Detail)
+		outcome := paint[step.Outcome](fmt.Sprintf("%-7s", step.Outcome))
+		fmt.Fprintln(a.stderr, outcome, a.stderr.Bold(fmt.Sprintf("%-9s", step.Name)), step.Detail)
 	}
 	if e.Err != nil && e.Steps[len(e.Steps)-1].Outcome != examine.Failed {
 		return exitError{lookupExit(e.Err), errors.New("the document fails a check above")}

@@ -27,7 +27,7 @@ type cacheEntry struct {
 	answered, expires time.Time
 }
 
-// lookup finds a document, and says for how long its answer holds.
+// lookup finds a document, and says how long its answer is valid.
 type lookup func(ctx context.Context, did string) (*Document, time.Duration, error)
 
 // get returns a fresh answer, or waits for one. A caller that gives up does not end the look-up for the others.
@@ -38,8 +38,9 @@ func (c *cache) get(ctx context.Context, did string, now time.Time, find lookup)
 	if err := ctx.Err(); err != nil {
 		return nil, errkind.Wrap(ErrTemporary, err)
 	}
+	fill := func() (any, error) { return c.fill(context.WithoutCancel(ctx), did, now, find) }
 	select {
-	case result := <-c.running.DoChan(did, func() (any, error) { return c.fill(context.WithoutCancel(ctx), did, now, find) }):
+	case result := <-c.running.DoChan(did, fill):
 		return result.Val.(*Document), result.Err
 	case <-ctx.Done():
 		return nil, errkind.Wrap(ErrTemporary, ctx.Err())

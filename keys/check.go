@@ -45,10 +45,10 @@ const (
 //     authentication and assertionMethod.
 //   - A k1_ DID needs the key with that fingerprint under authentication, and any proof must be by that key.
 //   - A did:key allows no signing key but its own.
-//   - Any other DID rests on where its document came from, and passes.
+//   - Any other DID relies on where its document came from, and passes.
 //
-// A deactivated e1_ document need only keep its binding key, with no bad proof. Whether it is
-// still good for anything is the caller's to judge. The work is done once.
+// A deactivated e1_ document need only keep its binding key, with no bad proof. The caller
+// decides whether it is still usable. The work is done once.
 func (d *Document) Check() error { return d.check() }
 
 // CheckProof checks the document's own proof in any form, also where none is required. The error
@@ -93,9 +93,11 @@ func (d *Document) verifyBinding() error {
 	unsigned, retired := errors.Is(proof.err, ErrNoProof), d.Deactivated && kind == Ed25519
 	switch {
 	case bound == nil:
-		return errkind.Errorf(ErrFingerprint, "none of the document's %s keys has the fingerprint that ends its DID%s", kind, d.unusableKey())
+		return errkind.Errorf(ErrFingerprint, "none of the document's %s keys has the fingerprint that ends its DID%s",
+			kind, d.unusableKey())
 	case !bound.Authentication && !retired:
-		return errkind.Errorf(ErrFingerprint, "the key with the DID's fingerprint, %s, is not listed under authentication", d.label(bound))
+		return errkind.Errorf(ErrFingerprint, "the key with the DID's fingerprint, %s, is not listed under authentication",
+			d.label(bound))
 	case unsigned && (retired || kind == Secp256k1):
 		return nil
 	case unsigned:
@@ -103,7 +105,8 @@ func (d *Document) verifyBinding() error {
 	case proof.method == nil || retired:
 		return proof.err
 	}
-	return errkind.Errorf(ErrFingerprint, "the document's proof names %s, but the key with the DID's fingerprint is %s", d.label(proof.method), d.label(bound))
+	return errkind.Errorf(ErrFingerprint, "the document's proof names %s, but the key with the DID's fingerprint is %s",
+		d.label(proof.method), d.label(bound))
 }
 
 // BoundMethod returns the method with the DID's fingerprint, or nil. Of several, it prefers
@@ -149,7 +152,8 @@ func (d *Document) unusableKey() string {
 			return fmt.Sprintf("; %s cannot be used: %v", d.label(&d.Methods[i]), method.KeyErr)
 		}
 		if method.Warning != "" {
-			return fmt.Sprintf("; a fingerprint is taken over coordinates of 32 bytes, and in %s %s", d.label(&d.Methods[i]), method.Warning)
+			return fmt.Sprintf("; a fingerprint is taken over coordinates of 32 bytes, and in %s %s",
+				d.label(&d.Methods[i]), method.Warning)
 		}
 	}
 	return ""
@@ -206,7 +210,8 @@ func (d *Document) checkProofOptions(proof wire.Value, method *VerificationMetho
 	case proof.Get("created").Text() == "":
 		return errors.New("it has no created time")
 	case method == nil:
-		return fmt.Errorf("its verificationMethod %s is not in the document", safetext.Quote(proof.Get("verificationMethod").Text()))
+		return fmt.Errorf("its verificationMethod %s is not in the document",
+			safetext.Quote(proof.Get("verificationMethod").Text()))
 	case method.Key == nil:
 		return fmt.Errorf("%s cannot be used: %w", d.label(method), method.KeyErr)
 	case method.Key.kind != kind:
@@ -217,7 +222,7 @@ func (d *Document) checkProofOptions(proof wire.Value, method *VerificationMetho
 	return nil
 }
 
-// verifyProofValue tries each form that the value can be in. A leading "z" settles nothing, since
+// verifyProofValue tries each form that the value can be in. A leading "z" does not decide it, since
 // one base64url value in 64 has it too.
 func verifyProofValue(root wire.Value, key *PublicKey) (ProofForm, error) {
 	proof := root.Get("proof")
@@ -241,7 +246,7 @@ func verifyProofValue(root wire.Value, key *PublicKey) (ProofForm, error) {
 		return FormSDK, nil
 	case !isMultibase:
 	case ofProof.Exists():
-		// A W3C signer vouches for the contexts that it names, and others may be appended to them.
+		// A W3C proof covers the contexts that it names, and others may be appended to them.
 		if !beginsWith(ofDocument, ofProof) {
 			return "", errors.New("the document's @context does not begin with the proof's")
 		}

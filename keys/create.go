@@ -25,7 +25,7 @@ const (
 // Spec describes a new identity. Only Name is required.
 type Spec struct {
 	Name   string
-	Method string      // [MethodWBA] by default. A did:key takes nothing below but Type and Key.
+	Method string      // [MethodWBA] by default. A did:key uses none of the fields below except Type and Key.
 	Type   KeyType     // [Ed25519] by default, or [Secp256k1]
 	Key    *PrivateKey // a fresh one by default
 
@@ -49,19 +49,19 @@ const (
 	contextSecp256k1     = "https://w3id.org/security/suites/secp256k1-2019/v1"
 )
 
-type documentDraft struct {
-	Context        []string      `json:"@context"`
-	ID             string        `json:"id"`
-	Methods        []methodDraft `json:"verificationMethod"`
-	Authentication []string      `json:"authentication,omitempty"`
-	Assertion      []string      `json:"assertionMethod,omitempty"`
-	Invocation     []string      `json:"capabilityInvocation,omitempty"`
-	Delegation     []string      `json:"capabilityDelegation,omitempty"`
-	KeyAgreement   []string      `json:"keyAgreement,omitempty"`
-	Services       []Service     `json:"service,omitempty"`
+type documentJSON struct {
+	Context        []string     `json:"@context"`
+	ID             string       `json:"id"`
+	Methods        []methodJSON `json:"verificationMethod"`
+	Authentication []string     `json:"authentication,omitempty"`
+	Assertion      []string     `json:"assertionMethod,omitempty"`
+	Invocation     []string     `json:"capabilityInvocation,omitempty"`
+	Delegation     []string     `json:"capabilityDelegation,omitempty"`
+	KeyAgreement   []string     `json:"keyAgreement,omitempty"`
+	Services       []Service    `json:"service,omitempty"`
 }
 
-type methodDraft struct {
+type methodJSON struct {
 	ID         string         `json:"id"`
 	Type       string         `json:"type"`
 	Controller string         `json:"controller"`
@@ -69,12 +69,12 @@ type methodDraft struct {
 	JWK        jsontext.Value `json:"publicKeyJwk,omitzero"`
 }
 
-func (d documentDraft) text() []byte {
-	text, _ := json.Marshal(d, jsontext.AllowInvalidUTF8(true)) // nothing else in a draft can fail
+func (d documentJSON) text() []byte {
+	text, _ := json.Marshal(d, jsontext.AllowInvalidUTF8(true)) // nothing else can fail
 	return text
 }
 
-// NewIdentity makes a key, a DID and a signed document, in memory. [Store.Add] keeps them.
+// NewIdentity makes a key, a DID and a signed document, in memory. [Store.Add] stores them.
 func NewIdentity(spec Spec) (*Identity, error) {
 	if err := CheckName(spec.Name); err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func (s Spec) document(key *PrivateKey) (*Document, error) {
 		return nil, errors.New("the w3c proof form is defined for Ed25519 keys only")
 	}
 	var err error
-	if s.Domain, err = cleanDomain(cmp.Or(s.Domain, DefaultDomain)); err != nil {
+	if s.Domain, err = normalizeDomain(cmp.Or(s.Domain, DefaultDomain)); err != nil {
 		return nil, err
 	}
 	did, err := s.did(key.public)
@@ -124,8 +124,8 @@ func (s Spec) document(key *PrivateKey) (*Document, error) {
 	return s.signedDocument(did, key, services)
 }
 
-// cleanDomain gives a host the one spelling that a DID should have, since DIDs are compared exactly.
-func cleanDomain(domain string) (string, error) {
+// normalizeDomain normalizes a host, since DIDs are compared exactly.
+func normalizeDomain(domain string) (string, error) {
 	host := strings.TrimSuffix(strings.Replace(strings.ToLower(domain), "%3a", ":", 1), ":443")
 	err := checkHost(host)
 	if strings.Contains(host, "/") {
@@ -187,9 +187,10 @@ func (s Spec) services(did string) ([]Service, error) {
 
 // signedDocument lays the document out as the official SDKs do.
 func (s Spec) signedDocument(did string, key *PrivateKey, services []Service) (*Document, error) {
-	method := methodDraft{ID: did + "#key-1", Controller: did}
-	draft := documentDraft{ID: did, Authentication: []string{method.ID}, Assertion: []string{method.ID}, Services: services}
-	options := sign.ObjectOptions{VerificationMethod: method.ID, Created: s.Created, CopyContext: s.ProofForm == FormW3C, Base64URL: s.ProofForm != FormW3C}
+	method := methodJSON{ID: did + "#key-1", Controller: did}
+	draft := documentJSON{ID: did, Authentication: []string{method.ID}, Assertion: []string{method.ID}, Services: services}
+	w3c := s.ProofForm == FormW3C
+	options := sign.ObjectOptions{VerificationMethod: method.ID, Created: s.Created, CopyContext: w3c, Base64URL: !w3c}
 	if key.public.kind == Ed25519 {
 		draft.Context = []string{contextDID, contextDataIntegrity, contextMultikey}
 		method.Type, method.Multibase = "Multikey", key.public.String()
@@ -198,7 +199,7 @@ func (s Spec) signedDocument(did string, key *PrivateKey, services []Service) (*
 		method.Type, method.JWK = "EcdsaSecp256k1VerificationKey2019", key.public.JWK()
 		options.Cryptosuite = suiteSecp256k1
 	}
-	draft.Methods = []methodDraft{method}
+	draft.Methods = []methodJSON{method}
 	text, err := sign.Object(draft.text(), key, options)
 	if err != nil {
 		return nil, err

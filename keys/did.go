@@ -28,7 +28,7 @@ type DID struct {
 	host, path   string // of a did:wba or did:web; the path is "" or like "/user/alice"
 }
 
-// ParseDID reads a DID, without a fragment. A method that is not known here is held only to the general syntax.
+// ParseDID reads a DID, without a fragment. A method that is not known here is only checked for the general syntax.
 func ParseDID(text string) (DID, error) {
 	if key, ok := strings.CutPrefix(text, didKeyPrefix); ok {
 		if err := unsupportedMultikey(key); err != nil {
@@ -85,7 +85,7 @@ func checkCharacters(text, others string) error {
 	return nil
 }
 
-// locate fills in where the document lies. Colons are split first and the port's is decoded afterwards.
+// locate fills in where the document is. Colons are split first and the port's is decoded afterwards.
 func (d *DID) locate(id string) error {
 	segments := strings.Split(id, ":")
 	d.host = strings.Replace(strings.Replace(segments[0], "%3A", ":", 1), "%3a", ":", 1)

@@ -8,7 +8,7 @@ import (
 
 const didKeyPrefix = "did:key:"
 
-// DIDKey returns the did:key that spells this key.
+// DIDKey returns the did:key of this key.
 func (k *PublicKey) DIDKey() string { return didKeyPrefix + k.String() }
 
 // key returns the key of a did:key, which ParseDID has seen to be one.
@@ -22,10 +22,10 @@ func keyDocument(key *PublicKey) (*Document, error) {
 	if err := key.Check(); err != nil {
 		return nil, err
 	}
-	draft := documentDraft{Context: []string{contextDID, contextMultikey}, ID: key.DIDKey()}
+	draft := documentJSON{Context: []string{contextDID, contextMultikey}, ID: key.DIDKey()}
 	add := func(key *PublicKey) []string {
 		multibase := key.String()
-		method := methodDraft{ID: draft.ID + "#" + multibase, Type: "Multikey", Controller: draft.ID, Multibase: multibase}
+		method := methodJSON{ID: draft.ID + "#" + multibase, Type: "Multikey", Controller: draft.ID, Multibase: multibase}
 		draft.Methods = append(draft.Methods, method)
 		return []string{method.ID}
 	}

@@ -1,4 +1,4 @@
-// Package keys holds who is who in ANP: keys, DIDs, DID documents and handles, a store for one's
+// Package keys holds the identities of ANP: keys, DIDs, DID documents and handles, a store for one's
 // own identities, and resolvers for everybody else's.
 //
 // Trust in a signer takes three steps. A [Resolver] finds the [Document] of a DID. [Document.Check]

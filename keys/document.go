@@ -50,7 +50,7 @@ type VerificationMethod struct {
 	Assertion      bool // may sign object proofs
 	KeyAgreement   bool
 
-	revoked, expires keyEnd
+	revoked, expires keyExpiry
 }
 
 // Service is an entry of a document's service list. Its profiles are only hints.
@@ -70,7 +70,7 @@ type Device struct {
 }
 
 // ParseDocument reads a DID document and keeps text, which the caller must not change afterwards.
-// It judges nothing beyond the JSON and the id: that is for [Document.Check]. Given a DID resolution
+// It checks nothing beyond the JSON and the id: that is for [Document.Check]. Given a DID resolution
 // result, it reads the document under didDocument, which the result's metadata can deactivate.
 func ParseDocument(text []byte) (*Document, error) {
 	root, err := parseRoot(text)
@@ -135,7 +135,8 @@ func newDocument(text []byte, root wire.Value) (*Document, error) {
 		if id := device.Get("device_id").Text(); id != "" && device.Parent().Kind() == wire.Array {
 			d.Devices = append(d.Devices, Device{
 				ID: id, Profiles: texts(device.Get("profiles")),
-				SigningKeyID: d.absolute(device.Get("signing_key_id").Text()), E2EEKeyID: d.absolute(device.Get("e2ee_key_id").Text()),
+				SigningKeyID: d.absolute(device.Get("signing_key_id").Text()),
+				E2EEKeyID:    d.absolute(device.Get("e2ee_key_id").Text()),
 			})
 		}
 	}
@@ -203,12 +204,13 @@ func (d *Document) addMethod(value wire.Value) {
 		return
 	}
 	key, keyErr := methodKey(value)
-	revoked, revokedErr := readEnd(value, "revoked")
-	expires, expiresErr := readEnd(value, "expires")
+	revoked, revokedErr := readExpiry(value, "revoked")
+	expires, expiresErr := readExpiry(value, "expires")
 	method := d.Method(id)
 	if method == nil {
 		d.methods[d.relative(id)] = len(d.Methods)
-		d.Methods = append(d.Methods, VerificationMethod{ID: d.absolute(id), Type: value.Get("type").Text(), Key: key, KeyErr: keyErr})
+		d.Methods = append(d.Methods,
+			VerificationMethod{ID: d.absolute(id), Type: value.Get("type").Text(), Key: key, KeyErr: keyErr})
 		method = &d.Methods[len(d.Methods)-1]
 	} else if !method.Key.Equal(key) {
 		method.Key, method.KeyErr = nil, errAmbiguousKey

@@ -34,7 +34,7 @@ func NewDocuments(documents ...*Document) *Documents {
 }
 
 // LoadDocuments reads documents from files, and from the *.json files in and below folders. JSON
-// of another kind is passed over in a folder. Two different documents for one DID are an error.
+// of another kind is skipped in a folder. Two different documents for one DID are an error.
 func LoadDocuments(paths ...string) (*Documents, error) {
 	set, origins := NewDocuments(), map[string]string{}
 	add := func(path string) error {
@@ -111,7 +111,8 @@ func (s *Documents) Resolve(ctx context.Context, did string) (*Document, error) 
 		return document, nil
 	}
 	if !strings.HasPrefix(did, didKeyPrefix) {
-		return nil, errkind.Errorf(ErrNotFound, "no document was given for %s%s", safetext.Clip(did, maxDID), portHint(did))
+		return nil, errkind.Errorf(ErrNotFound, "no document was given for %s%s",
+			safetext.Clip(did, maxDID), portHint(did))
 	}
 	return s.didKeys.get(ctx, did, time.Now(), expandDIDKey)
 }

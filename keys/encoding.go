@@ -108,7 +108,8 @@ func jwkBytes(jwk wire.Value, name string, kind KeyType) ([]byte, error) {
 func jwkWarning(jwk wire.Value) string {
 	for _, name := range []string{"x", "y"} {
 		if raw, _ := decodeJWKMember(jwk, name); len(raw) != size && len(raw) > 0 && jwk.Get("kty").Is("EC") {
-			return fmt.Sprintf("the JWK's %s has %d bytes, where RFC 7518 asks for 32 with any leading zeros; strict libraries refuse it", name, len(raw))
+			return fmt.Sprintf("the JWK's %s has %d bytes, where RFC 7518 asks for 32 with any leading zeros; strict libraries refuse it",
+				name, len(raw))
 		}
 	}
 	return ""

@@ -81,7 +81,8 @@ func (r *WebResolver) ResolveHandle(ctx context.Context, handle string) (*Docume
 // LookUpHandle asks a handle's domain for its DID. The answer must not be relied on before [WebResolver.ConfirmHandle].
 func (r *WebResolver) LookUpHandle(ctx context.Context, handle Handle) (HandleRecord, error) {
 	if r.options.Offline {
-		return HandleRecord{}, errkind.Errorf(ErrOffline, "the handle %s cannot be looked up when offline; give its DID", handle)
+		return HandleRecord{}, errkind.Errorf(ErrOffline, "the handle %s cannot be looked up when offline; give its DID",
+			handle)
 	}
 	reply, err := r.getObject(ctx, handle.URL())
 	if status, ok := errors.AsType[statusError](err); ok {
@@ -124,7 +125,8 @@ func explainHandleStatus(handle Handle, err statusError) error {
 func (r *WebResolver) ConfirmHandle(ctx context.Context, record HandleRecord, document *Document) (binding string, err error) {
 	const unverified = "unverified"
 	refuse := func(binding, reason string) (string, error) {
-		return binding, errkind.Errorf(ErrHandleBinding, "the handle %s fails the reverse check: %s; if you trust it all the same, use the DID %s", record.Handle, reason, record.DID)
+		return binding, errkind.Errorf(ErrHandleBinding, "the handle %s fails the reverse check: %s; if you trust it anyway, use the DID %s",
+			record.Handle, reason, record.DID)
 	}
 	services := document.servicesOfType(handleService)
 	if document.ID != record.DID.text || len(services) == 0 {
@@ -134,7 +136,8 @@ func (r *WebResolver) ConfirmHandle(ctx context.Context, record HandleRecord, do
 	for _, service := range services {
 		address, err := url.Parse(service.Endpoint)
 		switch {
-		case err != nil || address.Scheme != "https" || address.User != nil || !strings.EqualFold(address.Hostname(), record.Handle.domain):
+		case err != nil || address.Scheme != "https" || address.User != nil:
+		case !strings.EqualFold(address.Hostname(), record.Handle.domain):
 		case "https://"+strings.TrimSuffix(strings.ToLower(address.Host), ":443")+address.RequestURI() == record.Handle.URL():
 			return "exact-handle", nil // the record is what that URL has just answered
 		case other == nil:
@@ -143,7 +146,8 @@ func (r *WebResolver) ConfirmHandle(ctx context.Context, record HandleRecord, do
 	}
 	switch {
 	case other == nil:
-		return refuse(unverified, fmt.Sprintf("the document's %s is not an https URL on %s", handleService, record.Handle.domain))
+		return refuse(unverified,
+			fmt.Sprintf("the document's %s is not an https URL on %s", handleService, record.Handle.domain))
 	case document.did.method == MethodWeb:
 		return "same-domain", nil
 	}
@@ -156,7 +160,8 @@ func (r *WebResolver) ConfirmHandle(ctx context.Context, record HandleRecord, do
 	case reply.Get("confirmed").True() && reply.Get("did").Is(document.ID) && !reply.Get("handle").Exists():
 		return refuse("provider-confirmed", "the provider confirms the DID, but not that this handle is the DID's")
 	}
-	return refuse(unverified, fmt.Sprintf("the document's %s is %s, not %s", handleService, safetext.Clip(other.String(), 200), record.Handle.URL()))
+	return refuse(unverified,
+		fmt.Sprintf("the document's %s is %s, not %s", handleService, safetext.Clip(other.String(), 200), record.Handle.URL()))
 }
 
 func (r *WebResolver) getObject(ctx context.Context, address string) (wire.Value, error) {

@@ -18,7 +18,7 @@ import (
 // ErrCannotSign means that an identity's own document forbids signing, as when its key is revoked.
 var ErrCannotSign = errors.New("the identity cannot sign")
 
-// Identity is a DID with its document and the private keys that speak for it.
+// Identity is a DID with its document and its private keys.
 type Identity struct {
 	Name     string
 	DID      string
@@ -46,7 +46,7 @@ type Settings struct {
 	BearerFile string `json:"bearer_file,omitempty"`
 }
 
-// ImportIdentity joins a document with its private keys, once they are seen to match. The document
+// ImportIdentity joins a document with its private keys, if they match. The document
 // must be active and pass [Document.Check], and one of the keys must be listed under authentication.
 func ImportIdentity(name string, document *Document, keys ...*PrivateKey) (*Identity, error) {
 	if err := CheckName(name); err != nil {
@@ -59,7 +59,8 @@ func ImportIdentity(name string, document *Document, keys ...*PrivateKey) (*Iden
 	if document.Deactivated {
 		return nil, document.deactivation()
 	}
-	if err := cmp.Or(document.Check(), document.CheckKey(document.Method(identity.KeyID), authentication, time.Now())); err != nil {
+	method := document.Method(identity.KeyID)
+	if err := cmp.Or(document.Check(), document.CheckKey(method, authentication, time.Now())); err != nil {
 		return nil, err
 	}
 	return identity, nil
@@ -104,7 +105,7 @@ func (i *Identity) AssertionKey() (keyID string, key *PrivateKey, err error) {
 }
 
 // choose picks a key in a relationship: one that may sign now, and of those the one to which the DID
-// is bound, or else the first. It settles for one that may not, so that the identity can be exported.
+// is bound, or else the first. It falls back to one that may not, so that the identity can be exported.
 func (i *Identity) choose(relationship string) (HeldKey, error) {
 	var chosen HeldKey
 	best := 0
@@ -130,7 +131,8 @@ func (i *Identity) choose(relationship string) (HeldKey, error) {
 	if wanted < 0 {
 		return HeldKey{}, fmt.Errorf("the document of %s lists no key under %s", i.Name, relationship)
 	}
-	return HeldKey{}, fmt.Errorf("no private key of %s is listed under %s; import it with the key of %s", i.Name, relationship, i.Document.label(&i.Document.Methods[wanted]))
+	return HeldKey{}, fmt.Errorf("no private key of %s is listed under %s; import it with the key of %s",
+		i.Name, relationship, i.Document.label(&i.Document.Methods[wanted]))
 }
 
 // guarded makes a key check its document before each signature, since a date can pass while a command runs.

@@ -23,7 +23,8 @@ var jsonLine = regexp.MustCompile(`(?m)^\s*\{\s*"`)
 // pair. It returns at least one. Errors say what the text is instead, and never quote it.
 func ParsePrivateKeys(text []byte) ([]*PrivateKey, error) {
 	// JSON after a comment or a Markdown fence goes to the JSON parser too, which names that mistake.
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || jsonLine.Match(text) && !bytes.Contains(text, []byte("-----BEGIN ")) {
+	hasPEM := bytes.Contains(text, []byte("-----BEGIN "))
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || !hasPEM && jsonLine.Match(text) {
 		key, err := parseJSONKey(text)
 		if err != nil {
 			return nil, err
@@ -58,7 +59,7 @@ func ParsePrivateKeys(text []byte) ([]*PrivateKey, error) {
 	return keys, nil
 }
 
-// decodeBlock reads what follows "-----BEGIN ". encoding/pem would pass over a damaged or
+// decodeBlock reads what follows "-----BEGIN ". encoding/pem would skip a damaged or
 // re-wrapped block in silence, and not say why.
 func decodeBlock(block string) (label string, content []byte, err error) {
 	label, rest, _ := strings.Cut(block, "-----")
@@ -71,7 +72,7 @@ func decodeBlock(block string) (label string, content []byte, err error) {
 		return label, nil, errors.New(`the private key is cut off: it has no "-----END" line`)
 	}
 	if content, err = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(body), "")); err != nil {
-		return label, nil, errors.New("the private key is damaged: what stands between BEGIN and END is not base64")
+		return label, nil, errors.New("the private key is damaged: the text between BEGIN and END is not base64")
 	}
 	return label, content, nil
 }
@@ -88,7 +89,8 @@ func parseBlock(label string, content []byte) (*PrivateKey, error) {
 			return NewPrivateKey(kind, content)
 		}
 	}
-	return nil, fmt.Errorf("a key of type %s cannot be used; ANP takes Ed25519, secp256k1 and P-256 keys, in PKCS#8", safetext.Quote(label))
+	return nil, fmt.Errorf("a key of type %s cannot be used; ANP takes Ed25519, secp256k1 and P-256 keys, in PKCS#8",
+		safetext.Quote(label))
 }
 
 func describeNonPEM(text []byte) error {

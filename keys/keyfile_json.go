@@ -19,7 +19,8 @@ func parseJSONKey(text []byte) (*PrivateKey, error) {
 	}
 	if set := root.Get("keys"); set.Kind() == wire.Array {
 		if set.Len() != 1 {
-			return nil, fmt.Errorf(`this JWKS holds %d keys, and a key file must hold one; take it out, for example with "jq '.keys[0]'"`, set.Len())
+			return nil, fmt.Errorf(`this JWKS holds %d keys, and a key file must hold one; take it out, for example with "jq '.keys[0]'"`,
+				set.Len())
 		}
 		root = set.Find("/0")
 	}
@@ -52,7 +53,7 @@ func parseJSONKey(text []byte) (*PrivateKey, error) {
 	return nil, errors.New(`this JSON is not a private key: it has no "kty", "keys", "privateKeyJwk" or "secretKeyMultibase"`)
 }
 
-// checkPublicHalf holds the public key of a pair, if it has one, to the private key.
+// checkPublicHalf checks a pair's public key, if it has one, against the private key.
 func checkPublicHalf(pair wire.Value, want *PublicKey) error {
 	for member := range pair.Children() {
 		if key, err := memberKey(member, want.kind); (key != nil || err != nil) && !want.Equal(key) {

@@ -52,7 +52,8 @@ func checkMembers(root wire.Value) error {
 
 func checkDeactivated(parent wire.Value) error {
 	if value := parent.Get("deactivated"); value.Exists() && value.Kind() != wire.Bool {
-		return errkind.Errorf(ErrBadDocument, `the member "deactivated" is %s, not true or false, so the DID cannot be taken as active`, value.Kind())
+		return errkind.Errorf(ErrBadDocument, `the member "deactivated" is %s, not true or false, so the DID cannot be taken as active`,
+			value.Kind())
 	}
 	return nil
 }

@@ -88,7 +88,8 @@ func (k *PrivateKey) PEM() []byte {
 	if k.public.kind.hasY() {
 		inner = der(sec1{Version: 1, Scalar: k.secret, Point: k.public.bits()})
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der(pkcs8{Algorithm: k.public.kind.algorithm(), Key: inner})})
+	content := der(pkcs8{Algorithm: k.public.kind.algorithm(), Key: inner})
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: content})
 }
 
 // RawPEM returns the key as the TypeScript SDK reads it: 32 bytes under a label that names the curve.
@@ -132,7 +133,8 @@ func parseSEC1(content []byte, curve asn1.ObjectIdentifier) (*PrivateKey, error)
 		curve = key.Curve
 	}
 	if curve == nil {
-		return nil, fmt.Errorf("the key does not name its curve; convert it with %q", "openssl ec -param_enc named_curve")
+		return nil, fmt.Errorf("the key does not name its curve; convert it with %q",
+			"openssl ec -param_enc named_curve")
 	}
 	kind, err := typeOfOID(curve)
 	if err != nil {

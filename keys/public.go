@@ -54,7 +54,7 @@ type PublicKey struct {
 	kind KeyType
 	raw  []byte // 32 bytes, or a compressed point
 
-	// The point is worked out at first use, since most keys of a document are never used.
+	// The point is computed on first use, since most keys of a document are never used.
 	once    sync.Once
 	edwards *ed25519.ExpandedPublicKey
 	k1      *secp256k1.PublicKey
@@ -149,7 +149,8 @@ func (k *PublicKey) Verify(message, signature []byte) bool {
 		overflows := r.SetByteSlice(signature[:size]) || s.SetByteSlice(signature[size:])
 		return !overflows && k1ecdsa.NewSignature(&r, &s).Verify(digest[:], k.k1)
 	case P256:
-		return ecdsa.Verify(k.p256, digest[:], new(big.Int).SetBytes(signature[:size]), new(big.Int).SetBytes(signature[size:]))
+		r, s := new(big.Int).SetBytes(signature[:size]), new(big.Int).SetBytes(signature[size:])
+		return ecdsa.Verify(k.p256, digest[:], r, s)
 	}
 	return false
 }
@@ -170,7 +171,8 @@ func (k *PublicKey) point() []byte {
 func (k *PublicKey) JWK() []byte {
 	encode := base64.RawURLEncoding.EncodeToString
 	if point := k.point(); len(point) == 1+2*size {
-		return fmt.Appendf(nil, `{"crv":%q,"kty":"EC","x":%q,"y":%q}`, k.kind, encode(point[1:1+size]), encode(point[1+size:]))
+		return fmt.Appendf(nil, `{"crv":%q,"kty":"EC","x":%q,"y":%q}`,
+			k.kind, encode(point[1:1+size]), encode(point[1+size:]))
 	}
 	return fmt.Appendf(nil, `{"crv":%q,"kty":"OKP","x":%q}`, k.kind, encode(k.raw))
 }

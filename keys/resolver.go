@@ -38,7 +38,8 @@ func (d *Document) deactivation() error {
 	if d.Successor == "" {
 		return errkind.Errorf(ErrDeactivated, "%s is deactivated", d.ID)
 	}
-	return errkind.Errorf(ErrDeactivated, "%s is deactivated, and names %s as its successor", d.ID, safetext.Clip(d.Successor, maxDID))
+	return errkind.Errorf(ErrDeactivated, "%s is deactivated, and names %s as its successor",
+		d.ID, safetext.Clip(d.Successor, maxDID))
 }
 
 // ActiveDocument returns the document of a DID, resolved, checked and not deactivated.

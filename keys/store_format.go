@@ -101,7 +101,8 @@ func readJSON[T record | Settings](path string, value *T) error {
 	}
 	object, err := wire.ParseObject(text)
 	if version, _ := object.Get("version").Int(); version > storeVersion {
-		return fmt.Errorf("%s has format version %d, and this anpctl reads up to %d; upgrade anpctl", path, version, storeVersion)
+		return fmt.Errorf("%s has format version %d, and this anpctl reads up to %d; upgrade anpctl",
+			path, version, storeVersion)
 	}
 	if err = cmp.Or(err, json.Unmarshal(text, value)); err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)

@@ -44,11 +44,14 @@ func (s *Store) write(change func() error) error {
 	return change()
 }
 
-// put writes an identity, unless its DID has another document under another name.
+// put writes an identity, unless its DID has another document under another name. A nil document is unchanged.
 func (s *Store) put(r record, document *Document, added bool, change func() error) error {
 	index := s.current()
 	for _, twin := range s.withDID(index, r.DID) {
-		if other, err := twin.readDocument(); twin.folder != r.folder && err == nil && document != nil && !other.Equal(document) {
+		if twin.folder == r.folder || document == nil {
+			continue
+		}
+		if other, err := twin.readDocument(); err == nil && !other.Equal(document) {
 			return errkind.Errorf(ErrExists, "%s is already the DID of %s, with another document", r.DID, twin.Name)
 		}
 	}

@@ -22,7 +22,7 @@ const FailureLifetime = 5 * time.Second
 
 const documentLifetime = 5 * time.Minute
 
-// ErrOffline means that an answer would take the network, which [ResolverOptions.Offline] forbids.
+// ErrOffline means that an answer needs the network, which [ResolverOptions.Offline] forbids.
 var ErrOffline = errors.New("offline")
 
 // ResolverOptions configure a [WebResolver]. All may be left out.
@@ -32,7 +32,7 @@ type ResolverOptions struct {
 	Offline bool       // fetch nothing
 
 	// Client fetches documents and handles. Redirects are never followed. The default client
-	// connects to public addresses only, since a DID in a message is anybody's choice.
+	// connects to public addresses only, since a DID in a message is untrusted input.
 	Client *http.Client
 	// Trust is how [WebResolver.Trust] reaches the address guard of Client.
 	Trust func(host string)
@@ -107,7 +107,8 @@ func (r *WebResolver) fetch(ctx context.Context, text string) (*Document, time.D
 	case did.host == "":
 		return nil, documentLifetime, fmt.Errorf("%s cannot be fetched: only a did:wba or did:web has a URL", did)
 	case r.options.Offline:
-		return nil, documentLifetime, errkind.Errorf(ErrOffline, "no document was given for %s, and nothing is fetched when offline", did)
+		return nil, documentLifetime, errkind.Errorf(ErrOffline, "no document was given for %s, and nothing is fetched when offline",
+			did)
 	}
 	address := did.DocumentURL()
 	answer, err := r.get(ctx, address)
@@ -119,9 +120,11 @@ func (r *WebResolver) fetch(ctx context.Context, text string) (*Document, time.D
 	case err != nil:
 		return nil, FailureLifetime, errkind.Wrap(ErrBadDocument, answer.notJSON(err))
 	case strings.EqualFold(document.ID, text) && document.ID != text:
-		return nil, FailureLifetime, errkind.Errorf(ErrBadDocument, "%s is the document of %s, which differs in letter case; DIDs are compared exactly", address, document.ID)
+		return nil, FailureLifetime, errkind.Errorf(ErrBadDocument, "%s is the document of %s, which differs in letter case; DIDs are compared exactly",
+			address, document.ID)
 	case document.ID != text:
-		return nil, FailureLifetime, errkind.Errorf(ErrBadDocument, "%s is the document of another DID, %s", address, document.ID)
+		return nil, FailureLifetime, errkind.Errorf(ErrBadDocument, "%s is the document of another DID, %s",
+			address, document.ID)
 	}
 	document.Source = address
 	return document, document.untilNextExpiry(r.options.Now(), lifetime(answer.header)), nil

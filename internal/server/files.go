@@ -39,7 +39,7 @@ func newDocumentFiles() documentFiles {
 	return documentFiles{parsed}
 }
 
-// read returns what a file holds now, usually for the price of one stat.
+// read returns what a file holds now, usually at the cost of one stat.
 func (f documentFiles) read(path string) (*keys.Document, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -156,7 +156,7 @@ func (g *givenDocuments) scan() bool {
 	}
 	for _, root := range g.roots {
 		add(root)
-		// The separator makes the walk enter a symbolic link, and pass over a file.
+		// The separator makes the walk enter a symbolic link, and skip a file.
 		_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
 			if visited++; err == nil && strings.EqualFold(filepath.Ext(path), ".json") {
 				add(path)

@@ -1,5 +1,5 @@
 // Package atomicfile writes files and folders that appear whole or not at all, whatever crashes
-// and whoever else is writing. Work in progress lies beside its target, under a name that begins
+// and whoever else is writing. A temporary file is beside its target, under a name that begins
 // with a dot.
 package atomicfile
 
@@ -16,8 +16,8 @@ import (
 
 // Create writes a new file. If the name is taken, the error is [fs.ErrExist] and nothing changes.
 func Create(path string, content []byte, mode fs.FileMode) error {
-	return place(path, content, mode, func(draft, path string) error {
-		err := os.Link(draft, path)
+	return place(path, content, mode, func(temp, path string) error {
+		err := os.Link(temp, path)
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return write(path, content, mode) // FAT and some network file systems have no links
 		}
@@ -30,13 +30,13 @@ func Replace(path string, content []byte, mode fs.FileMode) error {
 	return place(path, content, mode, os.Rename)
 }
 
-func place(path string, content []byte, mode fs.FileMode, move func(draft, path string) error) error {
-	draft := draftName(path)
-	defer discard(draft)
-	if err := write(draft, content, mode); err != nil {
+func place(path string, content []byte, mode fs.FileMode, move func(temp, path string) error) error {
+	temp := tempName(path)
+	defer discard(temp)
+	if err := write(temp, content, mode); err != nil {
 		return writeError(path, err)
 	}
-	if err := move(draft, path); err != nil {
+	if err := move(temp, path); err != nil {
 		return writeError(path, err)
 	}
 	syncFolder(filepath.Dir(path))
@@ -46,19 +46,19 @@ func place(path string, content []byte, mode fs.FileMode, move func(draft, path 
 // CreateFolder makes a new folder of at least one file, all for the owner alone. If the name is
 // taken, the error is [fs.ErrExist] and nothing changes.
 func CreateFolder(path string, files map[string][]byte) error {
-	draft := draftName(path)
-	if err := os.Mkdir(draft, 0o700); err != nil {
+	temp := tempName(path)
+	if err := os.Mkdir(temp, 0o700); err != nil {
 		return writeError(path, err)
 	}
-	defer discard(draft)
+	defer discard(temp)
 	for name, content := range files {
-		if err := write(filepath.Join(draft, name), content, 0o600); err != nil {
+		if err := write(filepath.Join(temp, name), content, 0o600); err != nil {
 			return writeError(path, err)
 		}
 	}
-	syncFolder(draft)
+	syncFolder(temp)
 	// No system renames a folder over one that holds files, but each has its own error for that.
-	if err := os.Rename(draft, path); err != nil {
+	if err := os.Rename(temp, path); err != nil {
 		if _, statErr := os.Lstat(path); statErr == nil {
 			err = fs.ErrExist
 		}
@@ -70,7 +70,7 @@ func CreateFolder(path string, files map[string][]byte) error {
 
 // RemoveFolder removes a folder so that nobody finds a part of it under its name.
 func RemoveFolder(path string) error {
-	renamed := draftName(path)
+	renamed := tempName(path)
 	if err := os.Rename(path, renamed); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func RemoveFolder(path string) error {
 func Sweep(folder string, age time.Duration) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), draftPrefix) {
+		if !strings.HasPrefix(entry.Name(), tempPrefix) {
 			continue
 		}
 		// If its writer is alive after all, that write fails; it does not land half deleted.
@@ -92,11 +92,11 @@ func Sweep(folder string, age time.Duration) {
 	}
 }
 
-const draftPrefix = ".tmp-"
+const tempPrefix = ".tmp-"
 
-func draftName(path string) string { return filepath.Join(filepath.Dir(path), draftPrefix+rand.Text()) }
+func tempName(path string) string { return filepath.Join(filepath.Dir(path), tempPrefix+rand.Text()) }
 
-func discard(draft string) { _ = os.RemoveAll(draft) }
+func discard(temp string) { _ = os.RemoveAll(temp) }
 
 func write(path string, content []byte, mode fs.FileMode) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
@@ -110,7 +110,7 @@ func write(path string, content []byte, mode fs.FileMode) error {
 	return err
 }
 
-// syncFolder makes a change of names outlast a power cut, where the system can: Windows cannot.
+// syncFolder makes a change of names survive a power cut, where the system can: Windows cannot.
 func syncFolder(path string) {
 	if folder, err := os.Open(path); err == nil {
 		_ = folder.Sync()
@@ -118,7 +118,7 @@ func syncFolder(path string) {
 	}
 }
 
-// writeError names the target in an error, since the draft's name means nothing to the user.
+// writeError names the target in an error, since the temporary name means nothing to the user.
 func writeError(path string, err error) error {
 	return &fs.PathError{Op: "write", Path: path, Err: cmp.Or(errors.Unwrap(err), err)}
 }

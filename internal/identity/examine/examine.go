@@ -66,7 +66,8 @@ func Handle(ctx context.Context, r *keys.WebResolver, handle keys.Handle) Examin
 		e.fail("handle", err)
 		return e
 	case record.Generation == "" || record.Generation[0] == '0' || strings.Trim(record.Generation, "0123456789") != "":
-		e.add("handle", Warning, "active at %s, but its binding_generation is not a positive decimal string", handle.URL())
+		e.add("handle", Warning, "active at %s, but its binding_generation is not a positive decimal string",
+			handle.URL())
 	default:
 		e.add("handle", Passed, "active at %s, generation %s", handle.URL(), record.Generation)
 	}
@@ -77,7 +78,8 @@ func Handle(ctx context.Context, r *keys.WebResolver, handle keys.Handle) Examin
 	case err != nil:
 		e.fail("reverse", err)
 	case e.Binding == "same-domain":
-		e.add("reverse", Passed, "%s: the document has a handle service on %s, which is all that a did:web shows", e.Binding, handle.Domain())
+		e.add("reverse", Passed, "%s: the document has a handle service on %s, which is all that a did:web shows",
+			e.Binding, handle.Domain())
 	default:
 		e.add("reverse", Passed, "%s: the document points back at %s", e.Binding, handle)
 	}
@@ -154,7 +156,8 @@ func (e *Examination) examineProof() {
 	case form == keys.FormSDK:
 		e.add("proof", Passed, "signed by %s, in the SDKs' form (base64url)", label(d, signer))
 	default:
-		e.add("proof", Passed, "signed by %s, in the %s form (base58), which the official SDKs 0.9.2 refuse", label(d, signer), form)
+		e.add("proof", Passed, "signed by %s, in the %s form (base58), which the official SDKs 0.9.2 refuse",
+			label(d, signer), form)
 	}
 }
 
@@ -245,7 +248,8 @@ func (e *Examination) examineServices() {
 	}
 	switch {
 	case len(services) > 1:
-		e.add("service", Warning, "%d entries of type %s; the Go SDK and some servers need exactly one", len(services), keys.MessageService)
+		e.add("service", Warning, "%d entries of type %s; the Go SDK and some servers need exactly one",
+			len(services), keys.MessageService)
 	case len(services) == 0 && e.Document.DID().Method() != keys.MethodKey:
 		e.add("service", Warning, "no %s, so nobody can find where to send to this DID", keys.MessageService)
 	}

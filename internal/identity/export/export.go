@@ -99,7 +99,8 @@ func Identity(i *keys.Identity, folder string, encode func(*keys.PrivateKey) []b
 	}
 	for _, f := range files {
 		if _, err := os.Lstat(filepath.Join(folder, f.name)); err == nil {
-			return nil, errkind.Errorf(fs.ErrExist, "%s exists, and is never overwritten", filepath.Join(folder, f.name))
+			return nil, errkind.Errorf(fs.ErrExist, "%s exists, and is never overwritten",
+				filepath.Join(folder, f.name))
 		}
 	}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
