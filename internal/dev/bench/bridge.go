@@ -27,18 +27,19 @@ func (b *bench) bridge() {
 	header("`tools/call`, 32 callers", "Through the bridge", "Direct", "Ratio", "Aim")
 	for _, load := range []struct{ size, calls int }{{1000, 20_000}, {10_000, 5000}, {100_000, 1000}} {
 		params := payload(0, load.size)
-		direct := b.bestOf(func() cost {
-			return callMany(load.calls, node.URL+"/invoke", fmt.Appendf(nil, `{"frame":"0x11","action_id":"orders.create","params":%s}`, params))
-		})
-		bridged := b.bestOf(func() cost {
-			return callMany(load.calls, listening.MCP, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"orders__orders_create","arguments":%s}}`, params))
-		})
+		const invoke = `{"frame":"0x11","action_id":"orders.create","params":%s}`
+		const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"orders__orders_create","arguments":%s}}`
+		measure := func(url, format string) cost {
+			return b.bestOf(func() cost { return callMany(load.calls, url, fmt.Appendf(nil, format, params)) })
+		}
+		direct, bridged := measure(node.URL+"/invoke", invoke), measure(listening.MCP, call)
 		ratio := direct.time.Seconds() / bridged.time.Seconds()
-		row(fmt.Sprintf("%d KB each way", load.size/1000), rate(load.calls, bridged), rate(load.calls, direct), fmt.Sprintf("%.2f", ratio), b.against("0.33", ratio >= 0.33))
+		row(fmt.Sprintf("%d KB each way", load.size/1000), rate(load.calls, bridged), rate(load.calls, direct),
+			fmt.Sprintf("%.2f", ratio), b.against("0.33", ratio >= 0.33))
 	}
 }
 
-// echoNode is about the least that an action node can be: it decodes a frame and answers with its parameters.
+// echoNode is a minimal action node: it decodes a frame and answers with its parameters.
 func echoNode(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case "/.nwm":

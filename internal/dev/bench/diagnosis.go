@@ -36,22 +36,29 @@ func (b *bench) diagnosis() {
 			apply func([]byte) []byte
 		}{
 			{"three at once", b.signCarelessly},
-			{"content changed", func(m []byte) []byte { return bytes.Replace(m, []byte(`"message_id":"`), []byte(`"message_id":"x`), 1) }},
-			{"unexplained", func(m []byte) []byte { return bytes.Replace(m, []byte(`;nonce=\"`), []byte(`;nonce=\"x`), 1) }},
+			{"content changed", corruptAfter(`"message_id":"`)},
+			{"unexplained", corruptAfter(`;nonce=\"`)},
 		} {
 			broken := b.write("broken", load.count, func(i int) []byte { return mistake.apply(good(i)) })
 			costs := b.best(b.runs, anpctl(broken, load.count, "verify", "--json").failing(), goodJob)
 			ratio := costs[0].time.Seconds() / costs[1].time.Seconds()
-			row(load.name, mistake.name, milliseconds(costs[0]), milliseconds(costs[1]), fmt.Sprintf("%.1fx", ratio), b.against(fmt.Sprintf("%gx", load.limit), ratio <= load.limit))
+			limit := b.against(fmt.Sprintf("%gx", load.limit), ratio <= load.limit)
+			row(load.name, mistake.name, milliseconds(costs[0]), milliseconds(costs[1]), times(ratio), limit)
 		}
 	}
+}
+
+func corruptAfter(text string) func([]byte) []byte {
+	return func(m []byte) []byte { return bytes.Replace(m, []byte(text), []byte(text+"x"), 1) }
 }
 
 // signCarelessly signs a message again, with json-html-escapes, base-http-method and base-crlf.
 func (b *bench) signCarelessly(message []byte) []byte {
 	covered, _ := inspect.Cover(message)
-	digest := sign.ContentDigest([]byte(strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`).Replace(string(covered.JSON))))
-	base := strings.NewReplacer(sign.ContentDigest(covered.JSON), digest, "direct.send", "POST", "\n", "\r\n").Replace(string(covered.Base))
+	escapeHTML := strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`)
+	digest := sign.ContentDigest([]byte(escapeHTML.Replace(string(covered.JSON))))
+	mistakes := strings.NewReplacer(sign.ContentDigest(covered.JSON), digest, "direct.send", "POST", "\n", "\r\n")
+	base := mistakes.Replace(string(covered.Base))
 	signature := "sig1=:" + base64.StdEncoding.EncodeToString(must(b.signers[0].Key.Sign([]byte(base)))) + ":"
 
 	e := must(wire.ParseEnvelope(message))

@@ -54,7 +54,7 @@ func (b *bench) verifyManySigners(count int) cost {
 	return b.best(b.runs, anpctl(input, count, "verify", "--json", "--offline", "--did-doc", "signers"))[0]
 }
 
-// background starts anpctl, and returns its output and a way to end it.
+// background starts anpctl, and returns its output and a function that stops it.
 func (b *bench) background(args ...string) (output *bufio.Reader, stop func()) {
 	command := b.command(append([]string{"anpctl"}, args...)...)
 	output = bufio.NewReader(must(command.StdoutPipe()))
@@ -140,8 +140,11 @@ func (b *bench) openCapture(count int) cost {
 		e := must(wire.ParseEnvelope(request))
 		answer := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"accepted":true,"message_id":%s,"operation_id":%[2]s,"target_did":%q,"accepted_at":"2026-03-29T12:00:00Z"}}`,
 			e.ID.Raw(), e.Meta.Get("message_id").Raw(), b.bob.DID)
-		check(writer.Write(capture.Frame{Time: time.Now(), Connection: "ws-1", Kind: capture.Message, Direction: capture.ToServer, Data: request}))
-		check(writer.Write(capture.Frame{Time: time.Now(), Connection: "ws-1", Kind: capture.Message, Direction: capture.ToClient, Data: answer}))
+		frame := capture.Frame{Time: time.Now(), Connection: "ws-1", Kind: capture.Message}
+		frame.Direction, frame.Data = capture.ToServer, request
+		check(writer.Write(frame))
+		frame.Direction, frame.Data = capture.ToClient, answer
+		check(writer.Write(frame))
 	}
 	check(writer.Close())
 	return b.best(b.runs, anpctl("", count, "inspect", "--json", "capture"))[0]

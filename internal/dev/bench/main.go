@@ -13,7 +13,6 @@ import (
 	"runtime"
 )
 
-// A section is one table of results.
 type section struct {
 	name    string
 	measure func(*bench)
@@ -39,7 +38,8 @@ func main() {
 	}
 	b.dir = must(filepath.Abs(b.dir))
 	b.setUp()
-	fmt.Printf("%s %s/%s, 2 of %d cores, best of %d runs\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.runs)
+	fmt.Printf("%s %s/%s, 2 of %d cores, best of %d runs\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.runs)
 	wanted := regexp.MustCompile(*only)
 	for _, s := range sections {
 		if wanted.MatchString(s.name) {

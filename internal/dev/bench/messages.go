@@ -28,17 +28,17 @@ func payload(seed, size int) []byte {
 	text := []byte(`{"payload":{"rows":[`)
 	for len(text) < size {
 		text = fmt.Appendf(text, `{"sku":"S-%d","note":%q,"price":%d.%d5,"count":%d,"tags":[%q,%q],"paid":%t},`,
-			random.IntN(1e6), word()+" "+word()+" "+word(), random.IntN(1000), random.IntN(10), random.IntN(50), word(), word(), random.IntN(2) == 0)
+			random.IntN(1e6), word()+" "+word()+" "+word(), random.IntN(1000), random.IntN(10), random.IntN(50),
+			word(), word(), random.IntN(2) == 0)
 	}
 	return append(text[:len(text)-1], "]}}"...)
 }
 
-// request returns an unsigned direct.send to bob.
 func (b *bench) request(from *keys.Identity, body []byte) []byte {
 	return must(catalog.Build(catalog.Draft{Method: "direct.send", Sender: from.DID, Target: b.bob.DID, Body: body}))
 }
 
-// signed signs a request so that it outlasts the benchmark.
+// signed signs a request to stay valid for the whole benchmark.
 func signed(from *keys.Identity, request []byte) []byte {
 	return must(sign.Request(request, from.Key, sign.Params{KeyID: from.KeyID, Expires: time.Now().Add(time.Hour)}))
 }

@@ -41,7 +41,6 @@ func (b *bench) setUp() {
 	check(os.WriteFile(b.path("alice.pem"), b.signers[0].Key.PEM(), 0o600))
 }
 
-// job is one run of a program.
 type job struct {
 	args     []string // the first is anpctl, baseline or a program on the PATH
 	input    string   // a file in the folder, for standard input
@@ -70,7 +69,6 @@ func (b *bench) command(args ...string) *exec.Cmd {
 	return command
 }
 
-// cost is what one run took.
 type cost struct {
 	time   time.Duration
 	memory int64 // the peak, in bytes; 0 where the system does not say
@@ -81,8 +79,8 @@ func (b *bench) once(j job) cost {
 	command := b.command(j.args...)
 	output := must(os.Create(b.path("output")))
 	defer output.Close()
-	var complaints bytes.Buffer
-	command.Stdout, command.Stderr = output, &complaints
+	var stderr bytes.Buffer
+	command.Stdout, command.Stderr = output, &stderr
 	if j.input != "" {
 		input := must(os.Open(b.path(j.input)))
 		defer input.Close()
@@ -92,7 +90,7 @@ func (b *bench) once(j job) cost {
 	err := command.Run()
 	elapsed := time.Since(start)
 	if command.ProcessState.ExitCode() != j.exitCode {
-		panic(fmt.Sprintf("%s: %v\n%.2000s", strings.Join(j.args, " "), err, &complaints))
+		panic(fmt.Sprintf("%s: %v\n%.2000s", strings.Join(j.args, " "), err, &stderr))
 	}
 	if j.lines > 0 {
 		if got := countLines(b.path("output")); got != j.lines {
@@ -102,7 +100,7 @@ func (b *bench) once(j job) cost {
 	return cost{elapsed, peakMemory(command.ProcessState)}
 }
 
-// best runs the jobs in turn, so that a noisy moment hits them alike, and keeps each one's best time.
+// best runs the jobs in turn, so that noise affects them equally, and keeps each one's best time.
 func (b *bench) best(runs int, jobs ...job) []cost {
 	costs := make([]cost, len(jobs))
 	for run := range runs {
@@ -134,7 +132,7 @@ func header(cells ...string) {
 	fmt.Println(strings.Repeat("| --- ", len(cells)) + "|")
 }
 
-// against returns a target's cell, and remembers a miss.
+// against returns a target's cell, and records a miss.
 func (b *bench) against(target string, met bool) string {
 	if met {
 		return target
@@ -142,6 +140,8 @@ func (b *bench) against(target string, met bool) string {
 	b.missed = true
 	return target + ", MISSED"
 }
+
+func times(ratio float64) string { return fmt.Sprintf("%.1fx", ratio) }
 
 func grouped(n int) string {
 	if n < 1000 {

@@ -45,7 +45,8 @@ func writeManPages(command *cobra.Command, dir string) error {
 	}
 	var page bytes.Buffer
 	compressed := gzip.NewWriter(&page)
-	err := errors.Join(doc.GenMan(command, &doc.GenManHeader{Section: "1", Source: "anpctl", Manual: "anpctl manual"}, compressed), compressed.Close())
+	header := &doc.GenManHeader{Section: "1", Source: "anpctl", Manual: "anpctl manual"}
+	err := errors.Join(doc.GenMan(command, header, compressed), compressed.Close())
 	name := strings.ReplaceAll(command.CommandPath(), " ", "-") + ".1.gz"
 	err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), page.Bytes(), 0o644))
 	for _, child := range command.Commands() {

@@ -26,7 +26,7 @@ func (s *Server) findSlot(match func(*slot) bool) *slot {
 
 func (s *Server) objectURL(t *slot) string { return s.config.PublicURL + "/objects/" + t.object }
 
-// createSlot wants digests in hex, and answers with sizes as JSON numbers.
+// createSlot expects digests in hex, and answers with sizes as JSON numbers.
 func (s *Server) createSlot(c *call) (jsontext.Value, refusal) {
 	if refused := c.checkMeta("anp.attachment.v1", "service"); refused != nil {
 		return nil, refused
@@ -91,7 +91,8 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.findSlot(func(t *slot) bool {
-		return t.object == r.PathValue("object") && (r.Header.Get("Authorization") == "Bearer "+t.ticket || r.URL.Query().Get("ticket") == t.ticket)
+		hasTicket := r.Header.Get("Authorization") == "Bearer "+t.ticket || r.URL.Query().Get("ticket") == t.ticket
+		return t.object == r.PathValue("object") && hasTicket
 	})
 	if t == nil {
 		reply(w, http.StatusNotFound, object("detail", "object_not_found"))

@@ -39,15 +39,13 @@ func (s *Server) directFromUser(c *call) (jsontext.Value, refusal) {
 		return nil, refused
 	}
 	params := extend(c.Params.Raw(), "client", object("response_mode", "wait-final"))
-	answer := s.forward(peer, object("jsonrpc", "2.0", "method", "direct.send", "params", params, "id", c.Meta.Get("operation_id")))
+	request := object("jsonrpc", "2.0", "method", "direct.send", "params", params, "id", c.Meta.Get("operation_id"))
+	answer := s.forward(peer, request)
 	return answer.Get("result").Raw(), answer.Get("error").Raw()
 }
 
 func (s *Server) directFromPeer(c *call) (jsontext.Value, refusal) {
-	refused := c.checkMeta(directProfile, "agent")
-	if refused == nil {
-		refused = s.checkProof(c)
-	}
+	refused := s.checkSigned(c, directProfile, "agent")
 	if refused == nil {
 		refused = s.checkPeer(c)
 	}
@@ -57,7 +55,7 @@ func (s *Server) directFromPeer(c *call) (jsontext.Value, refusal) {
 	return s.deliver(c, c.Body.Raw())
 }
 
-// deliver knows a retry by its message_id alone.
+// deliver recognises a retry by its message_id alone.
 func (s *Server) deliver(c *call, body jsontext.Value) (jsontext.Value, refusal) {
 	_, to := c.Target()
 	recipient := s.users[to]
@@ -84,7 +82,8 @@ func (s *Server) deliver(c *call, body jsontext.Value) (jsontext.Value, refusal)
 	s.addEvent(recipient, "direct.message.created", id, object(
 		"message", extend(common, "id", id, "receiver_did", to, "server_seq", strconv.Itoa(sequence)),
 		"thread", object("kind", "direct", "peer_did", c.Sender()), "thread_kind", "direct"))
-	recipient.push("direct.incoming", "direct.message.created", object("message", extend(common, "body", body, "server_seq", sequence, "created_at", now)))
+	pushed := extend(common, "body", body, "server_seq", sequence, "created_at", now)
+	recipient.push("direct.incoming", "direct.message.created", object("message", pushed))
 	return result, nil
 }
 
@@ -99,7 +98,7 @@ func (s *Server) inbox(c *call) (jsontext.Value, refusal) {
 	return object("messages", rows, "total", len(rows), "has_more", false, "source", "remote_http"), nil
 }
 
-// listed is what every list of messages says of one, given the result of sending it.
+// listed returns a message's row in a listing, given the result of sending it.
 func listed(result, at wire.Value) jsontext.Value {
 	body := result.Get("body")
 	kind, content := "text", body.Get("text")

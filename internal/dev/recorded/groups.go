@@ -22,11 +22,7 @@ type group struct {
 }
 
 func (s *Server) createGroup(c *call) (jsontext.Value, refusal) {
-	refused := c.checkMeta(groupProfile, "service")
-	if refused == nil {
-		refused = s.checkProof(c)
-	}
-	if refused != nil {
+	if refused := s.checkSigned(c, groupProfile, "service"); refused != nil {
 		return nil, refused
 	}
 	owner, err := keys.NewIdentity(keys.Spec{Name: "group", Domain: s.Domain, Path: "groups:" + newID("grp")})
@@ -52,10 +48,7 @@ func (s *Server) createGroup(c *call) (jsontext.Value, refusal) {
 
 // groupOf checks a signed call to a group by one of its members.
 func (s *Server) groupOf(c *call) (*group, refusal) {
-	refused := c.checkMeta(groupProfile, "group")
-	if refused == nil {
-		refused = s.checkProof(c)
-	}
+	refused := s.checkSigned(c, groupProfile, "group")
 	_, did := c.Target()
 	g := s.groups[did]
 	if refused == nil && (g == nil || !slices.Contains(g.members, c.Sender())) {
@@ -97,15 +90,17 @@ func (s *Server) addMember(c *call) (jsontext.Value, refusal) {
 	return extend(result, "member_did", member), nil
 }
 
-// sendToGroup takes a retry with any other digest for a conflict, even if only created_at differs.
+// sendToGroup treats a retry with another digest as a conflict, even if only created_at differs.
 func (s *Server) sendToGroup(c *call) (jsontext.Value, refusal) {
 	g, refused := s.groupOf(c)
 	if refused != nil {
 		return nil, refused
 	}
 	operation := c.Meta.Get("operation_id")
-	if i := slices.IndexFunc(g.sent, func(result wire.Value) bool { return result.Get("operation_id").Is(operation.Text()) }); i >= 0 {
-		if !g.sent[i].Get("group_receipt").Get("payload_digest").Is(c.Auth.Get("origin_proof").Get("contentDigest").Text()) {
+	isRetry := func(result wire.Value) bool { return result.Get("operation_id").Is(operation.Text()) }
+	if i := slices.IndexFunc(g.sent, isRetry); i >= 0 {
+		digest := c.Auth.Get("origin_proof").Get("contentDigest").Text()
+		if !g.sent[i].Find("/group_receipt/payload_digest").Is(digest) {
 			return nil, refuse(conflict, "group.operation_id_conflict", "operation_id", operation, "method", c.Method)
 		}
 		return extend(g.sent[i].Raw(), "idempotent_replay", true), nil
@@ -114,11 +109,12 @@ func (s *Server) sendToGroup(c *call) (jsontext.Value, refusal) {
 	result := extend(ordered, "accepted", true, "delivery_state", "accepted", "final_acceptance", true, "message_id", c.Meta.Get("message_id"),
 		"operation_id", operation, "sender_did", c.Sender(), "server_seq", g.sequence, "content_type", c.Meta.Get("content_type"), "body", c.Body)
 	g.sent = append(g.sent, parse(result))
-	s.fanOut(g, "group.incoming", c.Meta.Raw(), c.Auth, extend(ordered, "text", c.Body.Get("text"), "payload", c.Body.Get("payload")))
+	body := extend(ordered, "text", c.Body.Get("text"), "payload", c.Body.Get("payload"))
+	s.fanOut(g, "group.incoming", c.Meta.Raw(), c.Auth, body)
 	return result, nil
 }
 
-// fanOut tells the members. One in the group's own domain gets no push, and has to ask.
+// fanOut tells the members. One in the group's own domain gets no push, and must poll.
 func (s *Server) fanOut(g *group, method string, meta jsontext.Value, auth wire.Value, body jsontext.Value) {
 	for _, member := range slices.Clone(g.members) {
 		if peer := s.peers[domainOf(member)]; peer != nil {
@@ -160,7 +156,8 @@ func (s *Server) groupMessages(c *call) (jsontext.Value, refusal) {
 	}
 	var rows []jsontext.Value
 	for _, r := range g.sent {
-		rows = append(rows, extend(listed(r, r.Get("accepted_at")), "group_did", g.DID, "group_event_seq", r.Get("group_event_seq"), "group_receipt", r.Get("group_receipt")))
+		rows = append(rows, extend(listed(r, r.Get("accepted_at")), "group_did", g.DID,
+			"group_event_seq", r.Get("group_event_seq"), "group_receipt", r.Get("group_receipt")))
 	}
 	return object("group_did", g.DID, "messages", rows, "total", len(rows), "has_more", false,
 		"next_since_seq", strconv.Itoa(g.sequence), "next_server_seq", strconv.Itoa(g.sequence), "source", "local_projection"), nil

@@ -54,14 +54,15 @@ func (s *Server) checkPeer(c *call) refusal {
 	case source == "":
 		return refuse(unauthorized, "missing_source_service_did")
 	case err == nil && source == "did:wba:"+domainOf(c.Sender()):
-		if key := s.key(source, signature.Input.KeyID); key != nil && signature.Verify(key) == nil && s.fresh(signature.Input) {
+		key := s.key(source, signature.Input.KeyID)
+		if key != nil && signature.Verify(key) == nil && s.fresh(signature.Input) {
 			return nil
 		}
 	}
 	return refuse(unauthorized, "invalid_peer_http_signature")
 }
 
-// forward calls a peer as this service. The caller holds the lock, which is let go meanwhile.
+// forward calls a peer as this service. The caller holds the lock, which is released meanwhile.
 func (s *Server) forward(peer *Server, envelope jsontext.Value) wire.Value {
 	s.mu.Unlock()
 	defer s.mu.Lock()
@@ -79,7 +80,8 @@ func (s *Server) postAsService(url string, body []byte) ([]byte, error) {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set(sourceHeader, s.ServiceDID)
-	if err := sign.HTTPRequest(request, body, s.service.Key, sign.Params{KeyID: s.service.KeyID, Created: s.config.Now()}); err != nil {
+	params := sign.Params{KeyID: s.service.KeyID, Created: s.config.Now()}
+	if err := sign.HTTPRequest(request, body, s.service.Key, params); err != nil {
 		return nil, err
 	}
 	response, err := s.http.Client().Do(request)

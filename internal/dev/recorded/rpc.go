@@ -67,7 +67,8 @@ func unreadable(path string, body []byte) (int, []byte) {
 	if path == PublicPath {
 		return http.StatusInternalServerError, []byte("Internal Server Error")
 	}
-	problem := object("type", "json_invalid", "loc", []any{"body", len(body)}, "msg", "JSON decode error", "input", object(), "ctx", object("error", "Expecting value"))
+	problem := object("type", "json_invalid", "loc", []any{"body", len(body)}, "msg", "JSON decode error",
+		"input", object(), "ctx", object("error", "Expecting value"))
 	if input := parse(body); input.Exists() {
 		problem = object("type", "dict_type", "loc", []any{"body"}, "msg", "Input should be a valid dictionary", "input", input)
 	}
@@ -126,7 +127,7 @@ func (s *Server) capabilities() jsontext.Value {
 	)
 }
 
-// checkMeta looks at three members of meta, and lets any other pass.
+// checkMeta checks only three members of meta.
 func (c *call) checkMeta(profile, targetKind string) refusal {
 	security := c.Meta.Get("security_profile").Text()
 	switch kind, _ := c.Target(); {
@@ -140,6 +141,13 @@ func (c *call) checkMeta(profile, targetKind string) refusal {
 		return refuse(invalidParams, "anp_meta_target_kind_mismatch", "expected", targetKind, "actual", kind)
 	}
 	return refuse(invalidParams, "anp_meta_target_kind_mismatch")
+}
+
+func (s *Server) checkSigned(c *call, profile, targetKind string) refusal {
+	if refused := c.checkMeta(profile, targetKind); refused != nil {
+		return refused
+	}
+	return s.checkProof(c)
 }
 
 // checkProof verifies an origin proof. It remembers no nonce.
@@ -173,7 +181,6 @@ func (s *Server) fresh(input sign.Input) bool {
 	return now.After(from.Add(-grace)) && now.Before(until.Add(grace))
 }
 
-// key returns did's authentication key of that id, or nil.
 func (s *Server) key(did, keyID string) sign.Verifier {
 	if document := s.resolve(did); document != nil {
 		if method := document.Method(keyID); method != nil && method.Authentication && method.Key != nil {

@@ -1,5 +1,5 @@
 // Package recorded is a test server that answers as a deployed third-party server was seen to:
-// AWiki Open Server 0.1.0. It has that server's paths, tokens and pushes, and each of its departures
+// AWiki Open Server 0.1.0. It has that server's paths, tokens and pushes, and each of its deviations
 // from P1. It is written from a recording of traffic, and shares no code with the original.
 //
 // Users register at /did-auth/rpc, send to /im/rpc with a bearer token, and listen at
@@ -73,7 +73,10 @@ type Request struct {
 
 // Start runs a server until Close.
 func Start(c Config) (*Server, error) {
-	s := &Server{Domain: cmp.Or(c.Domain, "localhost"), peers: map[string]*Server{}, users: map[string]*user{}, groups: map[string]*group{}}
+	s := &Server{
+		Domain: cmp.Or(c.Domain, "localhost"),
+		peers:  map[string]*Server{}, users: map[string]*user{}, groups: map[string]*group{},
+	}
 	s.changed.L = &s.mu
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+RegisterPath, s.post(s.rpc))
@@ -154,7 +157,7 @@ func (s *Server) document(w http.ResponseWriter, r *http.Request) {
 	reply(w, http.StatusNotFound, object("detail", "Not Found"))
 }
 
-// resolve returns a document of this server or of a linked one, or nil.
+// resolve also searches linked servers.
 func (s *Server) resolve(did string) *keys.Document {
 	found, _ := cmp.Or(s.peers[domainOf(did)], s).documents.Load(did)
 	document, _ := found.(*keys.Document)

@@ -27,7 +27,9 @@ func TestRegisterSendAndListen(t *testing.T) {
 	}
 
 	header := http.Header{"Authorization": {"Bearer " + bobToken}}
-	if _, response, err := websocket.Dial(t.Context(), s.URL+SocketPath, &websocket.DialOptions{HTTPHeader: header}); err == nil || response.StatusCode != http.StatusForbidden { //nolint:bodyclose // Dial closes it
+	options := &websocket.DialOptions{HTTPHeader: header}
+	_, response, err := websocket.Dial(t.Context(), s.URL+SocketPath, options) //nolint:bodyclose // Dial closes it
+	if err == nil || response.StatusCode != http.StatusForbidden {
 		t.Errorf("a token in the header alone: %v", err)
 	}
 	socket := listen(t, s, "token="+bobToken)
@@ -45,7 +47,8 @@ func TestRegisterSendAndListen(t *testing.T) {
 		{UserPath, aliceToken, `"server_seq":1`},
 		{UserPath, aliceToken, `"idempotent_replay":true`},
 	} {
-		if _, _, answer := send(t, http.MethodPost, s.URL+c.path, map[string]string{"Authorization": "Bearer " + c.token}, unsigned); !strings.Contains(answer, c.want) {
+		headers := map[string]string{"Authorization": "Bearer " + c.token}
+		if _, _, answer := send(t, http.MethodPost, s.URL+c.path, headers, unsigned); !strings.Contains(answer, c.want) {
 			t.Errorf("%s answered %s, want %s", c.path, answer, c.want)
 		}
 	}

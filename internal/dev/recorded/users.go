@@ -38,7 +38,8 @@ func (s *Server) NewUser(handle string) (*keys.Identity, string, error) {
 func (s *Server) Register(handle string, document []byte) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	result, refused := s.register(&call{Envelope: wire.Envelope{Params: parse(object("handle", handle, "did_document", parse(document)))}})
+	params := parse(object("handle", handle, "did_document", parse(document)))
+	result, refused := s.register(&call{Envelope: wire.Envelope{Params: params}})
 	if refused != nil {
 		return "", fmt.Errorf("register: %s", refused)
 	}
@@ -51,16 +52,17 @@ func (s *Server) register(c *call) (jsontext.Value, refusal) {
 	if err != nil || handle == "" {
 		return nil, refuse(invalidParams, "handle_and_did_document_required")
 	}
-	const base64URLSignature = 86
+	isBase64URL := len(text.Find("/proof/proofValue").Text()) == 86
 	switch services := document.MessageServices(); {
 	case domainOf(document.ID) != s.Domain:
 		return nil, refuse(invalidParams, "did_domain_mismatch", "expected", s.Domain, "actual", domainOf(document.ID))
 	case len(services) != 1 || services[0].Endpoint != s.config.PublicURL+PublicPath || services[0].ServiceDID != s.ServiceDID:
 		return nil, refuse(invalidParams, "signed_did_document_requires_anp_message_service")
-	case len(text.Get("proof").Get("proofValue").Text()) != base64URLSignature || !strings.Contains(document.ID, ":e1_") || document.CheckProof() != nil:
+	case !isBase64URL || !strings.Contains(document.ID, ":e1_") || document.CheckProof() != nil:
 		return nil, refuse(invalidParams, "did_document_proof_value_invalid")
 	}
-	if taken := s.findUser(func(u *user) bool { return u.handle == handle || u.did == document.ID }); taken != nil {
+	taken := s.findUser(func(u *user) bool { return u.handle == handle || u.did == document.ID })
+	if taken != nil {
 		return nil, refuse(conflict, "handle_already_registered", "handle", taken.handle+"@"+s.Domain, "did", taken.did)
 	}
 	u := &user{did: document.ID, handle: handle, sockets: map[*websocket.Conn]bool{}}
@@ -70,7 +72,7 @@ func (s *Server) register(c *call) (jsontext.Value, refusal) {
 		"full_handle", handle+"."+s.Domain, "document", text), nil
 }
 
-// issueTokens ends the user's old tokens at once.
+// issueTokens revokes the user's old tokens at once.
 func (s *Server) issueTokens(u *user) jsontext.Value {
 	s.changes++
 	u.access, u.refresh = newID("access"), newID("refresh")
@@ -132,7 +134,8 @@ func (s *Server) socket(w http.ResponseWriter, r *http.Request) {
 	socket.SetReadLimit(wire.MaxBytes)
 	s.mu.Lock()
 	u.sockets[socket] = true
-	write(socket, object("jsonrpc", "2.0", "method", "sync", "params", object("owner_did", u.did, "reason", "connected", "source", "awiki-open-server")))
+	params := object("owner_did", u.did, "reason", "connected", "source", "awiki-open-server")
+	write(socket, object("jsonrpc", "2.0", "method", "sync", "params", params))
 	s.changed.Broadcast()
 	s.mu.Unlock()
 	for err == nil {
@@ -160,7 +163,7 @@ func (s *Server) AwaitListener(ctx context.Context, did string) error {
 	return ctx.Err()
 }
 
-// DropSockets cuts every socket, with no close frame.
+// DropSockets closes every socket, with no close frame.
 func (s *Server) DropSockets() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

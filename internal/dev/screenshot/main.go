@@ -30,8 +30,7 @@ func main() {
 	fmt.Print(svg(screen, *columns, *rows))
 }
 
-// lastWords are in the demo's last message.
-const lastWords = "Thank you!"
+const lastDemoMessage = "Thank you!"
 
 func capture(columns, rows int, keys []string) (string, error) {
 	folder, err := os.MkdirTemp("", "screenshot")
@@ -40,22 +39,27 @@ func capture(columns, rows int, keys []string) (string, error) {
 	}
 	defer os.RemoveAll(folder) //nolint:errcheck // it is temporary anyway
 	binary := filepath.Join(folder, "anpctl")
-	if out, err := exec.Command("go", "build", "-o", binary, "github.com/anpctl/anpctl/cmd/anpctl").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", binary, "github.com/anpctl/anpctl/cmd/anpctl")
+	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}
 	tmux := func(args ...string) string {
-		command := exec.Command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", filepath.Join(folder, "socket")}, args...)...)
-		command.Env, command.Stderr = append(os.Environ(), "NO_COLOR=", "ANPCTL_HOME="+folder, "TMPDIR="+folder), os.Stderr
+		options := []string{"-u", "-f", os.DevNull, "-S", filepath.Join(folder, "socket")}
+		command := exec.Command("tmux", append(options, args...)...)
+		command.Env = append(os.Environ(), "NO_COLOR=", "ANPCTL_HOME="+folder, "TMPDIR="+folder)
+		command.Stderr = os.Stderr
 		out, failure := command.Output()
 		err = cmp.Or(err, failure)
 		return string(out)
 	}
 	tmux("new-session", "-d", "-x", strconv.Itoa(columns), "-y", strconv.Itoa(rows), binary, "inspect", "--demo")
 	defer tmux("send-keys", "C-c")
-	for deadline := time.Now().Add(time.Minute); err == nil && !strings.Contains(tmux("capture-pane", "-p"), lastWords); time.Sleep(100 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for err == nil && !strings.Contains(tmux("capture-pane", "-p"), lastDemoMessage) {
 		if time.Now().After(deadline) {
-			return "", errors.New("the demo did not come to its end")
+			return "", errors.New("the demo did not finish")
 		}
+		time.Sleep(100 * time.Millisecond)
 	}
 	time.Sleep(300 * time.Millisecond)
 	for _, key := range keys {

@@ -67,12 +67,13 @@ func svg(screen string, columns, rows int) string {
 	return strings.TrimSpace(out.String()) + "\n</svg>\n"
 }
 
-// draw places each character in its own cell, so that the columns hold in any font.
+// draw places each character in its own cell, so that the columns align in any font.
 func (p pen) draw(out *strings.Builder, text string, column, row int) (next int) {
 	x := func(column int) string { return strconv.FormatFloat(margin+float64(column)*cellWidth, 'f', 1, 64) }
 	top, color := margin+float64(row)*cellHeight, cmp.Or(p.color, foreground)
 	if p.reverse && text != "" {
-		fmt.Fprintf(out, `<rect x="%s" y="%.0f" width="%.1f" height="%.0f" fill="%s"/>`, x(column), top, float64(ansi.StringWidth(text))*cellWidth, cellHeight, color)
+		fmt.Fprintf(out, `<rect x="%s" y="%.0f" width="%.1f" height="%.0f" fill="%s"/>`,
+			x(column), top, float64(ansi.StringWidth(text))*cellWidth, cellHeight, color)
 		color = background
 	}
 	var places []string
@@ -94,6 +95,7 @@ func (p pen) draw(out *strings.Builder, text string, column, row int) (next int)
 	if p.faint {
 		style += ` opacity=".58"`
 	}
-	fmt.Fprintf(out, `<text x="%s" y="%.0f" fill="%s"%s>%s</text>`, strings.Join(places, " "), top+13, color, style, html.EscapeString(glyphs.String()))
+	fmt.Fprintf(out, `<text x="%s" y="%.0f" fill="%s"%s>%s</text>`,
+		strings.Join(places, " "), top+13, color, style, html.EscapeString(glyphs.String()))
 	return column
 }

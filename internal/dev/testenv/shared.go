@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// VectorTime is the moment at which the proofs in the test data are judged.
+// VectorTime is the time at which the test data's proofs are verified.
 var VectorTime = time.Unix(1774785610, 0)
 
 // Root returns the top of the checkout.
@@ -22,7 +22,7 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
-// Vectors returns the path of outside test data, which lies in ../shared/vectors beside the
+// Vectors returns the path of outside test data, which is in ../shared/vectors beside the
 // checkout. Without that folder the test is skipped or, under ANPCTL_REQUIRE_VECTORS, fails.
 func Vectors(t testing.TB, path string) string {
 	t.Helper()

@@ -41,7 +41,10 @@ func (d *Draft) Row() *Method {
 	} else if usual != nil {
 		return usual
 	}
-	m := &Method{Name: d.Method, Profiles: []string{CoreBinding}, Security: TransportProtected, ChangesState: true, Body: anyObject}
+	m := &Method{
+		Name: d.Method, Profiles: []string{CoreBinding}, Security: TransportProtected,
+		ChangesState: true, Body: anyObject,
+	}
 	kind := Service
 	switch namespace, _, _ := strings.Cut(d.Method, "."); namespace {
 	case "direct":
@@ -57,7 +60,7 @@ func (d *Draft) Row() *Method {
 	return m
 }
 
-// Build returns a draft's unsigned envelope, on one line. It does not judge the body.
+// Build returns a draft's unsigned envelope, on one line. It does not check the body.
 func Build(d Draft) ([]byte, error) {
 	m := d.Row()
 	if d.Method == "" {
@@ -111,7 +114,7 @@ func (d *Draft) fill(m *Method) {
 			d.MessageID = NewID("msg")
 		}
 	}
-	// Reads get one too: some servers insist on it.
+	// Reads get one too: some servers require it.
 	if d.OperationID = cmp.Or(d.OperationID, d.MessageID); d.OperationID == "" {
 		d.OperationID = NewID("op")
 	}
@@ -148,7 +151,6 @@ func optional(name, text string) wire.Member {
 	return wire.SetText(name, text)
 }
 
-// contentTypeOf infers meta.content_type from what the body carries.
 func (m *Method) contentTypeOf(body wire.Value) string {
 	payload := body.Get("payload")
 	switch {
