@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"hash/fnv"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -45,7 +47,11 @@ type storeIndex struct {
 	documents, identities sync.Map // by DID: those read so far
 }
 
-func checksum(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) }
+func checksum(text string) uint32 {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(text))
+	return hash.Sum32()
+}
 
 // indexKey joins checksums, so that the key of a path is a prefix of the keys of its URLs and DIDs.
 func indexKey(parts ...string) (key string) {
@@ -161,7 +167,7 @@ func (s *Store) scan() (*storeIndex, []record) {
 		names, lines []string
 		records      []record
 	)
-	names, x.folders, x.err = s.listFolder()
+	x.folders, x.err = s.listFolder(func(name string) { names = append(names, name) })
 	for _, name := range names {
 		if CheckName(name) != nil {
 			continue
@@ -190,21 +196,25 @@ func (s *Store) scan() (*storeIndex, []record) {
 	return x, records
 }
 
-func (s *Store) listFolder() (names []string, sum uint32, err error) {
+// listFolder visits each name in the store's folder, and returns the sum for storeIndex.folders.
+func (s *Store) listFolder(visit func(name string)) (sum uint32, err error) {
 	folder, err := os.Open(s.folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, nil
-	} else if err != nil {
-		return nil, 0, err
+	if err == nil {
+		defer folder.Close()
 	}
-	defer folder.Close()
-	names, err = folder.Readdirnames(0)
-	for _, name := range names {
-		if name[0] != '.' {
-			sum += checksum(name)
+	for err == nil {
+		var names []string
+		names, err = folder.Readdirnames(16)
+		for _, name := range names {
+			if visit(name); name[0] != '.' {
+				sum += checksum(name)
+			}
 		}
 	}
-	return names, sum, err
+	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+		return sum, nil
+	}
+	return sum, err
 }
 
 // extend saves the index from before a write with the identity that was written, which spares the next
@@ -222,7 +232,7 @@ func (s *Store) extend(before *storeIndex, written record, added bool) {
 	if err != nil || before.err != nil || byAge(written, oldest) < 0 || x.stamp.coarse() || x.stamp.ambiguous() {
 		return
 	}
-	if _, folders, err := s.listFolder(); err == nil && folders == x.folders {
+	if folders, err := s.listFolder(func(string) {}); err == nil && folders == x.folders {
 		s.save(x)
 		s.index.Store(x)
 	}

@@ -39,8 +39,10 @@ func (s *Store) write(change func() error) error {
 	if err := os.WriteFile(marker, nil, 0o600); err != nil {
 		return err
 	}
-	defer s.announce()
-	defer os.Remove(marker)
+	defer func() {
+		_ = os.Remove(marker)
+		s.announce()
+	}()
 	return change()
 }
 

@@ -70,13 +70,16 @@ func TestFailedUpdateChangesNothing(t *testing.T) {
 	store := OpenStore(t.TempDir())
 	alice, bob := add(t, store, "alice"), add(t, store, "bob")
 	otherBob := signedBy(edited(bob.Document, set("note", "1")), "#key-1", bob.Key)
+	become := func(document *Document, key *PrivateKey) func(*Identity) error {
+		return func(i *Identity) error { i.Document, i.Key, i.held = document, key, nil; return nil }
+	}
 	for want, change := range map[string]func(*Identity) error{
 		"gave up":            func(i *Identity) error { return errors.Join(rotate(i), errors.New("gave up")) },
 		"use https":          sendTo("http://example.com"),
-		"does not match":     func(i *Identity) error { i.Document = bob.Document; return nil },
-		"does not list":      func(i *Identity) error { i.Key = bob.Key; return nil },
-		"does not verify":    func(i *Identity) error { i.Document = edited(i.Document, set("note", "1")); return nil },
-		"already the DID of": func(i *Identity) error { *i = *must(ImportIdentity("x", otherBob, bob.Key)); return nil },
+		"does not match":     become(bob.Document, alice.Key),
+		"does not list":      become(alice.Document, bob.Key),
+		"does not verify":    become(edited(alice.Document, set("note", "1")), alice.Key),
+		"already the DID of": become(otherBob, bob.Key),
 	} {
 		wantError(t, store.Update("alice", change), nil, want)
 		if got := must(store.Get("alice")); !got.Document.Equal(alice.Document) || got.Settings != alice.Settings {
