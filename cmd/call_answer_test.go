@@ -72,6 +72,8 @@ func TestWhatAServerAnsweredReachesStdout(t *testing.T) {
 		"a duplicate name":    {answering(200, `{"id":"1","id":"1"}`), "call --raw", `{"id":"1","id":"1"}`, exitWrong},
 		"an HTTP error":       {answering(400, token), "call --raw", token, exitRefused},
 		"a result under 500":  {answering(500, `{"id":"1","result":7}`), "call --raw", `{"id":"1","result":7}`, exitRefused},
+		"gzip in name only":   {answering(200, token, "Content-Encoding", "gzip"), "call --raw", token, exitWrong},
+		"a long refusal":      {answering(403, strings.Repeat("7", 5000)), "call --raw --ws", strings.Repeat("7", 5000), exitRefused},
 		"a cut-off body":      {answering(200, `{"a":`, "Content-Length", "99"), "call --raw", `"{\"a\":"`, exitNoAnswer},
 		"a refused upgrade":   {answering(403, token), "call --raw --ws", token, exitRefused},
 		"plain JSON over WSS": {answeringOnSocket(token), "call --raw --ws", token, exitNoAnswer},

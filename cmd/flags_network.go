@@ -163,6 +163,9 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 	case client.Unsolicited:
 		a.notef("note: %s sent a frame that answers no call:", event.Endpoint)
 		a.traceBody("", event.Data)
+	case client.Unstored:
+		a.notef("note: this frame was pushed and is not in the inbox: %v", event.Err)
+		a.traceBody("", event.Data)
 	case client.Retrying:
 		// A short wait leaves no trace, so that a call that fails in the end has one message.
 		line := fmt.Sprintf("trying again in %v: %v", event.Duration.Round(time.Millisecond), client.ProblemOf(event.Err))

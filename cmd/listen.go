@@ -4,55 +4,69 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/agent"
-	"github.com/anpctl/anpctl/internal/cli/pipewait"
+	"github.com/anpctl/anpctl/internal/agent/inbox"
+	"github.com/anpctl/anpctl/internal/cli/ballast"
+	"github.com/anpctl/anpctl/internal/cli/pipe"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
 type listenOptions struct {
-	network    networkFlags
-	count      int
-	unverified bool
+	network           networkFlags
+	count             int
+	unverified, reply bool
+	exec              string
 }
 
 func newListenCommand(a *app) *cobra.Command {
 	var o listenOptions
 	command := &cobra.Command{
 		Use:   "listen [URL]",
-		Short: "Print the verified messages that are pushed to an identity",
-		Long: `Open a WebSocket to the identity's own endpoint, or to URL, and print each push as
-a JSON line, once, if its origin proof holds and it is addressed to this identity.
-Any other frame goes to stderr, whole, with the reason. Anybody can make a DID,
-so look at meta.sender_did before you act on a message.
+		Short: "Receive messages into the inbox, and print the verified ones",
+		Long: `Open a WebSocket to the identity's own endpoint, or to URL, and store every frame
+in the inbox. Print each message as a JSON line, once, if its origin proof is
+valid and it is addressed to this identity. Any other frame is held back, with
+the reason on stderr. Anybody can make a DID, so look at meta.sender_did before
+you act on a message.
 
-The local endpoint keeps a message until it has been written out. A message
-whose signer's document cannot be fetched just now is kept in anpctl's home, and
-printed when it verifies. A lost socket is opened again, and the gap is marked
-on stderr.
+What was not printed, or not read from the pipe, is printed by the next run.
+"anpctl inbox" shows all of it again.
+
+With --exec, a shell command runs for each message, with the line on its standard
+input. Only exit code 0 marks the message as read; otherwise the next run offers
+it again. With --reply, what the command prints is sent back.
 
 In URL's query, {token} stands for the bearer token.`,
-		Example: `  anpctl send bob hello && anpctl listen -i bob --count 1 | jq -r .params.body.text`,
-		Args:    needArgs(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Example: `  anpctl send bob hello && anpctl listen -i bob --count 1 | jq -r .params.body.text
+  anpctl send bob ping && anpctl listen -i bob --count 1 --reply --exec 'jq -r .params.body.text | tr i o'`,
+		Args: needArgs(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			if o.count < 1 && command.Flags().Changed("count") {
+			switch {
+			case o.count < 1 && command.Flags().Changed("count"):
 				return usagef("--count must be at least 1")
+			case o.exec == "" && (o.reply || command.Flags().Changed("exec")):
+				return usagef("give --exec the command that handles each message")
+			case o.reply && o.unverified:
+				return usagef("--reply cannot go with --unverified: the reply would go to whoever a forgery names")
 			}
-			ctx, stop := untilInterrupted(command.Context())
-			defer stop()
-			return clientFailure(a.runListen(ctx, &o, append(args, "")[0]))
+			return clientFailure(a.runListen(command.Context(), &o, append(args, "")[0]))
 		},
 	}
-	command.Flags().IntVarP(&o.count, "count", "n", 0, "stop after printing `N` messages")
-	command.Flags().BoolVar(&o.unverified, "unverified", false, "print every frame, also one that is forged, repeated or no message")
+	flags := command.Flags()
+	flags.IntVarP(&o.count, "count", "n", 0, "stop after `N` messages")
+	flags.StringVar(&o.exec, "exec", "", "run the shell `COMMAND` for each message, in place of printing it")
+	flags.BoolVar(&o.reply, "reply", false, "send the output of --exec back to the sender")
+	flags.BoolVar(&o.unverified, "unverified", false, "print every frame, also one that is forged, repeated or no message")
 	o.network.bind(command)
 	return command
 }
@@ -61,79 +75,98 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 	if _, err := a.identity(); err != nil {
 		return err
 	}
-	c, err := a.agent(&o.network)
+	self, err := a.agent(&o.network)
 	if err != nil {
 		return err
 	}
-	defer c.Close()
+	defer self.Close()
 	var endpoint client.Endpoint
 	if url = cmp.Or(url, o.network.endpoint); url != "" {
-		endpoint, err = c.Endpoint(url)
+		endpoint, err = self.Endpoint(url)
 	} else {
-		endpoint, err = c.PushEndpoint()
+		endpoint, err = self.PushEndpoint()
 	}
 	if err != nil {
 		return err
 	}
-	// A closed pipe must come back as an error, so that the server is told what was consumed.
-	signal.Ignore(syscall.SIGPIPE)
-	reader := pipewait.New(a.stdout.writer)
-	printed := 0
-	deliver := func(d agent.Delivery) error {
-		a.explainDelivery(d, o.unverified)
-		if d.Reason != "" && !o.unverified {
-			return a.stderr.failure()
-		}
-		if _, err := a.stdout.Write(a.pushLine(d.Frame)); err != nil {
-			return err
-		}
-		if err := reader.Wait(); err != nil {
-			return err
-		}
-		if printed++; printed == o.count {
-			return client.ErrEnough
-		}
-		return nil
+	ctx, release := untilStopped(ctx)
+	defer release()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	ballast.Hold(12 << 20)
+
+	handler := &commandHandler{app: a, self: self, command: o.exec, reply: o.reply}
+	deliver := handler.handle
+	if o.exec == "" {
+		deliver = a.printer(ctx, stop, o.count > 0)
+	}
+	receiver := agent.Receiver{
+		Count: o.count, Unverified: o.unverified, OneByOne: o.exec != "",
+		OnVerdict: func(m inbox.Message, report *inspect.Report) { a.showVerdict(m, report, o.unverified) },
+		Deliver: func(ctx context.Context, m inbox.Message) error {
+			a.noteUnverified(m)
+			return deliver(ctx, m)
+		},
 	}
 	ended := make(chan error, 1)
-	go func() { ended <- c.Receive(ctx, endpoint, !o.unverified, deliver) }()
-	select {
-	case err = <-ended:
-	case <-ctx.Done():
-		select {
-		case err = <-ended:
-		case <-time.After(stuckAfter): // the message is not confirmed, so it will come again
-		}
-	}
-	if isClosedPipe(err) {
+	go func() { ended <- self.Receive(ctx, endpoint, receiver) }()
+	const lastResort = 20 * time.Second // as when stderr is a pipe that nobody reads
+	context.AfterFunc(ctx, func() { time.AfterFunc(lastResort, func() { ended <- exitWith(exitUsage) }) })
+	switch err = <-ended; {
+	case isClosedPipe(err):
 		return nil // the reader has all that it wants
+	case err == nil && ctx.Err() == nil && handler.failed.Load():
+		return exitWith(exitWrong)
 	}
 	return err
 }
 
-// stuckAfter is how long an interrupted listener waits for a write to a pipe that nobody reads. It
-// leaves time for a slow reader, and then for the goodbye to the server.
-const stuckAfter = 3 * time.Second
-
-// pushLine puts a frame on one line. One that is not JSON becomes a JSON string.
-func (a *app) pushLine(frame []byte) []byte {
-	if !jsontext.Value(frame).IsValid(jsontext.AllowDuplicateNames(true)) {
-		frame = wire.Quote(string(frame))
+// untilStopped ends its context on every signal that would end the process, so that what is on its
+// way can still be stored. A second signal does not cut that short, since timeout(1) sends two.
+func untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
 	}
-	line := wire.Compact(frame)
+	// A closed pipe must come back as an error. Ignoring the signal would do that too, but commands would inherit it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(ctx, signals...)
+}
+
+// printer returns what prints a message, and calls stop when the next command in the pipe has exited.
+func (a *app) printer(ctx context.Context, stop func(), willExit bool) func(context.Context, inbox.Message) error {
+	file, _ := a.stdout.writer.(*os.File)
+	out := pipe.NewWriter(a.stdout, file)
+	out.WillExit = willExit
+	go func() {
+		for ticks := time.Tick(250 * time.Millisecond); ctx.Err() == nil; <-ticks {
+			if out.Closed() {
+				stop()
+			}
+		}
+	}()
+	return func(ctx context.Context, m inbox.Message) error { return out.WriteLine(ctx, a.messageLine(m)) }
+}
+
+// messageLine is a stored message as listen prints it.
+func (a *app) messageLine(m inbox.Message) []byte {
+	line := wire.AsLine(m.Frame)
 	if a.stdout.terminal {
 		line = safetext.JSON(line)
 	}
-	return append(line[:len(line):len(line)], '\n')
+	return append(line, '\n')
 }
 
-func (a *app) explainDelivery(d agent.Delivery, printed bool) {
-	switch {
-	case d.Reason != "" && printed:
-		fmt.Fprintln(a.stderr, a.stderr.Warn("unverified:"), d.Reason)
-	case d.Reason != "":
-		fmt.Fprintln(a.stderr, a.stderr.Warn("not printed:"), d.Reason)
-		a.traceBody("", d.Frame)
+func (a *app) noteUnverified(m inbox.Message) {
+	if m.State != inbox.Verified && m.State != inbox.Sent {
+		fmt.Fprintln(a.stderr, a.stderr.Warn("unverified:"), cmp.Or(m.Reason, "it has not been judged yet"))
 	}
-	a.showFindings("<frame>", wire.Item{}, &d.Report) // with no excerpt, which would not be masked
+}
+
+func (a *app) showVerdict(m inbox.Message, report *inspect.Report, willPrint bool) {
+	if m.State != inbox.Verified && !willPrint {
+		fmt.Fprintln(a.stderr, a.stderr.Warn("not printed:"), m.Reason)
+		a.traceBody("", m.Frame)
+	}
+	a.showFindings("<frame>", wire.Item{}, report) // with no excerpt, which would not be masked
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/internal/text/safetext"
@@ -112,11 +113,7 @@ func (f eventFormat) name(did string) string {
 	if identity, err := f.identities.ByDID(did); err == nil {
 		return f.Accent(identity.Name)
 	}
-	const shown = len(":e1_") + 6
-	if last := strings.LastIndexByte(did, ':'); last >= 0 && len(did)-last > 40 {
-		did = did[:last+shown] + "…"
-	}
-	return safetext.Clip(did, 100)
+	return agent.ShortDID(did)
 }
 
 func (f eventFormat) outcome(e *server.Event) string {

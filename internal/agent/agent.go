@@ -3,6 +3,9 @@
 package agent
 
 import (
+	"sync"
+
+	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/keys"
@@ -13,13 +16,58 @@ type Agent struct {
 	*client.Client
 	Directory *Directory
 	home      home.Dir
+
+	mu    sync.Mutex
+	inbox *inbox.Inbox
 }
 
 // New returns an agent with a client of its own. It touches neither the network nor the disk.
 func New(config client.Config, directory *Directory, home home.Dir) *Agent {
+	a := &Agent{Directory: directory, home: home}
 	if self := config.Identity; self != nil {
 		directory.Trust(self.Document.DID().Host())
+		config.Store = a.store
 	}
 	config.Resolver, config.Local, config.CacheFile = directory, keys.OpenStore(string(home)), home.Capabilities()
-	return &Agent{client.New(config), directory, home}
+	a.Client = client.New(config)
+	return a
+}
+
+// Inbox returns the identity's inbox, which is opened on first use.
+func (a *Agent) Inbox() (*inbox.Inbox, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.Identity() == nil {
+		return nil, keys.ErrNoIdentity
+	} else if a.inbox != nil {
+		return a.inbox, nil
+	}
+	box, err := inbox.Open(a.home.Inbox(a.Identity().DID))
+	if err != nil {
+		return nil, err
+	}
+	if err := box.ImportHeld(a.home.Held(a.Identity().DID)); err != nil {
+		box.Close()
+		return nil, err
+	}
+	a.inbox = box
+	return box, nil
+}
+
+func (a *Agent) store(frame []byte) error {
+	box, err := a.Inbox()
+	if err != nil {
+		return err
+	}
+	return box.Add(frame)
+}
+
+// Close ends the agent's connections, and closes its inbox.
+func (a *Agent) Close() {
+	a.Client.Close()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.inbox != nil {
+		a.inbox.Close()
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/net/transport"
+	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -109,6 +110,33 @@ func (d *Directory) Recipient(ctx context.Context, typed string) (string, error)
 		return "", err
 	}
 	return d.DID(ctx, name)
+}
+
+// LocalName returns the name that this home has for a DID, or "".
+func (d *Directory) LocalName(did string) string {
+	if d.store != nil {
+		if identity, err := d.store.ByDID(did); err == nil {
+			return identity.Name
+		}
+	}
+	return ""
+}
+
+// ShortName returns a DID's local name, or else its [ShortDID].
+func (d *Directory) ShortName(did string) string {
+	if name := d.LocalName(did); name != "" {
+		return name
+	}
+	return ShortDID(did)
+}
+
+// ShortDID leaves out most of a DID's fingerprint. The result is safe to show.
+func ShortDID(did string) string {
+	const shown = len(":e1_") + 6
+	if last := strings.LastIndexByte(did, ':'); last >= 0 && len(did)-last > 40 {
+		did = did[:last+shown] + "…"
+	}
+	return safetext.Clip(did, 100)
 }
 
 // ExplainUnknownName adds the names that there are to the error for one that is not there.

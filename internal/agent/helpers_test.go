@@ -20,8 +20,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newIdentity(name, endpoint string) *keys.Identity {
-	return must(keys.NewIdentity(keys.Spec{Name: name, Domain: name + ".test", Endpoint: endpoint}))
+func newIdentity(name string) *keys.Identity {
+	return must(keys.NewIdentity(keys.Spec{Name: name, Domain: name + ".test"}))
 }
 
 func newAgent(t testing.TB, config client.Config) *Agent {

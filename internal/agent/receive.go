@@ -3,199 +3,174 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/text/safetext"
-	"github.com/anpctl/anpctl/internal/wire"
-	"github.com/anpctl/anpctl/internal/wire/catalog"
-	"github.com/anpctl/anpctl/keys"
 )
 
-// Delivery is a frame with its judgement.
-type Delivery struct {
-	Frame  []byte
-	Report inspect.Report
-	// Reason is "" for a verified push to this identity that has not come before, and otherwise says
-	// why the frame is not that. It is safe to show.
-	Reason string
+const (
+	// pollInterval is how soon a listener notices what another process has left in the inbox.
+	pollInterval = 250 * time.Millisecond
+	// stopTimeout bounds the wait for a delivery that is stuck, and for the last verdicts.
+	stopTimeout = 3 * time.Second
+)
+
+// ErrNotHandled is what a Receiver's Deliver returns to leave a message for the next run, and go on.
+var ErrNotHandled = errors.New("the message was not handled")
+
+// Receiver says what to do with the messages of [Agent.Receive].
+type Receiver struct {
+	// Deliver gets each unread message, oldest first, and returns nil once it has been read.
+	// Any error but [ErrNotHandled] ends Receive.
+	Deliver func(context.Context, inbox.Message) error
+	// OnVerdict is told of each frame that this run has judged.
+	OnVerdict func(inbox.Message, *inspect.Report)
+
+	Count      int  // if not 0, how many messages to deliver
+	Unverified bool // deliver what is held back too
+	OneByOne   bool // mark each message as read before delivering the next
 }
 
-// Receive is Listen for the client's identity, with each frame judged. deliver is called for one
-// frame at a time, and its result counts as that of Listen's take.
-//
-// A push whose signer's document cannot be had just now is neither trusted nor lost. It is kept in
-// the home, if hold is set, and delivered again once it can be judged, in this run or a later one.
-func (a *Agent) Receive(ctx context.Context, e client.Endpoint, hold bool, deliver func(Delivery) error) error {
-	if a.Identity() == nil {
-		return keys.ErrNoIdentity
-	}
-	ctx, stop := context.WithCancel(ctx)
-	r := &receiver{
-		Agent: a, deliver: deliver, stop: stop, verifier: inspect.NewVerifier(inspect.Options{Resolver: a.Resolver()}),
-		seen: map[messageKey]struct{}{},
-	}
-	var rechecks sync.WaitGroup
-	if hold {
-		r.held = &heldMessages{folder: a.home.Held(a.Identity().DID), added: make(chan struct{}, 1)}
-		rechecks.Go(func() { r.recheck(ctx) })
-	}
-	err := a.Listen(ctx, e, func(frame []byte) error { return r.take(ctx, frame) })
-	stop()
-	rechecks.Wait()
-	if errors.Is(r.failure, client.ErrEnough) {
-		return nil
-	}
-	return cmp.Or(r.failure, err)
-}
-
-type messageKey [16]byte
-
-type receiver struct {
-	*Agent
-	verifier *inspect.Verifier
-	held     *heldMessages
-	stop     context.CancelFunc
-
-	mu      sync.Mutex
-	deliver func(Delivery) error
-	failure error // the first error of deliver, after which it is not called again
-	seen    map[messageKey]struct{}
-}
-
-func (r *receiver) take(ctx context.Context, frame []byte) error {
-	report := r.verifier.Verify(ctx, frame)
-	if err := ctx.Err(); err != nil {
-		return err // a look-up that was cut short says nothing about the message
-	}
-	d := Delivery{frame, report, r.reason(&report)}
-	if r.held != nil && r.isWorthHolding(&report) {
-		switch err := r.held.add(frame); {
-		case errors.Is(err, errHeldFull):
-			d.Reason += "; " + err.Error()
-		case err != nil:
-			return fmt.Errorf("cannot keep a message until its signer can be checked, so it was not confirmed: %w", err)
-		default:
-			d.Reason += "; it is kept, and will be printed if it verifies later"
-		}
-	}
-	return r.handOver(d)
-}
-
-func (r *receiver) isWorthHolding(report *inspect.Report) bool {
-	return report.Unreachable() && r.isMine(report.Summary) && hasOriginProof(report)
-}
-
-func (r *receiver) isMine(s inspect.Summary) bool {
-	return catalog.IsPush(s.Method) && s.TargetKind == catalog.Agent && s.Target == r.Identity().DID
-}
-
-func hasOriginProof(report *inspect.Report) bool {
-	return len(report.Proofs) > 0 && report.Proofs[0].Kind == inspect.OriginProof
-}
-
-func (r *receiver) reason(report *inspect.Report) string {
-	s := report.Summary
-	switch {
-	case s.Kind == inspect.Unreadable:
-		return "it is not a JSON object that can be read"
-	case !catalog.IsPush(s.Method):
-		return safetext.Clip(cmp.Or(s.Method, "it"), 80) + " is not one of ANP's pushes"
-	case s.Target != "" && !r.isMine(s):
-		return "it is addressed to " + safetext.Clip(s.Target, 300) + ", not to this identity"
-	case report.Unreachable():
-		return "it is unproven, as the signer's document cannot be had"
-	case report.Verdict == inspect.Invalid:
-		return "it is invalid"
-	case report.Verdict == inspect.Unconfirmed:
-		return "it is unconfirmed: the signature holds, but not for all that the push carries"
-	case !hasOriginProof(report):
-		return "it is unproven: it has no origin proof, so nothing vouches for its content"
-	case !report.OK || !r.isMine(s):
-		return "it cannot be shown to be a genuine message to this identity"
-	}
-	return ""
-}
-
-// handOver weeds out repeats. Only a verified message is remembered, so that a forgery cannot shut
-// out the real one.
-func (r *receiver) handOver(d Delivery) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.failure != nil {
-		return context.Canceled
-	}
-	if d.Reason == "" {
-		key := keyOf(d)
-		if _, repeated := r.seen[key]; repeated {
-			d.Reason = "it repeats the message " + safetext.Quote(d.Report.Summary.MessageID)
-		}
-		r.seen[key] = struct{}{}
-	}
-	r.failure = r.deliver(d)
-	return r.failure
-}
-
-// keyOf identifies a message by signed members alone (P3 §8.2, P4 §10.3), or else by its digest.
-func keyOf(d Delivery) messageKey {
-	s := d.Report.Summary
-	if s.MessageID == "" {
-		return messageKey(d.Report.Proofs[0].Digest[:])
-	}
-	group := ""
-	if s.Method != "direct.incoming" {
-		push, _ := wire.ParseEnvelope(d.Frame) // it has verified
-		group = push.Body.Get("group_did").Text()
-	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q", s.Sender, group, s.MessageID))
-	return messageKey(sum[:])
-}
-
-// recheck judges the held messages at the start, and then at growing intervals.
-func (r *receiver) recheck(ctx context.Context) {
-	for wait := keys.FailureLifetime; ; wait = min(2*wait, 5*time.Minute) {
-		for message := range r.held.all() {
-			if err := r.release(ctx, message); err != nil {
-				r.stop()
-				return
-			}
-		}
-		select {
-		case <-time.After(wait):
-		case <-r.held.added:
-			wait = keys.FailureLifetime
-			select {
-			case <-time.After(wait): // until the resolver has forgotten its failure
-			case <-ctx.Done():
-			}
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
-			return
-		}
-	}
-}
-
-func (r *receiver) release(ctx context.Context, message heldMessage) error {
-	report := r.verifier.Verify(ctx, message.frame)
-	if err := ctx.Err(); err != nil {
+// Receive stores what an endpoint pushes, judges what is stored, and delivers what has been judged.
+// The three run side by side and share only the inbox, so no message depends on how any of them ends.
+// Receive returns nil when ctx ends or the count is reached.
+func (a *Agent) Receive(ctx context.Context, e client.Endpoint, r Receiver) (err error) {
+	box, err := a.Inbox()
+	if err != nil {
 		return err
 	}
-	d := Delivery{message.frame, report, r.reason(&report)}
-	if report.Unreachable() {
-		if time.Since(message.since) < heldLifetime {
+	reader, err := box.NewReader(r.Unverified)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, reader.Close()) }()
+	waiting, err := reader.Available(r.Count)
+	if err != nil {
+		return err
+	}
+
+	// Judging outlasts the rest, for the frames that arrive while the socket is closing.
+	judgingCtx, stopJudging := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopJudging()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	judging, delivering := newWorker(), newWorker()
+	j := a.newJudge(judgingCtx, box, lookupTimeout)
+	j.willWait, j.onVerdict = true, func(m inbox.Message, report *inspect.Report) {
+		r.OnVerdict(m, report)
+		delivering.notify()
+	}
+	d := &deliverer{Receiver: r, reader: reader}
+	judging.start(stop, func() error { return j.run(judgingCtx, judging) })
+	delivering.start(stop, func() error { return d.run(ctx, delivering) })
+	wanted := func(ctx context.Context) int {
+		judging.awaitIdle(ctx)
+		delivering.awaitIdle(ctx)
+		return d.remaining()
+	}
+
+	// There is no need to connect if the inbox has all that is wanted.
+	if r.Count == 0 || waiting < r.Count || wanted(ctx) > 0 && ctx.Err() == nil {
+		err = a.Listen(ctx, e, client.Listener{Limit: r.Count, Wanted: wanted, Store: func(frames ...[]byte) error {
+			defer judging.notify()
+			return box.Add(frames...)
+		}})
+		// What is in the inbox does not need the server.
+		if wanted(ctx) == 0 && r.Count > 0 && !errors.Is(err, inbox.ErrWrite) {
+			err = nil
+		}
+		stop()
+	}
+	<-ctx.Done()
+
+	lastCtx, cancel := context.WithTimeout(judgingCtx, stopTimeout)
+	defer cancel()
+	judging.awaitIdle(lastCtx)
+	deliveryErr := delivering.wait(lastCtx)
+	stopJudging()
+	lastCtx, cancel = context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	return cmp.Or(err, deliveryErr, judging.wait(lastCtx))
+}
+
+// run judges until ctx ends.
+func (j *judge) run(ctx context.Context, w *worker) error {
+	poll, recheck := time.NewTicker(pollInterval), time.NewTicker(recheckInterval)
+	defer poll.Stop()
+	defer recheck.Stop()
+	round := uint(0)
+	err := j.recheck(round)
+	for err == nil {
+		if err = j.judgeAll(ctx, inbox.New); err != nil {
+			break
+		}
+		select {
+		case l := <-j.lookups.late:
+			err = j.finish(ctx, l)
+		case <-recheck.C:
+			round++
+			err = j.recheck(round)
+		case <-w.wake:
+		case <-w.idle:
+		case <-poll.C:
+		case <-ctx.Done():
 			return nil
 		}
-		d.Reason += "; after a week of trying, it is kept no longer"
-	}
-	err := r.handOver(d)
-	if err == nil || errors.Is(err, client.ErrEnough) {
-		message.remove()
 	}
 	return err
+}
+
+// worker is a goroutine that does all the work there is, and then waits on wake and idle.
+type worker struct {
+	wake, idle chan struct{}
+	done       chan struct{}
+	err        error
+}
+
+func newWorker() *worker {
+	return &worker{wake: make(chan struct{}, 1), idle: make(chan struct{}), done: make(chan struct{})}
+}
+
+func (w *worker) start(onEnd func(), run func() error) {
+	go func() {
+		w.err = run()
+		onEnd()
+		close(w.done)
+	}()
+}
+
+func (w *worker) notify() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// awaitIdle returns when the worker has done the work that there is now. The first send starts a
+// round of work, and the second is taken only after it.
+func (w *worker) awaitIdle(ctx context.Context) {
+	for range 2 {
+		select {
+		case w.idle <- struct{}{}:
+		case <-w.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// wait returns the worker's error, or nil if it is still stuck when ctx ends.
+func (w *worker) wait(ctx context.Context) error {
+	select {
+	case <-w.done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-w.done:
+		return w.err
+	default:
+		return nil
+	}
 }

@@ -2,20 +2,19 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
-	"os"
-	"path/filepath"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/dev/mock"
-	"github.com/anpctl/anpctl/internal/dev/servertest"
+	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/net/transport"
-	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
@@ -37,16 +36,17 @@ func textOf(frame []byte) string {
 	return envelope.Body.Get("text").Text()
 }
 
-// receive returns the text of each of some genuine deliveries, and the reason for each other one.
-func receive(t *testing.T, self *Agent, url string, hold bool, count int) (got []string) {
-	err := self.Receive(t.Context(), must(self.Endpoint(url)), hold, func(d Delivery) error {
-		if got = append(got, d.Reason); d.Reason == "" {
-			got[len(got)-1] = textOf(d.Frame)
-		}
-		if len(got) == count {
-			return client.ErrEnough
-		}
-		return nil
+// receive returns the text of each of some verified frames, and the reason for each other one, as they are judged.
+func receive(t *testing.T, self *Agent, url string, count int) (got []string) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	err := self.Receive(ctx, must(self.Endpoint(url)), Receiver{
+		Deliver: func(context.Context, inbox.Message) error { return nil },
+		OnVerdict: func(m inbox.Message, _ *inspect.Report) {
+			if got = append(got, cmp.Or(m.Reason, textOf(m.Frame))); len(got) == count {
+				stop()
+			}
+		},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -54,8 +54,16 @@ func receive(t *testing.T, self *Agent, url string, hold bool, count int) (got [
 	return got
 }
 
+// stored returns the texts in an inbox.
+func stored(self *Agent, q inbox.Query) (texts []string) {
+	for m, err := range must(self.Inbox()).List(q) {
+		texts = append(texts, textOf(must(m, err).Frame))
+	}
+	return texts
+}
+
 func TestOnlyGenuinePushesPass(t *testing.T) {
-	alice, bob, eve := newIdentity("alice", ""), newIdentity("bob", ""), newIdentity("eve", "")
+	alice, bob, eve := newIdentity("alice"), newIdentity("bob"), newIdentity("eve")
 	good := push(alice, bob.DID, "good")
 	replace := func(frame []byte, from, to string) []byte { return bytes.ReplaceAll(frame, []byte(from), []byte(to)) }
 	cases := []struct {
@@ -79,33 +87,100 @@ func TestOnlyGenuinePushesPass(t *testing.T) {
 		frames = append(frames, c.frame)
 	}
 	self := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document, eve.Document)})
-	for i, got := range receive(t, self, mock.Start(t, mock.Push(frames...)).URL, false, len(cases)) {
+	for i, got := range receive(t, self, mock.Start(t, mock.Push(frames...)).URL, len(cases)) {
 		if !strings.Contains(got, cases[i].want) {
 			t.Errorf("frame %d gave %q, want %q", i, got, cases[i].want)
 		}
 	}
 }
 
-func TestMessageWaitsForItsSignersDocument(t *testing.T) {
-	alice, bob := newIdentity("alice", ""), newIdentity("bob", "")
-	endpoint := mock.Start(t, mock.Push(push(alice, bob.DID, "late"), push(alice, bob.DID, "stale")), mock.Push())
-	blind := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments()})
-	if got := receive(t, blind, endpoint.URL, true, 2); !strings.Contains(got[0], "it is kept") {
-		t.Fatalf("got %q", got)
-	}
-	held := func() []string { return must(filepath.Glob(filepath.Join(blind.home.Held(bob.DID), "*.v1.json"))) }
-	for _, path := range held() {
-		if old := time.Now().Add(-heldLifetime); textOf(must(os.ReadFile(path))) == "stale" && os.Chtimes(path, old, old) != nil {
-			t.Fatal("cannot date the file")
+func TestAHeldMessageIsJudgedAgainWhenItsSignersDocumentChanges(t *testing.T) {
+	spec := keys.Spec{Name: "alice", Method: keys.MethodWeb}
+	alice, replaced, bob := must(keys.NewIdentity(spec)), must(keys.NewIdentity(spec)), newIdentity("bob")
+	endpoint, dir := mock.Start(t, mock.Push(push(alice, bob.DID, "late")), mock.Push()), home.Dir(t.TempDir())
+	for _, run := range []struct {
+		documents *keys.Documents
+		want      string
+	}{
+		{keys.NewDocuments(), "could not fetch"},
+		{keys.NewDocuments(replaced.Document), "it is invalid: "},
+		{keys.NewDocuments(alice.Document), "late"},
+	} {
+		self := newAgent(t, client.Config{Identity: bob, Resolver: run.documents})
+		self.home = dir
+		if got := receive(t, self, endpoint.URL, 1); !strings.Contains(got[0], run.want) {
+			t.Errorf("got %q, want %q", got, run.want)
+		}
+		if got := stored(self, inbox.Query{Unverified: true}); !slices.Equal(got, []string{"late"}) {
+			t.Errorf("the inbox holds %q", got)
 		}
 	}
-	if got := receive(t, blind, endpoint.URL, true, 1); !strings.Contains(got[0], "kept no longer") {
-		t.Errorf("after a week: %q", got)
+}
+
+// gatedHost answers for the DIDs of one host only once its gate is closed.
+type gatedHost struct {
+	*keys.Documents
+	host string
+	gate chan struct{}
+}
+
+func (g gatedHost) Resolve(ctx context.Context, did string) (*keys.Document, error) {
+	if strings.Contains(did, g.host) {
+		select {
+		case <-g.gate:
+		case <-ctx.Done():
+		}
 	}
-	later := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document)})
-	later.home = blind.home
-	if got := receive(t, later, endpoint.URL, true, 1); got[0] != "late" || len(held()) > 0 {
-		t.Errorf("got %q, and %d are still held", got, len(held()))
+	return g.Documents.Resolve(ctx, did)
+}
+
+func TestASlowHostDelaysOnlyItsOwnSigners(t *testing.T) {
+	alice, bob := newIdentity("alice"), newIdentity("bob")
+	documents := []*keys.Document{alice.Document}
+	var frames [][]byte
+	for n := range 40 {
+		slow := must(keys.NewIdentity(keys.Spec{Name: fmt.Sprint("s", n), Domain: "slow.test"}))
+		documents = append(documents, slow.Document)
+		frames = append(frames, push(slow, bob.DID, fmt.Sprint(n, " first")), push(slow, bob.DID, fmt.Sprint(n, " second")))
+	}
+	resolver := gatedHost{keys.NewDocuments(documents...), "slow.test", make(chan struct{})}
+	self := newAgent(t, client.Config{Identity: bob, Resolver: resolver})
+	endpoint := must(self.Endpoint(mock.Start(t, mock.Push(append(frames, push(alice, bob.DID, "good"))...)).URL))
+	var got []string
+	err := self.Receive(t.Context(), endpoint, Receiver{
+		Count: len(frames) + 1, OnVerdict: func(inbox.Message, *inspect.Report) {},
+		Deliver: func(_ context.Context, m inbox.Message) error {
+			if got = append(got, textOf(m.Frame)); len(got) == 1 {
+				close(resolver.gate)
+			}
+			return nil
+		},
+	})
+	if err != nil || got[0] != "good" {
+		t.Fatalf("got %q, %v", got, err)
+	}
+	for n := range 40 {
+		if first := slices.Index(got, fmt.Sprint(n, " first")); first < 0 || first > slices.Index(got, fmt.Sprint(n, " second")) {
+			t.Errorf("signer %d is out of order in %q", n, got)
+		}
+	}
+}
+
+func TestPushesToASocketForCallsAreKept(t *testing.T) {
+	alice, bob := newIdentity("alice"), newIdentity("bob")
+	endpoint := mock.Start(t, mock.OnSocket(func(s *mock.Socket) {
+		s.Send([]byte(`{"method":"sync"}`), mock.Response(s.Next().ID.Raw(), `"result":{}`), push(alice, bob.DID, "meanwhile"))
+	}))
+	directory := NewDirectory(must(transport.New(transport.Config{})), keys.ResolverOptions{Given: keys.NewDocuments(alice.Document)}, nil, nil)
+	self := New(client.Config{Identity: bob, Transport: must(transport.New(transport.Config{}))}, directory, home.Dir(t.TempDir()))
+	defer self.Close()
+	must(self.Call(t.Context(), must(self.Endpoint(endpoint.SocketURL())), []byte(`{"id":1,"method":"x.y"}`)))
+	self.Client.Close()
+	if err := self.JudgeStored(t.Context(), false); err != nil {
+		t.Fatal(err)
+	}
+	if got := stored(self, inbox.Query{Unverified: true}); !slices.Equal(got, []string{"meanwhile"}) {
+		t.Errorf("the inbox holds %q", got)
 	}
 }
 
@@ -122,20 +197,20 @@ func (r *rotated) Invalidate(string) bool {
 
 func TestSignerWithANewKeyIsLookedUpAgain(t *testing.T) {
 	spec := keys.Spec{Name: "alice", Method: keys.MethodWeb}
-	before, after, bob := must(keys.NewIdentity(spec)), must(keys.NewIdentity(spec)), newIdentity("bob", "")
+	before, after, bob := must(keys.NewIdentity(spec)), must(keys.NewIdentity(spec)), newIdentity("bob")
 	self := newAgent(t, client.Config{Identity: bob, Resolver: &rotated{keys.NewDocuments(before.Document), keys.NewDocuments(after.Document)}})
-	if got := receive(t, self, mock.Start(t, mock.Push(push(after, bob.DID, "new"))).URL, false, 1); got[0] != "new" {
+	if got := receive(t, self, mock.Start(t, mock.Push(push(after, bob.DID, "new"))).URL, 1); got[0] != "new" {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestListenerReconnectsAndAuthenticatesAfresh(t *testing.T) {
-	alice, bob := newIdentity("alice", ""), newIdentity("bob", "")
+	alice, bob := newIdentity("alice"), newIdentity("bob")
 	one, two := push(alice, bob.DID, "one"), push(alice, bob.DID, "two")
 	endpoint := mock.Start(t, mock.OnSocket(func(s *mock.Socket) { s.Send(one); s.Close(1001, "") }), mock.Status(500, ""), mock.Push(one, two))
 	var events []client.EventKind
 	self := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document), OnEvent: func(e client.Event) { events = append(events, e.Kind) }})
-	if got := receive(t, self, endpoint.URL, false, 3); got[0] != "one" || !strings.Contains(got[1], "repeats") || got[2] != "two" {
+	if got := receive(t, self, endpoint.URL, 3); got[0] != "one" || !strings.Contains(got[1], "repeats") || got[2] != "two" {
 		t.Errorf("got %q", got)
 	}
 	if want := []client.EventKind{client.Connected, client.Disconnected, client.Retrying, client.Connected}; !slices.Equal(events, want) {
@@ -143,49 +218,5 @@ func TestListenerReconnectsAndAuthenticatesAfresh(t *testing.T) {
 	}
 	if upgrades := endpoint.Requests(); upgrades[0].Header.Get("Signature") == upgrades[2].Header.Get("Signature") {
 		t.Error("the signature was used again")
-	}
-}
-
-func localAgent(t testing.TB, e *servertest.Endpoint, identity *keys.Identity) *Agent {
-	return newAgent(t, client.Config{
-		Transport: must(transport.New(transport.Config{LocalCAFile: e.CAFile})), Identity: identity, Resolver: e.Store, Local: e.Store,
-	})
-}
-
-func TestMailboxLosesNothingHoweverTheListenerEnds(t *testing.T) {
-	e := servertest.Start(t, func(c *server.Config) { c.RequireHopAuth = true })
-	alice, bob := localAgent(t, e, e.NewIdentity("alice")), localAgent(t, e, e.NewIdentity("bob"))
-	texts := strings.Fields("1 2 3 4 5 6")
-	for _, text := range texts {
-		did := bob.Identity().DID
-		if result := must(alice.Invoke(t.Context(), must(alice.Discover(t.Context(), did)), textTo(did, text))); result.Failed {
-			t.Fatalf("%s", result.Response)
-		}
-	}
-	errFull := errors.New("the disk is full")
-	var written []string
-	for _, end := range []func(cancel func()) error{
-		func(func()) error { return client.ErrEnough },
-		func(func()) error { return errFull },
-		func(cancel func()) error { cancel(); return nil },
-		func(func()) error { return client.ErrEnough },
-	} {
-		ctx, cancel := context.WithCancel(t.Context())
-		stopAt := min(len(written)+2, len(texts))
-		err := bob.Listen(ctx, must(bob.PushEndpoint()), func(frame []byte) (err error) {
-			if len(written)+1 == stopAt {
-				err = end(cancel)
-			}
-			if err != errFull {
-				written = append(written, textOf(frame))
-			}
-			return err
-		})
-		if cancel(); err != nil && err != errFull {
-			t.Fatal(err)
-		}
-	}
-	if !slices.Equal(written, texts) {
-		t.Errorf("wrote %q", written)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
@@ -117,9 +118,32 @@ func (a *Agent) sign(envelope []byte) ([]byte, error) {
 	return signed, nil
 }
 
-// Send sends a prepared message. A retry takes a new nonce and signature. If the endpoint refuses a
-// profile that came from the cache, it is negotiated again.
+// Send sends a prepared message, and records it in the inbox unless it certainly did not arrive.
+// A retry takes a new nonce and signature.
 func (a *Agent) Send(ctx context.Context, m *Message) (client.Result, error) {
+	result, err := a.send(ctx, m)
+	if m.Signed && m.draft.Row().BearsMessage && (result.Unknown || err == nil && !result.Refused()) {
+		if err := a.recordSent(m.Report.Summary, result); err != nil {
+			a.Noticef(m.Endpoint, "the message is not recorded: %v", err)
+		}
+	}
+	return result, err
+}
+
+func (a *Agent) recordSent(s inspect.Summary, result client.Result) error {
+	box, err := a.Inbox()
+	if err != nil {
+		return err
+	}
+	v := inbox.Verdict{Peer: s.Target, MessageID: s.MessageID}
+	if result.Unknown {
+		v.Reason = "no answer came, so it may not have arrived"
+	}
+	return box.AddSent(result.Request, v, inbox.KeyOf("sent", s.Target, s.MessageID))
+}
+
+// send negotiates again if the endpoint refuses a profile that came from the cache.
+func (a *Agent) send(ctx context.Context, m *Message) (client.Result, error) {
 	result, err := a.Do(ctx, m.Endpoint, a.request(m))
 	if !result.Failed || result.Unknown || !m.cached || a.HasCapabilities(m.Endpoint) {
 		return result, err

@@ -36,7 +36,7 @@ func groupText() catalog.Draft {
 }
 
 func TestRetryKeepsTheMessageAndRenewsItsProof(t *testing.T) {
-	alice := newIdentity("alice", "")
+	alice := newIdentity("alice")
 	server, self := mock.Start(t, offering(catalog.DirectBase), mock.HangUp, mock.Accept), newAgent(t, client.Config{Identity: alice})
 	must(self.Invoke(t.Context(), must(self.Endpoint(server.URL)), textTo(someone, "hi")))
 	first, second := server.Requests()[1], server.Requests()[2]
@@ -50,7 +50,7 @@ func TestRetryKeepsTheMessageAndRenewsItsProof(t *testing.T) {
 
 func TestPrivateMethodIsRetriedOnlyWithTheCallersOperationID(t *testing.T) {
 	for operationID, want := range map[string]int{"": 1, "op": 2} {
-		self := newAgent(t, client.Config{Identity: newIdentity("alice", "")})
+		self := newAgent(t, client.Config{Identity: newIdentity("alice")})
 		result, _ := self.Invoke(t.Context(), must(self.Endpoint(mock.Start(t, mock.HangUp, mock.Accept).URL)), catalog.Draft{Method: "acme.charge", OperationID: operationID})
 		if result.Attempts != want {
 			t.Errorf("with the operation_id %q: %d attempts", operationID, result.Attempts)
@@ -69,7 +69,7 @@ func TestWhatTheEndpointCannotTakeIsNotSent(t *testing.T) {
 			d.Body = must(wire.ParseEnvelope(must(catalog.Template(*d)))).Body.Raw()
 		},
 	} {
-		server, self := mock.Start(t, offering(catalog.DirectBase, catalog.DirectE2EE)), newAgent(t, client.Config{Identity: newIdentity("alice", "")})
+		server, self := mock.Start(t, offering(catalog.DirectBase, catalog.DirectE2EE)), newAgent(t, client.Config{Identity: newIdentity("alice")})
 		d := textTo(someone, "0123456789")
 		change(&d)
 		_, err := self.Invoke(t.Context(), must(self.Endpoint(server.URL)), d)
@@ -90,7 +90,7 @@ func TestRuntimeAnswersBeatHints(t *testing.T) {
 		{mock.Status(404, ""), catalog.GroupBaseV2, "did:wba:hint.test", false},
 		{mock.Accept, catalog.GroupBaseV2, "did:wba:hint.test", false},
 	} {
-		self := newAgent(t, client.Config{Identity: newIdentity("alice", "")})
+		self := newAgent(t, client.Config{Identity: newIdentity("alice")})
 		endpoint := must(self.Endpoint(mock.Start(t, c.capabilities).URL))
 		endpoint.Service = keys.Service{ServiceDID: "did:wba:hint.test", Profiles: []string{catalog.GroupBaseV2}}
 		m := must(self.Prepare(t.Context(), endpoint, catalog.Draft{Method: "group.create"}, true))
@@ -107,7 +107,7 @@ func TestCapabilitiesLastAcrossRunsUntilTheyFail(t *testing.T) {
 		mock.Accept,
 		mock.Respond(`"error":{"code":1001,"message":""}`), offering(v2), mock.Accept,
 		offering(v2, catalog.DirectBase), mock.Accept)
-	config := client.Config{Identity: newIdentity("alice", ""), CacheFile: filepath.Join(t.TempDir(), "cache", "capabilities.json")}
+	config := client.Config{Identity: newIdentity("alice"), CacheFile: filepath.Join(t.TempDir(), "cache", "capabilities.json")}
 	for _, d := range []catalog.Draft{groupText(), groupText(), groupText(), textTo(someone, "refused by the cache")} {
 		self := newAgent(t, config)
 		d.Body = groupText().Body

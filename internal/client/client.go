@@ -38,6 +38,10 @@ type Config struct {
 
 	// Retries is how often a call is repeated. If nil, that depends on how it failed.
 	Retries *int
+	// PingInterval is how long a socket for pushes may be idle before it is pinged. The default is 25 s.
+	PingInterval time.Duration
+	// Store takes the pushes that a server sends to a socket that did not ask for them.
+	Store func(frame []byte) error
 	// CacheFile keeps capabilities between runs.
 	CacheFile string
 	// OnEvent may be called from several goroutines at once.
@@ -93,6 +97,7 @@ const (
 	Sent         EventKind = iota // Data is about to be sent
 	Received                      // Data answered a call, after Duration
 	Unsolicited                   // Data arrived on a socket for calls, and answers none of them
+	Unstored                      // Data was pushed, and could not be stored because of Err
 	Retrying                      // an attempt failed with Err, and the next comes after Duration
 	Notice                        // Text is worth telling the user
 	Connected                     // a listener's socket is open, after a gap of Duration if it is not the first

@@ -33,7 +33,6 @@ func newClient(t testing.TB, config Config, typed ...string) *Client {
 	return c
 }
 
-const someone = "did:wba:example.test"
 
 // keyed is a private method with an operation_id, spelt as no encoder would; unkeyed has none.
 const (

@@ -3,17 +3,12 @@ package client
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/coder/websocket"
 
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/text/safetext"
@@ -39,7 +34,7 @@ func (c *Client) newHop(e Endpoint, body []byte, upgrade bool) (*hop, error) {
 	} else if err := h.addUserCredentials(upgrade); err != nil {
 		return nil, err
 	}
-	// A socket outlives any token, so it proves its identity afresh.
+	// A socket outlives any token, so it proves its identity again.
 	if !upgrade && h.header.Get("Authorization") == "" {
 		h.issued = c.credentials.issuedBy(transport.Origin(h.url))
 	}
@@ -68,7 +63,7 @@ func (h *hop) addUserCredentials(reread bool) error {
 		h.header.Del(name)
 	}
 	if h.header.Get("Accept-Encoding") != "identity" {
-		h.header.Del("Accept-Encoding") // net/http decodes gzip only if it has asked for it itself
+		h.header.Del("Accept-Encoding") // it may name what cannot be decoded here
 	}
 	return nil
 }
@@ -172,76 +167,26 @@ func (c *Client) Post(ctx context.Context, e Endpoint, body []byte) (Answer, err
 func (h *hop) post(ctx context.Context) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, h.transport.Timeout())
 	defer cancel()
-	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
+	// Asked for here, gzip is not decoded by net/http, which would lose a body that is wrongly labelled.
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "Accept-Encoding": {"gzip"}}
 	response, err := h.RoundTrip((&http.Request{Method: http.MethodPost, URL: h.url, Header: header}).WithContext(ctx))
 	if err != nil {
 		return Answer{}, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxBytes+1))
-	if err != nil {
-		return Answer{Body: body}, h.transport.Explain(h.url, err)
+	answer := Answer{Status: response.StatusCode, Header: response.Header}
+	if answer.Body, err = io.ReadAll(io.LimitReader(response.Body, wire.MaxBytes+1)); err != nil {
+		return answer, h.transport.Explain(h.url, err)
 	}
-	if len(body) > wire.MaxBytes {
+	if coding := response.Header.Get("Content-Encoding"); coding != "" && len(answer.Body) > 0 {
+		decoded, err := transport.Decode(coding, answer.Body, wire.MaxBytes+1)
+		if err != nil {
+			return answer, &AnswerError{fmt.Errorf("%s answered with the Content-Encoding %s: %w", h.endpoint, safetext.Quote(coding), err)}
+		}
+		answer.Body = decoded
+	}
+	if len(answer.Body) > wire.MaxBytes {
 		return Answer{}, &AnswerError{fmt.Errorf("the answer of %s is over the limit of %s", h.endpoint, wire.Size(wire.MaxBytes))}
 	}
-	answer := Answer{response.StatusCode, response.Header, body}
-	if coding := response.Header.Get("Content-Encoding"); coding != "" && len(body) > 0 && !utf8.Valid(body) {
-		return answer, &AnswerError{fmt.Errorf("%s answered in the Content-Encoding %s, which was not asked for", h.endpoint, safetext.Quote(coding))}
-	}
 	return answer, nil
-}
-
-// Mailbox says what a socket takes from the identity's mailbox on anpctl's local endpoint.
-type Mailbox string
-
-// Other servers ignore these.
-const (
-	Consume     Mailbox = ""     // pushes, which then leave the mailbox
-	NoMailbox   Mailbox = "none" // no pushes
-	PeekMailbox Mailbox = "peek" // copies of pushes, which stay
-)
-
-// maxFrameBytes leaves room for what a server adds to the largest message when it pushes it.
-const maxFrameBytes = wire.MaxBytes + 64<<10
-
-// Socket is an open WebSocket with its handshake, whose tokens are not masked.
-type Socket struct {
-	*websocket.Conn
-	Request  *http.Request
-	Response *http.Response
-}
-
-// Dial opens an authenticated WebSocket, in one attempt. options may be nil; its HTTPClient and
-// HTTPHeader are replaced. A refused upgrade is a *StatusError, and no answer a *transport.Error.
-func (c *Client) Dial(ctx context.Context, e Endpoint, mailbox Mailbox, options *websocket.DialOptions) (*Socket, error) {
-	e = e.WithSocket(true)
-	h, err := c.newHop(e, nil, true)
-	if err != nil {
-		return nil, err
-	}
-	var o websocket.DialOptions
-	if options != nil {
-		o = *options
-	}
-	o.HTTPClient, o.HTTPHeader = c.transport.Client(), http.Header{}
-	o.HTTPClient.Transport = h
-	o.Subprotocols = slices.Concat(o.Subprotocols, h.subprotocols())
-	if mailbox != Consume {
-		o.HTTPHeader.Set("Anpctl-Mailbox", string(mailbox))
-	}
-	conn, response, err := websocket.Dial(ctx, h.url.String(), &o) //nolint:bodyclose // the library has closed it
-	switch {
-	case errors.Is(err, websocket.ErrBadStatus):
-		body, _ := io.ReadAll(response.Body) // from memory
-		return nil, h.statusError(Answer{response.StatusCode, response.Header, body}, true)
-	case err != nil && response != nil:
-		return nil, &AnswerError{fmt.Errorf("%s made a faulty WebSocket handshake: %w", e, err)}
-	case err != nil:
-		failure := *c.transport.Explain(h.url, err)
-		failure.Unsent = true
-		return nil, &failure
-	}
-	conn.SetReadLimit(maxFrameBytes)
-	return &Socket{conn, response.Request, response}, nil
 }

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -10,19 +9,33 @@ import (
 	"github.com/coder/websocket"
 )
 
-// ErrEnough is what a frame handler returns when it has taken its frame and wants no more.
-var ErrEnough = errors.New("enough frames")
+const (
+	// maxWindow and maxWindowBytes bound the frames that have been read and are not stored yet.
+	maxWindow, maxWindowBytes = 256, 4 << 20
+	// dialGrace is how long an upgrade that is under way may still take once listening is over.
+	dialGrace = 2 * time.Second
+)
 
-// Listen hands each frame on an endpoint's socket to take, and reconnects when the socket is lost.
-// A frame is confirmed to the server only once take has returned nil or [ErrEnough]; any other error
-// leaves it there and is returned. Listen returns nil after ErrEnough or when ctx ends.
-func (c *Client) Listen(ctx context.Context, e Endpoint, take func(frame []byte) error) error {
+// Listener takes the frames of [Client.Listen].
+type Listener struct {
+	// Store returns when the frames are on disk. It is called for one batch at a time.
+	Store func(frames ...[]byte) error
+	// If Limit is not 0, a server that keeps mail is left with what is not wanted: Listen takes only
+	// as many frames as Wanted returns, which is at most Limit, and then asks again.
+	Limit  int
+	Wanted func(context.Context) int
+}
+
+// Listen stores each frame on an endpoint's socket, and reconnects when the socket is lost. No frame
+// is confirmed, by a pong or a close, before it is stored. When ctx ends, Listen stores what is still
+// on its way and returns nil.
+func (c *Client) Listen(ctx context.Context, e Endpoint, l Listener) error {
 	e = e.WithSocket(true)
 	redial := c.NewRedial(e)
 	var lost time.Time // when the last socket ended
 	for {
-		l := &listener{take: take}
-		socket, err := c.Dial(ctx, e, Consume, &websocket.DialOptions{OnPingReceived: l.mayConfirm})
+		r := &reception{Listener: l, client: c, arrived: make(chan struct{}, 1)}
+		err := r.dial(ctx, e)
 		if err == nil {
 			opened := time.Now()
 			event := Event{Kind: Connected, Endpoint: e}
@@ -30,14 +43,14 @@ func (c *Client) Listen(ctx context.Context, e Endpoint, take func(frame []byte)
 				event.Duration = opened.Sub(lost)
 			}
 			c.emit(event)
-			if err = l.run(ctx, socket); l.stopped {
-				return err
+			if err = r.run(ctx); r.failure != nil || ctx.Err() != nil {
+				return r.failure
 			}
 			lost = time.Now()
 			if err = redial.Lost(err, lost.Sub(opened)); retryPolicyFor(err) != nil {
 				c.emit(Event{Kind: Disconnected, Endpoint: e, Err: err})
 			}
-			if l.taken > 1 { // more than a greeting
+			if r.stored > 1 { // more than a greeting
 				redial.reset()
 			}
 		}
@@ -48,7 +61,7 @@ func (c *Client) Listen(ctx context.Context, e Endpoint, take func(frame []byte)
 		if !again {
 			return err
 		}
-		if socket == nil {
+		if r.socket == nil {
 			c.emit(Event{Kind: Retrying, Endpoint: e, Err: err, Duration: wait})
 		}
 		if !sleep(ctx, wait) {
@@ -57,72 +70,134 @@ func (c *Client) Listen(ctx context.Context, e Endpoint, take func(frame []byte)
 	}
 }
 
-// listener reads one socket. The local endpoint follows each push with a ping, and takes the pong,
-// or the count in the close frame, as word that the push is safe. So nothing is ever read ahead.
-type listener struct {
-	take func(frame []byte) error
-
-	mu      sync.Mutex // held while a frame is being taken
-	taken   int
-	stopped bool
+// WithGrace returns a context that ends some time after ctx. A server may push as soon as it has
+// accepted an upgrade, so a dial must not be abandoned at once.
+func WithGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(dialGrace, cancel) })
+	return later, func() {
+		stop()
+		cancel()
+	}
 }
 
-func (l *listener) mayConfirm(context.Context, []byte) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return !l.stopped
+// reception reads one socket, and meanwhile stores whatever has been read, in one transaction.
+type reception struct {
+	Listener
+	client  *Client
+	socket  *Socket
+	arrived chan struct{}
+
+	mu      sync.Mutex
+	pending [][]byte
+	bytes   int
+	leaving bool
+
+	storing sync.Mutex
+	stored  int
+	failure error // of Store, which is then not called again
 }
 
-// run returns when the socket is lost or, with l.stopped set, when listening is over.
-func (l *listener) run(ctx context.Context, socket *Socket) error {
-	// Cancelling a read would drop the connection without the close frame that has the count.
-	reading, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	ended := make(chan error, 1)
-	go func() { ended <- l.read(reading, socket) }()
-
-	var err error
-	select {
-	case err = <-ended:
-	case <-ctx.Done():
+func (r *reception) dial(ctx context.Context, e Endpoint) (err error) {
+	ctx, cancel := WithGrace(ctx)
+	defer cancel()
+	mailbox := Mailbox{window: maxWindow}
+	if r.Limit > 0 {
+		mailbox.window = min(r.Limit, maxWindow)
 	}
-	l.mu.Lock()
-	l.stopped = l.stopped || ctx.Err() != nil
-	stopped, taken := l.stopped, l.taken
-	l.mu.Unlock()
-	if !stopped {
-		socket.CloseNow()
-		return err
-	}
-	closeSocket(socket, fmt.Sprintf("consumed=%d", taken))
-	if errors.Is(err, ErrEnough) || ctx.Err() != nil {
-		return nil
-	}
+	r.socket, err = r.client.Dial(ctx, e, mailbox, &websocket.DialOptions{OnPingReceived: r.mayConfirm})
 	return err
 }
 
-func (l *listener) read(ctx context.Context, socket *Socket) error {
-	for {
-		_, frame, err := socket.Read(ctx)
-		if err == nil {
-			err = l.handOver(frame)
+// mayConfirm runs before each pong, which tells the server that all frames before its ping have arrived.
+func (r *reception) mayConfirm(context.Context, []byte) bool {
+	_, err := r.flush()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return err == nil && !r.leaving
+}
+
+// run returns the error with which the socket ended.
+func (r *reception) run(ctx context.Context) error {
+	ctx, leave := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	background.Go(func() {
+		for ctx.Err() == nil {
+			select {
+			case <-r.arrived:
+			case <-ctx.Done():
+			}
+			if _, err := r.flush(); err != nil {
+				leave()
+			}
 		}
+		r.mu.Lock()
+		r.leaving = true
+		r.mu.Unlock()
+		stored, _ := r.flush()
+		r.socket.Leave(fmt.Sprintf("consumed=%d", stored))
+	})
+	err := r.read(ctx)
+	_, _ = r.flush() // Listen looks at the failure
+	r.socket.CloseNow()
+	leave()
+	background.Wait()
+	return err
+}
+
+func (r *reception) read(ctx context.Context) error {
+	limited := r.Limit > 0 && r.socket.KeepsMail()
+	for wanted := 0; ; wanted-- {
+		if limited && wanted <= 0 && ctx.Err() == nil {
+			_, _ = r.flush() // a failure ends ctx
+			wanted = r.Wanted(ctx)
+		}
+		// Cancelling a read would drop the connection without a close frame.
+		_, frame, err := r.socket.Read(context.WithoutCancel(ctx))
 		if err != nil {
 			return err
 		}
+		if ctx.Err() == nil || !r.socket.KeepsMail() {
+			r.add(frame)
+		} else {
+			r.mu.Lock()
+			r.leaving = true // the frame stays with the server, so no pong may follow
+			r.mu.Unlock()
+		}
 	}
 }
 
-func (l *listener) handOver(frame []byte) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.stopped {
-		return ErrEnough
+func (r *reception) add(frame []byte) {
+	r.mu.Lock()
+	r.pending, r.bytes = append(r.pending, frame), r.bytes+len(frame)
+	full := len(r.pending) >= maxWindow || r.bytes >= maxWindowBytes
+	r.mu.Unlock()
+	if full {
+		_, _ = r.flush() // the background sees a failure too
 	}
-	err := l.take(frame)
-	if err == nil || errors.Is(err, ErrEnough) {
-		l.taken++
+	select {
+	case r.arrived <- struct{}{}:
+	default:
 	}
-	l.stopped = err != nil
-	return err
+}
+
+// flush returns when every frame that has been added is stored, and how many that are.
+func (r *reception) flush() (int, error) {
+	r.storing.Lock()
+	defer r.storing.Unlock()
+	r.mu.Lock()
+	frames := r.pending
+	r.pending, r.bytes = nil, 0
+	r.mu.Unlock()
+	if len(frames) > 0 && r.failure == nil {
+		if r.failure = r.Store(frames...); r.failure == nil {
+			r.stored += len(frames)
+		}
+	}
+	if r.failure != nil && len(frames) > 0 && !r.socket.KeepsMail() {
+		for _, frame := range frames {
+			r.client.emit(Event{Kind: Unstored, Data: frame, Err: r.failure})
+		}
+	}
+	return r.stored, r.failure
 }

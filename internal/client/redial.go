@@ -10,14 +10,14 @@ import (
 	"github.com/coder/websocket"
 )
 
-// steadyAfter is how long a socket must have lasted for the backoff to start afresh.
+// steadyAfter is how long a socket must have lasted for the backoff to start over.
 const steadyAfter = 5 * time.Second
 
 // maxRedialAfter is the longest Retry-After that a socket which has worked before waits for.
 const maxRedialAfter = time.Hour
 
 // maxRefusals is how many short-lived sockets in a row a server may close as a refusal. One alone
-// may only mean that a token ran out, and the next socket authenticates afresh.
+// may only mean that a token ran out, and the next socket authenticates again.
 const maxRefusals = 3
 
 // Redial decides when a long-lived socket is dialled again. It never gives up on a server that has
@@ -80,6 +80,3 @@ func (r *Redial) After(err error) (time.Duration, bool) {
 	}
 	return 0, false
 }
-
-// Leave closes the socket properly, waiting only briefly for a silent peer.
-func (s *Socket) Leave() { closeSocket(s, "") }

@@ -1,256 +1,152 @@
 package client
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/coder/websocket"
 
-	"github.com/anpctl/anpctl/internal/net/transport"
-	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
-	"github.com/anpctl/anpctl/internal/wire/secret"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// strayGrace is how long a call still waits for its own response after one that matches no call.
-const strayGrace = 2 * time.Second
-
-// socketSlot holds the one socket that the calls to an endpoint share.
-type socketSlot struct {
-	mu      sync.Mutex
-	current *callSocket
+// Mailbox says what a socket takes from the identity's mailbox on anpctl's local endpoint. Other
+// servers ignore it, and may push to any socket.
+type Mailbox struct {
+	mode   string
+	window int
 }
 
-// callSocket matches the responses on a socket to the calls that wait for them.
-type callSocket struct {
-	conn *Socket
-	dead chan struct{}
-	err  error // why it is dead
+// The ways to use a mailbox.
+var (
+	Consume     = Mailbox{}             // pushes, one at a time, which then leave the mailbox
+	NoMailbox   = Mailbox{mode: "none"} // no pushes
+	PeekMailbox = Mailbox{mode: "peek"} // copies of pushes, which stay
+)
 
-	mu      sync.Mutex
-	waiting map[string]*waiter // by id
-	// retired means that the socket takes no more calls, because one gave up on it: a late
-	// response could be taken for that of a later call with the same id.
-	retired bool
+const (
+	mailboxHeader = "Anpctl-Mailbox"
+	windowHeader  = "Anpctl-Window"
+
+	// maxFrameBytes leaves room for what a server adds to the largest message when it pushes it.
+	maxFrameBytes = wire.MaxBytes + 64<<10
+)
+
+// Socket is an open WebSocket with its handshake, whose tokens are not masked.
+type Socket struct {
+	*websocket.Conn
+	Request  *http.Request
+	Response *http.Response
+
+	client  *Client
+	mailbox Mailbox
+	link    *link
+	writing sync.Mutex // keeps Leave's close frame out of the middle of a message
 }
 
-type waiter struct {
-	response, stray chan []byte
-	gone            chan struct{}
-	// other is the last frame that was neither a call nor a response. It may be a greeting, so the
-	// call waits on, but it may also be all the answer that there will be.
-	other atomic.Pointer[[]byte]
-}
-
-func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r Request) outcome {
-	s, w, err := c.register(ctx, e, r.id)
+// Dial opens an authenticated WebSocket, in one attempt. options may be nil; its HTTPClient and
+// HTTPHeader are replaced. A refused upgrade is a *StatusError, and no answer a *transport.Error.
+// A socket that waits for pushes is pinged when it is idle, and cut if nothing comes back.
+func (c *Client) Dial(ctx context.Context, e Endpoint, mailbox Mailbox, options *websocket.DialOptions) (*Socket, error) {
+	e = e.WithSocket(true)
+	h, err := c.newHop(e, nil, true)
 	if err != nil {
-		o := outcome{err: err}
-		if status, ok := errors.AsType[*StatusError](err); ok {
-			o.body, o.retryAfter = status.Body, status.RetryAfter()
-		}
-		return o
+		return nil, err
 	}
-	start := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, c.transport.Timeout())
-	defer cancel()
-	var body []byte
-	if err = s.conn.Write(ctx, websocket.MessageText, r.Envelope); err == nil && !r.notification {
-		body, err = s.await(ctx, w)
+	o, u := *cmp.Or(options, new(websocket.DialOptions)), &upgrade{hop: h}
+	o.HTTPClient, o.HTTPHeader = c.transport.Client(), http.Header{}
+	o.HTTPClient.Transport = u
+	o.Subprotocols = slices.Concat(o.Subprotocols, h.subprotocols())
+	if mailbox.mode != "" {
+		o.HTTPHeader.Set(mailboxHeader, mailbox.mode)
+	} else if mailbox.window > 1 {
+		o.HTTPHeader.Set(windowHeader, strconv.Itoa(mailbox.window))
 	}
-	if err != nil || r.notification {
-		s.leave(r.id, w, err != nil)
-		return outcome{body: body, err: c.explainSocket(e, err)}
-	}
-	c.emit(Event{Kind: Received, Endpoint: e, Data: body, Duration: time.Since(start)})
-	o := readResponse(e, r, body)
-	s.leave(r.id, w, o.err != nil || idKey(o.response.ID) != r.id)
-	return o
-}
-
-// register reserves an id on the endpoint's socket. Calls that have the same id take turns.
-func (c *Client) register(ctx context.Context, e Endpoint, id string) (*callSocket, *waiter, error) {
-	slot, _ := c.sockets.LoadOrStore(fmt.Sprint(e.chosen, e.URL), new(socketSlot))
-	w := &waiter{response: make(chan []byte, 1), stray: make(chan []byte, 1), gone: make(chan struct{})}
-	for {
-		s, ahead, err := slot.(*socketSlot).register(ctx, c, e, id, w)
-		if ahead == nil {
-			return s, w, err
-		}
-		<-ahead.gone // it has a timeout
-	}
-}
-
-func (slot *socketSlot) register(ctx context.Context, c *Client, e Endpoint, id string, w *waiter) (s *callSocket, ahead *waiter, err error) {
-	slot.mu.Lock()
-	defer slot.mu.Unlock()
-	if slot.current != nil {
-		if ahead, usable := slot.current.add(id, w); usable {
-			return slot.current, ahead, nil
-		}
-	}
-	conn, err := c.Dial(ctx, e, NoMailbox, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	s = &callSocket{conn: conn, dead: make(chan struct{}), waiting: map[string]*waiter{id: w}}
-	slot.current = s
-	go s.read(func(frame []byte) { c.emit(Event{Kind: Unsolicited, Endpoint: e, Data: frame}) })
-	return s, nil, nil
-}
-
-func (slot *socketSlot) close() {
-	slot.mu.Lock()
-	defer slot.mu.Unlock()
-	if slot.current != nil {
-		closeSocket(slot.current.conn, "")
-	}
-}
-
-// closeSocket says goodbye, but does not wait the library's five seconds for a silent peer.
-func closeSocket(conn *Socket, reason string) {
-	closed := make(chan struct{})
-	go func() {
-		conn.Close(websocket.StatusNormalClosure, reason)
-		close(closed)
-	}()
-	select {
-	case <-closed:
-	case <-time.After(time.Second):
-	}
-}
-
-func (s *callSocket) add(id string, w *waiter) (ahead *waiter, usable bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if ahead = s.waiting[id]; ahead == nil && !s.retired {
-		s.waiting[id] = w
-	}
-	return ahead, !s.retired
-}
-
-func (s *callSocket) leave(id string, w *waiter, retire bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.waiting, id)
-	close(w.gone)
-	if s.retired = s.retired || retire; s.retired && len(s.waiting) == 0 {
-		go s.conn.CloseNow()
-	}
-}
-
-func (s *callSocket) read(unsolicited func(frame []byte)) {
-	defer close(s.dead)
-	for {
-		_, frame, err := s.conn.Read(context.Background())
-		if err != nil {
-			s.mu.Lock()
-			s.err, s.retired = err, true
-			s.mu.Unlock()
-			s.conn.CloseNow()
-			return
-		}
-		if !s.deliver(frame) {
-			unsolicited(frame)
-		}
-	}
-}
-
-// deliver hands a frame to the call that it answers. A response that answers none is shown to all
-// that are waiting, since it may be all that one of them will get.
-func (s *callSocket) deliver(frame []byte) bool {
-	e, _ := wire.ParseEnvelope(frame)
-	if e.IsCall() {
-		return false
-	}
-	id := idKey(e.ID)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if w := s.waiting[id]; w != nil && e.IsResponse() {
-		return offer(w.response, frame)
-	}
-	for _, w := range s.waiting {
-		if id == nullID && e.Error.Exists() && len(s.waiting) == 1 {
-			return offer(w.response, frame)
-		}
-		if e.IsResponse() {
-			offer(w.stray, frame)
-		} else {
-			w.other.Store(&frame)
-		}
-	}
-	return false
-}
-
-func offer(to chan<- []byte, frame []byte) bool {
-	select {
-	case to <- frame:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s *callSocket) await(ctx context.Context, w *waiter) ([]byte, error) {
-	var stray []byte
-	var graceOver <-chan time.Time
-	var err error
-	for strays := w.stray; err == nil; {
-		select {
-		case response := <-w.response:
-			return response, nil
-		case stray = <-strays:
-			strays, graceOver = nil, time.After(strayGrace)
-		case <-graceOver:
-			return stray, nil
-		case <-s.dead:
-			err = s.err
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	// What came before the end still counts.
-	select {
-	case response := <-w.response:
-		return response, nil
-	default:
-	}
-	if len(w.stray) > 0 {
-		stray = <-w.stray
-	}
-	if stray != nil {
-		return stray, nil
-	}
-	if other := w.other.Load(); other != nil {
-		return *other, err
-	}
-	return nil, err
-}
-
-// explainSocket puts into words why an open socket gave no frame. It passes nil through.
-func (c *Client) explainSocket(e Endpoint, err error) error {
-	closed, isClosed := errors.AsType[websocket.CloseError](err)
+	conn, response, err := websocket.Dial(ctx, h.url.String(), &o) //nolint:bodyclose // the library has closed it
 	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, websocket.ErrMessageTooBig):
-		return &AnswerError{fmt.Errorf("%s sent a frame over the limit of %s", e, wire.Size(wire.MaxBytes))}
-	case errors.Is(err, context.DeadlineExceeded):
-		return &transport.Error{
-			Problem: fmt.Sprintf("%s accepted the socket but gave no answer within %v", e, c.transport.Timeout()),
-			Advice:  "some servers use their socket only for pushes, so try the https URL, or wait longer with --timeout",
-			Err:     err,
-		}
-	case isClosed:
-		problem := fmt.Sprintf("%s closed the socket with the code %d", e, closed.Code)
-		if closed.Reason != "" {
-			problem += " " + safetext.Quote(secret.MaskText(closed.Reason))
-		}
-		return &transport.Error{Problem: problem, Permanent: closed.Code == websocket.StatusMessageTooBig, Err: err}
+	case errors.Is(err, websocket.ErrBadStatus):
+		return nil, h.statusError(Answer{response.StatusCode, response.Header, u.refusal}, true)
+	case err != nil && response != nil:
+		return nil, &AnswerError{fmt.Errorf("%s made an invalid WebSocket handshake: %w", e, err)}
+	case err != nil:
+		failure := *c.transport.Explain(h.url, err)
+		failure.Unsent = true
+		return nil, &failure
 	}
-	return c.transport.Explain(e.URL, err)
+	conn.SetReadLimit(maxFrameBytes)
+	if mailbox != NoMailbox {
+		u.link.keepAlive(conn, cmp.Or(c.config.PingInterval, pingInterval))
+	}
+	return &Socket{Conn: conn, Request: response.Request, Response: response, client: c, mailbox: mailbox, link: u.link}, nil
+}
+
+// upgrade takes from the answer to an upgrade what the library hides: the connection, or a refusal's whole body.
+type upgrade struct {
+	*hop
+	link    *link
+	refusal []byte
+}
+
+func (u *upgrade) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := u.hop.RoundTrip(r)
+	if err != nil {
+		return nil, err
+	}
+	if conn, upgraded := response.Body.(io.ReadWriteCloser); upgraded {
+		u.link = newLink(conn)
+		response.Body = u.link
+		return response, nil
+	}
+	defer response.Body.Close()
+	u.refusal, _ = io.ReadAll(io.LimitReader(response.Body, wire.MaxBytes)) // the status says enough
+	response.Body = io.NopCloser(bytes.NewReader(u.refusal))
+	return response, nil
+}
+
+// KeepsMail reports whether the server keeps each push until it is confirmed, as anpctl's local endpoint does.
+func (s *Socket) KeepsMail() bool { return s.Response.Header.Get(mailboxHeader) != "" }
+
+// Read returns the next frame, after [Socket.Keep].
+func (s *Socket) Read(ctx context.Context) (websocket.MessageType, []byte, error) {
+	kind, frame, err := s.Conn.Read(ctx)
+	if err == nil {
+		if err := s.Keep(frame); err != nil {
+			s.client.emit(Event{Kind: Unstored, Data: frame, Err: err})
+		}
+	}
+	return kind, frame, err
+}
+
+// Keep gives [Config.Store] a frame that a server has pushed although the socket asked for none, or
+// only for a copy. The server may not send it again.
+func (s *Socket) Keep(frame []byte) error {
+	if s.mailbox.mode == "" || s.KeepsMail() || s.client.config.Store == nil {
+		return nil
+	}
+	e, _ := wire.ParseEnvelope(frame)
+	if e.IsResponse() || s.mailbox == NoMailbox && !catalog.IsPush(e.Method.Text()) {
+		return nil
+	}
+	return s.client.config.Store(frame)
+}
+
+// Write sends a frame.
+func (s *Socket) Write(ctx context.Context, kind websocket.MessageType, frame []byte) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.Conn.Write(ctx, kind, frame)
+}
+
+// Leave sends a close frame. Unlike Close, it discards nothing: the socket's reader gets what was
+// already on its way, and then an error. Leave returns when the reader has closed the socket.
+func (s *Socket) Leave(reason string) {
+	s.link.leave(reason, &s.writing)
 }

@@ -108,7 +108,7 @@ func TestRefusedUpgrade(t *testing.T) {
 func TestListenerThatIsClosedOutGivesUp(t *testing.T) {
 	server := mock.Start(t, mock.OnSocket(func(s *mock.Socket) { s.Close(4401, "bad token s3cret-token") }))
 	client := newClient(t, Config{Bearer: "s3cret-token"})
-	err := client.Listen(t.Context(), must(client.Endpoint(server.SocketURL())), func([]byte) error { return nil })
+	err := client.Listen(t.Context(), must(client.Endpoint(server.SocketURL())), Listener{})
 	if wantError(t, err, `4401 "bad token REDACTED"`, "refuses this caller"); len(server.Requests()) != maxRefusals {
 		t.Errorf("dialled %d times", len(server.Requests()))
 	}
@@ -116,5 +116,5 @@ func TestListenerThatIsClosedOutGivesUp(t *testing.T) {
 
 func TestListenerThatIsShutOutGivesUp(t *testing.T) {
 	endpoint, client := mock.Start(t, mock.OnSocket(func(s *mock.Socket) { s.CloseNow() }), mock.Status(403, "")), newClient(t, Config{})
-	wantError(t, client.Listen(t.Context(), must(client.Endpoint(endpoint.URL)), nil), "HTTP 403")
+	wantError(t, client.Listen(t.Context(), must(client.Endpoint(endpoint.URL)), Listener{}), "HTTP 403")
 }

@@ -35,7 +35,10 @@ func (d Dir) IdentityLock() string { return d.join("identities.lock") }
 // IdentityIndex is the file that caches which identity has which DID.
 func (d Dir) IdentityIndex() string { return d.join("cache", "identities.index") }
 
-// Held is the folder of an identity's messages that wait for their signer's document.
+// Inbox is the folder of what a DID has received and sent.
+func (d Dir) Inbox(did string) string { return d.join("inbox", fileName(did)) }
+
+// Held is where releases without an inbox kept the messages that waited for their signer's document.
 func (d Dir) Held(did string) string { return d.join("held", fileName(did)) }
 
 // Retry is the folder of envelopes that are to be sent again.

@@ -22,7 +22,7 @@ type feed struct {
 }
 
 // chooseFeed runs before the handshake ends, so a peeker misses nothing that is sent after it.
-func (c *socket) chooseFeed(ctx context.Context, mode string) (feed, error) {
+func (c *socket) chooseFeed(ctx context.Context, mode string, window int) (feed, error) {
 	f := feed{push: func() error { return nil }, stop: func() {}}
 	_, err := c.directory.hosted(ctx, c.event.Caller)
 	c.hosted = err == nil
@@ -42,7 +42,8 @@ func (c *socket) chooseFeed(ctx context.Context, mode string) (feed, error) {
 		}
 		f = feed{"peeking", func() error { return c.pushCopies(watch) }, watch.Stop}
 	default:
-		f.description, f.push = "listening", func() error { return c.pushMail(c.store.Mailbox(c.event.Caller)) }
+		f.description = "listening"
+		f.push = func() error { return c.pushMail(c.store.Mailbox(c.event.Caller), window) }
 	}
 	return f, nil
 }
@@ -59,37 +60,49 @@ func (c *socket) pushCopies(watch *store.Watch) error {
 	}
 }
 
-func (c *socket) pushMail(mailbox *store.Mailbox) error {
+// pushMail sends up to window messages at a time, and removes them when the listener has confirmed them.
+func (c *socket) pushMail(mailbox *store.Mailbox, window int) error {
 	defer c.store.Settle() //nolint:errcheck // it fails only on a closed store, or tries again by itself
-	for number := 1; ; number++ {
-		message, err := mailbox.Claim(c.ctx)
+	for confirmed, pings := 0, 1; ; pings++ {
+		messages, err := mailbox.Claim(c.ctx, window)
 		if err != nil {
 			return err
 		}
-		if !c.callerIsValid() || !c.deliver(message.Push, number) {
-			message.Release()
+		count := 0
+		if c.callerIsValid() {
+			count = c.deliver(messages, confirmed, pings)
+		}
+		for _, message := range messages[:count] {
+			message.Consume()
+			c.notePush(Delivered, message.Push, "")
+		}
+		if count < len(messages) {
+			mailbox.Release(messages[count:]...)
 			return nil
 		}
-		message.Consume()
-		c.notePush(Delivered, message.Push, "")
+		confirmed += count
 	}
 }
 
-// deliver writes the socket's nth push and reports whether the listener has it. A write proves
-// nothing, so a ping follows. Every WebSocket client answers that when it next reads, and one that
-// leaves before then can close with the reason "consumed=N".
+// deliver writes pushes and returns how many of them the listener has. A write proves nothing, so
+// the socket's nth ping follows. Every WebSocket client answers that when it next reads, and one that
+// leaves before then can close with the reason "consumed=N", which counts those it confirmed before too.
 //
-// There is no time limit on the pong. A listener that is merely slow already has the message, and
-// handing it to another would deliver it twice.
-func (c *socket) deliver(push []byte, n int) bool {
-	if c.write(push) == nil {
+// There is no timeout on the pong. A listener that is merely slow already has the messages, and
+// handing them to another would deliver them twice.
+func (c *socket) deliver(messages []store.Message, confirmed, n int) int {
+	written := 0
+	for written < len(messages) && c.write(messages[written].Push) == nil {
+		written++
+	}
+	if written == len(messages) {
 		slow := time.AfterFunc(c.config.Timeout, func() {
-			c.notePush(Waiting, push, "the listener has not answered the ping that confirms this push")
+			c.notePush(Waiting, messages[0].Push, "the listener has not answered the ping that confirms this push")
 		})
 		err := c.conn.Ping(c.ctx)
 		slow.Stop()
 		if err == nil {
-			return true
+			return written
 		}
 	}
 	// The connection is ending, and what the listener said last may not have been read yet.
@@ -99,8 +112,10 @@ func (c *socket) deliver(push []byte, n int) bool {
 		c.cut()
 		<-c.ctx.Done()
 	}
-	pong := c.lastPong.Load()
-	return pong != nil && *pong == strconv.Itoa(n) || consumedCount(c.readErr) >= n
+	if pong := c.lastPong.Load(); pong != nil && *pong == strconv.Itoa(n) {
+		return written
+	}
+	return min(max(consumedCount(c.readErr)-confirmed, 0), written)
 }
 
 func consumedCount(end error) int {

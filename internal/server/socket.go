@@ -1,12 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,8 +22,14 @@ import (
 )
 
 // MailboxHeader on an upgrade says what the socket does with its caller's mailbox: "none" gets no
-// pushes, and "peek" gets copies. Without the header, it consumes them.
+// pushes, and "peek" gets copies. Without the header, it consumes them. The answer to every upgrade
+// has the header too, which tells a client that this server keeps what is not confirmed.
 const MailboxHeader = "Anpctl-Mailbox"
+
+// WindowHeader on an upgrade says how many pushes may come before each ping. The default is one.
+const WindowHeader = "Anpctl-Window"
+
+const maxWindow = 1024
 
 // maxCalls is how many requests of one socket are worked on at once, fewer if they are large.
 const maxCalls = 64
@@ -53,16 +61,22 @@ func (x *exchange) upgrade() {
 		x.decline(http.StatusBadRequest, MailboxHeader+" is none or peek, not "+safetext.Quote(mode))
 		return
 	}
+	window, err := strconv.Atoi(cmp.Or(x.r.Header.Get(WindowHeader), "1"))
+	if err != nil || window < 1 || window > maxWindow {
+		x.decline(http.StatusBadRequest, fmt.Sprintf("%s is a number from 1 to %d", WindowHeader, maxWindow))
+		return
+	}
 	if (x.config.RequireHopAuth || isSigned(x.r)) && !x.authenticate(nil) {
 		return
 	}
 	c := &socket{Server: x.Server, tcp: x.r.Context().Value(tcpKey{}).(net.Conn), event: x.event, caller: x.caller}
-	feed, err := c.chooseFeed(x.r.Context(), mode)
+	feed, err := c.chooseFeed(x.r.Context(), mode, window)
 	if err != nil {
 		x.reply(http.StatusServiceUnavailable, fail(new(inspect.Report), err))
 		return
 	}
 	defer feed.stop()
+	x.w.Header().Set(MailboxHeader, cmp.Or(mode, "consume"))
 	c.conn, err = websocket.Accept(x.w, x.r, &websocket.AcceptOptions{
 		OnPongReceived: func(_ context.Context, payload []byte) { c.lastPong.Store(new(string(payload))) },
 	})

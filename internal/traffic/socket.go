@@ -16,7 +16,8 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/capture"
 )
 
-// Socket is the inspector's own connection to an endpoint. It only peeks at the mailbox.
+// Socket is the inspector's own connection to an endpoint. It only peeks at the mailbox, and
+// has the client store what a server without a peek mode pushes.
 type Socket struct {
 	Client   *client.Client
 	Endpoint client.Endpoint
@@ -32,6 +33,8 @@ type link struct {
 	*client.Socket
 	name string
 	feed Feed
+	// unstored is why a push could not be stored. To go on would lose more of them.
+	unstored error
 }
 
 func (l *link) report(f capture.Frame) {
@@ -57,8 +60,8 @@ func (s *Socket) Run(ctx context.Context, feed Feed) error {
 			err = redial.Lost(l.read(ctx), time.Since(opened))
 			s.setLink(nil)
 		}
-		if ctx.Err() != nil {
-			return nil
+		if ctx.Err() != nil || l.unstored != nil {
+			return l.unstored
 		}
 		wait, again := redial.After(err)
 		if !again {
@@ -80,6 +83,8 @@ func (s *Socket) setLink(l *link) {
 }
 
 func (l *link) dial(ctx context.Context, c *client.Client, endpoint client.Endpoint) (err error) {
+	ctx, cancel := client.WithGrace(ctx)
+	defer cancel()
 	l.Socket, err = c.Dial(ctx, endpoint, client.PeekMailbox, &websocket.DialOptions{
 		OnPingReceived: func(_ context.Context, payload []byte) bool {
 			l.report(capture.Frame{Kind: capture.Ping, Direction: capture.ToClient, Data: append([]byte(nil), payload...)})
@@ -103,17 +108,16 @@ func (l *link) dial(ctx context.Context, c *client.Client, endpoint client.Endpo
 func (l *link) read(ctx context.Context) error {
 	defer l.CloseNow()
 	// Cancelling the read itself would drop the connection without a close frame.
-	reading, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	defer context.AfterFunc(ctx, func() {
-		l.Leave()
-		abandon()
-	})()
+	reading := context.WithoutCancel(ctx)
+	defer context.AfterFunc(ctx, func() { l.Leave("") })()
 	l.SetReadLimit(-1)
 	for {
 		f, err := l.next(reading)
 		if err == nil {
-			l.report(f)
+			l.unstored = l.Keep(f.Data)
+			if l.report(f); l.unstored != nil {
+				return l.unstored
+			}
 			continue
 		}
 		end := capture.Frame{Kind: capture.Close, Direction: capture.ToClient, CloseCode: capture.Dropped}

@@ -17,7 +17,7 @@ var (
 )
 
 // Mailbox holds one recipient's messages, oldest first. Each is claimed by one listener at a time,
-// so a listener that stalls holds up its own message and no other.
+// so a listener that stalls holds up what it has claimed and nothing else.
 type Mailbox struct {
 	store *Store
 	key   []byte
@@ -105,41 +105,57 @@ func (m *Mailbox) first(from uint64) (message Message, err error) {
 	return message, err
 }
 
-// Claim waits for the oldest message that nobody holds. The caller must consume or release it.
-func (m *Mailbox) Claim(ctx context.Context) (Message, error) {
+// maxClaimBytes bounds what one listener holds at a time, unless that is a single message.
+const maxClaimBytes = 1 << 20
+
+// Claim waits for the oldest messages that nobody holds, and takes up to limit of those that are
+// there. The caller must consume or release each.
+func (m *Mailbox) Claim(ctx context.Context, limit int) ([]Message, error) {
 	for ctx.Err() == nil {
-		message, changed, err := m.tryClaim()
-		if err != nil || message.Push != nil {
-			return message, err
+		messages, changed, err := m.tryClaim(limit)
+		if len(messages) > 0 {
+			return messages, nil // an error comes again with the next claim
+		} else if err != nil {
+			return nil, err
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
 	}
-	return Message{}, ctx.Err()
+	return nil, ctx.Err()
 }
 
-func (m *Mailbox) tryClaim() (message Message, changed <-chan struct{}, err error) {
+func (m *Mailbox) tryClaim(limit int) (messages []Message, changed <-chan struct{}, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.released) > 0 {
-		if message, err = m.first(m.released[0]); err == nil {
-			m.released = m.released[1:]
+	for size := 0; len(messages) < limit && size < maxClaimBytes; {
+		from := m.next
+		if len(m.released) > 0 {
+			from = m.released[0]
 		}
-	} else if message, err = m.first(m.next); message.Push != nil {
-		m.next = message.sequence + 1
+		message, err := m.first(from)
+		if err != nil || message.Push == nil {
+			return messages, m.changed, err
+		}
+		if len(m.released) > 0 {
+			m.released = m.released[1:]
+		} else {
+			m.next = message.sequence + 1
+		}
+		messages, size = append(messages, message), size+len(message.Push)
 	}
-	return message, m.changed, err
+	return messages, m.changed, nil
 }
 
-// Release gives a claimed message back, for the next listener.
-func (message Message) Release() {
-	m := message.mailbox
+// Release gives claimed messages back, for the next listener.
+func (m *Mailbox) Release(messages ...Message) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	at, _ := slices.BinarySearch(m.released, message.sequence)
-	m.released = slices.Insert(m.released, at, message.sequence)
+	for _, message := range messages {
+		m.released = append(m.released, message.sequence)
+	}
+	slices.Sort(m.released)
 	m.wake()
 }
 

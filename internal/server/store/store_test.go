@@ -57,11 +57,13 @@ func accept(s *Store, id string) Outcome { return must(s.Once(sendOf(id), toBob(
 // waiting claims every message that is in bob's mailbox now.
 func waiting(s *Store) (pushes []string) {
 	for {
-		message, _, err := s.Mailbox("did:example:bob").tryClaim()
-		if must(message, err).Push == nil {
+		messages, _, err := s.Mailbox("did:example:bob").tryClaim(3)
+		if len(must(messages, err)) == 0 {
 			return pushes
 		}
-		pushes = append(pushes, string(message.Push))
+		for _, message := range messages {
+			pushes = append(pushes, string(message.Push))
+		}
 	}
 }
 
@@ -203,7 +205,7 @@ func TestFileStopsGrowing(t *testing.T) {
 		for i := range 50 {
 			senders.Go(func() {
 				must(s.Once(sendOf(fmt.Sprint(round, "-", i)), toBob(make([]byte, 4000))))
-				must(s.Mailbox("did:example:bob").Claim(t.Context())).Consume()
+				must(s.Mailbox("did:example:bob").Claim(t.Context(), 1))[0].Consume()
 			})
 		}
 		senders.Wait()
@@ -247,7 +249,7 @@ func TestMailboxAgainstAModel(t *testing.T) {
 				free = append(free, fmt.Sprintf("%03d", sent))
 				accept(s, free[len(free)-1])
 			case action <= 4 && len(free) > 0:
-				message := must(s.Mailbox("did:example:bob").Claim(context.Background()))
+				message := must(s.Mailbox("did:example:bob").Claim(context.Background(), 1))[0]
 				if string(message.Push) != free[0] {
 					t.Fatalf("claimed %s of %q", message.Push, free)
 				}
@@ -257,7 +259,7 @@ func TestMailboxAgainstAModel(t *testing.T) {
 				held = held[1:]
 			case action == 6 && len(held) > 0:
 				last := held[len(held)-1]
-				last.Release()
+				last.mailbox.Release(last)
 				free, held = append(free, string(last.Push)), held[:len(held)-1]
 			case action == 7:
 				s.Close()
@@ -291,7 +293,7 @@ func TestConsumedMessageLeavesTheFileUnasked(t *testing.T) {
 	accept(s, "1")
 	accept(s, "2")
 	for _, left := range []int{1, 0} { // the second comes during the pause
-		must(s.Mailbox("did:example:bob").Claim(t.Context())).Consume()
+		must(s.Mailbox("did:example:bob").Claim(t.Context(), 1))[0].Consume()
 		for deadline := time.Now().Add(time.Minute); count(s, mailBucket) > left; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatal("the message is still there")

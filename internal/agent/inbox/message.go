@@ -1,0 +1,131 @@
+package inbox
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// State is what is known about a message. The numbers are stored.
+type State int
+
+// The states.
+const (
+	New      State = 0 // not judged yet
+	Waiting  State = 1 // its signer's DID document is being fetched
+	Verified State = 2
+	Held     State = 3 // not verified, for its Reason
+	Repeat   State = 4 // byte for byte an earlier frame, so it is kept only until it has been reported
+	Sent     State = 5
+)
+
+// Message is a stored frame with its verdict.
+type Message struct {
+	ID     int64
+	Stored time.Time
+	Read   bool
+	Frame  []byte
+	Verdict
+}
+
+// Verdict is the result of judging a frame.
+type Verdict struct {
+	State State
+	// Peer is the other party or the group. Only the state says whether that has been verified.
+	Peer, MessageID string
+	Reason          string
+	// Signer is set if another DID document for it could change the verdict. Document identifies
+	// the one that was used.
+	Signer, Document string
+}
+
+// The most that is read into memory at once. A single frame may be larger.
+const (
+	MaxBatch      = 256
+	maxBatchBytes = 4 << 20
+)
+
+// Add stores frames for judging, and returns when they are on disk.
+func (b *Inbox) Add(frames ...[]byte) error {
+	now := time.Now()
+	return b.Update(func(tx *Tx) error {
+		for _, frame := range frames {
+			if _, err := tx.add(frame, now); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (t *Tx) add(frame []byte, stored time.Time) (int64, error) {
+	_, id, err := t.exec("INSERT INTO messages (stored, state) VALUES (?, ?)", stored.UnixMilli(), New)
+	if err != nil {
+		return 0, err
+	}
+	return id, t.run("INSERT INTO frames VALUES (?, coalesce(?, x''))", id, frame)
+}
+
+// querier is the database or a transaction.
+type querier interface {
+	Query(query string, args ...any) (*sql.Rows, error)
+}
+
+// load returns the messages whose ids a query selects, oldest first, as far as they fit in a batch.
+func load(db querier, ids string, args ...any) (batch []Message, err error) {
+	rows, err := db.Query(`SELECT id, stored, read, state, peer, message_id, reason, signer, document, frame
+		FROM messages JOIN frames USING (id) WHERE id IN (`+ids+`) ORDER BY id`, args...)
+	if err != nil {
+		return nil, fmt.Errorf("could not read the inbox: %w", err)
+	}
+	defer rows.Close()
+	for size := 0; size < maxBatchBytes && rows.Next(); {
+		var (
+			m                                         Message
+			stored                                    int64
+			peer, messageID, reason, signer, document sql.NullString
+		)
+		err := rows.Scan(&m.ID, &stored, &m.Read, &m.State, &peer, &messageID, &reason, &signer, &document, &m.Frame)
+		if err != nil {
+			return nil, err
+		}
+		m.Stored, m.Peer, m.MessageID = time.UnixMilli(stored), peer.String, messageID.String
+		m.Reason, m.Signer, m.Document = reason.String, signer.String, document.String
+		batch, size = append(batch, m), size+len(m.Frame)
+	}
+	return batch, rows.Err()
+}
+
+func (b *Inbox) texts(query string, args ...any) (texts []string, err error) {
+	rows, err := b.db.Query(query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var text string
+		if err := rows.Scan(&text); err != nil {
+			return nil, err
+		}
+		texts = append(texts, text)
+	}
+	return texts, rows.Err()
+}
+
+// inStates selects the ids of the messages in some states that meet a condition. It is a union
+// because SQLite merges that straight from the index, where for IN it would sort the whole inbox.
+func inStates(states []State, unreadOnly bool, condition string) string {
+	var selects []string
+	for _, state := range states {
+		for read := range 2 {
+			if read == 0 || !unreadOnly {
+				const one = "SELECT id FROM messages INDEXED BY by_state WHERE state = %d AND read = %d AND %s"
+				selects = append(selects, fmt.Sprintf(one, state, read, condition))
+			}
+		}
+	}
+	return strings.Join(selects, " UNION ALL ")
+}
+
+func orNull(text string) sql.NullString { return sql.NullString{String: text, Valid: text != ""} }

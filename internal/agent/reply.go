@@ -1,0 +1,70 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/agent/inbox"
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/keys"
+)
+
+// autoReplyPrefix marks the id of an automatic reply, as Auto-Submitted does in mail.
+const autoReplyPrefix = "auto-"
+
+// ErrNoReply is wrapped by the error for a reply that another attempt would not get through either.
+var ErrNoReply = errors.New("no reply was sent")
+
+// AutoReply answers a verified message with a text, to its sender or in its group. The reply's id
+// follows from the message, so however often that is handled, the sender gets one reply.
+func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) error {
+	push, err := wire.ParseEnvelope(m.Frame)
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(m.MessageID, autoReplyPrefix) {
+		return fmt.Errorf("%w: the message is an automatic reply itself, and two agents would never stop", ErrNoReply)
+	}
+	body := []wire.Member{wire.SetText("text", text)}
+	if m.MessageID != "" {
+		body = append(body, wire.SetText("reply_to_message_id", m.MessageID))
+	}
+	d := catalog.Draft{Method: "direct.send", Target: m.Peer}
+	thread := "conversation_id"
+	if push.Method.Text() != "direct.incoming" {
+		d.Method, thread = "group.send", "thread_id"
+	}
+	d.Body = wire.NewObject(append(body, wire.Set(thread, push.Body.Get(thread).Raw()))...)
+	original := cmp.Or(m.MessageID, string(push.Auth.Raw()))
+	d.MessageID = fmt.Sprintf("%s%x", autoReplyPrefix, inbox.KeyOf(a.Identity().DID, push.Sender(), m.Peer, original))
+
+	// The peer was named by a message, so its host is not trusted.
+	var result client.Result
+	e, err := a.Route(ctx, d.Target, d.Row())
+	if err == nil {
+		result, err = a.Invoke(ctx, e, d)
+	}
+	return replyError(result, err)
+}
+
+func replyError(result client.Result, err error) error {
+	response, _ := wire.ParseEnvelope(result.Response)
+	const idempotencyConflict = 1008
+	if code, _ := response.Error.Get("code").Int(); code == idempotencyConflict {
+		return nil // an earlier run has replied, in other words
+	} else if result.Refused() {
+		err = fmt.Errorf("%s refused the reply: %s", result.Endpoint, safetext.Clip(string(result.Response), 300))
+	}
+	_, refused := errors.AsType[*client.RefusedError](err)
+	_, invalid := errors.AsType[*LintError](err)
+	if refused || invalid || errors.Is(err, keys.ErrDeactivated) || result.Refused() && !result.Transient && !result.Unknown && result.Advice == "" {
+		return fmt.Errorf("%w: %w", ErrNoReply, err)
+	}
+	return err
+}

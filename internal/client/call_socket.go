@@ -1,0 +1,245 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/anpctl/anpctl/internal/net/transport"
+	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/secret"
+)
+
+// strayGrace is how long a call still waits for its own response after one that matches no call.
+const strayGrace = 2 * time.Second
+
+// socketSlot holds the one socket that the calls to an endpoint share.
+type socketSlot struct {
+	mu      sync.Mutex
+	current *callSocket
+}
+
+// callSocket matches the responses on a socket to the calls that wait for them.
+type callSocket struct {
+	conn *Socket
+	dead chan struct{}
+	err  error // why it is dead
+
+	mu      sync.Mutex
+	waiting map[string]*waiter // by id
+	// retired means that the socket takes no more calls, because one gave up on it: a late
+	// response could be taken for that of a later call with the same id.
+	retired bool
+}
+
+type waiter struct {
+	response, stray chan []byte
+	gone            chan struct{}
+	// other is the last frame that was neither a call nor a response. It may be a greeting, so the
+	// call waits on, but it may also be all the answer that there will be.
+	other atomic.Pointer[[]byte]
+}
+
+func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r Request) outcome {
+	s, w, err := c.register(ctx, e, r.id)
+	if err != nil {
+		o := outcome{err: err}
+		if status, ok := errors.AsType[*StatusError](err); ok {
+			o.body, o.retryAfter = status.Body, status.RetryAfter()
+		}
+		return o
+	}
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, c.transport.Timeout())
+	defer cancel()
+	var body []byte
+	if err = s.conn.Write(ctx, websocket.MessageText, r.Envelope); err == nil && !r.notification {
+		body, err = s.await(ctx, w)
+	}
+	if err != nil || r.notification {
+		s.leave(r.id, w, err != nil)
+		return outcome{body: body, err: c.explainSocket(e, err)}
+	}
+	c.emit(Event{Kind: Received, Endpoint: e, Data: body, Duration: time.Since(start)})
+	o := readResponse(e, r, body)
+	s.leave(r.id, w, o.err != nil || idKey(o.response.ID) != r.id)
+	return o
+}
+
+// register reserves an id on the endpoint's socket. Calls that have the same id take turns.
+func (c *Client) register(ctx context.Context, e Endpoint, id string) (*callSocket, *waiter, error) {
+	slot, _ := c.sockets.LoadOrStore(fmt.Sprint(e.chosen, e.URL), new(socketSlot))
+	w := &waiter{response: make(chan []byte, 1), stray: make(chan []byte, 1), gone: make(chan struct{})}
+	for {
+		s, ahead, err := slot.(*socketSlot).register(ctx, c, e, id, w)
+		if ahead == nil {
+			return s, w, err
+		}
+		<-ahead.gone // it has a timeout
+	}
+}
+
+func (slot *socketSlot) register(ctx context.Context, c *Client, e Endpoint, id string, w *waiter) (s *callSocket, ahead *waiter, err error) {
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if slot.current != nil {
+		if ahead, usable := slot.current.add(id, w); usable {
+			return slot.current, ahead, nil
+		}
+	}
+	conn, err := c.Dial(ctx, e, NoMailbox, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	s = &callSocket{conn: conn, dead: make(chan struct{}), waiting: map[string]*waiter{id: w}}
+	slot.current = s
+	go s.read(func(frame []byte) { c.emit(Event{Kind: Unsolicited, Endpoint: e, Data: frame}) })
+	return s, nil, nil
+}
+
+func (slot *socketSlot) close() {
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if slot.current != nil {
+		slot.current.conn.Leave("")
+	}
+}
+
+func (s *callSocket) add(id string, w *waiter) (ahead *waiter, usable bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ahead = s.waiting[id]; ahead == nil && !s.retired {
+		s.waiting[id] = w
+	}
+	return ahead, !s.retired
+}
+
+func (s *callSocket) leave(id string, w *waiter, retire bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.waiting, id)
+	close(w.gone)
+	if s.retired = s.retired || retire; s.retired && len(s.waiting) == 0 {
+		go s.conn.Leave("")
+	}
+}
+
+func (s *callSocket) read(unsolicited func(frame []byte)) {
+	defer close(s.dead)
+	for {
+		_, frame, err := s.conn.Read(context.Background())
+		if err != nil {
+			s.mu.Lock()
+			s.err, s.retired = err, true
+			s.mu.Unlock()
+			s.conn.CloseNow()
+			return
+		}
+		if !s.deliver(frame) {
+			unsolicited(frame)
+		}
+	}
+}
+
+// deliver hands a frame to the call that it answers. A response that answers none is shown to all
+// that are waiting, since it may be all that one of them will get.
+func (s *callSocket) deliver(frame []byte) bool {
+	e, _ := wire.ParseEnvelope(frame)
+	if e.IsCall() {
+		return false
+	}
+	id := idKey(e.ID)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w := s.waiting[id]; w != nil && e.IsResponse() {
+		return offer(w.response, frame)
+	}
+	for _, w := range s.waiting {
+		if id == nullID && e.Error.Exists() && len(s.waiting) == 1 {
+			return offer(w.response, frame)
+		}
+		if e.IsResponse() {
+			offer(w.stray, frame)
+		} else {
+			w.other.Store(&frame)
+		}
+	}
+	return false
+}
+
+func offer(to chan<- []byte, frame []byte) bool {
+	select {
+	case to <- frame:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *callSocket) await(ctx context.Context, w *waiter) ([]byte, error) {
+	var stray []byte
+	var graceOver <-chan time.Time
+	var err error
+	for strays := w.stray; err == nil; {
+		select {
+		case response := <-w.response:
+			return response, nil
+		case stray = <-strays:
+			strays, graceOver = nil, time.After(strayGrace)
+		case <-graceOver:
+			return stray, nil
+		case <-s.dead:
+			err = s.err
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	// What came before the end still counts.
+	select {
+	case response := <-w.response:
+		return response, nil
+	default:
+	}
+	if len(w.stray) > 0 {
+		stray = <-w.stray
+	}
+	if stray != nil {
+		return stray, nil
+	}
+	if other := w.other.Load(); other != nil {
+		return *other, err
+	}
+	return nil, err
+}
+
+// explainSocket puts into words why an open socket gave no frame. It passes nil through.
+func (c *Client) explainSocket(e Endpoint, err error) error {
+	closed, isClosed := errors.AsType[websocket.CloseError](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errNoPong):
+		return &transport.Error{Problem: fmt.Sprintf("%s did not answer a ping", e), Err: err}
+	case errors.Is(err, websocket.ErrMessageTooBig):
+		return &AnswerError{fmt.Errorf("%s sent a frame over the limit of %s", e, wire.Size(wire.MaxBytes))}
+	case errors.Is(err, context.DeadlineExceeded):
+		return &transport.Error{
+			Problem: fmt.Sprintf("%s accepted the socket but gave no answer within %v", e, c.transport.Timeout()),
+			Advice:  "some servers use their socket only for pushes, so try the https URL, or wait longer with --timeout",
+			Err:     err,
+		}
+	case isClosed:
+		problem := fmt.Sprintf("%s closed the socket with the code %d", e, closed.Code)
+		if closed.Reason != "" {
+			problem += " " + safetext.Quote(secret.MaskText(closed.Reason))
+		}
+		return &transport.Error{Problem: problem, Permanent: closed.Code == websocket.StatusMessageTooBig, Err: err}
+	}
+	return c.transport.Explain(e.URL, err)
+}
