@@ -278,7 +278,7 @@ func TestALargeMessageGetsTheLikelyGuessesOnly(t *testing.T) {
 	}
 }
 
-func TestFruitlessSearchesAreRationed(t *testing.T) {
+func TestSearchesThatFindNothingAreRateLimited(t *testing.T) {
 	verifier := inspect.NewVerifier(testOptions())
 	verify := func(message string) inspect.Report { return verifier.Verify(t.Context(), []byte(message)) }
 	d := helloRequest()
@@ -293,7 +293,7 @@ func TestFruitlessSearchesAreRationed(t *testing.T) {
 		}
 	}
 	if searches < 20 {
-		t.Errorf("rationing began after only %d searches", searches)
+		t.Errorf("the rate limit began after only %d searches", searches)
 	}
 	if got := namedCauses(verify(known)); !slices.Equal(got, []string{"json-spaces"}) {
 		t.Errorf("the signer's last mistake was named as %v", got)

@@ -35,7 +35,7 @@ type Options struct {
 // depend on their order, so they are left to a [ReplaySet].
 type Verifier struct {
 	options proof.Options
-	memory  diagnose.Memory
+	memory  *diagnose.Memory
 }
 
 // NewVerifier returns a Verifier.
@@ -46,7 +46,7 @@ func NewVerifier(options Options) *Verifier {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Verifier{options: proof.Options(options)}
+	return &Verifier{options: proof.Options(options), memory: diagnose.NewMemory()}
 }
 
 // Input is a message with what is known about its circumstances.
@@ -66,22 +66,42 @@ func (v *Verifier) Verify(ctx context.Context, message []byte) Report {
 
 // VerifyAt judges one message as of a given time.
 func (v *Verifier) VerifyAt(ctx context.Context, message []byte, at time.Time) Report {
+	if at.IsZero() {
+		at = v.options.Now()
+	}
 	return v.VerifyBatch(ctx, []Input{{Message: message, At: at}})[0]
 }
 
 // VerifyBatch gives each message the report that it would get alone, at about twice the speed.
 func (v *Verifier) VerifyBatch(ctx context.Context, inputs []Input) []Report {
+	reports := make([]Report, len(inputs))
+	for i, finish := range v.Start(ctx, inputs) {
+		reports[i] = finish()
+	}
+	return reports
+}
+
+// Start is [Verifier.VerifyBatch] for parallel workers. It leaves diagnosis, which depends on earlier
+// messages, to the functions that it returns. Call each once, in input order, and the reports are the
+// same however the input was cut into batches.
+func (v *Verifier) Start(ctx context.Context, inputs []Input) []func() Report {
 	now := v.options.Now()
 	jobs := make([]*proof.Job, len(inputs))
 	for i, in := range inputs {
 		jobs[i] = proof.Prepare(ctx, &v.options, in.Message, cmp.Or(in.At, now), lint.Options(in.Lint))
 	}
 	proof.CheckBatch(ctx, v.options.Resolver, jobs)
-	reports := make([]Report, len(jobs))
+	finish := make([]func() Report, len(jobs))
 	for i, j := range jobs {
-		reports[i] = j.Conclude(&v.memory)
+		search := diagnose.Search{Memory: v.memory, Context: ctx, Arrived: inputs[i].At}
+		if j.NeedsSearch() {
+			finish[i] = func() Report { return j.Conclude(search) }
+		} else {
+			r := j.Conclude(search)
+			finish[i] = func() Report { return r }
+		}
 	}
-	return reports
+	return finish
 }
 
 // Coverage holds the bytes that a proof rests on.

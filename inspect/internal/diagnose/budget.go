@@ -1,9 +1,12 @@
 package diagnose
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -16,11 +19,10 @@ const (
 	signatureCost   = 25_000
 	// searchBudget bounds one search: some 25 passes over the largest message.
 	searchBudget = 450_000_000
-	// fruitlessAllowance is what one signer's searches may cost in a row without finding anything.
-	fruitlessAllowance = 500_000_000
-	// restFactor then keeps that signer's searches to a twentieth of the time.
-	restFactor = 20
-	maxSigners = 4096
+	// maxWasted is what one signer's searches may cost in a row without finding anything.
+	maxWasted = 500_000_000
+	// skipCredit is what each skipped search then pays back: a quarter of a signature check.
+	skipCredit = signatureCost / 4
 )
 
 // Result is the outcome of a search.
@@ -49,6 +51,7 @@ type recipe struct {
 }
 
 type budget struct {
+	ctx     context.Context
 	spent   int
 	skipped bool // some guesses were too costly to begin
 }
@@ -59,58 +62,76 @@ func (b *budget) spend(cost int) bool {
 	return !b.exhausted()
 }
 
-func (b *budget) exhausted() bool { return b.spent > searchBudget }
+func (b *budget) exhausted() bool { return b.spent > searchBudget || b.ctx.Err() != nil }
 
-// Memory remembers each signer's last mistake, which is tried first, and rations the searches for
-// signers whose mistake is not being found. The zero Memory is ready, and safe for concurrent use.
+// Memory has each signer's last mistake, which is tried first, and rate-limits the searches that
+// find nothing. It reads no clock, so the same searches in the same order give the same results.
+// It is safe for concurrent use.
 type Memory struct {
 	mu      sync.Mutex
-	signers map[subject]history
+	signers *simplelru.LRU[subject, history]
+}
+
+// NewMemory returns an empty Memory.
+func NewMemory() *Memory {
+	signers, _ := simplelru.NewLRU[subject, history](4096, nil) // fails only for a size below 1
+	return &Memory{signers: signers}
 }
 
 // subject is one kind of search for one signer.
 type subject struct{ search, signer string }
 
 type history struct {
-	last      *recipe
-	fruitless int
-	restUntil time.Time
+	last     *recipe
+	wasted   int
+	searched time.Time // when the message of the last search arrived
 }
 
-// search tries the subject's last recipe and then, if the ration allows, everything.
-func (m *Memory) search(s subject, try func(recipe) (Result, bool), full func(*budget) (recipe, bool)) Result {
+func (m *Memory) update(s subject, change func(*history)) {
 	m.mu.Lock()
-	h := m.signers[s]
-	m.mu.Unlock()
-	if h.last != nil {
-		if result, ok := try(*h.last); ok {
+	defer m.mu.Unlock()
+	h, _ := m.signers.Peek(s)
+	change(&h)
+	m.signers.Add(s, h)
+}
+
+// Search diagnoses the proofs of one message. It stops when its Context is done.
+type Search struct {
+	*Memory
+	Context context.Context
+	// Arrived is zero if unknown. A signer over its limit gets a search for each minute between arrivals.
+	Arrived time.Time
+}
+
+// run tries the subject's last recipe and then, if the rate limit allows, everything.
+func (m Search) run(s subject, try func(recipe) (Result, bool), full func(*budget) (recipe, bool)) Result {
+	s.signer = strings.Clone(s.signer) // it may be a slice of a large field
+	var last *recipe
+	m.update(s, func(h *history) { last = h.last })
+	if last != nil {
+		if result, ok := try(*last); ok {
 			return result
 		}
 	}
-	start := time.Now()
-	if start.Before(h.restUntil) {
+	var limited bool
+	m.update(s, func(h *history) {
+		if limited = h.wasted > maxWasted && m.Arrived.Sub(h.searched) < time.Minute; limited {
+			h.wasted -= skipCredit
+		} else {
+			h.searched = m.Arrived
+		}
+	})
+	if limited {
 		return Result{CutShort: true}
 	}
 
-	var b budget
+	b := budget{ctx: m.Context}
 	found, ok := full(&b)
-	result := Result{CutShort: b.exhausted() || b.skipped}
-	if ok {
-		result, _ = try(found)
+	if !ok {
+		m.update(s, func(h *history) { h.wasted = min(h.wasted+b.spent, maxWasted+searchBudget) })
+		return Result{CutShort: b.exhausted() || b.skipped}
 	}
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.signers == nil || len(m.signers) >= maxSigners {
-		m.signers = map[subject]history{}
-	}
-	h = m.signers[s]
-	if ok {
-		h = history{last: &found}
-	} else if h.fruitless += b.spent; h.fruitless > fruitlessAllowance {
-		h.restUntil = time.Now().Add(restFactor * time.Since(start))
-	}
-	s.signer = strings.Clone(s.signer) // it may be a slice of a large field
-	m.signers[s] = h
+	m.update(s, func(h *history) { *h = history{last: &found} })
+	result, _ := try(found)
 	return result
 }

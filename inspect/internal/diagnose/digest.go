@@ -35,12 +35,12 @@ type digestSearch struct {
 }
 
 // Digest finds out what the signer of a request hashed, given that JCS does not give its digest.
-func (m *Memory) Digest(signer string, request *wire.Envelope, digest [sha256.Size]byte) Result {
+func (m Search) Digest(signer string, request *wire.Envelope, digest [sha256.Size]byte) Result {
 	s := &digestSearch{request: request, want: digest}
 	prepare := sync.OnceFunc(func() {
 		s.method, s.meta, s.body = newNode(request.Method), newNode(request.Meta), newNode(request.Body)
 	})
-	return m.search(subject{"digest", signer},
+	return m.run(subject{"digest", signer},
 		func(r recipe) (Result, bool) { prepare(); return s.try(r) },
 		func(b *budget) (recipe, bool) { prepare(); return s.all(b) })
 }

@@ -28,9 +28,9 @@ type objectSearch struct {
 }
 
 // Object finds out what the signer of an object signed, given that it is not what P1 B.4 says.
-func (m *Memory) Object(object wire.Value, signed *Signed) Result {
+func (m Search) Object(object wire.Value, signed *Signed) Result {
 	s := &objectSearch{Signed: signed, object: object, document: without(object, "proof"), options: without(object.Get("proof"), "proofValue")}
-	return m.search(subject{"object", signed.Signer}, s.try, s.all)
+	return m.run(subject{"object", signed.Signer}, s.try, s.all)
 }
 
 // message returns what a signer with these mistakes hands to its key, and the work that took.

@@ -98,8 +98,8 @@ var endpointGuesses = sync.OnceValue(func() (guesses []mistakes) {
 })
 
 // Signature finds out what an origin proof's signer signed, given that it is not the signature base.
-func (m *Memory) Signature(o *Origin) Result {
-	return m.search(subject{"signature", o.Signer}, o.try, o.all)
+func (m Search) Signature(o *Origin) Result {
+	return m.run(subject{"signature", o.Signer}, o.try, o.all)
 }
 
 func (o *Origin) try(r recipe) (Result, bool) {

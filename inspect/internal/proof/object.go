@@ -119,7 +119,7 @@ func (c *objectCheck) conclude() report.Proof {
 		c.signed = report.Verified
 	case c.checkable():
 		suspects := c.suspects()
-		result := c.memory.Object(c.object, &suspects)
+		result := c.search.Object(c.object, &suspects)
 		c.signed, c.signedBytes = report.Invalid, result.Bytes
 		c.reportSignature(ruleObjectSignature, c.fields.ValueAt, result).Code = c.kind.Code
 	default:

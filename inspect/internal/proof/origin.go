@@ -220,14 +220,14 @@ var ruleProofSignature = rules.Error("proof.signature", "P1 A.5", 2005,
 func (c *originCheck) judgeBytes() {
 	fields := c.fields
 	digest := diagnose.Result{Found: true, Bytes: c.canonical}
-	digestFails := c.canonical != nil && fields.Digest != nil && !bytes.Equal(fields.Digest, c.sum[:])
+	digestFails := c.digestFails()
 	if digestFails {
-		digest = c.memory.Digest(c.signer(), c.request, [sha256.Size]byte(fields.Digest))
+		digest = c.search.Digest(c.signer(), c.request, [sha256.Size]byte(fields.Digest))
 		c.hashedBytes = digest.Bytes
 	}
 
 	var signed diagnose.Result
-	if !c.holds && c.checkable() && !c.cancelled() {
+	if c.fails() {
 		signed = c.diagnoseSignature(digest.Bytes)
 		c.signedBytes = signed.Bytes
 	}
@@ -256,12 +256,16 @@ func (c *originCheck) judgeBytes() {
 	}
 }
 
+func (c *originCheck) digestFails() bool {
+	return c.canonical != nil && c.fields.Digest != nil && !bytes.Equal(c.fields.Digest, c.sum[:])
+}
+
 func (c *originCheck) diagnoseSignature(digested []byte) diagnose.Result {
 	if digested == nil {
 		digested = c.canonical
 	}
 	kind, did := c.request.Target()
-	return c.memory.Signature(&diagnose.Origin{
+	return c.search.Signature(&diagnose.Origin{
 		Signed: c.suspects(), Method: c.request.Method.Text(), TargetKind: kind, TargetDID: did,
 		ContentDigest: c.fields.DigestField, SignatureInput: c.fields.InputField, Input: *c.fields.Input, Digested: digested,
 	})

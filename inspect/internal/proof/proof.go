@@ -3,6 +3,7 @@ package proof
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect/internal/check"
@@ -32,7 +33,7 @@ type subject struct {
 	ctx     context.Context
 	options *Options
 	at      time.Time
-	memory  *diagnose.Memory
+	search  diagnose.Search
 }
 
 // Job is the verification of one message. It has three parts, so that the middle one can be shared:
@@ -108,9 +109,15 @@ var ruleCancelled = rules.Error(report.RuleCancelled, "anpctl", -32603,
 	"The caller left or its deadline passed, so the work was stopped. "+
 		"This says nothing about the message, whose verdict is unproven.")
 
+// NeedsSearch reports whether Conclude may have to diagnose a digest or a signature.
+func (j *Job) NeedsSearch() bool {
+	return j.origin != nil && (j.origin.digestFails() || j.origin.fails()) ||
+		slices.ContainsFunc(j.objects, func(c *objectCheck) bool { return c.fails() })
+}
+
 // Conclude judges each proof, diagnoses those that fail, and returns the report.
-func (j *Job) Conclude(memory *diagnose.Memory) report.Report {
-	j.memory = memory
+func (j *Job) Conclude(search diagnose.Search) report.Report {
+	j.search = search
 	switch {
 	case j.cancelled():
 	case j.Summary.Kind == report.Document:

@@ -85,7 +85,7 @@ func findKeys(ctx context.Context, resolver keys.Resolver, signatures []*signatu
 func invalidate(resolver keys.Resolver, signatures []*signature) (stale []*signature) {
 	invalidated := map[*resolution]bool{}
 	for _, s := range signatures {
-		if !s.holds && s.checkable() && (invalidated[s.resolution] || resolver.Invalidate(s.signer())) {
+		if s.fails() && (invalidated[s.resolution] || resolver.Invalidate(s.signer())) {
 			invalidated[s.resolution], stale = true, append(stale, s)
 		}
 	}
@@ -241,6 +241,8 @@ func listKeys(document *keys.Document, relationship string) string {
 
 // checkable reports whether there is enough to say anything about the signature itself.
 func (s *signature) checkable() bool { return s.document != nil && s.message != nil && s.bytes != nil }
+
+func (s *signature) fails() bool { return !s.holds && s.checkable() }
 
 // suspects returns the signature with the keys that may have made it, the named one first.
 func (s *signature) suspects() diagnose.Signed {
