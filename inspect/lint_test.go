@@ -319,10 +319,10 @@ func TestOpenRequests(t *testing.T) {
 	if got := []string{answer(`"1"`), answer(`"1"`), answer(`"2"`), answer(`"3"`)}; !slices.Equal(got, []string{"a", "", "", ""}) {
 		t.Errorf("answers went to %q", got)
 	}
-	for i := range 5 * openPerGeneration {
+	for i := range 5 * maxOpen / 2 {
 		ask(fmt.Sprint(i), "c")
 	}
-	if kept := len(open.current) + len(open.previous); kept > 2*openPerGeneration || answer(fmt.Sprint(4*openPerGeneration-1)) != "c" {
+	if kept := open.open.Len(); kept > maxOpen || answer(fmt.Sprint(2*maxOpen-1)) != "c" {
 		t.Errorf("%d requests are kept, or a recent one is not", kept)
 	}
 }

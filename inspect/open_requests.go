@@ -1,12 +1,16 @@
 package inspect
 
+import "github.com/hashicorp/golang-lru/v2/simplelru"
+
 // OpenRequests pairs the responses in a stream with the requests before them, for
 // [LintOptions.Answering]. It keeps only the latest few thousand unanswered ones. The zero value is
 // ready to use.
-type OpenRequests struct{ current, previous map[string]*Summary }
+type OpenRequests struct {
+	open *simplelru.LRU[string, *Summary]
+}
 
 const (
-	openPerGeneration = 8192
+	maxOpen = 16384
 	// longestSummary keeps a stream of huge ids from filling the memory.
 	longestSummary = 2048
 )
@@ -17,20 +21,15 @@ func (o *OpenRequests) Match(s *Summary) (request Summary, found bool) {
 	if s.ID == "" || s.Kind != Request && s.Kind != Result && s.Kind != ErrorResponse {
 		return request, false
 	}
-	open, known := o.current[s.ID]
-	if !known {
-		open, known = o.previous[s.ID]
+	if o.open == nil {
+		o.open, _ = simplelru.NewLRU[string, *Summary](maxOpen, nil) // fails only for a size below 1
 	}
-	delete(o.previous, s.ID)
+	open, known := o.open.Peek(s.ID)
 	if s.Kind != Request {
-		if delete(o.current, s.ID); open != nil {
+		if o.open.Remove(s.ID); open != nil {
 			return *open, true
 		}
 		return request, false
-	}
-
-	if o.current == nil || len(o.current) == openPerGeneration {
-		o.previous, o.current = o.current, map[string]*Summary{}
 	}
 	size := 0
 	for _, text := range [...]string{s.Method, s.Profile, s.SecurityProfile, s.Sender, s.TargetKind, s.Target, s.OperationID, s.MessageID, s.ContentType} {
@@ -39,9 +38,9 @@ func (o *OpenRequests) Match(s *Summary) (request Summary, found bool) {
 	switch {
 	case len(s.ID) > longestSummary:
 	case size > longestSummary, known && (open == nil || *open != *s):
-		o.current[s.ID] = nil // which of the two a response answers cannot be told
+		o.open.Add(s.ID, nil) // which of the two a response answers cannot be told
 	default:
-		o.current[s.ID] = new(*s)
+		o.open.Add(s.ID, new(*s))
 	}
 	return request, false
 }

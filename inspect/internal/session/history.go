@@ -46,10 +46,10 @@ func (s *Tracker) checkOperation(o *observation, c *call) {
 		return
 	}
 	k := keyOf(m.Sender, m.Target, m.Method, m.OperationID, o.Meta.Get("sender_device_id").Text(), o.Meta.Get("recipient_device_id").Text())
-	switch first, used := s.operations.get(k); {
+	switch first, used := s.operations.Peek(k); {
 	case !used:
 		c.operation = k
-		s.operations.put(k, operation{o.Number, c.content})
+		s.operations.Add(k, operation{o.Number, c.content})
 	case first.content != c.content:
 		o.Report(ruleOperationReused, o.Meta.Get("operation_id"), "#%d used the operation_id %s for other content", first.number, safetext.Quote(m.OperationID))
 	}
@@ -67,7 +67,7 @@ type capabilities struct {
 type offer []string
 
 const (
-	maxEndpoints = 64
+	maxEndpoints = 128
 	maxOffered   = 16 << 10 // bytes of one list
 )
 
@@ -89,7 +89,7 @@ func (s *Tracker) learnCapabilities(o *observation) {
 		size, _ := strconv.Atoi(strings.Trim(string(o.Result.Get("limits").Get(name).Raw()), `"`))
 		return size
 	}
-	s.capabilities.putWithin(maxEndpoints, keyOf(o.Endpoint), &capabilities{
+	s.capabilities.Add(keyOf(o.Endpoint), &capabilities{
 		number:           o.Number,
 		profiles:         offerOf(o.Result.Get("supported_profiles")),
 		securityProfiles: offerOf(o.Result.Get("supported_security_profiles")),
@@ -117,7 +117,7 @@ var ruleOverLimit = rules.Error("session.over-limit", "P1 §8.1", 0,
 
 func (s *Tracker) checkCapabilities(o *observation) {
 	m := &o.Summary
-	caps, known := s.capabilities.get(keyOf(o.Endpoint))
+	caps, known := s.capabilities.Peek(keyOf(o.Endpoint))
 	if !known || o.Direction == report.ToClient || m.Method == methodCapabilities {
 		return
 	}
@@ -176,11 +176,11 @@ func (s *Tracker) checkDowngrade(o *observation) {
 	}
 	switch m.SecurityProfile {
 	case "direct-e2ee", "group-e2ee":
-		s.encrypted.put(conversation, encryptedUse{o.Number, m.SecurityProfile})
+		s.encrypted.Add(conversation, encryptedUse{o.Number, m.SecurityProfile})
 	case "transport-protected":
-		if earlier, found := s.encrypted.get(conversation); found {
+		if earlier, found := s.encrypted.Peek(conversation); found {
 			o.Report(ruleDowngrade, o.Meta.Get("security_profile"), "this conversation asked for %s in #%d, and is now readable by its servers", earlier.profile, earlier.number)
-			s.encrypted.remove(conversation) // one drop, one finding
+			s.encrypted.Remove(conversation) // one drop, one finding
 		}
 	}
 }

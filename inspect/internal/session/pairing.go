@@ -56,12 +56,12 @@ type call struct {
 
 func (s *Tracker) connection(name string) *connection {
 	k := keyOf(name)
-	c, known := s.connections.get(k)
+	c, known := s.connections.Peek(k)
 	if !known {
 		s.serial++
 		c = &connection{serial: s.serial}
 	}
-	s.connections.put(k, c)
+	s.connections.Add(k, c)
 	return c
 }
 
@@ -104,7 +104,7 @@ func (s *Tracker) observeCall(o *observation) {
 	s.checkDowngrade(o)
 	if o.Summary.Kind == report.Notification {
 		if hasID {
-			s.ids.put(c.conn.idKey(o.Direction, o.ID), c)
+			s.ids.Add(c.conn.idKey(o.Direction, o.ID), c)
 		}
 		return
 	}
@@ -134,7 +134,7 @@ func (s *Tracker) claimID(o *observation, c *call) {
 	k := c.conn.idKey(o.Direction, o.ID)
 	first, used := s.firstWith(k)
 	if !used {
-		s.ids.put(k, c)
+		s.ids.Add(k, c)
 		return
 	}
 	latest := first
@@ -149,17 +149,17 @@ func (s *Tracker) claimID(o *observation, c *call) {
 	} else {
 		latest.twin, first.last = c, c
 	}
-	s.ids.put(k, first)
+	s.ids.Add(k, first)
 }
 
 // firstWith returns the oldest unanswered call with an id or, failing that, the latest one.
 func (s *Tracker) firstWith(k key) (*call, bool) {
-	c, used := s.ids.get(k)
+	c, used := s.ids.Peek(k)
 	for used && c.state == answered && c.twin != nil {
 		next := c.twin
 		next.last, c.twin, c.last = c.last, nil, nil
 		c = next
-		s.ids.put(k, c)
+		s.ids.Add(k, c)
 	}
 	return c, used
 }
@@ -203,7 +203,7 @@ func (s *Tracker) observeAnswer(o *observation) report.Pairing {
 	case pairing.Request.Kind == report.Notification && !refusesAsMalformed(o.Summary.ErrorCode):
 		o.Report(ruleAnsweredNotification, o.ID, "this answers #%d, a %s notification", pairing.Number, safetext.Clip(pairing.Request.Method, 80))
 	case refused:
-		s.operations.remove(c.operation)
+		s.operations.Remove(c.operation)
 	case pairing.Request.Method == methodCapabilities:
 		s.learnCapabilities(o)
 	}
@@ -251,7 +251,7 @@ var ruleUnanswered = rules.Warning(report.RuleUnanswered, "P1 §5.6",
 	WithFix("look for a crash or a dropped connection at the server; a retry keeps its operation_id")
 
 // giveUp reports a request as unanswered. A late answer is still paired with it.
-func (s *Tracker) giveUp(c *call, out sink) {
+func (s *Tracker) giveUp(c *call, out Sink) {
 	c.settle(overdue)
 	if out == nil || c.direction == report.EitherWay && !c.conn.sawAnswer {
 		return

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/lint"
@@ -20,17 +22,17 @@ func opposite(d report.Direction) report.Direction {
 
 // Tracker remembers the traffic so far. The zero value is ready.
 type Tracker struct {
-	connections  recent[*connection]
+	connections  *simplelru.LRU[key, *connection]
 	serial       uint64
-	ids          recent[*call]
+	ids          *simplelru.LRU[key, *call]
 	waiting      []*call // oldest first; some may no longer wait
-	operations   recent[operation]
-	capabilities recent[*capabilities]
-	encrypted    recent[encryptedUse]
+	operations   *simplelru.LRU[key, operation]
+	capabilities *simplelru.LRU[key, *capabilities]
+	encrypted    *simplelru.LRU[key, encryptedUse]
 }
 
-// sink takes a finding about an earlier frame. It may be nil.
-type sink = func(number int, f report.Finding)
+// Sink takes a finding about an earlier frame. It may be nil.
+type Sink = func(number int, f report.Finding)
 
 var ruleBinary = rules.Warning("session.binary", "P1 §7.2",
 	"A WebSocket frame is a text frame.",
@@ -40,6 +42,11 @@ var ruleBinary = rules.Warning("session.binary", "P1 §7.2",
 
 // Observe applies the rules to the next frame.
 func (s *Tracker) Observe(f report.Frame, r *report.Report) report.Pairing {
+	if s.ids == nil {
+		const size = 50_000
+		s.connections, s.ids, s.operations = recent[*connection](size), recent[*call](size), recent[operation](size)
+		s.capabilities, s.encrypted = recent[*capabilities](maxEndpoints), recent[encryptedUse](size)
+	}
 	o := observation{Frame: f, Pass: check.Pass{Summary: r.Summary}}
 	var pairing report.Pairing
 	switch r.Summary.Kind {
@@ -82,24 +89,27 @@ func (s *Tracker) Waiting() int {
 }
 
 // Expire reports the requests that have waited 30 seconds by now.
-func (s *Tracker) Expire(now time.Time, out sink) {
+func (s *Tracker) Expire(now time.Time, out Sink) {
 	for s.Waiting() != 0 && !s.waiting[0].time.IsZero() && now.Sub(s.waiting[0].time) > patience {
 		s.giveUp(s.waiting[0], out)
 	}
 }
 
 // Close reports the requests that still wait on a connection which has ended.
-func (s *Tracker) Close(name string, out sink) {
-	if c, known := s.connections.get(keyOf(name)); known {
+func (s *Tracker) Close(name string, out Sink) {
+	if s.connections == nil {
+		return
+	}
+	if c, known := s.connections.Peek(keyOf(name)); known {
 		for len(c.waiting) > 0 {
 			s.giveUp(c.waiting[0], out)
 		}
-		s.connections.remove(keyOf(name))
+		s.connections.Remove(keyOf(name))
 	}
 }
 
 // End reports the requests that still wait when the traffic is over.
-func (s *Tracker) End(out sink) {
+func (s *Tracker) End(out Sink) {
 	for s.Waiting() != 0 {
 		s.giveUp(s.waiting[0], out)
 	}
@@ -130,29 +140,8 @@ func keyOf(parts ...string) key {
 	return key(hash.Sum64())
 }
 
-// recent is a map that keeps at least the latest entries put, and at most twice as many.
-type recent[V any] struct{ current, previous map[key]V }
-
-const recentEntries = 50_000
-
-func (r *recent[V]) get(k key) (V, bool) {
-	if value, found := r.current[k]; found {
-		return value, true
-	}
-	value, found := r.previous[k]
-	return value, found
-}
-
-func (r *recent[V]) put(k key, value V) { r.putWithin(recentEntries, k, value) }
-
-func (r *recent[V]) putWithin(entries int, k key, value V) {
-	if r.current == nil || len(r.current) >= entries {
-		r.previous, r.current = r.current, map[key]V{}
-	}
-	r.current[k] = value
-}
-
-func (r *recent[V]) remove(k key) {
-	delete(r.current, k)
-	delete(r.previous, k)
+// recent returns a map that keeps the entries that were added last.
+func recent[V any](size int) *simplelru.LRU[key, V] {
+	cache, _ := simplelru.NewLRU[key, V](size, nil) // fails only for a size below 1
+	return cache
 }
