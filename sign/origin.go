@@ -119,22 +119,23 @@ func parseRequest(envelope []byte) (wire.Envelope, error) {
 	if catalog.IsPush(e.Method.Text()) {
 		return e, e.Method.Refuse("a push has no proof of its own: it carries that of the request which it delivers", "sign that request, and copy its auth")
 	}
-	target := e.Meta.Get("target")
-	for _, part := range []struct {
-		value wire.Value
-		kind  wire.Kind
-	}{
-		{e.Method, wire.String}, {e.Params, wire.Object}, {e.Meta, wire.Object}, {e.Body, wire.Object},
-		{target, wire.Object}, {target.Get("kind"), wire.String}, {target.Get("did"), wire.String},
-	} {
-		if part.value.Kind() != part.kind {
-			return e, part.value.Refuse(fmt.Sprintf("%s is %s, and an origin proof needs %s there", part.value.Pointer(), part.value.Kind(), part.kind),
-				"a proof covers method, meta and body, and names meta.target")
-		}
+	refuse := func(part wire.Value, kind wire.Kind) error {
+		message := fmt.Sprintf("%s is %s, and an origin proof needs %s there", part.Pointer(), part.Kind(), kind)
+		return part.Refuse(message, "a proof covers method, meta and body, and names meta.target")
 	}
-	switch kind, _ := e.Target(); {
-	case kind != "agent" && kind != "group" && kind != "service":
-		return e, target.Get("kind").Refuse("the target's kind is "+safetext.Quote(kind), "use agent, group or service")
+	for part, kind := range e.BadSignedParts() {
+		if part != e.Method && e.Params.Kind() != wire.Object {
+			part = e.Params
+		}
+		return e, refuse(part, kind)
+	}
+	switch part, kind := e.BadTarget(); {
+	case kind != wire.Missing && part.Kind() != kind:
+		return e, refuse(part, kind)
+	case part.Name() == "kind":
+		return e, part.Refuse("the target's kind is "+safetext.Quote(part.Text()), "use agent, group or service")
+	case part.Name() == "did":
+		return e, part.Refuse("the target's did is empty", "give the recipient's DID")
 	case strings.ContainsAny(e.Method.Text(), "\r\n"):
 		return e, e.Method.Refuse("the method holds a line break, which a signature base cannot", "remove it")
 	}

@@ -140,3 +140,11 @@ func TestVerifyRequestAcceptsTheOfficialSDKs(t *testing.T) {
 		t.Errorf("checked %d requests, want 28", checked)
 	}
 }
+
+func TestRequestRefusesATargetThatVerifyWouldRefuse(t *testing.T) {
+	envelope := `{"method":"a.b","params":{"meta":{"target":{"kind":"agent","did":""}},"body":{}}}`
+	_, err := sign.Request([]byte(envelope), nil, sign.Params{KeyID: "did:example:alice#key-1"})
+	if err == nil || !strings.Contains(err.Error(), "the target's did is empty") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -78,31 +78,23 @@ var ruleProofRequest = rules.Error("proof.request", "P1 A.3, A.4", 1003,
 
 func (m *subject) hasSignedParts() bool {
 	whole := true
-	for _, part := range [...]struct {
-		value wire.Value
-		kind  wire.Kind
-	}{{m.Method, wire.String}, {m.Meta, wire.Object}, {m.Body, wire.Object}} {
-		if part.value.Kind() != part.kind {
-			m.Report(ruleProofRequest, part.value, "%s is %s, so there is no Signed Request Object to check", part.value.Pointer(), part.value.Kind())
-			whole = false
-		}
+	for part := range m.BadSignedParts() {
+		m.Report(ruleProofRequest, part, "%s is %s, so there is no Signed Request Object to check", part.Pointer(), part.Kind())
+		whole = false
 	}
 	return whole
 }
 
 // findTargetURI returns the request's @target-uri, or reports why it has none.
 func (m *subject) findTargetURI(request *wire.Envelope) string {
-	kind, did := request.Target()
-	at := m.Meta.Get("target")
+	at, needs := request.BadTarget()
 	switch {
-	case did != "" && (kind == "agent" || kind == "group" || kind == "service"):
-		return sign.TargetURI(kind, did)
+	case needs == wire.Missing:
+		return sign.TargetURI(request.Target())
 	case m.Summary.Method == "group.incoming":
 		at = m.Body.Get("group_did")
-	case at.Kind() == wire.Object && did == "":
-		at = at.Get("did")
-	case at.Kind() == wire.Object:
-		at = at.Get("kind")
+	default:
+		at, _ = m.BadTarget() // in the message, which a rebuilt request is not
 	}
 	m.Report(ruleProofRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), check.Describe(at)).Code = 1014
 	return ""
