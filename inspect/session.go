@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"hash/maphash"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect/internal/session"
@@ -40,3 +41,49 @@ func (s *Session) Close(name string) { s.tracker.Close(name, s.OnUnanswered) }
 
 // End reports the requests that still wait when the traffic is over.
 func (s *Session) End() { s.tracker.End(s.OnUnanswered) }
+
+// ReplaySet finds one key and nonce on two different requests. The same request twice is a retry.
+// It takes some 20 to 40 bytes for each request. The zero value is ready; it is not safe for
+// concurrent use, because the order of messages decides which one is the replay.
+type ReplaySet struct {
+	// Limit, if not 0, bounds memory: at least the last Limit requests are remembered, and at most twice that.
+	Limit int
+
+	seeds           [2]maphash.Seed
+	recent, earlier map[nonceKey]uint32
+}
+
+// nonceKey is 96 bits of a hash whose seed no sender knows.
+type nonceKey [3]uint32
+
+// Check remembers a report's origin proof, and marks the report if its nonce was used before.
+// Only an authentic request counts: a forged one must not spoil a nonce, and pushes repeat them.
+func (s *ReplaySet) Check(r *Report) {
+	if len(r.Proofs) == 0 || r.Proofs[0].Kind != OriginProof {
+		return
+	}
+	proof := &r.Proofs[0]
+	if !proof.Authentic || proof.Nonce == "" || proof.Delivered {
+		return
+	}
+	if s.recent == nil {
+		s.seeds, s.recent = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, map[nonceKey]uint32{}
+	}
+	pair := [2]string{proof.KeyID, proof.Nonce}
+	first, second := maphash.Comparable(s.seeds[0], pair), maphash.Comparable(s.seeds[1], pair)
+	key, digest := nonceKey{uint32(first), uint32(first >> 32), uint32(second)}, uint32(maphash.Bytes(s.seeds[0], proof.Digest[:]))
+
+	before, seen := s.recent[key]
+	if !seen {
+		before, seen = s.earlier[key]
+	}
+	switch {
+	case seen && before != digest:
+		r.MarkReplayed()
+	case !seen:
+		if s.Limit > 0 && len(s.recent) >= s.Limit {
+			s.earlier, s.recent = s.recent, map[nonceKey]uint32{}
+		}
+		s.recent[key] = digest
+	}
+}
