@@ -38,7 +38,7 @@ func RuleByID(id string) (Rule, bool) {
 }
 
 func publicRule(r *rules.Rule) Rule {
-	return Rule{r.ID, Severity(r.Severity), r.Spec, r.Summary, r.Explanation, r.Fix, r.Code}
+	return Rule{r.ID, Severity(r.Severity), r.Spec, r.Summary, r.Explanation, r.Advice, r.Code}
 }
 
 // Example is a message that breaks a rule and its twin that does not. They differ in one value.
@@ -57,10 +57,10 @@ type Example struct {
 // Example returns a rule's example. Rules that need keys or several messages have none.
 func (r Rule) Example() (Example, bool) {
 	rule := rules.ByID(r.ID)
-	if rule == nil || rule.Example == nil {
+	if rule == nil || rule.Edit == nil {
 		return Example{}, false
 	}
-	edit := rule.Example
+	edit := rule.Edit
 	e := exampleOf(edit.Base)
 	if edit.Right != "" {
 		e.Passing = sample.WithValue(e.Passing, edit.Pointer, edit.Right)

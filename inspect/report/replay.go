@@ -9,7 +9,7 @@ import (
 var ruleProofReplay = rules.Error(RuleProofReplay, "P1 A.6", 2007,
 	"A key never uses one nonce on two different requests.",
 	"The same request twice is a retry, and a push may repeat a nonce. Only an authentic request uses a nonce up.").
-	WithFix("take each nonce from the system's random source")
+	Fix("take each nonce from the system's random source")
 
 // MarkReplayed fails a report whose origin proof reuses the nonce of a different request. It is for
 // those who keep nonces themselves; the report must have an origin proof.
@@ -23,7 +23,7 @@ func (r *Report) MarkReplayed() {
 	_, _, code := catalog.Default(r.Summary.Method).ProofCodes()
 	known, _ := catalog.ErrorByCode(code)
 	r.Add(Finding{
-		Rule: RuleProofReplay, Severity: Error, Fix: ruleProofReplay.Fix, Spec: ruleProofReplay.Spec,
+		Rule: RuleProofReplay, Severity: Error, Fix: ruleProofReplay.Advice, Spec: ruleProofReplay.Spec,
 		Message: "this key has used the nonce " + safetext.Quote(proof.Nonce) + " on a different request",
 		Pointer: proof.Pointer + "/signatureInput", Start: proof.InputStart, End: proof.InputEnd,
 		Code: code, ANPCode: known.Name,

@@ -22,7 +22,7 @@ type Finding struct {
 func NewFinding(r *rules.Rule, pointer, message string) report.Finding {
 	return report.Finding{
 		Rule: r.ID, Severity: report.Severity(r.Severity), Pointer: pointer, Message: message,
-		Fix: r.Fix, Spec: r.Spec, Code: r.Code,
+		Fix: r.Advice, Spec: r.Spec, Code: r.Code,
 	}
 }
 
@@ -37,21 +37,21 @@ func (f *Finding) nameCode() {
 	}
 }
 
-// AtName moves a finding's mark from a member's value to its name.
-func AtName(f *Finding, member wire.Value) *Finding {
-	f.Start, f.End = member.NameSpan()
+// AtName moves the finding's mark from a member's value to its name.
+func (f *Finding) AtName() *Finding {
+	f.Start, f.End = f.at.NameSpan()
 	return f
 }
 
 // Narrow points a finding at one parameter of a signatureInput, if it is there.
-func (f *Finding) Narrow(field wire.Value, parameter string) *Finding {
-	raw := field.Raw()
+func (f *Finding) Narrow(parameter string) *Finding {
+	raw := f.at.Raw()
 	if start := bytes.Index(raw, []byte(";"+parameter+"=")) + 1; start > 0 {
 		length := bytes.IndexByte(raw[start:], ';')
 		if length < 0 {
 			length = len(raw) - start - len(`"`)
 		}
-		offset, _ := field.Span()
+		offset, _ := f.at.Span()
 		f.Start, f.End = offset+start, offset+start+length
 	}
 	return f

@@ -67,8 +67,8 @@ var ruleRounded = rules.Warning(report.RuleBigInteger, "P1 §7.3",
 	"JCS reads every number as a double. "+
 		"9007199254740993 is signed as 9007199254740992, so anybody could have changed its last digits. "+
 		"`sign` refuses it in any spelling, and a proof over it is unconfirmed.").
-	WithFix("write it as a decimal string, and sign again").
-	WithExample(sample.JSON, "/params/body/payload/a", `9007199254740993`, `"9007199254740993"`)
+	Fix("write it as a decimal string, and sign again").
+	Example(sample.JSON, "body/payload/a", `9007199254740993`, `"9007199254740993"`)
 
 // CheckIntegers warns of the integers in v that a proof would not pin down, and returns the best
 // verdict that a proof over v can have.

@@ -30,14 +30,14 @@ var RuleObjectShape = rules.Error("object.shape", "P1 B.2", 0,
 	"An object's proof is an eddsa-jcs-2022 DataIntegrityProof for assertionMethod.",
 	"Its type, cryptosuite and proofPurpose are fixed, verificationMethod is the full DID URL of an Ed25519 "+
 		"key, and created is an RFC 3339 time.").
-	WithFix("sign the object again, for example with `anpctl sign --object`").
-	WithExample(sample.Answer("group.add"), "/result/group_receipt/proof/proofPurpose", `"authentication"`)
+	Fix("sign the object again, for example with `anpctl sign --object`").
+	Example(sample.Answer("group.add"), "/result/group_receipt/proof/proofPurpose", `"authentication"`)
 
 var ruleObjectValue = rules.Error("object.proof-value", "P1 B.2", 0,
 	`proofValue is "z" and base58.`,
 	"The official SDKs write base64url in a DID document's own proof, "+
 		"but an object proof is always base58 multibase.").
-	WithFix(`write "z" and the base58-btc of the 64-byte signature`)
+	Fix(`write "z" and the base58-btc of the 64-byte signature`)
 
 // LintObjectProof checks the form of an object's proof (P1 B.2), once.
 func (p *Message) LintObjectProof(object wire.Value) *ObjectFields {

@@ -41,15 +41,15 @@ func (p *Message) OriginCodes() originCodes {
 var ruleProofScheme = rules.Error("proof.scheme", "P1 A.1", 2005,
 	"auth.scheme is anp-rfc9421-origin-proof-v1.",
 	"The scheme tells a verifier how to read the proof, and ANP has only this one.").
-	WithFix("set the scheme; it is not signed, so the proof stays good").
-	WithExample(sample.Send, "/params/auth/scheme", `"didwba"`)
+	Fix("set the scheme; it is not signed, so the proof stays good").
+	Example(sample.Send, "auth/scheme", `"didwba"`)
 
 var ruleProofShape = rules.Error("proof.shape", "P1 A.2", 2005,
 	"origin_proof holds the strings contentDigest, signatureInput and signature.",
 	"They are the values of the HTTP fields Content-Digest, Signature-Input and Signature, "+
 		"and their names are in camel case.").
-	WithFix("sign the message, for example with `anpctl sign`").
-	WithExample(sample.Send, "/params/auth/origin_proof/signature", "")
+	Fix("sign the message, for example with `anpctl sign`").
+	Example(sample.Send, "auth/origin_proof/signature", "")
 
 // LintOriginProof checks the form of auth.scheme and auth.origin_proof (P1 A.1, A.2), once.
 func (p *Message) LintOriginProof() {
@@ -124,8 +124,8 @@ func (p *Message) isProofField(field wire.Value, name string) bool {
 var ruleProofDigestForm = rules.Error("proof.digest-form", "P1 A.2", 2005,
 	"contentDigest is sha-256=:BASE64:.",
 	"RFC 9530 puts the 32 raw bytes of the hash between colons, in standard base64 with its padding.").
-	WithFix("write sha-256=:BASE64: and sign again").
-	WithExample(sample.Send, "/params/auth/origin_proof/contentDigest", `"sha-512=:AAAA:"`)
+	Fix("write sha-256=:BASE64: and sign again").
+	Example(sample.Send, "auth/origin_proof/contentDigest", `"sha-512=:AAAA:"`)
 
 func (p *Message) readDigest(o *OriginFields) {
 	const algorithm = "sha-256"
@@ -160,7 +160,7 @@ var ruleProofInput = rules.Error("proof.input", "P1 A.5", 2005,
 	"signatureInput is an RFC 9421 field with created and keyid.",
 	"It holds one signature. "+
 		"Components, nonce and keyid are quoted strings, times are integers, and no parameter is given twice.").
-	WithFix(`write sig1=("@method" "@target-uri" "content-digest");created=N;expires=N;nonce="…";keyid="DID#KEY" and ` +
+	Fix(`write sig1=("@method" "@target-uri" "content-digest");created=N;expires=N;nonce="…";keyid="DID#KEY" and ` +
 		`sign again`)
 
 var ruleProofComponents = rules.Error("proof.components", "P1 A.2", 2005,
@@ -212,7 +212,7 @@ func (p *Message) checkLabel(field wire.Value, label string) {
 var ruleProofSignatureForm = rules.Error("proof.signature-form", "P1 A.2", 2005,
 	"signature is sig1=:BASE64: of 64 bytes.",
 	"Ed25519 gives 64 bytes. ECDSA is written as r and s, of 32 bytes each, and not as DER.").
-	WithFix("write the 64 bytes in padded, standard base64, as sig1=:BASE64:")
+	Fix("write the 64 bytes in padded, standard base64, as sig1=:BASE64:")
 
 func (p *Message) readSignature(o *OriginFields) {
 	field := o.SignatureAt.Text()

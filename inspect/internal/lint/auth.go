@@ -27,8 +27,8 @@ func (l callLinter) needsProof() bool {
 var RuleProofMissing = rules.Error("proof.missing", "P1 §6.1", 2005,
 	"A method that requires an origin proof has one.",
 	"Without it, sender_did is only a claim.").
-	WithFix("pipe the message through `anpctl sign`").
-	WithExample(sample.Send, "/params/auth", "")
+	Fix("pipe the message through `anpctl sign`").
+	Example(sample.Send, "auth", "")
 
 func (l callLinter) authMissing() {
 	auth, f := l.need(RuleProofMissing, l.params, paramsShape, "auth")
@@ -43,37 +43,37 @@ var ruleAuthForbidden = rules.Error("auth.forbidden", "P5 §3.8", 1013,
 	"Direct E2EE calls and group notices have no auth.",
 	"The session's encryption authenticates the sender. "+
 		"A signature would also let the recipient prove to others who wrote the message.").
-	WithFix("leave auth out").
-	WithExample(sample.Encrypted, "/params/auth", `{"scheme":"anp-rfc9421-origin-proof-v1"}`)
+	Fix("leave auth out").
+	Example(sample.Encrypted, "auth", `{"scheme":"anp-rfc9421-origin-proof-v1"}`)
 
 var ruleAuthObject = rules.Error("auth.object", "P1 §6.1", codeBadParams,
 	"auth is an object.",
 	"It holds the scheme and the origin proof. Where there is none, it is left out, not null.").
-	WithExample(sample.Capabilities, "/params/auth", `null`)
+	Example(sample.Capabilities, "auth", `null`)
 
 var ruleAuthUnneeded = rules.Note("auth.unneeded", "P1 §6.1",
 	"auth is there only where the profile asks for it.",
 	"This method defines no origin proof. One is harmless, but the server goes by the connection's credentials.").
-	WithExample(sample.Of("group.leave"), "/method", `"group.get_info"`)
+	Example(sample.Of("group.leave"), "/method", `"group.get_info"`)
 
 var ruleAuthContext = rules.Error("auth.origin-context", "P6 §13.6", codeBadParams,
 	"An encrypted group push carries what is needed to rebuild the signed meta.",
 	"Under anp.group.e2ee.v2 the host adds auth.origin_context, "+
 		"with the original created_at and any further members of meta in extra_meta. "+
 		"These may not override what the frame states.").
-	WithFix("copy the request's created_at, and its x_ members as extra_meta, into auth.origin_context").
-	WithExample(sample.Under("group.incoming", catalog.GroupE2EEV2), "/params/auth/origin_context/extra_meta", `{"sender_did":"did:example:eve"}`, `{"x_trace_id":"t-1"}`)
+	Fix("copy the request's created_at, and its x_ members as extra_meta, into auth.origin_context").
+	Example(sample.Under("group.incoming", catalog.GroupE2EEV2), "auth/origin_context/extra_meta", `{"sender_did":"did:example:eve"}`, `{"x_trace_id":"t-1"}`)
 
 var ruleAuthUnknown = rules.Error("auth.unknown", "P1 §12.1", codeBadParams,
 	"auth has only scheme and origin_proof.",
 	"A receiver must refuse a member of auth that it does not know. Tokens belong to the transport.").
-	WithFix("remove it; a bearer token goes in the Authorization header").
-	WithExample(sample.Send, "/params/auth/token", `"abc"`)
+	Fix("remove it; a bearer token goes in the Authorization header").
+	Example(sample.Send, "auth/token", `"abc"`)
 
 func (l callLinter) auth(auth wire.Value) {
 	// Only the second version of P6 rules out a proof on its notice.
 	if l.row != nil && l.row.Proof == catalog.ProofForbidden && (l.row.Name != "group.e2ee.notice" || l.version == catalog.V2) {
-		check.AtName(l.fault(ruleAuthForbidden, auth, "%s has no auth under this profile", l.row.Name), auth).Spec = l.row.Spec
+		l.fault(ruleAuthForbidden, auth, "%s has no auth under this profile", l.row.Name).AtName().Spec = l.row.Spec
 		return
 	}
 	if !l.fits(ruleAuthObject, auth, anObject) {
@@ -84,7 +84,7 @@ func (l callLinter) auth(auth wire.Value) {
 		return
 	}
 	if l.row != nil && (l.row.Proof == catalog.ProofNone || l.row.Proof == catalog.ProofForbidden) {
-		check.AtName(l.fault(ruleAuthUnneeded, auth, "%s defines no auth, so a server need not check this one", l.row.Name), auth)
+		l.fault(ruleAuthUnneeded, auth, "%s defines no auth, so a server need not check this one", l.row.Name).AtName()
 	}
 	if auth == l.Auth && l.ReportFlatProof() {
 		return
@@ -113,15 +113,15 @@ func (l callLinter) auth(auth wire.Value) {
 var ruleAuthKeyID = rules.Error("auth.keyid", "P1 A.7", 2005,
 	"keyid is a full DID URL.",
 	"The verifier finds the signer's document from keyid alone, so a fragment or a bare DID is not enough.").
-	WithFix("give the sender's DID, then # and the key's fragment, and sign again").
-	WithExample(sample.Send, "/params/auth/origin_proof/signatureInput", string(wire.Quote(sample.PlaceholderInput("#key-1"))))
+	Fix("give the sender's DID, then # and the key's fragment, and sign again").
+	Example(sample.Send, "auth/origin_proof/signatureInput", string(wire.Quote(sample.PlaceholderInput("#key-1"))))
 
 // RuleProofSigner is also applied by package proof.
 var RuleProofSigner = rules.Error("proof.signer", "P1 A.7", 2006,
 	"The key belongs to meta.sender_did.",
 	"A good signature by somebody else says nothing about the sender. "+
 		"DIDs are compared exactly, so %3a differs from %3A.").
-	WithExample(sample.Send, "/params/meta/sender_did", `"did:example:eve"`)
+	Example(sample.Send, "meta/sender_did", `"did:example:eve"`)
 
 func (l callLinter) signerIsSender() {
 	sender := l.meta.Get("sender_did")
@@ -132,7 +132,7 @@ func (l callLinter) signerIsSender() {
 			l.fault(ruleAuthKeyID, l.OriginFields.InputAt, "keyid is %s, where a full DID URL belongs", safetext.Quote(input.KeyID)).
 				Name("key-not-found").Code = l.OriginCodes().Invalid
 		case !sender.Is(signer):
-			l.fault(RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s", check.Describe(sender), check.ClipDID(signer)).
+			l.fault(RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s", describe(sender), check.ClipDID(signer)).
 				Name("signer-mismatch").Code = l.OriginCodes().Mismatch
 		}
 	}
@@ -148,7 +148,7 @@ func (l callLinter) originContext(context wire.Value) {
 	if extra := context.Get("extra_meta"); l.fits(ruleAuthContext, extra, anObject) {
 		for member := range extra.Children() {
 			if name := member.Name(); metaShape.Field(name) != nil && name != "anp_version" && name != "trace_id" {
-				check.AtName(l.fault(ruleAuthContext, member, "extra_meta may not set %s, which is rebuilt from the frame", name), member)
+				l.fault(ruleAuthContext, member, "extra_meta may not set %s, which is rebuilt from the frame", name).AtName()
 			}
 		}
 	}

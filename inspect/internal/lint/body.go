@@ -8,7 +8,6 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -30,8 +29,8 @@ func carrier(body wire.Value) (member wire.Value) {
 var ruleContentSecurity = rules.Error("content.security", "P1 §6.2.10", 1013,
 	"Ciphertext travels under an E2EE profile, and plaintext under a base profile.",
 	"The security profile, the content type and the body have to tell the same story.").
-	WithFix("use the E2EE profile and its security profile, or the type of the plain content").
-	WithExample(sample.Encrypted, "/params/body", `{"text":"hello"}`)
+	Fix("use the E2EE profile and its security profile, or the type of the plain content").
+	Example(sample.Encrypted, "body", `{"text":"hello"}`)
 
 func (l callLinter) callBody() {
 	l.place = place{l.row.Spec, cmp.Or(l.row.Body.Code, codeBadParams)}
@@ -41,7 +40,7 @@ func (l callLinter) callBody() {
 		l.place.code = codeBadParams
 		l.encryptedBody(contentType)
 	case l.row.BearsMessage && isCipherType(mediaType(contentType)):
-		l.fault(ruleContentSecurity, contentType, "%s is for ciphertext, and this profile carries none", check.Describe(contentType))
+		l.fault(ruleContentSecurity, contentType, "%s is for ciphertext, and this profile carries none", describe(contentType))
 		if carrier(l.body).Exists() {
 			l.walk(l.body, l.row.Body)
 		}
@@ -59,13 +58,13 @@ var ruleContentUnusual = rules.Warning("content.unusual", "P1 1.2 §6.2.10",
 	"A type beyond the standard ones describes bytes or text.",
 	"Such a type is optional, and a server without it answers 1009. "+
 		"Structured data is application/json, whatever it means to the application.").
-	WithFix("use application/json for a JSON object, and payload_b64u for bytes").
-	WithExample(sample.JSON, "/params/meta/content_type", `"application/x-order+json"`)
+	Fix("use application/json for a JSON object, and payload_b64u for bytes").
+	Example(sample.JSON, "meta/content_type", `"application/x-order+json"`)
 
 var ruleContentEnvelope = rules.Error("content.envelope", "P1 §6.2.10", 1009,
 	"Under E2EE, content_type names the encrypted envelope.",
 	"The content's own type goes inside the ciphertext, as application_content_type.").
-	WithExample(sample.Of("group.e2ee.send"), "/params/meta/content_type", `"text/plain"`)
+	Example(sample.Of("group.e2ee.send"), "meta/content_type", `"text/plain"`)
 
 func (l callLinter) encryptedBody(contentType wire.Value) {
 	has := func(name string) bool { return l.body.Get(name).Exists() }
@@ -91,7 +90,7 @@ func (l callLinter) encryptedBody(contentType wire.Value) {
 			l.fault(ruleContentUnusual, contentType, "%s needs a negotiated extension, so its body is not checked", catalog.DirectControl).Fix = ""
 		}
 	case l.sound(contentType):
-		f := l.fault(ruleContentEnvelope, contentType, "meta.content_type is %s, where the type of this encrypted envelope belongs", check.Describe(contentType))
+		f := l.fault(ruleContentEnvelope, contentType, "meta.content_type is %s, where the type of this encrypted envelope belongs", describe(contentType))
 		f.Expected = `"` + likely.ContentType + `"`
 		fallthrough
 	default:
@@ -110,8 +109,8 @@ func (l walker) plaintext(root wire.Value) {
 var ruleContentCarrier = rules.Error("content.carrier", "P1 §6.2.10, §13.4", codeBadParams,
 	"The content stands in the member that its type calls for.",
 	"text/plain goes in text. application/json and attachment manifests go in payload, as an object.").
-	WithFix("change meta.content_type, or move the content").
-	WithExample(sample.JSON, "/params/body", `{"text":"{\"a\":1}"}`)
+	Fix("change meta.content_type, or move the content").
+	Example(sample.JSON, "body", `{"text":"{\"a\":1}"}`)
 
 // content holds a message's carrier to its type, and looks into the two payloads that ANP defines.
 // Any other payload is the application's.
@@ -128,13 +127,13 @@ func (l walker) content(body, contentType wire.Value, inGroup bool) {
 		wanted = "text"
 	default:
 		if name == "payload" || name == "text" && !strings.HasPrefix(media, "text/") {
-			l.fault(ruleContentUnusual, contentType, "content of the type %s normally travels in payload_b64u, not in %s", check.Describe(contentType), member.Name())
+			l.fault(ruleContentUnusual, contentType, "content of the type %s normally travels in payload_b64u, not in %s", describe(contentType), member.Name())
 		}
 		return
 	}
 	switch {
 	case name != wanted:
-		check.AtName(l.fault(ruleContentCarrier, member, "content of the type %s travels in %s, not in %s", media, wanted, member.Name()), member)
+		l.fault(ruleContentCarrier, member, "content of the type %s travels in %s, not in %s", media, wanted, member.Name()).AtName()
 	case media == catalog.Manifest:
 		l.walk(member, catalog.AttachmentMessage)
 	case inGroup && member.Get("mentions").Kind() == wire.Array:
@@ -154,7 +153,7 @@ func (l walker) uniqueIDs(rule *rules.Rule, list wire.Value, name string) map[st
 		if !l.sound(id) {
 			complete = false
 		} else if text := id.Text(); ids[text] {
-			l.fault(rule, id, "the %s %s is used twice in this message", name, check.Describe(id))
+			l.fault(rule, id, "the %s %s is used twice in this message", name, describe(id))
 		} else {
 			ids[text] = true
 		}
@@ -168,17 +167,17 @@ func (l walker) uniqueIDs(rule *rules.Rule, list wire.Value, name string) map[st
 var ruleAttachmentID = rules.Error("attachment.id", "P7 §7.2", codeBadParams,
 	"No two attachments of a message share an id.",
 	"Grants and tickets find an attachment by it.").
-	WithExample(sample.Manifest, "/params/body/payload/attachments/1/attachment_id", `"a"`)
+	Example(sample.Manifest, "body/payload/attachments/1/attachment_id", `"a"`)
 
 var ruleAttachmentPrimary = rules.Error("attachment.primary", "P7 §7.1", codeBadParams,
 	"primary_attachment_id is one of the listed attachments.",
 	"It picks the one to show first.").
-	WithExample(sample.Manifest, "/params/body/payload/primary_attachment_id", `"c"`, `"a"`)
+	Example(sample.Manifest, "body/payload/primary_attachment_id", `"c"`, `"a"`)
 
 func (l walker) attachments(message wire.Value) {
 	ids := l.uniqueIDs(ruleAttachmentID, message.Get("attachments"), "attachment_id")
 	if primary := message.Get("primary_attachment_id"); ids != nil && l.sound(primary) && !ids[primary.Text()] {
-		l.fault(ruleAttachmentPrimary, primary, "no attachment has the id %s", check.Describe(primary))
+		l.fault(ruleAttachmentPrimary, primary, "no attachment has the id %s", describe(primary))
 	}
 }
 
@@ -187,15 +186,15 @@ var keyMembers = []string{"object_key_b64u", "nonce_b64u", "object_cipher"}
 var ruleAttachmentMode = rules.Error("attachment.encryption", "P7 §8.1", 6013,
 	"An object's key travels only in an encrypted message.",
 	"In a transport-protected message, every service on the way could read the key.").
-	WithFix("use the mode none, or send the manifest under an E2EE profile").
-	WithExample(sample.Manifest, "/params/body/payload/attachments/0/encryption_info/mode", `"object-e2ee"`)
+	Fix("use the mode none, or send the manifest under an E2EE profile").
+	Example(sample.Manifest, "body/payload/attachments/0/encryption_info/mode", `"object-e2ee"`)
 
 func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	switch mode := info.Get("mode"); {
 	case mode.Is("none"):
 		for _, name := range keyMembers {
 			if member := info.Get(name); l.sound(member) {
-				check.AtName(l.fault(ruleAttachmentMode, member, "the mode is none, so there is no %s", name), member).Fix = "leave the key material out"
+				l.fault(ruleAttachmentMode, member, "the mode is none, so there is no %s", name).AtName().Fix = "leave the key material out"
 				break
 			}
 		}
@@ -211,7 +210,7 @@ func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 var ruleAttachmentSize = rules.Error("attachment.size", "P7 §8.4", codeBadParams,
 	"An encrypted object is 16 bytes longer than its plaintext.",
 	"size counts the bytes as uploaded, which end in the cipher's tag.").
-	WithExample(sample.Commit, "/params/body/size", `"100"`)
+	Example(sample.Commit, "body/size", `"100"`)
 
 func (l walker) encryptedSize(size, plaintextSize wire.Value) {
 	const tag = 16
@@ -226,19 +225,19 @@ var ruleMentionID = rules.Error("mention.id", "P9 §5.4", 0,
 	"No two mentions of a message share an id.",
 	"A receiver ignores a mention that breaks a rule. "+
 		"A server never refuses a message over one, so these findings have no code.").
-	WithExample(sample.Mentions, "/params/body/payload/mentions/1/id", `"m1"`)
+	Example(sample.Mentions, "body/payload/mentions/1/id", `"m1"`)
 
 var ruleMentionRange = rules.Error("mention.range", "P9 §5.5", 0,
 	"A mention's range is a non-empty part of the text, counted in code points.",
 	"start is from 0 and end is exclusive. Bytes and UTF-16 units give larger numbers for Chinese text and emoji.").
-	WithFix("count the code points of payload.text").
-	WithExample(sample.Mentions, "/params/body/payload/mentions/1/range/end", `16`)
+	Fix("count the code points of payload.text").
+	Example(sample.Mentions, "body/payload/mentions/1/range/end", `16`)
 
 var ruleMentionOrder = rules.Warning("mention.order", "P9 §5.3",
 	"Mentions are listed in the order of the text.",
 	"A receiver can then mark them in one pass.").
-	WithFix("sort them by range.start").
-	WithExample(sample.Mentions, "/params/body/payload/mentions/1/range/start", `0`)
+	Fix("sort them by range.start").
+	Example(sample.Mentions, "body/payload/mentions/1/range/start", `0`)
 
 func (l walker) mentions(payload wire.Value) {
 	if l.hasSeenEnough() {
@@ -282,7 +281,7 @@ func (l walker) mentions(payload wire.Value) {
 var ruleMentionTarget = rules.Error("mention.target", "P9 §5.6", 0,
 	"A mention is of one DID or of a selector, not both.",
 	"The kinds human and agent have a did. The kind group_selector has a selector.").
-	WithExample(sample.Mentions, "/params/body/payload/mentions/1/target/did", `"did:example:bob"`)
+	Example(sample.Mentions, "body/payload/mentions/1/target/did", `"did:example:bob"`)
 
 func (l walker) mentionTarget(target wire.Value, shape *catalog.Shape) {
 	kind := target.Get("kind")
@@ -294,7 +293,7 @@ func (l walker) mentionTarget(target wire.Value, shape *catalog.Shape) {
 		needed, excluded = excluded, needed
 	}
 	if member := target.Get(excluded); l.sound(member) {
-		check.AtName(l.fault(ruleMentionTarget, member, "a target of the kind %s has a %s, and no %s", kind.Text(), needed, excluded), member)
+		l.fault(ruleMentionTarget, member, "a target of the kind %s has a %s, and no %s", kind.Text(), needed, excluded).AtName()
 	} else {
 		l.needAll(ruleFieldMissing, target, shape, kind, needed)
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/inspect/internal/sample"
@@ -25,14 +24,14 @@ type callLinter struct {
 var ruleMethodName = rules.Error("method.name", "P1 §5.5", -32600,
 	"A method's name begins with a small letter, and dots part its segments.",
 	"Names are compared exactly, so a capital letter or a slash makes another method.").
-	WithFix("write it as domain.action, such as direct.send").
-	WithExample(sample.Send, "/method", `"direct/send"`)
+	Fix("write it as domain.action, such as direct.send").
+	Example(sample.Send, "/method", `"direct/send"`)
 
 var ruleParams = rules.Error("params.object", "P1 §5.1", codeBadParams,
 	"params is an object.",
 	"JSON-RPC also allows an array of arguments by position. ANP does not.").
-	WithFix(`write params as {"meta":{…},"body":{…}}`).
-	WithExample(sample.Send, "/params", `["did:example:bob","hello"]`)
+	Fix(`write params as {"meta":{…},"body":{…}}`).
+	Example(sample.Send, "/params", `["did:example:bob","hello"]`)
 
 // call judges a request or notification: envelope, profile, target, body, and the proof last.
 func (l callLinter) call() {
@@ -52,11 +51,11 @@ func (l callLinter) call() {
 var ruleJSONRPC = rules.Error("envelope.jsonrpc", "P1 §4.1", -32600,
 	`jsonrpc is the string "2.0".`,
 	"Every request, notification and response states the version, as a string and exactly so.").
-	WithExample(sample.Send, "/jsonrpc", `2.0`)
+	Example(sample.Send, "/jsonrpc", `2.0`)
 
 func (l *linter) jsonrpc(shape *catalog.Shape) {
 	if version := l.required(ruleJSONRPC, l.Root, shape, "jsonrpc"); version.Exists() && !version.Is("2.0") {
-		l.flawed(ruleJSONRPC, version, flaw{what: "is " + check.Describe(version) + ", and ANP uses JSON-RPC 2.0", expected: `"2.0"`})
+		l.flawed(ruleJSONRPC, version, flaw{what: "is " + describe(version) + ", and ANP uses JSON-RPC 2.0", expected: `"2.0"`})
 	}
 }
 
@@ -64,13 +63,13 @@ var ruleMessageKind = rules.Error("envelope.kind", "P1 §4.1, §5.6", -32600,
 	"A message is either a call or a response.",
 	"A call has a method, and a response has a result or an error. "+
 		"An object with none of them, or with members of both, is not JSON-RPC.").
-	WithExample(sample.Accepted, "/result", "")
+	Example(sample.Accepted, "/result", "")
 
 var ruleEnvelopeMember = rules.Warning("envelope.member", "P1 §6.1",
 	"The envelope has only JSON-RPC's own members.",
 	"No proof covers a member beside params, and strict receivers refuse one.").
-	WithFix("move it into meta under a name that begins with x_, or leave it out").
-	WithExample(sample.Send, "/trace", `"t-1"`)
+	Fix("move it into meta under a name that begins with x_, or leave it out").
+	Example(sample.Send, "/trace", `"t-1"`)
 
 func (l *linter) envelopeMembers(shape *catalog.Shape) {
 	for member := range l.Root.Children() {
@@ -78,7 +77,7 @@ func (l *linter) envelopeMembers(shape *catalog.Shape) {
 		switch {
 		case shape.Field(name) != nil, l.faulted[member]:
 		case anyEnvelope.Field(name) != nil:
-			check.AtName(l.fault(ruleMessageKind, member, "a message is a call or a response, and this %s has %s too", l.Summary.Kind, name), member)
+			l.fault(ruleMessageKind, member, "a message is a call or a response, and this %s has %s too", l.Summary.Kind, name).AtName()
 		default:
 			l.unknown(ruleEnvelopeMember, member, shape)
 		}
@@ -88,27 +87,27 @@ func (l *linter) envelopeMembers(shape *catalog.Shape) {
 var rulePushID = rules.Error("envelope.push-id", "P1 §2.2, §5.3", -32600,
 	"A push has no id.",
 	"The four push methods are notifications. An id would ask the receiver for a response that no profile defines.").
-	WithFix("leave the id out").
-	WithExample(sample.Of("direct.incoming"), "/id", `"req-1"`)
+	Fix("leave the id out").
+	Example(sample.Of("direct.incoming"), "/id", `"req-1"`)
 
 var ruleRequestID = rules.Error("envelope.id", "P1 §5.2", 1000,
 	"A request's id is a non-empty string.",
 	"JSON-RPC also allows numbers and null, and most of its libraries count from 1. ANP allows neither.").
-	WithFix("write the id as a string").
-	WithExample(sample.Send, "/id", `1`)
+	Fix("write the id as a string").
+	Example(sample.Send, "/id", `1`)
 
 var ruleNotification = rules.Error("envelope.notification", "P1 §5.3", 1000,
 	"A method that needs an answer has an id.",
 	"Without an id a call is a notification, which is never answered. "+
 		"The caller would not learn whether the message was accepted or the change made.").
-	WithFix(`add an id, such as "req-1"`).
-	WithExample(sample.Send, "/id", "")
+	Fix(`add an id, such as "req-1"`).
+	Example(sample.Send, "/id", "")
 
 func (l callLinter) callID(usual *catalog.Method) {
 	switch id := l.ID; {
 	case usual != nil && usual.Notification:
 		if id.Exists() {
-			check.AtName(l.fault(rulePushID, id, "%s is a notification, and this one has an id", usual.Name), id)
+			l.fault(rulePushID, id, "%s is a notification, and this one has an id", usual.Name).AtName()
 		}
 	case id.Exists():
 		l.fits(ruleRequestID, id, anID)
@@ -122,32 +121,32 @@ func (l callLinter) callID(usual *catalog.Method) {
 var ruleMethodReserved = rules.Error("method.reserved", "P1 §5.5", -32601,
 	`No method's name begins with "rpc.".`,
 	"JSON-RPC keeps that namespace for itself.").
-	WithFix("use a prefix of your own").
-	WithExample(sample.Send, "/method", `"rpc.send"`)
+	Fix("use a prefix of your own").
+	Example(sample.Send, "/method", `"rpc.send"`)
 
 var ruleMethodLabel = rules.Error("method.label", "P4 §8.12", -32601,
 	"group.member_did_update is never called.",
 	"The host updates a member's DID by itself. The name only labels the event and its receipt.").
-	WithExample(sample.Of("group.leave"), "/method", `"group.member_did_update"`)
+	Example(sample.Of("group.leave"), "/method", `"group.member_did_update"`)
 
 var ruleMethodStyle = rules.Warning("method.style", "P1 §5.5",
 	"A method's name has the form domain.action.",
 	"A name without a namespace may clash with another extension's.").
-	WithFix("add a prefix of your own, as in acme.ping").
-	WithExample(sample.Send, "/method", `"direct_send"`)
+	Fix("add a prefix of your own, as in acme.ping").
+	Example(sample.Send, "/method", `"direct_send"`)
 
 var ruleMethodPrefix = rules.Warning("method.prefix", "P1 §11.3",
 	"A private method has a private prefix.",
 	"A name in anp, direct, group, attachment or federation that no profile defines is a slip, "+
 		"or may clash with a later standard method.").
-	WithFix("mend the spelling, or use a prefix of your own").
-	WithExample(sample.Send, "/method", `"direct.sned"`)
+	Fix("mend the spelling, or use a prefix of your own").
+	Example(sample.Send, "/method", `"direct.sned"`)
 
 var ruleMethodPrivate = rules.Note("method.private", "P1 §11.3",
 	"Only the envelope of a private method or profile is checked.",
 	"Private methods are lawful, but anpctl knows nothing of their bodies, "+
 		"and other implementations may not understand them.").
-	WithExample(sample.Send, "/method", `"acme.ping"`)
+	Example(sample.Send, "/method", `"acme.ping"`)
 
 // otherMethod judges the name of a method that the catalog does not have.
 func (l callLinter) otherMethod(method wire.Value) {
@@ -183,19 +182,19 @@ func (l callLinter) otherMethod(method wire.Value) {
 var ruleParamsParts = rules.Error("params.parts", "P1 §6.1", codeBadParams,
 	"params has the objects meta and body.",
 	"meta says how to read the call, and body holds its arguments. A method without arguments has an empty body.").
-	WithExample(sample.Capabilities, "/params/body", "")
+	Example(sample.Capabilities, "body", "")
 
 var ruleMetaUnknown = rules.Error("meta.unknown", "P1 §12.1", codeBadParams,
 	"meta has only standard members, and extensions that begin with x_.",
 	"A receiver must refuse any other, since it might bear on routing or security.").
-	WithFix("remove it; an extension stands directly in meta, and its name begins with x_").
-	WithExample(sample.Send, "/params/meta/priority", `"high"`)
+	Fix("remove it; an extension stands directly in meta, and its name begins with x_").
+	Example(sample.Send, "meta/priority", `"high"`)
 
 var ruleParamsMember = rules.Error("params.member", "P1 §6.1", codeBadParams,
 	"params has nothing but meta, auth and body.",
 	"Only a profile may add a member here, and none does. No proof would cover it.").
-	WithFix("move it into meta under a name that begins with x_, or leave it out").
-	WithExample(sample.Send, "/params/client", `"my-agent/1.0"`)
+	Fix("move it into meta under a name that begins with x_, or leave it out").
+	Example(sample.Send, "client", `"my-agent/1.0"`)
 
 func (l callLinter) callParams(usual *catalog.Method) {
 	l.meta, l.body = l.params.Get("meta"), l.params.Get("body")

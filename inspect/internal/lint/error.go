@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -25,29 +24,29 @@ const firstANPCode = 1000
 var ruleErrorObject = rules.Error("error.object", "P1 §10.1", 0,
 	"An error is an object with an integer code and a string message.",
 	"That is JSON-RPC's own form. data.retryable, if it is there, is a boolean.").
-	WithExample(sample.Refused, "/error/code", `"1007"`)
+	Example(sample.Refused, "/error/code", `"1007"`)
 
 var ruleErrorCode = rules.Warning("error.code", "P1 §10.1",
 	"An error has one of JSON-RPC's five codes, or one of ANP's from 1000 on.",
 	"A caller cannot act on a private code without knowing the server.").
-	WithFix("use the standard code, with its anp_code; `anpctl explain` lists them").
-	WithExample(sample.Refused, "/error/code", `-32004`)
+	Fix("use the standard code, with its anp_code; `anpctl explain` lists them").
+	Example(sample.Refused, "/error/code", `-32004`)
 
 var ruleErrorMessage = rules.Warning("error.message", "P1 §10.4",
 	"An error's message is short and readable.",
 	"anpctl takes that to mean from 1 to 300 characters.").
-	WithFix("say it in one sentence, and put the rest in data.details").
-	WithExample(sample.Refused, "/error/message", `""`)
+	Fix("say it in one sentence, and put the rest in data.details").
+	Example(sample.Refused, "/error/message", `""`)
 
 var ruleErrorName = rules.Error("error.anp-code", "P1 §10.2, §10.4", 0,
 	"An error with a code from 1000 on has data.anp_code.",
 	"Programs go by the name. message is for people.").
-	WithExample(sample.Refused, "/error/data/anp_code", "")
+	Example(sample.Refused, "/error/data/anp_code", "")
 
 var ruleErrorDetails = rules.Warning("error.details", "P1 §10.2",
 	"data.details is an object, and for 1019 it names both DIDs.",
 	"With requested_did and current_did a caller can look for a superseded DID's successor.").
-	WithExample(sample.Refused, "/error/data/details", `"did:example:bob"`, `{"did":"did:example:bob"}`)
+	Example(sample.Refused, "/error/data/details", `"did:example:bob"`, `{"did":"did:example:bob"}`)
 
 func (l responseLinter) errorObject(failure wire.Value) {
 	if !l.fits(ruleErrorObject, failure, anObject) {
@@ -87,8 +86,8 @@ func (l responseLinter) errorObject(failure wire.Value) {
 var ruleErrorRetryable = rules.Warning("error.retryable", "P1 §10.4",
 	"An ANP error says whether to retry.",
 	"No profile says which codes are retryable, so data.retryable is the caller's only guide.").
-	WithFix("add data.retryable, true or false").
-	WithExample(sample.Refused, "/error/data/retryable", "")
+	Fix("add data.retryable, true or false").
+	Example(sample.Refused, "/error/data/retryable", "")
 
 // anpErrorData judges error.data under one of ANP's codes, whose row in the table is known or zero.
 func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
@@ -106,7 +105,7 @@ func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 	if details := data.Get("details"); known.Code == 1019 && (!details.Exists() || details.Kind() == wire.Object) {
 		for _, name := range []string{"requested_did", "current_did"} {
 			if did := details.Get(name); !did.Exists() {
-				l.fault(ruleErrorDetails, did, "%s is missing, so the caller cannot find the successor", check.Path(did)).Spec = "P1 1.2 §10.3"
+				l.fault(ruleErrorDetails, did, "%s is missing, so the caller cannot find the successor", path(did)).Spec = "P1 1.2 §10.3"
 				break
 			}
 		}
@@ -116,12 +115,12 @@ func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 var ruleErrorNumber = rules.Warning("error.number", "P3 §11, P4 §12, P6 §17",
 	"An anp_code has the number that its profile recommends.",
 	"The tables of P3, P4 and P6 are recommendations, but callers rely on them.").
-	WithExample(sample.NotMember, "/error/code", `3004`)
+	Example(sample.NotMember, "/error/code", `3004`)
 
 var ruleErrorPair = rules.Error("error.pair", "P1 §10.3", 0,
 	"A code and its anp_code belong together.",
 	"P1, P5 and P7 fix their numbers. Callers that read one would disagree with callers that read the other.").
-	WithExample(sample.Refused, "/error/data/anp_code", `"anp.not_found"`)
+	Example(sample.Refused, "/error/data/anp_code", `"anp.not_found"`)
 
 func (l responseLinter) otherErrorName(name wire.Value, known catalog.Error) {
 	named, _ := catalog.ErrorByName(name.Text())
@@ -131,7 +130,7 @@ func (l responseLinter) otherErrorName(name wire.Value, known catalog.Error) {
 		rule = ruleErrorPair
 	}
 	if known.Code != 0 {
-		f := l.fault(rule, name, "the code %d is %s, not %s", known.Code, known.Name, check.Describe(name))
+		f := l.fault(rule, name, "the code %d is %s, not %s", known.Code, known.Name, describe(name))
 		f.Expected, f.Spec = strconv.Quote(known.Name), known.Spec
 	} else if named.Code != 0 {
 		l.fault(rule, name, "%s has the code %d", named.Name, named.Code).Spec = named.Spec
@@ -147,14 +146,14 @@ var ruleErrorLeak = rules.Warning("error.leak", "P1 §10.4",
 	"An error shows nothing of the server's insides.",
 	"P1 forbids leaking internal state. "+
 		"anpctl can only recognise the traces of common runtimes, so this is a warning.").
-	WithFix("log it on the server, and answer with a code").
-	WithExample(sample.Refused, "/error/message", `"Traceback (most recent call last): KeyError"`)
+	Fix("log it on the server, and answer with a code").
+	Example(sample.Refused, "/error/message", `"Traceback (most recent call last): KeyError"`)
 
 // errorLeaks reports the first string in an error that shows the server's insides, and returns it.
 func (l responseLinter) errorLeaks(failure wire.Value) wire.Value {
 	for v := range failure.Descendants() {
 		if text := v.Text(); slices.ContainsFunc(traces, func(trace string) bool { return strings.Contains(text, trace) }) {
-			l.fault(ruleErrorLeak, v, "%s seems to hold a stack trace or other internals", check.Path(v))
+			l.fault(ruleErrorLeak, v, "%s seems to hold a stack trace or other internals", path(v))
 			return v
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
+var describe, path = check.Describe, check.Path
+
 // linter checks single values and members, and keeps one fault from giving two findings. The checks
 // themselves belong to [callLinter], [responseLinter] and [walker].
 type linter struct {
@@ -110,8 +112,8 @@ func (l *linter) agree(rule *rules.Rule, v, other wire.Value) *check.Finding {
 	if !l.differ(v, other) {
 		return new(check.Finding)
 	}
-	f := l.fault(rule, v, "%s differs from %s", check.Path(v), check.Path(other))
-	if f.Expected = check.Describe(other); rule.IsError() {
+	f := l.fault(rule, v, "%s differs from %s", path(v), path(other))
+	if f.Expected = describe(other); rule.IsError() {
 		l.blame(other) // it may be the wrong one of the two
 	}
 	return f
@@ -129,7 +131,7 @@ var ruleNoMessage = rules.Note("envelope.other", "anpctl",
 	"Shape rules apply only to messages and to the objects that ANP defines.",
 	"A DID document, or a signed object of your own, is not wrong for being no message. "+
 		"`anpctl verify` checks its proof.").
-	WithExample(sample.Any, "", `{"id":"did:web:example.com","verificationMethod":[]}`)
+	Example(sample.Any, "", `{"id":"did:web:example.com","verificationMethod":[]}`)
 
 // bareObject judges what is no JSON-RPC message.
 func (l walker) bareObject() {

@@ -118,7 +118,7 @@ func (l *linter) need(rule *rules.Rule, object wire.Value, shape *catalog.Shape,
 	}
 	switch {
 	case !other.Exists():
-		f = l.fault(rule, member, "%s is missing", check.Path(member))
+		f = l.fault(rule, member, "%s is missing", path(member))
 		if wanted := shape.Field(name).Shape; wanted != nil {
 			f.Fix = "add it, as " + describeShape(wanted)
 		}
@@ -128,7 +128,7 @@ func (l *linter) need(rule *rules.Rule, object wire.Value, shape *catalog.Shape,
 	case misspelt:
 		f = l.misspelt(rule, other, name)
 	default:
-		f = l.fault(rule, other, "%s belongs in %s", check.Path(other), check.Path(object))
+		f = l.fault(rule, other, "%s belongs in %s", path(other), path(object))
 		f.Fix = "move it there"
 	}
 	l.blame(other)
@@ -145,9 +145,9 @@ func (l *linter) required(rule *rules.Rule, object wire.Value, shape *catalog.Sh
 }
 
 func (l *linter) misspelt(rule *rules.Rule, member wire.Value, name string) *check.Finding {
-	f := l.fault(rule, member, "unknown member %s in %s; did you mean %q?", safetext.Quote(member.Name()), check.Path(member.Parent()), name)
+	f := l.fault(rule, member, "unknown member %s in %s; did you mean %q?", safetext.Quote(member.Name()), path(member.Parent()), name)
 	f.Fix = "rename it to " + name
-	return check.AtName(f, member)
+	return f.AtName()
 }
 
 // unknown reports a member that a shape does not list, unless it already stands in for another.
@@ -161,7 +161,7 @@ func (l *linter) unknown(rule *rules.Rule, member wire.Value, shape *catalog.Sha
 	if name := l.meant(member.Name(), member.Parent(), shape); name != "" {
 		l.misspelt(rule, member, name)
 	} else {
-		check.AtName(l.fault(rule, member, "unknown member %s in %s", safetext.Quote(member.Name()), check.Path(member.Parent())), member)
+		l.fault(rule, member, "unknown member %s in %s", safetext.Quote(member.Name()), path(member.Parent())).AtName()
 	}
 }
 
@@ -183,7 +183,7 @@ var ruleEnvelopeCase = rules.Error("envelope.letter-case", "P1 §6.1", codeBadPa
 	"Go's JSON decoder, among others, ignores case. "+
 		"It would read Body in place of the signed body, or Sender_DID in place of sender_did. "+
 		"Every level is checked but the inside of payload and of other application data.").
-	WithExample(sample.Send, "/params/Body", `{"text":"forged"}`)
+	Example(sample.Send, "Body", `{"text":"forged"}`)
 
 // letterCase reports the variants that no other rule has made an error of.
 func (l *linter) letterCase() {

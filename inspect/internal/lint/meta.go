@@ -21,19 +21,19 @@ var targetKinds = &catalog.Shape{Type: catalog.Text, Values: []string{catalog.Ag
 var ruleMetaProfile = rules.Error("meta.profile", "P1 §6.2.2", codeBadParams,
 	"meta.profile is a string.",
 	"The profile alone decides how the body, the result and errors are read.").
-	WithFix("name the profile; `anpctl explain METHOD` lists those that have the method").
-	WithExample(sample.Send, "/params/meta/profile", "")
+	Fix("name the profile; `anpctl explain METHOD` lists those that have the method").
+	Example(sample.Send, "meta/profile", "")
 
 var ruleMetaSecurity = rules.Error("meta.security", "P1 §6.2.3", codeBadParams,
 	"meta.security_profile is there.",
 	"There is no default: the sender says which protection it demands.").
-	WithFix(`add "security_profile": "transport-protected", or the E2EE mode of the profile`).
-	WithExample(sample.Send, "/params/meta/security_profile", "")
+	Fix(`add "security_profile": "transport-protected", or the E2EE mode of the profile`).
+	Example(sample.Send, "meta/security_profile", "")
 
 var ruleSecurityUnknown = rules.Error("meta.security-unknown", "P1 §6.2.3", 1002,
 	"The security profile is transport-protected, direct-e2ee or group-e2ee.",
 	"No other value is defined.").
-	WithExample(sample.Send, "/params/meta/security_profile", `"tls"`)
+	Example(sample.Send, "meta/security_profile", `"tls"`)
 
 // chooseRow judges the profile and the security profile, and settles which row the message is held
 // to. Where they are at odds with the method, it takes the row that the rest of the message fits.
@@ -66,12 +66,12 @@ func (l callLinter) chooseRow(usual *catalog.Method, hasMeta bool) {
 var ruleProfileMethod = rules.Error("meta.profile-method", "P1 §6.2.2", 1001,
 	"The profile has the method.",
 	"A method is looked up by its name and the profile together.").
-	WithExample(sample.Send, "/params/meta/profile", `"anp.core.binding.v1"`)
+	Example(sample.Send, "meta/profile", `"anp.core.binding.v1"`)
 
 var ruleProfileUnknown = rules.Warning("meta.profile-unknown", "P1 §8.3",
 	"A standard method is called under a standard profile.",
 	"The id looks like a standard one and is not. A server that does not have it answers 1001.").
-	WithExample(sample.Send, "/params/meta/profile", `"anp.direct.base.v2"`)
+	Example(sample.Send, "meta/profile", `"anp.direct.base.v2"`)
 
 // otherProfile judges a profile that does not have the method, and reports whether it is a lawful,
 // private one, of whose rules nothing is known.
@@ -106,7 +106,7 @@ func (l callLinter) otherProfile(profile wire.Value, usual *catalog.Method) (pri
 var ruleProfileID = rules.Error("meta.profile-id", "P1 §6.2.2, §11.2", 1001,
 	"A profile id names one profile, and ends in its major version.",
 	"Two versions of a profile are separate contracts, and a union of profiles has no meaning.").
-	WithExample(sample.Send, "/params/meta/profile", `"anp.direct.base"`)
+	Example(sample.Send, "meta/profile", `"anp.direct.base"`)
 
 // isProfileID requires one name that ends in a major version.
 func (l *linter) isProfileID(profile wire.Value, near string) bool {
@@ -115,9 +115,9 @@ func (l *linter) isProfileID(profile wire.Value, near string) bool {
 	var f *check.Finding
 	switch {
 	case slices.ContainsFunc(id, func(c byte) bool { return strings.IndexByte(" ,;+|&", c) >= 0 }):
-		f = l.fault(ruleProfileID, profile, "%s is %s, where the id of exactly one profile belongs", check.Path(profile), check.Describe(profile))
+		f = l.fault(ruleProfileID, profile, "%s is %s, where the id of exactly one profile belongs", path(profile), describe(profile))
 	case len(last) == len(id) || len(last) == 0 || last[0] != 'v' || !isDecimal(last[1:]):
-		f = l.fault(ruleProfileID, profile, "%s is %s, which does not end in a major version such as .v1", check.Path(profile), check.Describe(profile))
+		f = l.fault(ruleProfileID, profile, "%s is %s, which does not end in a major version such as .v1", path(profile), describe(profile))
 	default:
 		return true
 	}
@@ -145,7 +145,7 @@ var ruleSecurityMethod = rules.Error("meta.security-method", "P1 §6.2.3", 1013,
 	"The security profile is the one that the method has under its profile.",
 	"Naming an E2EE mode encrypts nothing. "+
 		"Base profiles and the calls that fetch or publish keys are transport-protected.").
-	WithExample(sample.Send, "/params/meta/security_profile", `"direct-e2ee"`)
+	Example(sample.Send, "meta/security_profile", `"direct-e2ee"`)
 
 func (l callLinter) otherSecurity(security wire.Value) {
 	row, fitting := l.row, l.rowByContent(l.row)
@@ -165,80 +165,80 @@ func (l callLinter) otherSecurity(security wire.Value) {
 var ruleMetaSender = rules.Error("meta.sender", "P1 §6.2.4", codeBadParams,
 	"meta.sender_did is the sender's DID.",
 	"Only anonymous public discovery may leave it out. The connection's identity never stands in for it.").
-	WithFix("add the sender's DID; `anpctl sign` fills it in").
-	WithExample(sample.Send, "/params/meta/sender_did", `"alice.example.com"`)
+	Fix("add the sender's DID; `anpctl sign` fills it in").
+	Example(sample.Send, "meta/sender_did", `"alice.example.com"`)
 
 var ruleMetaNoSender = rules.Warning("meta.no-sender", "P1 §6.2.4",
 	"A private call or a group notice names its sender too.",
 	"Whether such a call may leave the sender out is for its profile to say. Most may not.").
-	WithFix("add meta.sender_did").
-	WithExample(sample.Notice, "/params/meta/sender_did", "")
+	Fix("add meta.sender_did").
+	Example(sample.Notice, "meta/sender_did", "")
 
 var ruleMetaOperation = rules.Error("meta.operation-id", "P1 §6.2.6", codeBadParams,
 	"Whatever changes state has an operation_id.",
 	"It is the idempotency key, by which a server tells a retry from a new request.").
-	WithFix("add a unique string, and keep it on every retry").
-	WithExample(sample.Of("group.join"), "/params/meta/operation_id", "")
+	Fix("add a unique string, and keep it on every retry").
+	Example(sample.Of("group.join"), "meta/operation_id", "")
 
 var ruleMetaMessage = rules.Error("meta.message-id", "P1 §6.2.7", codeBadParams,
 	"A message has a message_id.",
 	"Receivers recognise repeats by it, and replies refer to it. operation_id does not stand in for it.").
-	WithFix("add a unique string; it may equal operation_id").
-	WithExample(sample.Send, "/params/meta/message_id", "")
+	Fix("add a unique string; it may equal operation_id").
+	Example(sample.Send, "meta/message_id", "")
 
 var ruleMetaContentType = rules.Error("meta.content-type", "P1 §6.2.10", codeBadParams,
 	"A message has a content_type, which is a media type.",
 	"It describes the content in the body or, under E2EE, the encrypted envelope.").
-	WithFix("use text/plain for text, and application/json for payload").
-	WithExample(sample.Send, "/params/meta/content_type", `"text"`)
+	Fix("use text/plain for text, and application/json for payload").
+	Example(sample.Send, "meta/content_type", `"text"`)
 
 var ruleMetaNoOperation = rules.Warning("meta.no-operation-id", "P1 §6.2.6",
 	"Fetching a key package or a ticket has an operation_id too.",
 	"Either call may use something up, and the SDKs always send one.").
-	WithFix("add a unique string, and keep it on every retry").
-	WithExample(sample.Ticket, "/params/meta/operation_id", "")
+	Fix("add a unique string, and keep it on every retry").
+	Example(sample.Ticket, "meta/operation_id", "")
 
 var ruleMetaSameIDsE2EE = rules.Error("meta.same-ids-e2ee", "P5 §10.7", codeBadParams,
 	"Under direct E2EE, operation_id is the message_id.",
 	"A retry must be the very same ciphertext, so it cannot have an identity of its own.").
-	WithFix("use the message_id for both").
-	WithExample(sample.Encrypted, "/params/meta/operation_id", `"op-7"`)
+	Fix("use the message_id for both").
+	Example(sample.Encrypted, "meta/operation_id", `"op-7"`)
 
 var ruleMetaSameIDs = rules.Warning("meta.same-ids", "P1 §6.2.6, §9.2",
 	"A message's operation_id is its message_id.",
 	"Two ids are lawful, but only worth it where retries have a life of their own.").
-	WithFix("use the message_id for both").
-	WithExample(sample.Send, "/params/meta/operation_id", `"op-7"`)
+	Fix("use the message_id for both").
+	Example(sample.Send, "meta/operation_id", `"op-7"`)
 
 var ruleMetaNoCreated = rules.Warning("meta.no-created-at", "P1 §6.2.8",
 	"meta has a created_at.",
 	"It tells when the sender made the operation. It is no defence against replay.").
-	WithFix(`add the time, such as "2026-03-29T12:00:00Z"`).
-	WithExample(sample.Send, "/params/meta/created_at", "")
+	Fix(`add the time, such as "2026-03-29T12:00:00Z"`).
+	Example(sample.Send, "meta/created_at", "")
 
 var ruleMetaCreated = rules.Error("meta.created-at", "P1 §6.2.8", codeBadParams,
 	"created_at is an RFC 3339 time.",
 	"It needs a date, a time and a zone. Unix time is used only inside signatureInput.").
-	WithFix(`write it as "2026-03-29T12:00:00Z"`).
-	WithExample(sample.Send, "/params/meta/created_at", `1774785600`)
+	Fix(`write it as "2026-03-29T12:00:00Z"`).
+	Example(sample.Send, "meta/created_at", `1774785600`)
 
 var ruleMetaVersionType = rules.Error("meta.anp-version", "P1 §6.2.1", codeBadParams,
 	"anp_version, if it is there, is a string.",
 	`The number 1.0 is not the string "1.0".`).
-	WithFix("leave it out").
-	WithExample(sample.Send, "/params/meta/anp_version", `1.0`)
+	Fix("leave it out").
+	Example(sample.Send, "meta/anp_version", `1.0`)
 
 var ruleMetaVersion = rules.Note("meta.deprecated", "P1 §6.2.1",
 	"anp_version is only kept for compatibility.",
 	"The profile decides how a message is read. Revision 1.2 asks new senders to leave it out.").
-	WithFix("leave it out").
-	WithExample(sample.Send, "/params/meta/anp_version", `"1.0"`)
+	Fix("leave it out").
+	Example(sample.Send, "meta/anp_version", `"1.0"`)
 
 var ruleMetaTrace = rules.Error("meta.trace-id", "P1 §6.2.9, §12.1", codeBadParams,
 	"meta has no trace_id.",
 	"It was withdrawn, so a receiver must refuse it like any unknown member.").
-	WithFix("rename it to x_trace_id, or trace at the transport").
-	WithExample(sample.Send, "/params/meta/trace_id", `"t-1"`)
+	Fix("rename it to x_trace_id, or trace at the transport").
+	Example(sample.Send, "meta/trace_id", `"t-1"`)
 
 // metaMembers judges all of meta but the two profiles and unknown members.
 func (l callLinter) metaMembers(usual *catalog.Method) {
@@ -274,17 +274,17 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 		l.agree(ruleMetaSameIDs, operation, message)
 	}
 	if contentType := l.metaField(forType, ruleMetaContentType, "content_type", anID); l.sound(contentType) && mediaType(contentType) == "" {
-		l.fault(ruleMetaContentType, contentType, "meta.content_type is %s, where a media type such as text/plain belongs", check.Describe(contentType)).Code = 1009
+		l.fault(ruleMetaContentType, contentType, "meta.content_type is %s, where a media type such as text/plain belongs", describe(contentType)).Code = 1009
 	}
 	l.metaField(ruleMetaNoCreated, ruleMetaCreated, "created_at", aTime)
 
 	l.device("sender_device_id", row != nil && row.SenderDevice)
 	l.device("recipient_device_id", row != nil && row.RecipientDevice)
 	if version := l.metaField(nil, ruleMetaVersionType, "anp_version", aString); l.sound(version) {
-		check.AtName(l.fault(ruleMetaVersion, version, "meta.anp_version is deprecated, and selects nothing"), version)
+		l.fault(ruleMetaVersion, version, "meta.anp_version is deprecated, and selects nothing").AtName()
 	}
 	if trace := l.meta.Get("trace_id"); trace.Exists() {
-		check.AtName(l.fault(ruleMetaTrace, trace, `meta.trace_id is no longer a standard member; did you mean "x_trace_id"?`), trace)
+		l.fault(ruleMetaTrace, trace, `meta.trace_id is no longer a standard member; did you mean "x_trace_id"?`).AtName()
 	}
 }
 
@@ -301,25 +301,25 @@ func (l callLinter) metaField(ifMissing, ifWrong *rules.Rule, name string, shape
 var ruleMetaTarget = rules.Error("meta.target", "P1 §6.2.5", 1014,
 	"meta.target is an object, unless the method is endpoint-local.",
 	"A receiver must not guess the target, and an origin proof signs it.").
-	WithFix(`add "target": {"kind":…, "did":…}`).
-	WithExample(sample.Send, "/params/meta/target", `"did:example:bob"`)
+	Fix(`add "target": {"kind":…, "did":…}`).
+	Example(sample.Send, "meta/target", `"did:example:bob"`)
 
 var ruleTargetKind = rules.Error("meta.target-kind", "P1 §6.2.5.1", 1014,
 	"The target's kind is the method's own: agent, group or service.",
 	"Each method has one target mode. "+
 		"group.create goes to the service, since the group does not exist yet, and a group's pushes go to an agent.").
-	WithExample(sample.Create, "/params/meta/target/kind", `"group"`)
+	Example(sample.Create, "meta/target/kind", `"group"`)
 
 var ruleTargetUnneeded = rules.Warning("meta.target-unneeded", "P1 §6.2.5.1",
 	"anp.get_capabilities has no target.",
 	"It is answered by whichever endpoint receives it. Some servers answer a target on it with 1014.").
-	WithFix("leave meta.target out").
-	WithExample(sample.Capabilities, "/params/meta/target", `{"kind":"service","did":"did:example:service"}`)
+	Fix("leave meta.target out").
+	Example(sample.Capabilities, "meta/target", `{"kind":"service","did":"did:example:service"}`)
 
 var ruleTargetDID = rules.Error("meta.target-did", "P1 §6.2.5", 1014,
 	"The target is named by its DID.",
 	"A URL, a handle or a key id is no DID.").
-	WithExample(sample.Send, "/params/meta/target/did", `"https://example.com/anp"`)
+	Example(sample.Send, "meta/target/did", `"https://example.com/anp"`)
 
 func (l callLinter) target(signed bool) {
 	var ifMissing *rules.Rule
@@ -335,7 +335,7 @@ func (l callLinter) target(signed bool) {
 	case !l.fits(ruleTargetKind, kind, targetKinds), row == nil, kind.Is(row.Target):
 	case row.Target == "" && kind.Is(catalog.Service):
 		if !signed {
-			check.AtName(l.fault(ruleTargetUnneeded, target, "%s is endpoint-local, and some servers refuse a target on it", row.Name), target)
+			l.fault(ruleTargetUnneeded, target, "%s is endpoint-local, and some servers refuse a target on it", row.Name).AtName()
 		}
 	case row.Target == "":
 		l.fault(ruleTargetKind, kind, "%s is endpoint-local, so it cannot be addressed to the %s", row.Name, kind.Text()).Fix = "leave meta.target out"
@@ -353,19 +353,19 @@ func (l callLinter) target(signed bool) {
 var ruleDeviceMissing = rules.Error("meta.device-required", "P1 1.2 §6.2.4", 1015,
 	"A .v2 E2EE call names its devices.",
 	"Keys and sessions belong to devices there, and a receiver must not infer one.").
-	WithFix("add the device's id from the DID document's deviceManifest").
-	WithExample(sample.EncryptedV2, "/params/meta/recipient_device_id", "")
+	Fix("add the device's id from the DID document's deviceManifest").
+	Example(sample.EncryptedV2, "meta/recipient_device_id", "")
 
 var ruleDeviceID = rules.Error("meta.device-id", "P1 1.2 §6.2.4", 1016,
 	"A device id is a non-empty string.",
 	"It must match an entry of the DID document's deviceManifest.").
-	WithExample(sample.EncryptedV2, "/params/meta/sender_device_id", `1`)
+	Example(sample.EncryptedV2, "meta/sender_device_id", `1`)
 
 var ruleDeviceForbidden = rules.Error("meta.device-forbidden", "P1 1.2 §6.2.4", codeBadParams,
 	"Device ids appear only where a .v2 E2EE profile declares them.",
 	"Every other call is addressed to a DID as a whole.").
-	WithFix("leave it out").
-	WithExample(sample.Send, "/params/meta/sender_device_id", `"device-1"`)
+	Fix("leave it out").
+	Example(sample.Send, "meta/sender_device_id", `"device-1"`)
 
 func (l callLinter) device(name string, declared bool) {
 	if declared && l.version == catalog.V2 {
@@ -378,7 +378,7 @@ func (l callLinter) device(name string, declared bool) {
 	case declared && l.version == catalog.AnyVersion, l.row == nil && !slices.Contains(plainProfiles, l.meta.Get("profile").Text()):
 		l.fits(ruleDeviceID, member, anID)
 	default:
-		check.AtName(l.fault(ruleDeviceForbidden, member, "meta.%s has no place in this method under this profile", name), member)
+		l.fault(ruleDeviceForbidden, member, "meta.%s has no place in this method under this profile", name).AtName()
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 var ruleGroupDID = rules.Error("group.state-ref", "P6 §7.4", codeBadParams,
 	"group_state_ref names the group that is addressed.",
 	"It ties the MLS state to one group's membership.").
-	WithExample(sample.Of("group.e2ee.send"), "/params/body/group_state_ref/group_did", `"did:example:other"`)
+	Example(sample.Of("group.e2ee.send"), "body/group_state_ref/group_did", `"did:example:other"`)
 
 // relations applies the rules that tie an object's members to each other and to the envelope.
 func (l walker) relations(v wire.Value, shape *catalog.Shape) {
@@ -72,7 +72,7 @@ func (l walker) addressedGroup() wire.Value {
 var ruleIsSender = rules.Error("field.sender", specOfProfile, codeBadParams,
 	"A member that stands for the caller equals meta.sender_did.",
 	"Nobody asks for a download ticket, or rebinds a handle, on behalf of another.").
-	WithExample(sample.Ticket, "/params/body/requester_did", `"did:example:eve"`)
+	Example(sample.Ticket, "body/requester_did", `"did:example:eve"`)
 
 func (l walker) bodyRelations(shape *catalog.Shape) {
 	body := l.body
@@ -106,7 +106,7 @@ var ruleOwner = rules.Error("e2ee.owner", specOfProfile, 4001,
 	"A prekey bundle or key package belongs to the agent and device that it is sent for.",
 	"One publishes only one's own keys, adds a member with that member's, "+
 		"and gets those of the peer that was asked for.").
-	WithExample(sample.Publish, "/params/meta/sender_did", `"did:example:eve"`)
+	Example(sample.Publish, "meta/sender_did", `"did:example:eve"`)
 
 // ownedBy requires a bundle or key package to belong to an agent and its device.
 func (l walker) ownedBy(object, did, device wire.Value) {
@@ -121,46 +121,46 @@ func (l walker) ownedBy(object, did, device wire.Value) {
 var ruleOwnKey = rules.Error("e2ee.key", specOfProfile, codeBadParams,
 	"A key id belongs to the DID that uses it.",
 	"A device's binding also names the very key that signs it.").
-	WithExample(sample.Of("direct.e2ee.publish_prekey_bundle"), "/params/body/prekey_bundle/static_key_agreement_id", `"did:example:eve#key-2"`)
+	Example(sample.Of("direct.e2ee.publish_prekey_bundle"), "body/prekey_bundle/static_key_agreement_id", `"did:example:eve#key-2"`)
 
 func (l walker) keyOfDID(key, did wire.Value) {
 	if l.sound(key) && l.sound(did) && !did.Is(didOf(key.Text())) {
-		l.fault(ruleOwnKey, key, "%s is not a key of %s", check.Path(key), check.Path(did))
+		l.fault(ruleOwnKey, key, "%s is not a key of %s", path(key), path(did))
 	}
 }
 
 var rulePlaceholder = rules.Error("field.placeholder", "P1 B.3", codeBadParams,
 	"A signed object leaves out what it does not have.",
 	`null, "" and {} would be signed like any value, and a verifier that drops them gets other bytes.`).
-	WithFix("remove it, and sign the object again").
-	WithExample(sample.Answer("group.add"), "/result/group_receipt/note", `null`)
+	Fix("remove it, and sign the object again").
+	Example(sample.Answer("group.add"), "/result/group_receipt/note", `null`)
 
 // RuleObjectMissing is also applied by package proof.
 var RuleObjectMissing = rules.Error("object.missing", "P1 B.1", 0,
 	"A prekey_bundle or did_wba_binding has a proof.",
 	"The proof is all that ties the keys inside to a DID.").
-	WithFix("sign it with `anpctl sign --object`").
-	WithExample(sample.Publish, "/params/body/group_key_package/did_wba_binding/proof", "")
+	Fix("sign it with `anpctl sign --object`").
+	Example(sample.Publish, "body/group_key_package/did_wba_binding/proof", "")
 
 // RuleObjectUnsigned is also applied by package proof.
 var RuleObjectUnsigned = rules.Warning("object.unsigned", "P4 §7.9",
 	"A group_receipt has a proof.",
 	"It may go without one inside a single domain. Another domain can rely only on a signed receipt.").
-	WithFix("have the host sign it as the group").
-	WithExample(sample.Answer("group.add"), "/result/group_receipt/proof", "")
+	Fix("have the host sign it as the group").
+	Example(sample.Answer("group.add"), "/result/group_receipt/proof", "")
 
 // RuleObjectIssuer is also applied by package proof.
 var RuleObjectIssuer = rules.Error("object.issuer", "P1 B.5", 0,
 	"An object is signed by its issuer.",
 	"That is group_did for a receipt, not the host's service DID; owner_did for a prekey bundle; and agent_did "+
 		"for a binding.").
-	WithExample(sample.Answer("group.add"), "/result/group_receipt/proof/verificationMethod", `"did:example:service#key-1"`)
+	Example(sample.Answer("group.add"), "/result/group_receipt/proof/verificationMethod", `"did:example:service#key-1"`)
 
 // signedObject judges the proof of one of the three objects of P1 B.1, as far as no key is needed.
 func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape) {
 	for member := range v.Children() {
 		if raw := string(member.Raw()[:min(len(member.Raw()), 5)]); (raw == "null" || raw == `""` || raw == "{}") && shape.Field(member.Name()) == nil {
-			l.fault(rulePlaceholder, member, "%s is %s, in an object that is signed whole", check.Path(member), raw)
+			l.fault(rulePlaceholder, member, "%s is %s, in an object that is signed whole", path(member), raw)
 		}
 	}
 	if !v.Get("proof").Exists() {
@@ -174,7 +174,7 @@ func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape
 	}
 	key, issuer := l.LintObjectProof(v).KeyAt, v.Get(kind.Issuer)
 	if signer := didOf(key.Text()); signer != "" && l.sound(issuer) && !issuer.Is(signer) {
-		f := l.fault(RuleObjectIssuer, issuer, "%s is %s, but the key belongs to %s", kind.Issuer, check.Describe(issuer), check.ClipDID(signer)).Name("signer-mismatch")
+		f := l.fault(RuleObjectIssuer, issuer, "%s is %s, but the key belongs to %s", kind.Issuer, describe(issuer), check.ClipDID(signer)).Name("signer-mismatch")
 		f.Code, f.Spec = kind.Code, kind.Spec
 		l.blame(key)
 	}
@@ -183,7 +183,7 @@ func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape
 var ruleBindingWindow = rules.Error("e2ee.binding-window", "P6 §6.3", 5002,
 	"A binding expires after it is issued.",
 	"Otherwise it is valid at no time.").
-	WithExample(sample.Publish, "/params/body/group_key_package/did_wba_binding/expires_at", `"2025-03-29T12:00:00Z"`)
+	Example(sample.Publish, "body/group_key_package/did_wba_binding/expires_at", `"2025-03-29T12:00:00Z"`)
 
 func (l walker) binding(v wire.Value) {
 	method := v.Get("verification_method")
@@ -204,8 +204,8 @@ var ruleObjectContext = rules.Error("object.context", "P4 §7.9", 3010,
 	"A receipt agrees with the result or push that carries it.",
 	"A genuine receipt for another operation vouches for nothing here. "+
 		"The group, counters, ids, actor and time are compared.").
-	WithFix("refuse the message").
-	WithExample(sample.Answer("group.send"), "/result/group_receipt/group_event_seq", `"2"`)
+	Fix("refuse the message").
+	Example(sample.Answer("group.send"), "/result/group_receipt/group_event_seq", `"2"`)
 
 var ruleObjectPayloadDigest = rules.Warning("object.payload-digest", "P4 §7.9",
 	"A receipt's payload_digest is the request's contentDigest.",
@@ -238,7 +238,7 @@ func (l walker) receiptInPlace(receipt wire.Value) {
 		sent = "group.e2ee.send"
 	}
 	if method := receipt.Get("subject_method"); l.sound(method) && !method.Is(sent) {
-		l.fault(ruleObjectContext, method, "the receipt is for %s, and this push delivers a %s", check.Describe(method), sent)
+		l.fault(ruleObjectContext, method, "the receipt is for %s, and this push delivers a %s", describe(method), sent)
 	}
 	l.agree(ruleObjectPayloadDigest, receipt.Get("payload_digest"), l.Auth.Get("origin_proof").Get("contentDigest"))
 }
@@ -256,12 +256,12 @@ func (l walker) handlePair(v wire.Value, shape *catalog.Shape) {
 var ruleGroupSender = rules.Error("group.event-sender", "P4 §8.11", codeBadParams,
 	"The sender of group.state_changed is the group.",
 	"The member who caused the change is actor_did.").
-	WithExample(sample.Event, "/params/meta/sender_did", `"did:example:host"`)
+	Example(sample.Event, "meta/sender_did", `"did:example:host"`)
 
 var ruleGroupEvent = rules.Error("group.event", "P4 §7.10", codeBadParams,
 	"An event's method and status fit its type.",
 	"A member-left event, for one, comes from group.leave and leaves the member as left.").
-	WithExample(sample.Event, "/params/body/subject_method", `"group.leave"`)
+	Example(sample.Event, "body/subject_method", `"group.leave"`)
 
 func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 	l.agree(ruleGroupSender, l.meta.Get("sender_did"), v.Get("group_did"))
@@ -278,7 +278,7 @@ func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 	l.needAll(ruleFieldMissing, v, shape, kind, event.Must...)
 	l.needAll(ruleFieldRecommended, v, shape, kind, event.Should...)
 	if method := v.Get("subject_method"); l.sound(method) && !slices.ContainsFunc(event.Methods, method.Is) {
-		l.fault(ruleGroupEvent, method, "a %s event comes from %s, not %s", event.Type, listed(event.Methods), check.Describe(method))
+		l.fault(ruleGroupEvent, method, "a %s event comes from %s, not %s", event.Type, listed(event.Methods), describe(method))
 	}
 	if status := v.Get("membership_status"); event.Status != "" && l.sound(status) && !status.Is(event.Status) {
 		l.fault(ruleGroupEvent, status, "after a %s event the member is %s, not %s", event.Type, event.Status, status.Text()).Expected = `"` + event.Status + `"`
@@ -288,12 +288,12 @@ func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 var ruleNoticeSender = rules.Warning("group.notice-sender", "P6 §12.2.2",
 	"The sender of group.e2ee.notice is the group.",
 	"The receiver authenticates the hop by the group's host.").
-	WithExample(sample.Notice, "/params/meta/sender_did", `"did:example:host"`)
+	Example(sample.Notice, "meta/sender_did", `"did:example:host"`)
 
 var ruleNoticeWelcome = rules.Error("group.welcome", "P6 §12.4", 5009,
 	"A welcome goes to the member and device that it is for.",
 	"It carries the group's secrets, encrypted for one key package.").
-	WithExample(sample.Welcome, "/params/body/subject_did", `"did:example:carol"`)
+	Example(sample.Welcome, "body/subject_did", `"did:example:carol"`)
 
 func (l walker) notice(v wire.Value, shape *catalog.Shape) {
 	l.agree(ruleNoticeSender, l.meta.Get("sender_did"), v.Get("group_did"))

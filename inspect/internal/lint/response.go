@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/inspect/internal/sample"
@@ -26,8 +25,8 @@ type responseLinter struct {
 var ruleResponseOne = rules.Error("response.one-of", "P1 §5.6", 0,
 	"A response has a result or an error, never both.",
 	"A null counts as being there. Serialisers that write every field of a struct cause this.").
-	WithFix("leave the other one out").
-	WithExample(sample.Accepted, "/error", `null`)
+	Fix("leave the other one out").
+	Example(sample.Accepted, "/error", `null`)
 
 func (l responseLinter) response() {
 	before := len(l.Findings)
@@ -41,7 +40,7 @@ func (l responseLinter) response() {
 		} else {
 			result = wire.Value{}
 		}
-		check.AtName(l.fault(ruleResponseOne, surplus, "the response has both result and error"), surplus)
+		l.fault(ruleResponseOne, surplus, "the response has both result and error").AtName()
 	}
 	l.responseID(failure)
 	if failure.Exists() {
@@ -59,13 +58,13 @@ func (l responseLinter) response() {
 var ruleResponseID = rules.Error("response.id", "P1 §5.6", 0,
 	"A response has the id of its request, which is a string.",
 	"Only an error about the id itself, or about a request that could not be read, may have another.").
-	WithExample(sample.Accepted, "/id", `1`)
+	Example(sample.Accepted, "/id", `1`)
 
 var ruleResponseNullID = rules.Warning("response.null-id", "P1 §5.6",
 	"An error has a null id only if the request's could not be read.",
 	"On a shared socket the caller cannot tell which request failed.").
-	WithFix("repeat the request's id").
-	WithExample(sample.Refused, "/id", `null`)
+	Fix("repeat the request's id").
+	Example(sample.Refused, "/id", `null`)
 
 func (l responseLinter) responseID(failure wire.Value) {
 	id := l.required(ruleResponseID, l.Root, responseShape, "id")
@@ -80,7 +79,7 @@ func (l responseLinter) responseID(failure wire.Value) {
 	case failure.Exists() && (code == 1000 || code == -32600 || string(id.Raw()) == l.asked.ID):
 		// It may repeat the very id that it refuses.
 	case l.fits(ruleResponseID, id, anID) && asked.Text() != "" && !id.Is(asked.Text()):
-		l.fault(ruleResponseID, id, "the id is not the request's").Expected = check.Describe(asked)
+		l.fault(ruleResponseID, id, "the id is not the request's").Expected = describe(asked)
 	}
 }
 
@@ -110,7 +109,7 @@ var ruleResultOther = rules.Warning("result.other-method", "P1 §5.6",
 	"A result is that of the method whose request has its id.",
 	"Either the server mixed up its answers, or the input joins two conversations that use the same ids. "+
 		"The result is judged as if it stood alone.").
-	WithExample(sample.Answer("anp.get_capabilities"), "/result", `{"accepted":true}`)
+	Example(sample.Answer("anp.get_capabilities"), "/result", `{"accepted":true}`)
 
 // answersAnother reports a result made up of standard members, of which the method has none.
 func (l responseLinter) answersAnother(result wire.Value) bool {
@@ -130,14 +129,14 @@ var ruleResultEcho = rules.Error("result.echo", specOfProfile, 0,
 	"A result repeats its request's ids, sender and target.",
 	"A result that names another message, group or agent confirms something that was not asked. "+
 		"This is checked when the request is known, as in a stream that holds both.").
-	WithExample(sample.Accepted, "/result/message_id", `"msg-2"`)
+	Example(sample.Accepted, "/result/message_id", `"msg-2"`)
 
 // echoes holds a result to the request that it answers.
 func (l responseLinter) echoes(result wire.Value) {
 	asked := l.asked
 	echo := func(member wire.Value, what, want string) {
 		if want != "" && l.sound(member) && !member.Is(want) {
-			l.fault(ruleResultEcho, member, "%s is not the request's %s", check.Path(member), what).Expected = safetext.Quote(want)
+			l.fault(ruleResultEcho, member, "%s is not the request's %s", path(member), what).Expected = safetext.Quote(want)
 		}
 	}
 	defined := func(name string) wire.Value {
@@ -181,8 +180,8 @@ func (l responseLinter) echoes(result wire.Value) {
 var ruleResultUnusual = rules.Warning("result.unusual", "P3–P7",
 	"A result's member has the type that its name has in standard results.",
 	"The request is not at hand, so this may be the result of a private method, which may do as it likes.").
-	WithFix("lint the request and its response in one stream, to be sure").
-	WithExample(sample.Lone, "/result/accepted_at", `1774785600`)
+	Fix("lint the request and its response in one stream, to be sure").
+	Example(sample.Lone, "/result/accepted_at", `1774785600`)
 
 // unknownResult judges a result whose method is not known, by the members that mean the same everywhere.
 func (l responseLinter) unknownResult(result wire.Value) {
@@ -202,8 +201,8 @@ func (l responseLinter) unknownResult(result wire.Value) {
 var ruleResultCounter = rules.Warning("result.counter", "P1 §7.3",
 	"A result's own counters are decimal strings too.",
 	"A result may have members that no profile defines. This one's name suggests a counter or a sequence number.").
-	WithFix(`write digits in a string, such as "42"`).
-	WithExample(sample.Accepted, "/result/server_seq", `7`, `"7"`)
+	Fix(`write digits in a string, such as "42"`).
+	Example(sample.Accepted, "/result/server_seq", `7`, `"7"`)
 
 // extraInResult applies P1 §7 to a member that no profile defines, going by its name.
 func (l walker) extraInResult(member wire.Value) {
@@ -220,8 +219,8 @@ func (l walker) extraInResult(member wire.Value) {
 var ruleCapabilitiesCore = rules.Warning("result.core-profile", "P1 §8.2.2",
 	"The capabilities list anp.core.binding.v1.",
 	"Every endpoint has that profile, and a caller may check for it.").
-	WithFix("add it to supported_profiles").
-	WithExample(sample.Answer("anp.get_capabilities"), "/result/supported_profiles", `["anp.direct.base.v1"]`, `["anp.core.binding.v1","anp.direct.base.v1"]`)
+	Fix("add it to supported_profiles").
+	Example(sample.Answer("anp.get_capabilities"), "/result/supported_profiles", `["anp.direct.base.v1"]`, `["anp.core.binding.v1","anp.direct.base.v1"]`)
 
 func (l walker) capabilities(result wire.Value) {
 	profiles := result.Get("supported_profiles")

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -48,46 +47,46 @@ var ruleFieldDecimal = rules.Error("field.decimal", "P1 §7.3", codeBadParams,
 	"Counters, sequence numbers, epochs and sizes are decimal strings.",
 	"Many languages read a JSON number as a double, which loses large integers. "+
 		"group_state_version is not among them: it is opaque.").
-	WithFix(`write digits in a string, such as "42"`).
-	WithExample(sample.Create, "/params/body/group_policy/max_members", `500`, `"500"`)
+	Fix(`write digits in a string, such as "42"`).
+	Example(sample.Create, "body/group_policy/max_members", `500`, `"500"`)
 
 var ruleFieldTime = rules.Error("field.time", specOfProfile, codeBadParams,
 	"A time is an RFC 3339 string.",
 	"It needs a date, a time and a zone.").
-	WithFix(`write it as "2026-03-29T12:00:00Z"`).
-	WithExample(sample.Accepted, "/result/accepted_at", `"2026-03-29 12:00:00"`)
+	Fix(`write it as "2026-03-29T12:00:00Z"`).
+	Example(sample.Accepted, "/result/accepted_at", `"2026-03-29 12:00:00"`)
 
 var ruleFieldBase64 = rules.Error("field.base64url", "P1 §7.2", codeBadParams,
 	"Bytes are unpadded base64url, of the length that the profile fixes.",
 	"Most base64 functions pad with = and use + and /. Neither is allowed.").
-	WithFix("encode the bytes as base64url, without padding").
-	WithExample(sample.Binary, "/params/body/payload_b64u", `"aGk="`)
+	Fix("encode the bytes as base64url, without padding").
+	Example(sample.Binary, "body/payload_b64u", `"aGk="`)
 
 var ruleFieldDID = rules.Error("field.did", specOfProfile, codeBadParams,
 	"An agent or group is named by a DID, and a key by a full DID URL.",
 	"The syntax is that of DID Core §3. Any DID method is accepted.").
-	WithExample(sample.Of("group.add"), "/params/body/member_did", `"did:example:bob#key-1"`)
+	Example(sample.Of("group.add"), "body/member_did", `"did:example:bob#key-1"`)
 
 var ruleFieldURL = rules.Error("field.url", specOfProfile, codeBadParams,
 	"A URI is absolute, and in a manifest it is https.",
 	"The receiver of a manifest sends its download ticket there.").
-	WithExample(sample.Manifest, "/params/body/payload/attachments/0/access_info/object_uri", `"http://example.com/1"`)
+	Example(sample.Manifest, "body/payload/attachments/0/access_info/object_uri", `"http://example.com/1"`)
 
 var ruleFieldType = rules.Error("field.type", specOfProfile, codeBadParams,
 	"A member has the JSON type that its profile gives it.",
 	"An object is sent as an object, never as JSON text in a string (P1 §7.1). "+
 		"A member that has no value is left out, not null; only a merge patch gives null a meaning.").
-	WithExample(sample.JSON, "/params/body/payload", `"{\"a\":1}"`)
+	Example(sample.JSON, "body/payload", `"{\"a\":1}"`)
 
 var ruleFieldUnusual = rules.Warning("field.unusual", specOfProfile,
 	"A member has one of the values that its profile suggests.",
 	"The set is open, but a peer need not understand another value.").
-	WithExample(sample.Create, "/params/body/group_profile/discoverability", `"hidden"`, `"private"`)
+	Example(sample.Create, "body/group_profile/discoverability", `"hidden"`, `"private"`)
 
 var ruleFieldValue = rules.Error("field.value", specOfProfile, codeBadParams,
 	"A member has one of the values that its profile allows.",
 	"Ids and required lists are not empty, a closed set has no other values, and a result's flag is true.").
-	WithExample(sample.Of("group.add"), "/params/body/role", `"moderator"`, `"admin"`)
+	Example(sample.Of("group.add"), "body/role", `"moderator"`, `"admin"`)
 
 func ruleForValue(v wire.Value, shape *catalog.Shape) *rules.Rule {
 	switch shape.Type {
@@ -115,19 +114,19 @@ var ruleFieldForbidden = rules.Error("field.forbidden", specOfProfile, codeBadPa
 	"No member is there that the profile rules out by name.",
 	"Examples are an object's key in an upload call, plaintext beside a ciphertext, a thumbnail in a manifest, "+
 		"and a sender in a mention.").
-	WithFix("remove it").
-	WithExample(sample.Of("attachment.create_slot"), "/params/body/object_key_b64u", sample.Zeros)
+	Fix("remove it").
+	Example(sample.Of("attachment.create_slot"), "body/object_key_b64u", sample.Zeros)
 
 var ruleFieldMissing = rules.Error("field.missing", specOfProfile, codeBadParams,
 	"Every required member is there.",
 	"`anpctl explain METHOD` lists the members of a method's body and result. "+
 		"Some are required only by the value of another.").
-	WithExample(sample.Of("group.remove"), "/params/body/member_did", "")
+	Example(sample.Of("group.remove"), "body/member_did", "")
 
 var ruleFieldRecommended = rules.Warning("field.recommended", specOfProfile,
 	"Every recommended member is there.",
 	"The profile says SHOULD, so a receiver may do without it, but may do less.").
-	WithExample(sample.Create, "/params/body/group_profile", "")
+	Example(sample.Create, "body/group_profile", "")
 
 func (l walker) listedMembers(object wire.Value, shape *catalog.Shape, patch bool) {
 	for i := range shape.Fields {
@@ -142,7 +141,7 @@ func (l walker) listedMembers(object wire.Value, shape *catalog.Shape, patch boo
 		case patch && member.Kind() == wire.Null, field.Name == "proof" && field.Need != catalog.Never:
 			continue
 		case member.Exists() && field.Need == catalog.Never:
-			check.AtName(l.fault(ruleFieldForbidden, member, "%s is not allowed there", check.Path(member)), member)
+			l.fault(ruleFieldForbidden, member, "%s is not allowed there", path(member)).AtName()
 			continue
 		case member.Exists() && l.version == catalog.AnyVersion && shape.Field(field.Name) != field:
 			continue // listed once for each version
@@ -172,7 +171,7 @@ func lists(shape *catalog.Shape, name string, version catalog.Version) bool {
 var ruleFieldExclusive = rules.Error("field.exclusive", "P1 §13.4", codeBadParams,
 	"Of members that exclude each other, exactly one is there.",
 	"A message has one of text, payload and payload_b64u. Presence counts, so an empty one is still one.").
-	WithExample(sample.Send, "/params/body/payload", `{}`)
+	Example(sample.Send, "body/payload", `{}`)
 
 // exactlyOne counts presence, not emptiness.
 func (l walker) exactlyOne(object wire.Value, shape *catalog.Shape) {
@@ -183,7 +182,7 @@ func (l walker) exactlyOne(object wire.Value, shape *catalog.Shape) {
 		case !first.Exists():
 			first = member
 		case !l.faulted[first] && !l.faulted[member] && lists(shape, name, l.version):
-			check.AtName(l.fault(ruleFieldExclusive, member, "%s has both %s and %s", check.Path(object), first.Name(), name), member).
+			l.fault(ruleFieldExclusive, member, "%s has both %s and %s", path(object), first.Name(), name).AtName().
 				Fix = "keep exactly one of " + strings.Join(shape.OneOf, ", ")
 			l.blame(first)
 		}
@@ -198,32 +197,32 @@ func (l walker) exactlyOne(object wire.Value, shape *catalog.Shape) {
 			return
 		}
 	}
-	l.fault(ruleFieldMissing, object.Get(names[0]), "%s has none of %s", check.Path(object), strings.Join(names, ", ")).Fix = "give exactly one of them"
+	l.fault(ruleFieldMissing, object.Get(names[0]), "%s has none of %s", path(object), strings.Join(names, ", ")).Fix = "give exactly one of them"
 }
 
 var ruleFieldVersion = rules.Error("field.version", "P1 1.2 §12.3", codeBadParams,
 	"A member belongs to the version of the profile in use.",
 	"Handles exist only in the .v1 group profile, and devices only in the .v2 E2EE profiles.").
-	WithFix("remove it, or use the other version of the profile").
-	WithExample(sample.Under("group.join", catalog.GroupBaseV2), "/params/body/member_handle", `"alice.example.com"`)
+	Fix("remove it, or use the other version of the profile").
+	Example(sample.Under("group.join", catalog.GroupBaseV2), "body/member_handle", `"alice.example.com"`)
 
 var ruleFieldDevice = rules.Error("field.device", "P1 1.2 §6.2.4", codeBadParams,
 	"Bodies and results of the base profiles name no device.",
 	"P3, P4 and P7 know agents only.").
-	WithFix("remove it").
-	WithExample(sample.Accepted, "/result/recipient_device_id", `"device-2"`)
+	Fix("remove it").
+	Example(sample.Accepted, "/result/recipient_device_id", `"device-2"`)
 
 var ruleFieldUnknown = rules.Error("field.unknown", "P1 §6.3, §12.1", codeBadParams,
 	"A body has only the members that its profile defines.",
 	"A receiver may ignore an unknown member only where the profile says so, and P3, P4 and P5 do not.").
-	WithFix("remove it; a message's own data goes in payload or annotations").
-	WithExample(sample.Of("group.send"), "/params/body/conversation_id", `"c-1"`)
+	Fix("remove it; a message's own data goes in payload or annotations").
+	Example(sample.Of("group.send"), "body/conversation_id", `"c-1"`)
 
 var ruleFieldUnlisted = rules.Warning("field.unlisted", "P1 §12.1",
 	"A body whose profile gives a minimum list has no other members.",
 	"P6, P7 and group events do not forbid more members, but neither do they say that a receiver may ignore them.").
-	WithFix("remove it, unless the receiver is known to take it").
-	WithExample(sample.Of("attachment.abort_object"), "/params/body/reason", `"cancelled"`)
+	Fix("remove it, unless the receiver is known to take it").
+	Example(sample.Of("attachment.abort_object"), "body/reason", `"cancelled"`)
 
 // unlisted judges a member that the shape does not have in this version.
 func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
@@ -232,11 +231,11 @@ func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
 	switch {
 	case l.faulted[member]:
 	case other != nil && other.Only == catalog.V1:
-		check.AtName(l.fault(ruleFieldVersion, member, "%s exists only under the .v1 profile; under .v2 a member is known by its DID alone", check.Path(member)), member)
+		l.fault(ruleFieldVersion, member, "%s exists only under the .v1 profile; under .v2 a member is known by its DID alone", path(member)).AtName()
 	case other != nil && !l.inResult:
-		check.AtName(l.fault(ruleFieldVersion, member, "%s exists only under the .v2 profile; .v1 knows no devices", check.Path(member)), member)
+		l.fault(ruleFieldVersion, member, "%s exists only under the .v2 profile; .v1 knows no devices", path(member)).AtName()
 	case namesDevice(name) && l.knowsNoDevices() && shape != catalog.MentionPayload:
-		check.AtName(l.fault(ruleFieldDevice, member, "%s names a device, and %s knows none", check.Path(member), l.row.Name), member)
+		l.fault(ruleFieldDevice, member, "%s names a device, and %s knows none", path(member), l.row.Name).AtName()
 	case l.refusesUnknown(shape):
 		l.unknown(ruleFieldUnknown, member, shape)
 	case l.inResult:
@@ -259,7 +258,7 @@ func namesDevice(name string) bool {
 func (l walker) needAll(rule *rules.Rule, object wire.Value, shape *catalog.Shape, because wire.Value, names ...string) {
 	for _, name := range names {
 		if member, f := l.need(rule, object, shape, name); f != nil && f.Pointer == member.Pointer() && !member.Exists() {
-			f.Message += ", which " + because.Name() + " " + check.Describe(because) + " calls for"
+			f.Message += ", which " + because.Name() + " " + describe(because) + " calls for"
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (l *linter) fits(rule *rules.Rule, v wire.Value, shape *catalog.Shape) bool
 }
 
 func (l *linter) flawed(rule *rules.Rule, v wire.Value, flaw flaw) {
-	f := l.fault(rule, v, "%s %s", check.Path(v), flaw.what)
+	f := l.fault(rule, v, "%s %s", path(v), flaw.what)
 	if f.Expected = flaw.expected; flaw.fix != "" {
 		f.Fix = flaw.fix
 	}
@@ -97,7 +97,7 @@ func describeShape(shape *catalog.Shape) string {
 }
 
 func mismatch(v wire.Value, shape *catalog.Shape) flaw {
-	return flaw{what: fmt.Sprintf("is %s, where %s belongs", check.Describe(v), describeShape(shape))}
+	return flaw{what: fmt.Sprintf("is %s, where %s belongs", describe(v), describeShape(shape))}
 }
 
 func wrongKind(v wire.Value, shape *catalog.Shape) flaw {
@@ -112,7 +112,7 @@ func wrongKind(v wire.Value, shape *catalog.Shape) flaw {
 		}
 		flaw.expected = strconv.Quote(check.FormatTime(time.Unix(number, 0)))
 	case v.Kind() == wire.Number && (shape == anID || shape.Type == catalog.Decimal) && isDecimal(v.Raw()):
-		flaw.expected = `"` + check.Describe(v) + `"`
+		flaw.expected = `"` + describe(v) + `"`
 	case v.Kind() == wire.String && wanted != wire.String:
 		if inner, err := wire.Parse([]byte(v.Text())); err == nil && inner.Kind() == wanted {
 			flaw.what = fmt.Sprintf("is JSON text inside a string, where %s belongs", wanted)
@@ -163,7 +163,7 @@ func flawOfString(v wire.Value, shape *catalog.Shape) flaw {
 func notListed(v wire.Value, shape *catalog.Shape) flaw {
 	flaw := mismatch(v, shape)
 	if near := spelling.Closest(v.Text(), shape.Values); near != "" {
-		flaw.what, flaw.expected = fmt.Sprintf("is %s; did you mean %q?", check.Describe(v), near), strconv.Quote(near)
+		flaw.what, flaw.expected = fmt.Sprintf("is %s; did you mean %q?", describe(v), near), strconv.Quote(near)
 	}
 	return flaw
 }

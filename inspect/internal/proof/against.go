@@ -40,7 +40,7 @@ func (j *Job) signedTexts() []signedText {
 	return slices.DeleteFunc(texts, func(t signedText) bool { return t.text == nil })
 }
 
-var ruleProofAgainst = rules.Note("proof.against", "P1 A.3, A.5",
+var ruleAgainst = rules.Note("proof.against", "P1 A.3, A.5",
 	"With --against, the peer's bytes are compared with ours.",
 	"The file may hold canonical JSON or a signature base. "+
 		"The first byte that differs is where the peer's code goes wrong.")
@@ -51,7 +51,7 @@ func (j *Job) compareWithPeer() {
 	isJSON := bytes.HasPrefix(bytes.TrimSpace(peer), []byte("{"))
 	texts := slices.DeleteFunc(j.signedTexts(), func(t signedText) bool { return t.isJSON != isJSON })
 	if len(texts) == 0 {
-		j.Report(ruleProofAgainst, j.Root, "this message has no proof that the peer's bytes could be compared with")
+		j.Report(ruleAgainst, j.Root, "this message has no proof that the peer's bytes could be compared with")
 		return
 	}
 	ours := slices.MaxFunc(texts, func(a, b signedText) int { return commonPrefix(a.text, peer) - commonPrefix(b.text, peer) })
@@ -62,12 +62,12 @@ func (j *Job) compareWithPeer() {
 		peer = trimmed
 	}
 	if bytes.Equal(peer, ours.text) {
-		j.Report(ruleProofAgainst, ours.at, "the peer's %s is the same as ours, all %d bytes", ours.name, len(peer)).Fix = ""
+		j.Report(ruleAgainst, ours.at, "the peer's %s is the same as ours, all %d bytes", ours.name, len(peer)).Fix = ""
 		return
 	}
 	offset := commonPrefix(ours.text, peer)
 	line := bytes.Count(peer[:offset], []byte("\n")) + 1
-	f := j.Report(ruleProofAgainst, ours.at, "the peer's %s first differs at byte %d (line %d): it has %s where ours has %s",
+	f := j.Report(ruleAgainst, ours.at, "the peer's %s first differs at byte %d (line %d): it has %s where ours has %s",
 		ours.name, offset+1, line, describeByte(peer, offset), describeByte(ours.text, offset))
 	f.Diagnosis = fmt.Sprintf("ours   %s\npeer's %s", around(ours.text, offset), around(peer, offset))
 	if isSigners(peer) {

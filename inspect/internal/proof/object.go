@@ -69,7 +69,7 @@ func (j *Job) findObjects(parent wire.Value) {
 var ruleObjectTooMany = rules.Error("object.limit", "anpctl", 1003,
 	"A message holds at most 256 object proofs.",
 	"Each proof may cost a DID look-up, so those beyond the limit stay unproven.").
-	WithFix("take the objects out, for example with jq, and verify them as a stream")
+	Fix("take the objects out, for example with jq, and verify them as a stream")
 
 func (j *Job) prepareObject(object wire.Value) {
 	kind := form.KindOf(object)
@@ -81,11 +81,11 @@ func (j *Job) prepareObject(object wire.Value) {
 		return
 	case !proof.Exists():
 		f := j.Report(lint.RuleObjectMissing, proof, "a %s needs a proof, and has none", kind.Name)
-		f.Code, f.Spec, j.verdict = kind.Code, kind.Spec, report.Invalid
+		f.Code, f.Spec, j.verdict = kind.Code, kind.Spec, invalid
 		return
 	case len(j.objects) == maxObjectProofs:
 		j.Report(ruleObjectTooMany, proof, "this proof is not checked: the message is over the limit of %d object proofs", maxObjectProofs)
-		j.verdict.Worsen(report.Unproven)
+		j.verdict.Worsen(unproven)
 		return
 	}
 	c := &objectCheck{object: object, kind: kind, fields: j.LintObjectProof(object)}
@@ -101,14 +101,14 @@ func (j *Job) prepareObject(object wire.Value) {
 var ruleObjectSignature = rules.Error("object.signature", "P1 B.4", 0,
 	"The named key signed the hash of the proof's options, then that of the object.",
 	"Both are SHA-256 over RFC 8785 bytes: of the proof without proofValue, and of the whole object without proof.").
-	WithFix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
+	Fix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
 	DespiteLint()
 
 func (c *objectCheck) conclude() report.Proof {
-	proof := report.Proof{Kind: report.ObjectProof, Verdict: report.Verified, Signer: c.signer(), KeyID: c.keyID, Created: c.fields.Created}
+	proof := report.Proof{Kind: report.ObjectProof, Verdict: verified, Signer: c.signer(), KeyID: c.keyID, Created: c.fields.Created}
 	proof.Pointer, _ = c.fields.Proof.ShortPointer()
 	if c.fields.Malformed {
-		proof.Verdict = report.Invalid
+		proof.Verdict = invalid
 	}
 	if c.signer() != "" {
 		c.issuer = c.judgeIssuer()
@@ -116,26 +116,26 @@ func (c *objectCheck) conclude() report.Proof {
 	}
 	switch {
 	case c.key != nil && c.key.Type() != keys.Ed25519:
-		c.signed = report.Invalid
+		c.signed = invalid
 		c.Report(form.RuleObjectShape, c.fields.KeyAt, "eddsa-jcs-2022 needs an Ed25519 key, and this one is %s", c.key.Type()).Code = c.kind.Code
-	case c.holds:
-		c.signed = report.Verified
+	case c.valid:
+		c.signed = verified
 	case c.checkable():
 		suspects := c.suspects()
 		result := c.search.Object(c.object, &suspects)
-		c.signed, c.signedBytes = report.Invalid, result.Bytes
+		c.signed, c.signedBytes = invalid, result.Bytes
 		c.reportSignature(ruleObjectSignature, c.fields.ValueAt, result).Code = c.kind.Code
 	default:
-		proof.Verdict.Worsen(report.Unproven)
+		proof.Verdict.Worsen(unproven)
 	}
-	if c.CheckIntegers(c.object) != report.Verified {
-		c.signed.Worsen(report.Unconfirmed)
+	if c.CheckIntegers(c.object) != verified {
+		c.signed.Worsen(unconfirmed)
 	}
 	c.profile = c.judgeProfile()
 	for _, part := range [...]report.Verdict{c.issuer, c.authority, c.signed, c.profile} {
 		proof.Verdict.Worsen(part)
 	}
-	proof.Authentic = proof.Verdict == report.Verified
+	proof.Authentic = proof.Verdict == verified
 	if c.options.Explain {
 		proof.Steps = c.steps()
 	}
@@ -145,7 +145,7 @@ func (c *objectCheck) conclude() report.Proof {
 var ruleObjectNoIssuer = rules.Note("object.no-issuer", "P1 B.5",
 	"An object of no known kind has no issuer rule.",
 	"Its proof shows who signed it, but not that this was the right party.").
-	WithFix("check the signer, for example with --signer DID")
+	Fix("check the signer, for example with --signer DID")
 
 func (c *objectCheck) judgeIssuer() report.Verdict {
 	switch issuer, ruled := c.kind.IssuerOf(c.object); {
@@ -154,17 +154,17 @@ func (c *objectCheck) judgeIssuer() report.Verdict {
 	case !issuer.Is(c.signer()):
 		f := c.Report(lint.RuleObjectIssuer, issuer, "%s is %s, but the key belongs to %s", c.kind.Issuer, check.Describe(issuer), check.ClipDID(c.signer())).Name("signer-mismatch")
 		f.Code, f.Spec = c.kind.Code, c.kind.Spec
-		return report.Invalid
+		return invalid
 	}
-	return report.Verified
+	return verified
 }
 
 // judgeProfile is the last step of P1 B.7: a good signature does not excuse an incomplete, expired
 // or misplaced object.
 func (c *objectCheck) judgeProfile() report.Verdict {
-	verdict := report.Verified
+	verdict := verified
 	fail := func(rule *rules.Rule, at wire.Value, format string, args ...any) *check.Finding {
-		verdict = report.Invalid
+		verdict = invalid
 		f := c.Report(rule, at, format, args...)
 		f.Code, f.Spec = c.kind.Code, c.kind.Spec
 		return f
@@ -173,7 +173,7 @@ func (c *objectCheck) judgeProfile() report.Verdict {
 	switch c.kind {
 	case form.GroupReceipt:
 		if !lint.Receipt(c.Message, c.object) {
-			verdict = report.Invalid
+			verdict = invalid
 		}
 	case form.PrekeyBundle:
 		c.checkBundle(fail)
@@ -189,7 +189,7 @@ type failure func(rule *rules.Rule, at wire.Value, format string, args ...any) *
 var ruleObjectFields = rules.Error("object.fields", "P1 B.6", 0,
 	"A signed object has the fields that its profile requires.",
 	"A good signature over an incomplete object proves nothing about what is left out.").
-	WithFix("fix the object, and sign it again")
+	Fix("fix the object, and sign it again")
 
 // requireFields reports what an object lacks of the members that every version of its profile has.
 func requireFields(object wire.Value, shape *catalog.Shape, issuer string, fail failure) {
@@ -211,7 +211,7 @@ var ruleObjectKeys = rules.Error("object.keys", "P1 B.6", 0,
 	"The keys that a signed object names are in its issuer's document.",
 	"A bundle's static key must be under keyAgreement, and a binding's under assertionMethod. "+
 		"If the object names a device, they must be that device's.").
-	WithFix("name the right key, and sign again")
+	Fix("name the right key, and sign again")
 
 func (c *objectCheck) checkBundle(fail failure) {
 	if f := c.checkValidity(wire.Value{}, c.object.Get("signed_prekey").Get("expires_at"), fail); f != nil {
@@ -257,7 +257,7 @@ func (c *objectCheck) objectDevice(member string) *keys.Device {
 	}
 	device := c.deviceSigningWith(c.document, id, c.keyID, c.kind.Code)
 	if device == nil {
-		c.authority = report.Invalid
+		c.authority = invalid
 	}
 	return device
 }

@@ -46,7 +46,7 @@ func (m *subject) prepareOrigin() *originCheck {
 	c := &originCheck{fields: m.OriginFields, request: &m.Envelope}
 	c.subject, c.bytes = m, c.fields.Signature
 	if !m.hasSignedParts() {
-		c.content = report.Invalid
+		c.content = invalid
 	} else {
 		if catalog.IsPush(m.Summary.Method) {
 			c.push = m.rebuildPush(c.fields)
@@ -71,16 +71,16 @@ func (m *subject) prepareOrigin() *originCheck {
 	return c
 }
 
-var ruleProofRequest = rules.Error("proof.request", "P1 A.3, A.4", 1003,
+var ruleRequest = rules.Error("proof.request", "P1 A.3, A.4", 1003,
 	"A signed request has a method, meta, body and target.",
 	"The digest covers the first three, and @target-uri is made from a target whose kind is agent, "+
 		"group or service.").
-	WithFix("add what is missing, and sign again")
+	Fix("add what is missing, and sign again")
 
 func (m *subject) hasSignedParts() bool {
 	whole := true
 	for part := range m.BadSignedParts() {
-		m.Report(ruleProofRequest, part, "%s is %s, so there is no Signed Request Object to check", part.Pointer(), part.Kind())
+		m.Report(ruleRequest, part, "%s is %s, so there is no Signed Request Object to check", part.Pointer(), part.Kind())
 		whole = false
 	}
 	return whole
@@ -97,18 +97,18 @@ func (m *subject) findTargetURI(request *wire.Envelope) string {
 	default:
 		at, _ = m.BadTarget() // in the message, which a rebuilt request is not
 	}
-	m.Report(ruleProofRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), check.Describe(at)).Code = 1014
+	m.Report(ruleRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), check.Describe(at)).Code = 1014
 	return ""
 }
 
 func (c *originCheck) conclude() report.Proof {
 	fields, codes := c.fields, c.OriginCodes()
-	proof := report.Proof{Kind: report.OriginProof, Pointer: "/params/auth/origin_proof", Verdict: report.Verified, Signer: c.signer(), KeyID: c.keyID}
+	proof := report.Proof{Kind: report.OriginProof, Pointer: "/params/auth/origin_proof", Verdict: verified, Signer: c.signer(), KeyID: c.keyID}
 	copy(proof.Digest[:], fields.Digest)
 	proof.Delivered = c.push != nil
 	proof.InputStart, proof.InputEnd = fields.InputAt.Span()
 	if fields.Malformed || c.targetURI == "" {
-		proof.Verdict = report.Invalid
+		proof.Verdict = invalid
 	}
 
 	if c.keyID != "" {
@@ -119,17 +119,17 @@ func (c *originCheck) conclude() report.Proof {
 	c.judgeBytes()
 	c.judgeAlgorithm()
 	for _, part := range [...]wire.Value{c.Meta, c.Body, c.Auth.Get("origin_context")} {
-		if c.CheckIntegers(part) != report.Verified {
-			c.content.Worsen(report.Unconfirmed)
+		if c.CheckIntegers(part) != verified {
+			c.content.Worsen(unconfirmed)
 		}
 	}
 	for _, part := range [...]report.Verdict{c.authority, c.content, c.signed} {
 		proof.Verdict.Worsen(part)
 	}
-	if c.authority != report.Verified || c.content != report.Verified || c.signed != report.Verified {
-		proof.Verdict.Worsen(report.Unconfirmed) // a step that did not run has not passed
+	if c.authority != verified || c.content != verified || c.signed != verified {
+		proof.Verdict.Worsen(unconfirmed) // a step that did not run has not passed
 	}
-	proof.Authentic = proof.Verdict == report.Verified
+	proof.Authentic = proof.Verdict == verified
 
 	if input := fields.Input; input != nil && input.Created != nil {
 		proof.Nonce = input.Nonce
@@ -143,71 +143,71 @@ func (c *originCheck) conclude() report.Proof {
 	return proof
 }
 
-var ruleProofAlgorithm = rules.Error("proof.algorithm", "RFC 9421 §3.2", 2005,
+var ruleAlgorithm = rules.Error("proof.algorithm", "RFC 9421 §3.2", 2005,
 	"An alg parameter names the algorithm of the key.",
 	"That is ed25519, ecdsa-p256-sha256 or, for secp256k1, which has no registered name, "+
 		"ecdsa-secp256k1-sha256 or ecdsa-k256-sha256.").
-	WithFix("leave alg out, as the official SDKs do, and sign again")
+	Fix("leave alg out, as the official SDKs do, and sign again")
 
 func (c *originCheck) judgeAlgorithm() {
 	if c.key == nil {
 		return
 	}
 	if err := c.fields.Input.CheckAlgorithm(c.key); err != nil {
-		c.Report(ruleProofAlgorithm, c.fields.InputAt, "%s", err).Narrow(c.fields.InputAt, "alg").Code = c.OriginCodes().Invalid
-		c.signed = report.Invalid
+		c.Report(ruleAlgorithm, c.fields.InputAt, "%s", err).Narrow("alg").Code = c.OriginCodes().Invalid
+		c.signed = invalid
 	}
 }
 
 func (c *originCheck) judgeSender() report.Verdict {
 	signer, sender := c.signer(), c.Meta.Get("sender_did")
 	if signer == "" || sender.Is(signer) || c.Meta.Kind() != wire.Object {
-		return report.Verified
+		return verified
 	}
 	c.Report(lint.RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s", check.Describe(sender), check.ClipDID(signer)).
 		Name("signer-mismatch").Code = c.OriginCodes().Mismatch
-	return report.Invalid
+	return invalid
 }
 
 // judgeDevice holds a proof to the signing key of the device that it claims to come from.
 func (c *originCheck) judgeDevice() report.Verdict {
 	device := c.Meta.Get("sender_device_id")
 	if device.Kind() != wire.String || c.document == nil {
-		return report.Verified
+		return verified
 	}
 	if c.deviceSigningWith(c.document, device, c.keyID, 1016) != nil {
-		return report.Verified
+		return verified
 	}
 	if c.push != nil && !slices.ContainsFunc(c.document.Devices, func(d keys.Device) bool { return device.Is(d.ID) }) {
-		return report.Unproven // the device may have been retired since
+		return unproven // the device may have been retired since
 	}
-	return report.Invalid
+	return invalid
 }
 
-var ruleProofDevice = rules.Error("proof.device", "P1 1.2 A.6", 1016,
+var ruleDevice = rules.Error("proof.device", "P1 1.2 A.6", 1016,
 	"A proof that names a device is made with that device's signing key.",
 	"The device must be in the signer's deviceManifest, and the proof's key must be its signing_key_id.").
-	WithFix("sign with the device's own key, or publish the device in the DID document")
+	Fix("sign with the device's own key, or publish the device in the DID document")
 
 // deviceSigningWith returns the device with the given id if keyID is its signing key, and otherwise reports.
 func (m *subject) deviceSigningWith(document *keys.Document, id wire.Value, keyID string, code int) *keys.Device {
 	i := slices.IndexFunc(document.Devices, func(d keys.Device) bool { return id.Is(d.ID) })
 	switch {
 	case i < 0:
-		m.Report(ruleProofDevice, id, "the signer's deviceManifest has no device %s", check.Describe(id)).Code = code
+		m.Report(ruleDevice, id, "the signer's deviceManifest has no device %s", check.Describe(id)).Code = code
 	case document.Devices[i].SigningKeyID != keyID:
-		m.Report(ruleProofDevice, id, "the device %s signs with %s, and this proof names another key", check.Describe(id), check.ClipDID(document.Devices[i].SigningKeyID)).Code = code
+		m.Report(ruleDevice, id, "the device %s signs with %s, and this proof names another key", check.Describe(id), check.ClipDID(document.Devices[i].SigningKeyID)).Code = code
 	default:
 		return &document.Devices[i]
 	}
 	return nil
 }
 
-var ruleProofSignature = rules.Error("proof.signature", "P1 A.5", 2005,
+var ruleSignature = rules.Error("proof.signature", "P1 A.5", 2005,
 	"The named key signed the RFC 9421 signature base.",
 	"The base is rebuilt with the digest as carried, so this is judged apart from the digest. "+
 		"If it fails, anpctl tries the ways in which signers get a base wrong.").
-	WithFix("compare what the signer signed with `anpctl canon --base`, or give it to `anpctl verify --against`")
+	Fix("compare what the signer signed with `anpctl canon --base`, or give it to `anpctl verify --against`")
 
 // judgeBytes judges the digest and the signature, separately, and looks for the cause where one fails.
 func (c *originCheck) judgeBytes() {
@@ -229,23 +229,23 @@ func (c *originCheck) judgeBytes() {
 	case digestFails && c.push != nil && !c.push.exact && (!digest.Found || slices.Equal(digest.Causes, []string{"member-added"})):
 		c.content = c.reportUnconfirmed(digest)
 	case digestFails:
-		c.content = report.Invalid
-		c.reportDigest(digest, c.holds || signed.Found)
+		c.content = invalid
+		c.reportDigest(digest, c.valid || signed.Found)
 	case c.canonical == nil || fields.Digest == nil:
 	case c.push != nil:
 		c.content = c.push.reportUncovered()
 	default:
-		c.content = report.Verified
+		c.content = verified
 	}
 
 	switch {
-	case c.holds:
-		c.signed = report.Verified
+	case c.valid:
+		c.signed = verified
 	case c.checkable():
 		if c.key != nil || len(signed.Causes) > 0 {
-			c.signed = report.Invalid
+			c.signed = invalid
 		}
-		c.reportSignature(ruleProofSignature, fields.SignatureAt, signed).Code = c.OriginCodes().Invalid
+		c.reportSignature(ruleSignature, fields.SignatureAt, signed).Code = c.OriginCodes().Invalid
 	}
 }
 
@@ -264,11 +264,11 @@ func (c *originCheck) diagnoseSignature(digested []byte) diagnose.Result {
 	})
 }
 
-var ruleProofDigest = rules.Error("proof.digest", "P1 A.3", 2005,
+var ruleDigest = rules.Error("proof.digest", "P1 A.3", 2005,
 	"contentDigest is the SHA-256 of the RFC 8785 form of {method, meta, body}.",
 	"The digest is recomputed from the message. "+
 		"If it differs, anpctl hashes the message as common libraries would, to find out which one the signer used.").
-	WithFix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
+	Fix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
 	DespiteLint()
 
 func (c *originCheck) reportDigest(result diagnose.Result, digestWasSigned bool) {
@@ -283,7 +283,7 @@ func (c *originCheck) reportDigest(result diagnose.Result, digestWasSigned bool)
 	case digestWasSigned && !result.CutShort:
 		result.Causes = []string{"content-changed"}
 	}
-	f := c.Report(ruleProofDigest, at, "%s", message).Explain(result)
+	f := c.Report(ruleDigest, at, "%s", message).Explain(result)
 	f.Code = c.OriginCodes().Invalid
 	if !result.Added.Exists() {
 		f.Expected = sign.ContentDigest(c.canonical)
@@ -303,10 +303,10 @@ func Cover(message []byte) (canonical, base []byte, _ []report.Finding) {
 			m.Report(lint.RuleProofMissing, m.Auth.Get("origin_proof"), "a signature base holds the proof's parameters, and this message has no proof")
 		}
 	case report.Result, report.ErrorResponse:
-		m.Report(ruleProofRequest, m.Root, "this is a response, and no proof covers a whole response").Fix = "take the signed object out, for example with jq"
+		m.Report(ruleRequest, m.Root, "this is a response, and no proof covers a whole response").Fix = "take the signed object out, for example with jq"
 	default:
 		canonical, _ = wire.Canonical(m.Root.Edit(wire.Drop("proof"))) // as above
-		m.Report(ruleProofRequest, m.Root, "this is no request, so it has no signature base").Fix = "`anpctl verify --explain` shows the hashes that an object proof signs"
+		m.Report(ruleRequest, m.Root, "this is no request, so it has no signature base").Fix = "`anpctl verify --explain` shows the hashes that an object proof signs"
 	}
 	return canonical, base, m.Finish("").Findings
 }

@@ -16,6 +16,14 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
+const (
+	none        = report.None
+	verified    = report.Verified
+	unconfirmed = report.Unconfirmed
+	unproven    = report.Unproven
+	invalid     = report.Invalid
+)
+
 // Options are those of inspect.Options.
 type Options struct {
 	Resolver  keys.Resolver
@@ -48,12 +56,12 @@ type Job struct {
 
 // Prepare does what needs no key.
 func Prepare(ctx context.Context, o *Options, message []byte, at time.Time, linting lint.Options) *Job {
-	j := &Job{subject: &subject{Message: form.Parse(message), ctx: ctx, options: o, at: at}, verdict: report.None}
+	j := &Job{subject: &subject{Message: form.Parse(message), ctx: ctx, options: o, at: at}, verdict: none}
 	if j.cancelled() {
 		return j // with its summary, so that the caller can still tell what went unchecked
 	}
 	if j.Summary.Kind == report.Unreadable {
-		j.verdict = report.Invalid
+		j.verdict = invalid
 		return j
 	}
 	if o.Lint {
@@ -88,7 +96,7 @@ func CheckBatch(ctx context.Context, resolver keys.Resolver, jobs []*Job) {
 	}
 }
 
-// checkSignatures sets holds on each signature. A batch accepts exactly what single checks accept.
+// checkSignatures sets valid on each signature. A batch accepts exactly what single checks accept.
 func checkSignatures(signatures []*signature) {
 	checked, batch := make([]*signature, 0, len(signatures)), make([]keys.Signed, 0, len(signatures))
 	for _, s := range signatures {
@@ -97,7 +105,7 @@ func checkSignatures(signatures []*signature) {
 		}
 	}
 	for i, valid := range keys.VerifyAll(batch) {
-		checked[i].holds = valid
+		checked[i].valid = valid
 	}
 }
 
@@ -133,7 +141,7 @@ func (j *Job) Conclude(search diagnose.Search) report.Report {
 	if j.cancelled() {
 		reason := safetext.Clip(context.Cause(j.ctx).Error(), 200)
 		j.Findings = []check.Finding{{Finding: check.NewFinding(ruleCancelled, "", "the check did not finish: "+reason)}}
-		return j.Finish(report.Unproven)
+		return j.Finish(unproven)
 	}
 	c := coverage{subject: j.subject, origin: j.origin, objects: j.objects, proofs: j.proofs, verdict: j.verdict}
 	signer := c.checkCoverage()
@@ -143,9 +151,9 @@ func (j *Job) Conclude(search diagnose.Search) report.Report {
 	r := j.Finish(c.verdict)
 	r.Signer, r.Proofs = signer, j.proofs
 	if c.uncovered {
-		r.Excused = j.options.Lint && (c.verdict == report.Verified || c.verdict == report.None)
+		r.Excused = j.options.Lint && (c.verdict == verified || c.verdict == none)
 		r.Uncovered = !j.options.Lint
-		r.Verdict.Worsen(report.Unproven)
+		r.Verdict.Worsen(unproven)
 		r.Add()
 	}
 	return r

@@ -218,23 +218,23 @@ func (c *originCheck) received(signed wire.Value) wire.Value {
 	return c.Root.Find(signed.Pointer())
 }
 
-var ruleProofUnconfirmed = rules.Warning(report.RuleUnconfirmed, "P1 A.9",
+var ruleUnconfirmed = rules.Warning(report.RuleUnconfirmed, "P1 A.9",
 	"A push carries exactly what its sender signed.",
 	"A service may drop or change created_at and extensions, "+
 		"but then lost metadata and altered content look alike. The verdict is unconfirmed.").
-	WithFix("have the service copy meta and body unchanged").
+	Fix("have the service copy meta and body unchanged").
 	DespiteLint()
 
 // reportUncovered judges the content of a push whose digest has been rebuilt.
 func (push *rebuiltPush) reportUncovered() report.Verdict {
-	verdict := report.Verified
+	verdict := verified
 	for _, member := range push.uncovered {
-		push.Report(ruleProofUnconfirmed, member, "%s is not as the sender signed it; the rest of the push is", safetext.Quote(member.Name()))
-		verdict = report.Unconfirmed
+		push.Report(ruleUnconfirmed, member, "%s is not as the sender signed it; the rest of the push is", safetext.Quote(member.Name()))
+		verdict = unconfirmed
 	}
 	if push.clash.Exists() {
-		push.Report(ruleProofUnconfirmed, push.clash, "extra_meta may not hold %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
-		verdict = report.Unproven
+		push.Report(ruleUnconfirmed, push.clash, "extra_meta may not hold %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
+		verdict = unproven
 	}
 	return verdict
 }
@@ -242,11 +242,11 @@ func (push *rebuiltPush) reportUncovered() report.Verdict {
 // reportUnconfirmed judges the content of a push whose digest no guess gives.
 func (c *originCheck) reportUnconfirmed(result diagnose.Result) report.Verdict {
 	if result.Added.Exists() {
-		c.Report(ruleProofUnconfirmed, c.received(result.Added), "%s was added after signing; the rest of the push is as signed", safetext.Quote(result.Added.Name())).
+		c.Report(ruleUnconfirmed, c.received(result.Added), "%s was added after signing; the rest of the push is as signed", safetext.Quote(result.Added.Name())).
 			Explain(result)
 	} else {
-		c.Report(ruleProofUnconfirmed, c.fields.DigestAt, "the digest cannot be rebuilt from this push: its content was changed, or the service left out part of what was signed").
+		c.Report(ruleUnconfirmed, c.fields.DigestAt, "the digest cannot be rebuilt from this push: its content was changed, or the service left out part of what was signed").
 			Explain(result)
 	}
-	return report.Unconfirmed
+	return unconfirmed
 }

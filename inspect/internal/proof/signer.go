@@ -31,7 +31,7 @@ type signature struct {
 	*resolution
 	method *keys.VerificationMethod
 	key    *keys.PublicKey
-	holds  bool
+	valid  bool
 }
 
 // resolution is the outcome of looking a DID up.
@@ -102,72 +102,72 @@ type keyRole struct {
 	delivered bool
 }
 
-var ruleProofKey = rules.Error("proof.key", "P1 A.7, B.5", 2005,
+var ruleKey = rules.Error("proof.key", "P1 A.7, B.5", 2005,
 	"The key is in the signer's document, under the relationship that the proof needs.",
 	"Origin proofs need authentication, and object proofs assertionMethod. "+
 		"On a push, a key that is gone leaves the message unproven, since it may have been retired after sending.").
-	WithFix("`anpctl resolve DID` lists the document's keys")
+	Fix("`anpctl resolve DID` lists the document's keys")
 
-var ruleProofUnresolved = rules.Error(report.RuleUnresolved, "P1 A.7, B.7", 2005,
+var ruleUnresolved = rules.Error(report.RuleUnresolved, "P1 A.7, B.7", 2005,
 	"The signer's DID document can be fetched.",
 	"Without the document there is no key, so the proof is neither good nor bad: its verdict is unproven.").
-	WithFix("give the document with --did-doc FILE, or its host's address with --map-host")
+	Fix("give the document with --did-doc FILE, or its host's address with --map-host")
 
-var ruleProofDocument = rules.Error("proof.document", "P1 A.7, B.5", 2005,
+var ruleDocument = rules.Error("proof.document", "P1 A.7, B.5", 2005,
 	"The signer's document passes its DID method's checks.",
 	"The last segment of an e1_ or k1_ DID is the fingerprint of its key, "+
 		"and an e1_ document is signed by that key. That is what keeps a host from swapping keys.").
-	WithFix("`anpctl resolve DID` shows each check; sign the document again after any edit")
+	Fix("`anpctl resolve DID` shows each check; sign the document again after any edit")
 
-var ruleProofDeactivated = rules.Error("proof.deactivated", "P1 A.6", 2005,
+var ruleDeactivated = rules.Error("proof.deactivated", "P1 A.6", 2005,
 	"The signer's DID is not deactivated.",
 	"A deactivated DID authenticates nothing new. "+
 		"A push or object that it signed is unproven: nothing shows that it was made in time.").
-	WithFix("sign as the successor; `anpctl resolve DID` checks who that is")
+	Fix("sign as the successor; `anpctl resolve DID` checks who that is")
 
 var ruleJWKLength = rules.Warning("json.jwk-length", "RFC 7518 §6.2.1.2",
 	"The coordinates of the signer's JSON Web Key have 32 bytes each.",
 	"Code that writes an integer in as few bytes as it needs drops a leading zero from one key in 128. "+
 		"The key is the same, so the proof is checked.").
-	WithFix("pad x and y to 32 bytes with leading zeros, and publish the document again")
+	Fix("pad x and y to 32 bytes with leading zeros, and publish the document again")
 
 // judgeKey reports why the named key cannot speak for its DID, and returns the verdict that follows.
 func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
-	verdict := report.Verified
+	verdict := verified
 	fail := func(v report.Verdict, rule *rules.Rule, cause report.Cause, format string, args ...any) *check.Finding {
 		verdict.Worsen(v)
-		f := s.Report(rule, at, format, args...).Narrow(at, "keyid")
+		f := s.Report(rule, at, format, args...).Narrow("keyid")
 		f.Code, f.Spec = role.code, role.spec
 		if cause != "" {
 			f.Name(cause)
 		}
 		return f
 	}
-	retired := report.Invalid
+	retired := invalid
 	if role.delivered {
-		retired = report.Unproven
+		retired = unproven
 	}
 
 	did := s.signer()
 	if s.document == nil {
 		switch _, err := keys.ParseDID(did); {
 		case did == "":
-			fail(report.Invalid, ruleProofKey, "key-not-found", "the key id %s is not a full DID URL", safetext.Quote(s.keyID))
+			fail(invalid, ruleKey, "key-not-found", "the key id %s is not a full DID URL", safetext.Quote(s.keyID))
 		case err != nil:
-			fail(report.Invalid, ruleProofKey, "", "the key id cannot be resolved: %s", safetext.Clip(err.Error(), 600))
+			fail(invalid, ruleKey, "", "the key id cannot be resolved: %s", clipError(err))
 		default:
-			fail(report.Unproven, ruleProofUnresolved, "", "the signer's DID document cannot be had: %s", safetext.Clip(s.err.Error(), 600))
+			fail(unproven, ruleUnresolved, "", "the signer's DID document cannot be had: %s", clipError(s.err))
 		}
 		return verdict
 	}
 	switch {
 	case errors.Is(s.flaw, keys.ErrFingerprint):
-		fail(report.Invalid, ruleProofDocument, "fingerprint-mismatch", "the signer cannot be trusted: %s", safetext.Clip(s.flaw.Error(), 600))
+		fail(invalid, ruleDocument, "fingerprint-mismatch", "the signer cannot be trusted: %s", clipError(s.flaw))
 	case s.flaw != nil:
-		fail(report.Invalid, ruleProofDocument, "", "the signer cannot be trusted: %s", safetext.Clip(s.flaw.Error(), 600))
+		fail(invalid, ruleDocument, "", "the signer cannot be trusted: %s", clipError(s.flaw))
 	}
 	if s.document.Deactivated {
-		f := fail(retired, ruleProofDeactivated, "", "%s is deactivated", check.ClipDID(did))
+		f := fail(retired, ruleDeactivated, "", "%s is deactivated", check.ClipDID(did))
 		if successor := s.document.Successor; successor != "" {
 			f.Message += "; its document names the successor " + check.ClipDID(successor)
 			if !role.delivered {
@@ -178,32 +178,32 @@ func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
 	switch {
 	case s.method == nil:
 		if role.relationship == assertionMethod {
-			retired = report.Invalid
+			retired = invalid
 		}
-		fail(retired, ruleProofKey, "key-not-found", "the signer's document has no key %s; under %s it lists %s",
+		fail(retired, ruleKey, "key-not-found", "the signer's document has no key %s; under %s it lists %s",
 			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
 	case !authorises(s.method, role.relationship):
-		fail(report.Invalid, ruleProofKey, "key-not-authorized", "the key %s is not listed under %s; there the signer's document lists %s",
+		fail(invalid, ruleKey, "key-not-authorized", "the key %s is not listed under %s; there the signer's document lists %s",
 			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
 	case s.key == nil:
-		fail(report.Invalid, ruleProofKey, "", "the key %s cannot be used: %s", safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
+		fail(invalid, ruleKey, "", "the key %s cannot be used: %s", safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
 	case s.flaw == nil:
 		// Whoever has a revoked key can backdate a proof, so its date counts only where it is the later one.
 		latest := slices.MaxFunc([]time.Time{s.at, s.created}, time.Time.Compare)
 		switch err := s.document.CheckKey(s.method, role.relationship, latest); {
 		case errors.Is(err, keys.ErrFingerprint):
-			fail(report.Invalid, ruleProofDocument, "fingerprint-mismatch", "%v", err)
+			fail(invalid, ruleDocument, "fingerprint-mismatch", "%v", err)
 		case err != nil:
 			// A saved or delivered proof that is dated before the key's end may be honest, or backdated.
 			if (role.delivered || s.options.AtCreated) && s.document.CheckKey(s.method, role.relationship, s.created) == nil {
-				fail(report.Unproven, ruleProofKey, "", "%v; the proof is dated earlier, but its signer chose that date", err).
+				fail(unproven, ruleKey, "", "%v; the proof is dated earlier, but its signer chose that date", err).
 					Fix = "if you know when the message arrived, use `anpctl verify --at TIME`"
 			} else {
-				fail(report.Invalid, ruleProofKey, "", "%v", err).Fix = "sign with a current key; `anpctl resolve DID` lists them"
+				fail(invalid, ruleKey, "", "%v", err).Fix = "sign with a current key; `anpctl resolve DID` lists them"
 			}
 		}
 		if s.method.Warning != "" {
-			s.Report(ruleJWKLength, at, "in the signer's document, %s", s.method.Warning).Narrow(at, "keyid")
+			s.Report(ruleJWKLength, at, "in the signer's document, %s", s.method.Warning).Narrow("keyid")
 		}
 	}
 	return verdict
@@ -242,7 +242,7 @@ func listKeys(document *keys.Document, relationship string) string {
 // checkable reports whether there is enough to say anything about the signature itself.
 func (s *signature) checkable() bool { return s.document != nil && s.message != nil && s.bytes != nil }
 
-func (s *signature) fails() bool { return !s.holds && s.checkable() }
+func (s *signature) fails() bool { return !s.valid && s.checkable() }
 
 // suspects returns the signature with the keys that may have made it, the named one first.
 func (s *signature) suspects() diagnose.Signed {
@@ -292,3 +292,5 @@ func (s *signature) reportSignature(rule *rules.Rule, at wire.Value, result diag
 	}
 	return f
 }
+
+func clipError(err error) string { return safetext.Clip(err.Error(), 600) }

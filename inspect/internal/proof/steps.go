@@ -15,6 +15,8 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
+const passed, failed, skipped = report.Passed, report.Failed, report.Skipped
+
 // stepList numbers the steps of one section of P1.
 type stepList struct {
 	spec  string
@@ -31,17 +33,17 @@ func (l *stepList) add(title string, status report.Status, facts ...report.Fact)
 // statusOf sums up the verdicts of a step's parts, of which "" did not run.
 func statusOf(parts ...report.Verdict) report.Status {
 	switch {
-	case slices.ContainsFunc(parts, func(v report.Verdict) bool { return v != "" && v != report.Verified }):
-		return report.Failed
+	case slices.ContainsFunc(parts, func(v report.Verdict) bool { return v != "" && v != verified }):
+		return failed
 	case slices.Contains(parts, ""):
-		return report.Skipped
+		return skipped
 	}
-	return report.Passed
+	return passed
 }
 
 func passedIf(ok bool, otherwise report.Status) report.Status {
 	if ok {
-		return report.Passed
+		return passed
 	}
 	return otherwise
 }
@@ -49,11 +51,11 @@ func passedIf(ok bool, otherwise report.Status) report.Status {
 func (c *originCheck) steps(proof *report.Proof) []report.Step {
 	fields, l := c.fields, stepList{spec: "P1 A.6"}
 	isObject, rebuilt := fields.Proof.Kind() == wire.Object, c.canonical != nil
-	l.add("Read auth.origin_proof", passedIf(isObject, report.Failed), fact("scheme", c.Auth.Get("scheme").Text()))
+	l.add("Read auth.origin_proof", passedIf(isObject, failed), fact("scheme", c.Auth.Get("scheme").Text()))
 
-	extracted := report.Skipped
+	extracted := skipped
 	if isObject {
-		extracted = passedIf(!fields.Malformed, report.Failed)
+		extracted = passedIf(!fields.Malformed, failed)
 	}
 	l.add("Extract its three fields", extracted,
 		fact("contentDigest", fields.DigestField), fact("signatureInput", fields.InputField), fact("signature", fields.SignatureAt.Text()))
@@ -65,19 +67,19 @@ func (c *originCheck) steps(proof *report.Proof) []report.Step {
 	if rebuilt {
 		recomputed = sign.ContentDigest(c.canonical)
 	}
-	l.add("Rebuild the Signed Request Object", passedIf(rebuilt, report.Failed), fact("rebuilt as", from))
-	l.add("Canonicalise it with RFC 8785", passedIf(rebuilt, report.Skipped), fact("canonical bytes", string(c.canonical)))
+	l.add("Rebuild the Signed Request Object", passedIf(rebuilt, failed), fact("rebuilt as", from))
+	l.add("Canonicalise it with RFC 8785", passedIf(rebuilt, skipped), fact("canonical bytes", string(c.canonical)))
 
-	digest := report.Skipped
+	digest := skipped
 	if rebuilt {
 		digest = statusOf(c.content)
 	}
 	l.add("Recompute the digest", digest, fact("recomputed", recomputed), fact("carried", fields.DigestField), fact("the signer hashed", string(c.hashedBytes)))
-	l.add("Rebuild @method", passedIf(rebuilt, report.Skipped), fact("@method", c.request.Method.Text()))
+	l.add("Rebuild @method", passedIf(rebuilt, skipped), fact("@method", c.request.Method.Text()))
 
-	target := report.Skipped
+	target := skipped
 	if rebuilt {
-		target = passedIf(c.targetURI != "", report.Failed)
+		target = passedIf(c.targetURI != "", failed)
 	}
 	l.add("Rebuild @target-uri", target, fact("@target-uri", c.targetURI))
 	l.add("Rebuild the signature base and verify it", statusOf(c.signed), fact("signature base", string(c.message)), fact("the signer signed", textOrHex(c.signedBytes)))
@@ -95,23 +97,23 @@ func (c *originCheck) steps(proof *report.Proof) []report.Step {
 func (c *objectCheck) steps() []report.Step {
 	l := stepList{spec: "P1 B.7"}
 	isObject := c.fields.Proof.Kind() == wire.Object
-	l.add("Read the proof", passedIf(isObject, report.Failed), fact("object", c.kind.Name))
+	l.add("Read the proof", passedIf(isObject, failed), fact("object", c.kind.Name))
 
-	members := report.Skipped
+	members := skipped
 	if isObject {
-		members = passedIf(!c.fields.Malformed, report.Failed)
+		members = passedIf(!c.fields.Malformed, failed)
 	}
 	l.add("Check its members", members, timeFact("created", c.fields.Created), fact("proofValue", c.fields.ValueAt.Text()))
 	issuer, _ := c.kind.IssuerOf(c.object)
 	l.add("Find the issuer, whose key it must be", statusOf(c.issuer), fact(c.kind.Issuer, issuer.Text()), fact("signer", c.signer()))
-	l.add("Rebuild the protected document", passedIf(isObject, report.Skipped))
-	l.add("Canonicalise it with RFC 8785", passedIf(isObject, report.Skipped), fact("canonical bytes", string(c.data.Document)), fact("proof options", string(c.data.Options)))
+	l.add("Rebuild the protected document", passedIf(isObject, skipped))
+	l.add("Canonicalise it with RFC 8785", passedIf(isObject, skipped), fact("canonical bytes", string(c.data.Document)), fact("proof options", string(c.data.Options)))
 
-	resolved, authorised := report.Skipped, report.Skipped
+	resolved, authorised := skipped, skipped
 	if c.signer() != "" {
-		resolved = passedIf(c.document != nil && c.flaw == nil, report.Failed)
+		resolved = passedIf(c.document != nil && c.flaw == nil, failed)
 	}
-	if resolved == report.Passed {
+	if resolved == passed {
 		authorised = statusOf(c.authority)
 	}
 	l.add("Resolve the issuer's document", resolved)
@@ -128,12 +130,12 @@ func (c *objectCheck) steps() []report.Step {
 
 func documentSteps(proof *report.Proof, binding, own error) []report.Step {
 	l := stepList{spec: "did:wba §2.5"}
-	ownStatus := passedIf(own == nil, report.Failed)
+	ownStatus := passedIf(own == nil, failed)
 	if errors.Is(own, keys.ErrNoProof) {
-		ownStatus = report.Skipped
+		ownStatus = skipped
 	}
 	l.add("Verify the document's own proof", ownStatus, fact("key id", proof.KeyID), timeFact("created", proof.Created))
-	l.add("Check what the DID's method demands of it", passedIf(binding == nil, report.Failed), fact("DID", proof.Signer))
+	l.add("Check what the DID's method demands of it", passedIf(binding == nil, failed), fact("DID", proof.Signer))
 	return l.steps
 }
 

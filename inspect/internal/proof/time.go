@@ -20,11 +20,11 @@ func (m *subject) timeFor(created time.Time) time.Time {
 	return m.at
 }
 
-var ruleProofDeliveredLate = rules.Note("proof.delivered-late", "P6 §13.6",
+var ruleDeliveredLate = rules.Note("proof.delivered-late", "P6 §13.6",
 	"A push may arrive after its proof has expired.",
 	"The window was checked when the message was submitted. A mailbox may hold it for much longer.")
 
-var ruleProofTime = rules.Error(report.RuleProofTime, "P1 A.6", 2005,
+var ruleTime = rules.Error(report.RuleProofTime, "P1 A.6", 2005,
 	"A request's proof is inside its time window.",
 	"The window runs from created to expires, with 60 seconds for clock skew at each end. "+
 		"Without expires it lasts 300 seconds.")
@@ -56,32 +56,32 @@ func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) re
 		if !delivered {
 			m.checkReplayGuards(input, at)
 		}
-		return report.Verified
+		return verified
 	}
 	if delivered {
-		m.Report(ruleProofDeliveredLate, at, "%s; that does not fail a push", message).Narrow(at, parameter)
-		return report.Verified
+		m.Report(ruleDeliveredLate, at, "%s; that does not fail a push", message).Narrow(parameter)
+		return verified
 	}
-	f := m.Report(ruleProofTime, at, "%s", message).Name(cause).Narrow(at, parameter)
+	f := m.Report(ruleTime, at, "%s", message).Name(cause).Narrow(parameter)
 	f.Code = m.OriginCodes().Invalid
 	if zone, ok := likeTimeZone(created.Sub(now)); ok {
 		f.Diagnosis += fmt.Sprintf("; the gap looks like a time zone, as if local time at UTC%s had been taken for UTC", zone)
 	}
-	return report.Invalid
+	return invalid
 }
 
-var ruleProofReplayable = rules.Warning("proof.replayable", "P1 §13.2",
+var ruleReplayable = rules.Warning("proof.replayable", "P1 §13.2",
 	"A proof has a nonce and a short life.",
 	"Whoever sees a request can send it again for as long as its proof lasts.").
-	WithFix("sign with a random nonce, and with expires 300 seconds after created")
+	Fix("sign with a random nonce, and with expires 300 seconds after created")
 
 func (m *subject) checkReplayGuards(input *sign.Input, at wire.Value) {
 	const longest = 24 * time.Hour
 	if input.Nonce == "" {
-		m.Report(ruleProofReplayable, at, "the proof has no nonce, and many servers require one")
+		m.Report(ruleReplayable, at, "the proof has no nonce, and many servers require one")
 	}
 	if from, until := input.Window(); until.Sub(from) > longest {
-		f := m.Report(ruleProofReplayable, at, "the proof lasts until %s", check.FormatTime(until))
+		f := m.Report(ruleReplayable, at, "the proof lasts until %s", check.FormatTime(until))
 		if check.InMilliseconds(*input.Expires) {
 			f.Message += "; expires seems to be in milliseconds"
 		}

@@ -46,7 +46,7 @@ func (c *coverage) checkCoverage() (signer string) {
 		c.checkCallAroundObjects()
 	case (kind == report.Result || kind == report.ErrorResponse) && !c.isLogRecord():
 		c.checkResponse()
-	case kind == report.Document && c.proofs[0].Verdict != report.None, len(c.objects) > 0 && c.objects[0].object == c.Root:
+	case kind == report.Document && c.proofs[0].Verdict != none, len(c.objects) > 0 && c.objects[0].object == c.Root:
 		main = main[:1]
 	default:
 		c.reportUnsignedObject()
@@ -58,30 +58,30 @@ func (c *coverage) checkCoverage() (signer string) {
 	return main[0].Signer
 }
 
-var ruleProofWantedSigner = rules.Error("proof.wanted-signer", "P1 A.7", 1006,
+var ruleWantedSigner = rules.Error("proof.wanted-signer", "P1 A.7", 1006,
 	"With --signer, that DID signed.",
 	"Anybody can make a DID and a good proof. "+
 		"Naming the expected signer turns a check of integrity into one of origin.")
 
 func (c *coverage) checkWantedSigner(main []report.Proof) {
 	want := c.options.Signer
-	if want == "" || c.verdict == report.Invalid {
+	if want == "" || c.verdict == invalid {
 		return
 	}
 	if len(main) == 0 {
-		c.Report(ruleProofWantedSigner, c.Root, "only %s is accepted, and no proof vouches for this", safetext.Escape(want))
-		c.verdict = report.Invalid
+		c.Report(ruleWantedSigner, c.Root, "only %s is accepted, and no proof vouches for this", safetext.Escape(want))
+		c.verdict = invalid
 	}
 	for _, proof := range main {
 		if proof.Signer != want {
-			c.Report(ruleProofWantedSigner, c.Root.Find(proof.Pointer), "the signer is %s, and only %s is accepted", check.ClipDID(proof.Signer), safetext.Escape(want))
-			c.verdict = report.Invalid
+			c.Report(ruleWantedSigner, c.Root.Find(proof.Pointer), "the signer is %s, and only %s is accepted", check.ClipDID(proof.Signer), safetext.Escape(want))
+			c.verdict = invalid
 		}
 	}
 }
 
-// unproven reports something that no proof covers, although no rule says that one must.
-func (c *coverage) unproven(rule *rules.Rule, at wire.Value, format string, args ...any) {
+// reportUncovered reports something that no proof covers, although no rule says that one must.
+func (c *coverage) reportUncovered(rule *rules.Rule, at wire.Value, format string, args ...any) {
 	c.uncovered = true
 	c.Report(rule, at, format, args...)
 }
@@ -104,12 +104,12 @@ func (c *coverage) checkBesideOrigin() {
 	}
 }
 
-var ruleProofUnsignedMember = rules.Warning("proof.unsigned-member", "P1 A.3",
+var ruleUnsignedMember = rules.Warning("proof.unsigned-member", "P1 A.3",
 	"Nothing stands beside the signed parts of a message.",
 	"An origin proof covers method, meta and body. "+
 		"Anybody on the way can add a member elsewhere, so the verdict is unproven. "+
 		"The exception is params.client on a request, a hint that deployed servers add when they forward one.").
-	WithFix("do not rely on it, or move it into meta or body")
+	Fix("do not rely on it, or move it into meta or body")
 
 func (c *coverage) reportUnsigned(object wire.Value, standard []string) {
 	if object.Kind() != wire.Object {
@@ -120,17 +120,17 @@ func (c *coverage) reportUnsigned(object wire.Value, standard []string) {
 			// Deployed servers add this hint when they forward a request, and no recipient gets it.
 			isHint := name == "client" && object == c.Params && c.Summary.Kind == report.Request
 			c.uncovered = c.uncovered || !isHint
-			c.Report(ruleProofUnsignedMember, member, "no proof covers %s", safetext.Quote(member.Name()))
+			c.Report(ruleUnsignedMember, member, "no proof covers %s", safetext.Quote(member.Name()))
 		}
 	}
 }
 
-var ruleProofAbsent = rules.Warning("proof.absent", "P1 A.8",
+var ruleAbsent = rules.Warning("proof.absent", "P1 A.8",
 	"A message is proven only by its sender's origin proof.",
 	"A push or an end-to-end encrypted message may lack one. "+
 		"Its verdict is then unproven, even beside a good receipt: `verify` exits 1, and `inspect` sees no fault.")
 
-var ruleProofUncovered = rules.Note("proof.uncovered", "P1 A.8, B.3",
+var ruleUncovered = rules.Note("proof.uncovered", "P1 A.8, B.3",
 	"Only what a proof covers is verified.",
 	"A private call or an object needs no proof, but without one nothing shows who wrote it. "+
 		"Its verdict is unproven: `verify` exits 1, and `inspect` sees no fault.")
@@ -144,13 +144,13 @@ func (c *coverage) lacksOriginProof() bool {
 	}
 	switch usual := catalog.Default(name); {
 	case c.Known != nil && (c.Known.Proof == catalog.ProofRequired || c.Known.Proof == catalog.ProofCopiedRequired):
-		if c.verdict = report.Invalid; !c.ReportFlatProof() {
+		if c.verdict = invalid; !c.ReportFlatProof() {
 			c.Report(lint.RuleProofMissing, at, "%s needs an origin proof, and has none", name).Code = c.OriginCodes().Invalid
 		}
 	case usual != nil && (usual.BearsMessage || c.Known == nil && usual.Proof == catalog.ProofRequired):
-		c.unproven(ruleProofAbsent, at, "this %s has no origin proof, so nothing here shows who wrote it", name)
+		c.reportUncovered(ruleAbsent, at, "this %s has no origin proof, so nothing here shows who wrote it", name)
 	case usual == nil:
-		c.unproven(ruleProofUncovered, at, "this call has no origin proof, so nothing here shows who wrote it")
+		c.reportUncovered(ruleUncovered, at, "this call has no origin proof, so nothing here shows who wrote it")
 		return len(c.objects) == 0
 	default:
 		return false
@@ -158,7 +158,7 @@ func (c *coverage) lacksOriginProof() bool {
 	return true
 }
 
-var ruleProofObjectsOnly = rules.Note("proof.objects-only", "P1 B.3",
+var ruleObjectsOnly = rules.Note("proof.objects-only", "P1 B.3",
 	"An object proof covers its object and nothing around it.",
 	"Anybody can copy a signed object into another message, so that message is unproven. "+
 		"Only a standard result that agrees with the object is verified.")
@@ -167,7 +167,7 @@ var ruleProofObjectsOnly = rules.Note("proof.objects-only", "P1 B.3",
 func (c *coverage) checkCallAroundObjects() {
 	switch {
 	case len(c.objects) > 0:
-		c.unproven(ruleProofObjectsOnly, c.objects[0].object, "this object is signed; the message around it is not")
+		c.reportUncovered(ruleObjectsOnly, c.objects[0].object, "this object is signed; the message around it is not")
 	case !c.uncovered && c.isLogRecord():
 		c.reportUnsignedObject()
 	}
@@ -188,40 +188,40 @@ func (c *coverage) isLogRecord() bool {
 
 // reportUnsignedObject reports an object without a proof of its own, whatever it holds.
 func (c *coverage) reportUnsignedObject() {
-	if c.uncovered = true; c.verdict == report.Invalid || c.HasFound(lint.RuleObjectUnsigned) && form.KindOf(c.Root) == form.GroupReceipt {
+	if c.uncovered = true; c.verdict == invalid || c.HasFound(lint.RuleObjectUnsigned) && form.KindOf(c.Root) == form.GroupReceipt {
 		return // that has been said
 	}
 	for v := range c.Root.Descendants() {
 		inText := v.Kind() == wire.String && bytes.Contains(v.Raw(), []byte(`\"jsonrpc\"`))
 		if inText || v.Kind() == wire.Object && v.Get("jsonrpc").Exists() {
-			c.Report(ruleProofUncovered, v, "this is a log record with a message inside, and no proof covers the record").
+			c.Report(ruleUncovered, v, "this is a log record with a message inside, and no proof covers the record").
 				Fix = "take the message out, for example with jq, and verify that"
 			return
 		}
 	}
-	f := c.Report(ruleProofUncovered, c.Root.Get("proof"), "this object has no proof of its own, so nothing shows who wrote it")
+	f := c.Report(ruleUncovered, c.Root.Get("proof"), "this object has no proof of its own, so nothing shows who wrote it")
 	if len(c.objects) > 0 {
 		f.Fix = "to check only the signed " + c.objects[0].kind.Name + " inside it, take that out, for example with jq"
 	}
 }
 
-var ruleProofShadowMember = rules.Error("proof.shadow-member", "P1 A.3", 2005,
+var ruleShadowMember = rules.Error("proof.shadow-member", "P1 A.3", 2005,
 	"No member differs from a standard one only in letter case.",
 	"Go's encoding/json matches names without regard to case, "+
 		"so it would read Body in place of the signed body, or Sender_DID in place of the sender whose proof was "+
 		"checked. That the member is signed does not help.").
-	WithFix("refuse this message")
+	Fix("refuse this message")
 
 // checkLetterCase fails a message with a variant, signed or not: the signer may be the one who lies.
 func (c *coverage) checkLetterCase() {
 	c.FindCaseVariants("")
 	for _, v := range c.Variants {
-		c.verdict = report.Invalid
+		c.verdict = invalid
 		if c.HasErrorAt(v.Member) {
 			continue
 		}
-		f := c.Report(ruleProofShadowMember, v.Member, "a decoder that ignores case would read %s as %q", safetext.Quote(v.Member.Name()), v.Name)
-		if check.AtName(f, v.Member).Code = 0; c.IsCall() {
+		f := c.Report(ruleShadowMember, v.Member, "a decoder that ignores case would read %s as %q", safetext.Quote(v.Member.Name()), v.Name)
+		if f.AtName().Code = 0; c.IsCall() {
 			f.Code = c.OriginCodes().Invalid
 		}
 	}
@@ -234,14 +234,14 @@ func (c *coverage) checkResponse() {
 	}
 	c.reportUnsigned(c.Root, form.ResponseMembers)
 	o := c.objects[0]
-	c.Report(ruleProofObjectsOnly, o.object, "this object is signed; the message around it is not")
+	c.Report(ruleObjectsOnly, o.object, "this object is signed; the message around it is not")
 	if len(c.objects) > 1 || o.object.Parent() != c.Result || c.Error.Kind() > wire.Null {
 		c.uncovered = true
 		return
 	}
 	for member := range c.Result.Children() {
 		if member != o.object && !c.IsCaseVariant(member) && !vouchesFor(o, member) {
-			c.unproven(ruleProofUncovered, member, "the %s does not vouch for %s", o.kind.Name, check.Path(member))
+			c.reportUncovered(ruleUncovered, member, "the %s does not vouch for %s", o.kind.Name, check.Path(member))
 			return
 		}
 	}

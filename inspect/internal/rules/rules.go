@@ -11,16 +11,16 @@ import (
 
 // Rule is one requirement that a message can break. Its first fields are those of inspect.Rule.
 type Rule struct {
-	ID, Severity, Spec        string
-	Summary, Explanation, Fix string
-	Code                      int
-	Example                   *Example
+	ID, Severity, Spec           string
+	Summary, Explanation, Advice string
+	Code                         int
+	Edit                         *Edit
 	// Separate keeps an error that lint found in the same value from hiding this rule's finding.
 	Separate bool
 }
 
-// Example breaks a rule by changing one value of a good message.
-type Example struct {
+// Edit breaks a rule by changing one value of a good message.
+type Edit struct {
 	Base                  sample.Base
 	Pointer, Wrong, Right string
 }
@@ -55,16 +55,19 @@ func register(r *Rule) *Rule {
 // IsError reports whether breaking the rule fails a message.
 func (r *Rule) IsError() bool { return r.Severity == "error" }
 
-// WithFix sets the advice that each finding starts with.
-func (r *Rule) WithFix(fix string) *Rule {
-	r.Fix = fix
+// Fix sets the advice that each finding starts with.
+func (r *Rule) Fix(fix string) *Rule {
+	r.Advice = fix
 	return r
 }
 
-// WithExample says which JSON value at a pointer breaks this rule alone; "" leaves the member out.
-// The right value is needed only where base does not have it.
-func (r *Rule) WithExample(base sample.Base, pointer, wrong string, right ...string) *Rule {
-	r.Example = &Example{base, pointer, wrong, cmp.Or(right...)}
+// Example says which JSON value at a pointer breaks this rule alone; "" leaves the member out.
+// A relative pointer starts from params. The right value is needed only where base does not have it.
+func (r *Rule) Example(base sample.Base, pointer, wrong string, right ...string) *Rule {
+	if pointer != "" && pointer[0] != '/' {
+		pointer = "/params/" + pointer
+	}
+	r.Edit = &Edit{base, pointer, wrong, cmp.Or(right...)}
 	return r
 }
 

@@ -38,7 +38,7 @@ var ruleOperationReused = rules.Error("session.operation-reused", "P1 §9.1", 10
 	"A server remembers each operation by sender, target, method and operation_id. "+
 		"The same four with another body, message_id or content_type are a conflict, "+
 		"unless the first request was refused.").
-	WithFix("make a new operation_id for new content, and sign again")
+	Fix("make a new operation_id for new content, and sign again")
 
 func (s *Tracker) checkOperation(o *observation, c *call) {
 	m := &o.Summary
@@ -102,18 +102,18 @@ func (s *Tracker) learnCapabilities(o *observation) {
 var ruleNotOffered = rules.Error("session.not-offered", "P1 §8.3", 1001,
 	"A request uses a profile and a security profile that the endpoint offers.",
 	"The endpoint's latest answer to anp.get_capabilities is the authority, over any hint in a DID document.").
-	WithFix("use one that the capabilities list")
+	Fix("use one that the capabilities list")
 
 var ruleContentNotOffered = rules.Warning("session.content-type", "P1 §8.2.2",
 	"A message has a content type that the endpoint lists.",
 	"An endpoint that lists supported_content_types is likely to refuse any other with error 1009.").
-	WithFix("use one that the capabilities list")
+	Fix("use one that the capabilities list")
 
 var ruleOverLimit = rules.Error("session.over-limit", "P1 §8.1", 0,
 	"A request fits the limits that the endpoint stated.",
 	"The whole request is held to max_request_bytes, and the body of a message to max_message_bytes. "+
 		"Both are measured without white space.").
-	WithFix("send large content as an attachment")
+	Fix("send large content as an attachment")
 
 func (s *Tracker) checkCapabilities(o *observation) {
 	m := &o.Summary
@@ -160,7 +160,7 @@ var ruleDowngrade = rules.Warning("session.downgrade", "P1 §13.1",
 	"Neither side may fall back to transport-protected by itself, "+
 		"not even after error 1002: servers can read such a message. "+
 		"This is a warning because the two may have agreed on it elsewhere.").
-	WithFix("keep the security profile, or ask the user before lowering it")
+	Fix("keep the security profile, or ask the user before lowering it")
 
 // checkDowngrade follows each conversation: that of two agents, in both directions, or of a group.
 func (s *Tracker) checkDowngrade(o *observation) {

@@ -127,7 +127,7 @@ var ruleReusedID = rules.Warning("session.reused-id", "P1 §5.6",
 	"Different requests on one connection have different ids.",
 	"Answers may come in any order, and a late one would be taken for the other request's. "+
 		"A retry of the same call may keep its id.").
-	WithFix("give each request an id of its own")
+	Fix("give each request an id of its own")
 
 // claimID files a request under its id, behind any that still wait with the same one.
 func (s *Tracker) claimID(o *observation, c *call) {
@@ -169,13 +169,13 @@ var ruleUnknownID = rules.Error("session.unknown-id", "P1 §5.6", 0,
 	"A caller finds its answer by the id alone, so it drops one whose id it did not send, "+
 		"sent with another type, or has had an answer to. "+
 		"Where no request at all has been seen, this is not checked.").
-	WithFix("answer each request once, and copy its id unchanged")
+	Fix("answer each request once, and copy its id unchanged")
 
 var ruleAnsweredNotification = rules.Error("session.answered-notification", "P1 §5.3, JSON-RPC 2.0 §4.1", 0,
 	"A notification is not answered.",
 	"Nobody waits for the answer to a notification or a push. "+
 		"Only a call that is refused as malformed may get an error with a null id.").
-	WithFix("send nothing back")
+	Fix("send nothing back")
 
 func (s *Tracker) observeAnswer(o *observation) report.Pairing {
 	conn := s.connection(o.Connection)
@@ -248,7 +248,7 @@ var ruleUnanswered = rules.Warning(report.RuleUnanswered, "P1 §5.6",
 	"Every request is answered.",
 	"A server must answer every request, if only with an error. "+
 		"This is a warning because the caller may have left first. A log that holds only requests is not checked.").
-	WithFix("look for a crash or a dropped connection at the server; a retry keeps its operation_id")
+	Fix("look for a crash or a dropped connection at the server; a retry keeps its operation_id")
 
 // giveUp reports a request as unanswered. A late answer is still paired with it.
 func (s *Tracker) giveUp(c *call, out Sink) {
