@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"iter"
@@ -182,6 +183,14 @@ func param[T any](params *httpsfv.Params, name, kind string) (*T, error) {
 
 // ParseBytes parses a Signature or Content-Digest field that holds one byte sequence.
 func ParseBytes(field string) (label string, value []byte, err error) {
+	// The usual spelling needs no dictionary, whose parser is a seventh of lint's time.
+	label, text, _ := strings.Cut(field, "=:")
+	if text, ok := strings.CutSuffix(text, ":"); ok && (label == Label || label == "sha-256") && len(field) <= maxField {
+		value, err := base64.StdEncoding.DecodeString(text)
+		if err == nil && base64.StdEncoding.EncodedLen(len(value)) == len(text) { // or it skipped line breaks
+			return label, value, nil
+		}
+	}
 	label, member, err := parseSingle(field)
 	if err != nil {
 		return "", nil, err
@@ -203,7 +212,7 @@ func parseSingle(field string) (string, httpsfv.Member, error) {
 		return "", nil, fmt.Errorf("not an RFC 9651 dictionary: %w", err)
 	}
 	labels := dictionary.Names()
-	if len(labels) != 1 || countOutsideStrings(field, ',') > 0 {
+	if len(labels) != 1 || strings.Contains(field, ",") && countOutsideStrings(field, ',') > 0 {
 		return "", nil, errors.New("the field must hold exactly one member")
 	}
 	member, _ := dictionary.Get(labels[0])

@@ -148,3 +148,14 @@ func TestRequestRefusesATargetThatVerifyWouldRefuse(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A leading space takes a field past the shortcut, to the dictionary parser.
+func TestParseBytesShortcutAgreesWithTheParser(t *testing.T) {
+	for _, text := range []string{"", "aGk=", "aGl=", "aGk", "aG\nk=", "aG\r\n\r\nk=", "aGk=:;a=:aGk=", "aGk=:,b=:aGk=", "-_8="} {
+		label, value, err := sign.ParseBytes("sig1=:" + text + ":")
+		wantLabel, want, wantErr := sign.ParseBytes(" sig1=:" + text + ":")
+		if label != wantLabel || !bytes.Equal(value, want) || (err == nil) != (wantErr == nil) {
+			t.Errorf("%q: got %q, %v, want %q, %v", text, value, err, want, wantErr)
+		}
+	}
+}
