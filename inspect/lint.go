@@ -11,7 +11,7 @@ import (
 type LintOptions struct {
 	// Unsigned accepts a request that has no origin proof yet.
 	Unsigned bool
-	// Answering is the summary of the request that a response answers. With it, a result is held to
+	// Answering is the summary of the request that a response answers. With it, a result must have
 	// that method's shape. Without it, only what is wrong under any method is reported.
 	Answering Summary
 	// PairedByID says that only an equal id ties the response to Answering, as in a file. Ids such as

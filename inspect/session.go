@@ -7,15 +7,15 @@ import (
 	"github.com/anpctl/anpctl/inspect/internal/session"
 )
 
-// Session applies the rules that span messages: it pairs answers with requests, and holds each
-// request to what came before. The zero Session is ready. It is not safe for concurrent use.
+// Session applies the rules that span messages: it pairs answers with requests, and checks each
+// request against what came before. The zero Session is ready. It is not safe for concurrent use.
 //
 // Its memory is bounded: it waits for 10,000 requests at a time, and remembers at least the latest
 // 50,000 ids, operations and conversations. [ReplaySet.Limit] bounds the nonces.
 type Session struct {
 	// OnUnanswered is given a finding about an earlier request, once that has waited too long.
 	OnUnanswered func(number int, f Finding)
-	// Replays holds the nonces. Use it for a report whose proofs are judged after [Session.Observe].
+	// Replays has the nonces. Use it for a report whose proofs are judged after [Session.Observe].
 	Replays ReplaySet
 
 	tracker session.Tracker

@@ -23,7 +23,7 @@ type Options struct {
 	Signer string
 	// Explain records [Proof.Steps].
 	Explain bool
-	// Against holds a peer's own canonical JSON or signature base, to be compared with ours.
+	// Against has a peer's own canonical JSON or signature base, to be compared with ours.
 	Against []byte
 	// Lint applies the shape rules first. A fault that both would find gives one finding. [Report.OK]
 	// then says whether a rule is broken: the lack of a proof that no rule requires does not clear it.
@@ -58,7 +58,7 @@ type Input struct {
 	Lint LintOptions
 }
 
-// Verify judges one message. It waits for nothing but the documents of that message's signers.
+// Verify judges one message. It waits for only the documents of that message's signers.
 // Once ctx is done no new work is begun, and a message that was not judged is [Unproven].
 func (v *Verifier) Verify(ctx context.Context, message []byte) Report {
 	return v.VerifyAt(ctx, message, time.Time{})
@@ -104,7 +104,7 @@ func (v *Verifier) Start(ctx context.Context, inputs []Input) []func() Report {
 	return finish
 }
 
-// Coverage holds the bytes that a proof rests on.
+// Coverage has the bytes that a proof rests on.
 type Coverage struct {
 	// JSON is canonical: a request's Signed Request Object, that of the request behind a push, or
 	// an object without its proof.

@@ -100,7 +100,7 @@ type Input struct {
 	Params string
 }
 
-// ParseInput parses a Signature-Input field that holds one signature.
+// ParseInput parses a Signature-Input field that has one signature.
 func ParseInput(field string) (Input, error) {
 	label, member, err := parseSingle(field)
 	if err != nil {
@@ -145,7 +145,7 @@ func (in Input) CheckAlgorithm(key Verifier) error {
 		ErrAlgorithm, safetext.Quote(*in.Alg), cmp.Or(strings.Join(named.Algorithms(), " or "), "no signature"))
 }
 
-// Window returns the span of time in which the signature holds, before clock skew is allowed for.
+// Window returns the span of time in which the signature is valid, before clock skew is allowed for.
 // Without an expires parameter it lasts for [Lifetime]. Created must be present.
 func (in Input) Window() (from, until time.Time) {
 	from = time.Unix(*in.Created, 0)
@@ -181,7 +181,7 @@ func param[T any](params *httpsfv.Params, name, kind string) (*T, error) {
 	return nil, nil
 }
 
-// ParseBytes parses a Signature or Content-Digest field that holds one byte sequence.
+// ParseBytes parses a Signature or Content-Digest field that has one byte sequence.
 func ParseBytes(field string) (label string, value []byte, err error) {
 	// The usual spelling needs no dictionary, whose parser is a seventh of lint's time.
 	label, text, _ := strings.Cut(field, "=:")
@@ -213,7 +213,7 @@ func parseSingle(field string) (string, httpsfv.Member, error) {
 	}
 	labels := dictionary.Names()
 	if len(labels) != 1 || strings.Contains(field, ",") && countOutsideStrings(field, ',') > 0 {
-		return "", nil, errors.New("the field must hold exactly one member")
+		return "", nil, errors.New("the field must have exactly one member")
 	}
 	member, _ := dictionary.Get(labels[0])
 	return labels[0], member, nil

@@ -44,7 +44,7 @@ func HTTPRequest(r *http.Request, body []byte, key Signer, p Params) error {
 // HTTPSignature is the signature on one hop of a request.
 type HTTPSignature struct {
 	Input Input // Created and KeyID are present
-	// Covered holds the lines of the signature base, with the values that the request gives them.
+	// Covered has the lines of the signature base, with the values that the request gives them.
 	Covered   []Component
 	Signature []byte
 }
@@ -106,7 +106,7 @@ func (s *HTTPSignature) Verify(key Verifier) error {
 	return nil
 }
 
-// describes reports whether a Content-Digest field holds the SHA-256 of body, among any others. Where
+// describes reports whether a Content-Digest field has the SHA-256 of body, among any others. Where
 // sha-256 is given twice both must match, since parsers disagree on which one counts.
 func describes(field string, body []byte) (found bool) {
 	if len(field) > maxField {

@@ -92,7 +92,7 @@ func VerifyObject(object []byte, key Verifier) error {
 	return checkRounding(root)
 }
 
-// ObjectData holds the two canonical texts that an object proof covers (P1 B.3, B.4).
+// ObjectData has the two canonical texts that an object proof covers (P1 B.3, B.4).
 type ObjectData struct{ Document, Options []byte }
 
 // NewObjectData canonicalises an object without its proof, and that proof without its proofValue.

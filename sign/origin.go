@@ -137,7 +137,7 @@ func parseRequest(envelope []byte) (wire.Envelope, error) {
 	case part.Name() == "did":
 		return e, part.Refuse("the target's did is empty", "give the recipient's DID")
 	case strings.ContainsAny(e.Method.Text(), "\r\n"):
-		return e, e.Method.Refuse("the method holds a line break, which a signature base cannot", "remove it")
+		return e, e.Method.Refuse("the method has a line break, which a signature base cannot", "remove it")
 	}
 	return e, nil
 }

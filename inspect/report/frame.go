@@ -20,7 +20,7 @@ type Frame struct {
 	Time   time.Time
 	// Connection names a socket or an HTTP exchange. Ids are unique within one.
 	Connection string
-	// Endpoint names the server. What it says about its capabilities holds for all its connections.
+	// Endpoint names the server. What it says about its capabilities applies to all its connections.
 	Endpoint  string
 	Direction Direction
 	// Binary marks a binary WebSocket frame.

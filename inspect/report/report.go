@@ -19,8 +19,8 @@ type Verdict string
 // The verdicts. With several proofs the worst one counts.
 const (
 	None        Verdict = "none"        // a response, or a standard call that needs no proof
-	Verified    Verdict = "verified"    // every proof holds, and covers all that a reader would act on
-	Unconfirmed Verdict = "unconfirmed" // a signature holds, but not for all that a push carries, or for a number as written
+	Verified    Verdict = "verified"    // every proof is valid, and covers all that a reader would act on
+	Unconfirmed Verdict = "unconfirmed" // a signature is valid, but not for all that a push carries, or for a number as written
 	Unproven    Verdict = "unproven"    // the signer's document could not be fetched, or no proof covers some of the input
 	Invalid     Verdict = "invalid"     // a proof fails, or a required one is missing
 )

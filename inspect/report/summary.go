@@ -14,7 +14,7 @@ const (
 	Unreadable    Kind = "unreadable" // not a JSON object
 )
 
-// Summary holds what a message says about itself, unverified and unescaped. What is missing or of
+// Summary has what a message says about itself, unverified and unescaped. What is missing or of
 // the wrong type is "".
 type Summary struct {
 	Kind Kind

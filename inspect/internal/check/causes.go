@@ -11,10 +11,10 @@ import (
 
 // Name gives a finding its causes, tells them in words, and replaces its fix with theirs.
 func (f *Finding) Name(causes ...report.Cause) *Finding {
-	var deeds, reasons, fixes []string
+	var mistakes, reasons, fixes []string
 	for _, cause := range causes {
 		info := &Causes[slices.IndexFunc(Causes, func(c causeInfo) bool { return c.ID == cause })]
-		deeds = append(deeds, info.Summary)
+		mistakes = append(mistakes, info.Summary)
 		if !strings.HasPrefix(string(cause), "json-") || library(causes) == "" {
 			reasons = append(reasons, info.Explanation)
 		}
@@ -22,9 +22,9 @@ func (f *Finding) Name(causes ...report.Cause) *Finding {
 			fixes = append(fixes, info.Fix)
 		}
 	}
-	sentence := "the signer " + deeds[len(deeds)-1]
-	if len(deeds) > 1 {
-		sentence = "the signer " + strings.Join(deeds[:len(deeds)-1], ", ") + " and " + deeds[len(deeds)-1]
+	sentence := "the signer " + mistakes[len(mistakes)-1]
+	if len(mistakes) > 1 {
+		sentence = "the signer " + strings.Join(mistakes[:len(mistakes)-1], ", ") + " and " + mistakes[len(mistakes)-1]
 	}
 	if name := library(causes); name != "" {
 		reasons = slices.Insert(reasons, 0, "That is how "+name+" writes JSON.")
@@ -86,7 +86,7 @@ var libraryHabits = []struct {
 
 const (
 	fixJSON   = "hash the output of an RFC 8785 library; `anpctl canon --signed` prints the bytes to compare"
-	fixScope  = "hash one object that holds exactly method, meta and body"
+	fixScope  = "hash one object that has exactly method, meta and body"
 	fixTarget = "percent-encode every byte of the DID but letters, digits and -._~, in upper-case hex"
 	fixBase   = "sign the four lines that `anpctl canon --base` prints, joined by LF"
 	fixBase64 = "write standard base64, with its padding, between colons"
@@ -104,7 +104,7 @@ type causeInfo struct {
 // Causes has every cause that a finding can name.
 var Causes = []causeInfo{
 	{"json-unsorted", "kept members in the order sent", "JavaScript's JSON.stringify, Python's json.dumps and Go structs do not sort.", fixJSON},
-	{"json-code-point-order", "sorted names by code point, not by UTF-16 unit", "Python's sort_keys, Go maps and jq -S sort so; it shows when names hold emoji.", fixJSON},
+	{"json-code-point-order", "sorted names by code point, not by UTF-16 unit", "Python's sort_keys, Go maps and jq -S sort so; it shows when names have emoji.", fixJSON},
 	{"json-sorted-top-only", "sorted only the outermost names", "That comes of sorting Object.keys once, or of a Go map of json.RawMessage.", fixJSON},
 	{"json-integer-names-first", "put names that are numbers first, in numeric order", "JavaScript objects keep them so, even when filled in sorted order.", fixJSON},
 	{"json-caseless-order", "sorted names without regard to case", "JavaScript's localeCompare and .NET's default comparer do that.", fixJSON},
@@ -135,7 +135,7 @@ var Causes = []causeInfo{
 	{"base-uppercase-method", "wrote @method in upper case", "RFC 9421 libraries do that to HTTP methods.", fixBase},
 	{"base-crlf", "ended the base's lines with CRLF", "On Windows, os.linesep, Environment.NewLine and text-mode files do that.", fixBase},
 	{"base-trailing-newline", "ended the base's last line too", "That comes of adding a line feed to each line, where they should be joined.", fixBase},
-	{"base-label-kept", "kept the label in @signature-params", "The line holds what follows sig1= in signatureInput.", fixBase},
+	{"base-label-kept", "kept the label in @signature-params", "The line has what follows sig1= in signatureInput.", fixBase},
 	{"base-no-params", "left out the @signature-params line", "The draft-cavage signatures from before RFC 9421 had none.", fixBase},
 	{"base-unquoted-names", "left the base's component names unquoted", "The draft-cavage signatures from before RFC 9421 had no quotes.", fixBase},
 	{"base-no-space", "left out the space after each name in the base", "Each line is a quoted name, a colon, a space and the value.", fixBase},

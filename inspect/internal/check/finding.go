@@ -12,7 +12,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// Finding is a finding that its check may still refine.
+// Finding is one that its check may still refine.
 type Finding struct {
 	report.Finding
 	at wire.Value // a pointer may be shortened, so it cannot tell which value is meant
@@ -26,7 +26,6 @@ func NewFinding(r *rules.Rule, pointer, message string) report.Finding {
 	}
 }
 
-// nameCode completes an error's code with its name. Only an error is answered with a code.
 func (f *Finding) nameCode() {
 	if f.Severity != report.Error {
 		f.Code = 0

@@ -21,15 +21,14 @@ type Pass struct {
 	Findings []Finding
 	perRule  map[*rules.Rule]int
 	// Linted counts the findings that lint made, if a verification follows.
-	Linted int
-	// rounded holds the numbers that have been reported.
+	Linted  int
 	rounded []wire.Value
 }
 
 // MaxPerRule keeps a message with a million faults from making a million findings.
 const MaxPerRule = 50
 
-// Begin parses a message. If that fails, the pass holds the finding and its kind is Unreadable.
+// Begin parses a message. If that fails, the pass has the finding and its kind is Unreadable.
 func Begin(message []byte) *Pass {
 	p := new(Pass)
 	envelope, err := wire.ParseEnvelope(message)

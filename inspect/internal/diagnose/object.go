@@ -51,7 +51,7 @@ func (s *objectSearch) try(r recipe) (Result, bool) {
 	both := newObject(nil, s.document, s.options)
 	added := s.leaveOut(both, s.object, r)
 	message, _ := s.message(r.mistakes)
-	if !s.holds(r, message) {
+	if !s.verifies(r, message) {
 		return Result{}, false
 	}
 	kept := r.mistakes & otherKey

@@ -25,7 +25,7 @@ type Signed struct {
 	// KeyID is the key that the proof names. If it is not among Keys, any of them counts as that key.
 	KeyID string
 	Keys  []Key
-	// Document returns the document of a DID if it is at hand, and else nil. It may be nil itself.
+	// Document returns the document of a DID if it needs no fetch, and else nil. It may be nil itself.
 	Document func(did string) *keys.Document
 }
 
@@ -56,8 +56,8 @@ func (s *Signed) find(m mistakes, message []byte, b *budget) (recipe, bool) {
 	return recipe{}, false
 }
 
-// holds reports whether a recipe's key signed message.
-func (s *Signed) holds(r recipe, message []byte) bool {
+// verifies reports whether a recipe's key signed message.
+func (s *Signed) verifies(r recipe, message []byte) bool {
 	return slices.ContainsFunc(s.keysFor(r.mistakes), func(k Key) bool { return k.ID == r.keyID && k.Verify(message, s.Signature) })
 }
 
@@ -105,7 +105,7 @@ func (m Search) Signature(o *Origin) Result {
 func (o *Origin) try(r recipe) (Result, bool) {
 	o.endpoint = r.endpoint
 	message := o.message(r.mistakes)
-	if !o.holds(r, message) {
+	if !o.verifies(r, message) {
 		return Result{}, false
 	}
 	found := r.mistakes&otherKey | (r.mistakes &^ otherKey).simplify(func(m mistakes) bool { return bytes.Equal(o.message(m), message) })

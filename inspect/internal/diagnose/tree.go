@@ -18,7 +18,7 @@ type node struct {
 	source wire.Value // missing for the objects that a signer builds around meta and body
 	name   []byte     // canonical, with its quotes; nil outside an object
 	text   []byte     // a scalar's canonical form
-	// affected holds the mistakes that can change this node's bytes or its descendants'.
+	// affected has the mistakes that can change this node's bytes or its descendants'.
 	affected mistakes
 	inner    *container
 	normal   []normalText // made on first use

@@ -27,7 +27,7 @@ type writer struct {
 	values   int
 	// members, if not nil, collects where each member stands.
 	members *[]span
-	// namesakes holds the first member that was seen under each name.
+	// namesakes has the first member that was seen under each name.
 	namesakes map[string]*node
 }
 

@@ -21,13 +21,12 @@ type caseVariant struct {
 	Name   string
 }
 
-// nameTree holds the standard members of an object, and theirs. An array has those of its elements.
+// nameTree has the standard members of an object, and theirs. An array has those of its elements.
 type nameTree struct {
 	names []string
 	trees []*nameTree
 }
 
-// member returns the tree of a standard member, or nil.
 func (t *nameTree) member(name string) *nameTree {
 	if i := slices.Index(t.names, name); i >= 0 {
 		return t.trees[i]
@@ -35,7 +34,6 @@ func (t *nameTree) member(name string) *nameTree {
 	return nil
 }
 
-// at returns the tree of a member, which it adds if need be.
 func (t *nameTree) at(name string) *nameTree {
 	if t.member(name) == nil {
 		t.names, t.trees = append(t.names, name), append(t.trees, new(nameTree))
@@ -83,14 +81,13 @@ type standardTrees struct {
 	calls, answers map[string]*nameTree // by method
 	// envelope serves a private method, and anyAnswer a result whose method is not known.
 	envelope, anyAnswer nameTree
-	// signed holds the objects of P1 B.1, which are looked for at any depth.
+	// signed has the objects of P1 B.1, which are looked for at any depth.
 	signed                                nameTree
 	document, otherObject, manifest, none nameTree
 	alone                                 []loneObject
 }
 
-// loneObject is an object that may stand outside a message, and the members by which it is known.
-type loneObject struct{ telltales, tree *nameTree }
+type loneObject struct{ markers, tree *nameTree }
 
 var standardNames = sync.OnceValue(func() *standardTrees {
 	s := &standardTrees{calls: map[string]*nameTree{}, answers: map[string]*nameTree{}}
@@ -119,15 +116,15 @@ var standardNames = sync.OnceValue(func() *standardTrees {
 	s.document.at("service").with("id", "type", "serviceEndpoint", "serviceDid")
 	s.document.at("proof").with(objectProofMembers...)
 
-	alone := func(shape *catalog.Shape, telltales ...string) {
+	alone := func(shape *catalog.Shape, markers ...string) {
 		tree := new(nameTree).withShapes(shape)
 		tree.at("proof").with(objectProofMembers...)
-		s.alone = append(s.alone, loneObject{new(nameTree).with(telltales...), tree})
+		s.alone = append(s.alone, loneObject{new(nameTree).with(markers...), tree})
 	}
 	s.alone = []loneObject{{new(nameTree).with("jsonrpc", "params"), &s.envelope}}
 	for _, kind := range Kinds {
 		s.signed.at(kind.Name).withShapes(kind.Shape)
-		alone(kind.Shape, kind.telltales...)
+		alone(kind.Shape, kind.markers...)
 	}
 	alone(catalog.KeyPackage, "key_package_id", "mls_key_package_b64u")
 	alone(catalog.Plaintext, "application_content_type")
@@ -165,7 +162,7 @@ func (s *standardTrees) treeFor(p *check.Pass, asked string) *nameTree {
 	}
 	for _, object := range s.alone {
 		for member := range p.Root.Children() {
-			if object.telltales.folded(member.Name()) != "" {
+			if object.markers.folded(member.Name()) != "" {
 				return object.tree
 			}
 		}
@@ -190,7 +187,7 @@ func (s *standardTrees) looksStandard(result wire.Value) bool {
 	return false
 }
 
-// FindCaseVariants fills p.variants, once.
+// FindCaseVariants fills Variants, once.
 func (p *Message) FindCaseVariants(asked string) {
 	if !p.variantsFound {
 		p.variantsFound = true

@@ -22,7 +22,6 @@ const (
 	unpaddedOrURL report.Cause = "unpadded"
 )
 
-// looseField is label=:value: as some signer wrote it.
 type looseField struct {
 	label    string
 	colons   bool

@@ -8,7 +8,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// Message is a message whose proofs and names are read once, for lint and verification alike.
+// Message has its proofs and names read once, for lint and verification alike.
 type Message struct {
 	*check.Pass
 	OriginFields  *OriginFields

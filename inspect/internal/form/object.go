@@ -16,7 +16,7 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-// ObjectFields are the members of an object proof. Like [originFields], they are read as far as
+// ObjectFields are the members of an object proof. Like [OriginFields], they are read as far as
 // their meaning is plain.
 type ObjectFields struct {
 	Proof, KeyAt, ValueAt wire.Value
@@ -25,7 +25,7 @@ type ObjectFields struct {
 	Malformed             bool
 }
 
-// RuleObjectShape is also applied by package proof.
+// RuleObjectShape is shared with proof.
 var RuleObjectShape = rules.Error("object.shape", "P1 B.2", 0,
 	"An object's proof is an eddsa-jcs-2022 DataIntegrityProof for assertionMethod.",
 	"Its type, cryptosuite and proofPurpose are fixed, verificationMethod is the full DID URL of an Ed25519 "+
@@ -119,23 +119,23 @@ type Kind struct {
 	Issuer string // the member that names the DID that must sign
 	Code   int
 	Shape  *catalog.Shape
-	// telltales are members by which an object that stands alone is known.
-	telltales     []string
+	// markers are members by which an object that stands alone is known.
+	markers       []string
 	ProofOptional bool
 }
 
 var (
 	GroupReceipt = &Kind{
 		Name: "group_receipt", Spec: "P4 §7.9", Issuer: "group_did", Code: 3010, Shape: catalog.GroupReceipt, ProofOptional: true,
-		telltales: []string{"receipt_type", "payload_digest"},
+		markers: []string{"receipt_type", "payload_digest"},
 	}
 	PrekeyBundle = &Kind{
 		Name: "prekey_bundle", Spec: "P5 §6.2", Issuer: "owner_did", Code: 4001, Shape: catalog.PrekeyBundle,
-		telltales: []string{"signed_prekey", "static_key_agreement_id"},
+		markers: []string{"signed_prekey", "static_key_agreement_id"},
 	}
 	DidBinding = &Kind{
 		Name: "did_wba_binding", Spec: "P6 §6.3", Issuer: "agent_did", Code: 5002, Shape: catalog.Binding,
-		telltales: []string{"leaf_signature_key_b64u", "verification_method"},
+		markers: []string{"leaf_signature_key_b64u", "verification_method"},
 	}
 	Kinds = []*Kind{GroupReceipt, PrekeyBundle, DidBinding}
 	// OtherObject has no profile. If it names a DID as its issuer, that DID must sign.
@@ -145,7 +145,7 @@ var (
 func KindOf(object wire.Value) *Kind {
 	name := object.Name()
 	for _, kind := range Kinds {
-		if name == kind.Name || name == "" && slices.ContainsFunc(kind.telltales, func(member string) bool { return object.Get(member).Exists() }) {
+		if name == kind.Name || name == "" && slices.ContainsFunc(kind.markers, func(member string) bool { return object.Get(member).Exists() }) {
 			return kind
 		}
 	}

@@ -45,7 +45,7 @@ var ruleProofScheme = rules.Error("proof.scheme", "P1 A.1", 2005,
 	Example(sample.Send, "auth/scheme", `"didwba"`)
 
 var ruleProofShape = rules.Error("proof.shape", "P1 A.2", 2005,
-	"origin_proof holds the strings contentDigest, signatureInput and signature.",
+	"origin_proof has the strings contentDigest, signatureInput and signature.",
 	"They are the values of the HTTP fields Content-Digest, Signature-Input and Signature, "+
 		"and their names are in camel case.").
 	Fix("sign the message, for example with `anpctl sign`").
@@ -78,7 +78,7 @@ func (p *Message) LintOriginProof() {
 	}
 }
 
-// ReportFlatProof reports whether auth holds the proof's fields itself, which is one fault.
+// ReportFlatProof reports whether auth has the proof's fields itself, which is one fault.
 func (p *Message) ReportFlatProof() bool {
 	proof := p.Auth.Get("origin_proof")
 	if proof.Exists() || !slices.ContainsFunc(ProofMembers, func(name string) bool { return p.Auth.Get(name).Exists() }) {
@@ -142,7 +142,7 @@ func (p *Message) readDigest(o *OriginFields) {
 		return
 	}
 	if len(loose.bytes) != sha256.Size {
-		p.malformed(ruleProofDigestForm, o.DigestAt, "contentDigest does not hold 32 bytes as sha-256=:BASE64:%s", because(err))
+		p.malformed(ruleProofDigestForm, o.DigestAt, "contentDigest does not have 32 bytes as sha-256=:BASE64:%s", because(err))
 		return
 	}
 	o.Digest = loose.bytes
@@ -158,7 +158,7 @@ func (p *Message) readDigest(o *OriginFields) {
 
 var ruleProofInput = rules.Error("proof.input", "P1 A.5", 2005,
 	"signatureInput is an RFC 9421 field with created and keyid.",
-	"It holds one signature. "+
+	"It has one signature. "+
 		"Components, nonce and keyid are quoted strings, times are integers, and no parameter is given twice.").
 	Fix(`write sig1=("@method" "@target-uri" "content-digest");created=N;expires=N;nonce="…";keyid="DID#KEY" and ` +
 		`sign again`)
@@ -228,7 +228,7 @@ func (p *Message) readSignature(o *OriginFields) {
 	const wrongSize = "the signature has %d bytes, where every key type gives 64"
 	var reshaped report.Cause
 	if raw = loose.bytes; len(raw) != signatureSize {
-		// What holds no signature, such as a placeholder, shows no mistake of encoding either.
+		// What has no signature, such as a placeholder, shows no mistake of encoding either.
 		if raw, reshaped = reshapeSignature(raw); raw == nil {
 			p.malformed(ruleProofSignatureForm, o.SignatureAt, wrongSize, len(loose.bytes))
 			return

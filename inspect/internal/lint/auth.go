@@ -23,7 +23,7 @@ func (l callLinter) needsProof() bool {
 	return l.row != nil && !l.unsigned && (l.row.Proof == catalog.ProofRequired || l.row.Proof == catalog.ProofCopiedRequired)
 }
 
-// RuleProofMissing is also applied by package proof.
+// RuleProofMissing is shared with proof.
 var RuleProofMissing = rules.Error("proof.missing", "P1 §6.1", 2005,
 	"A method that requires an origin proof has one.",
 	"Without it, sender_did is only a claim.").
@@ -48,7 +48,7 @@ var ruleAuthForbidden = rules.Error("auth.forbidden", "P5 §3.8", 1013,
 
 var ruleAuthObject = rules.Error("auth.object", "P1 §6.1", codeBadParams,
 	"auth is an object.",
-	"It holds the scheme and the origin proof. Where there is none, it is left out, not null.").
+	"It has the scheme and the origin proof. Where there is none, it is left out, not null.").
 	Example(sample.Capabilities, "auth", `null`)
 
 var ruleAuthUnneeded = rules.Note("auth.unneeded", "P1 §6.1",
@@ -116,7 +116,7 @@ var ruleAuthKeyID = rules.Error("auth.keyid", "P1 A.7", 2005,
 	Fix("give the sender's DID, then # and the key's fragment, and sign again").
 	Example(sample.Send, "auth/origin_proof/signatureInput", string(wire.Quote(sample.PlaceholderInput("#key-1"))))
 
-// RuleProofSigner is also applied by package proof.
+// RuleProofSigner is shared with proof.
 var RuleProofSigner = rules.Error("proof.signer", "P1 A.7", 2006,
 	"The key belongs to meta.sender_did.",
 	"A good signature by somebody else says nothing about the sender. "+
@@ -125,7 +125,7 @@ var RuleProofSigner = rules.Error("proof.signer", "P1 A.7", 2006,
 
 func (l callLinter) signerIsSender() {
 	sender := l.meta.Get("sender_did")
-	if input := l.OriginFields.Input; input != nil && input.KeyID != "" && l.sound(sender) {
+	if input := l.OriginFields.Input; input != nil && input.KeyID != "" && l.valid(sender) {
 		signer, _, _ := strings.Cut(input.KeyID, "#")
 		switch {
 		case !strings.HasPrefix(signer, "did:") || signer == input.KeyID:

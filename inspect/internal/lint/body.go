@@ -16,7 +16,6 @@ import (
 
 var carriers = []string{"text", "payload", "payload_b64u"}
 
-// carrier returns the first member of a body that holds content.
 func carrier(body wire.Value) (member wire.Value) {
 	for _, name := range carriers {
 		if member = body.Get(name); member.Exists() {
@@ -70,10 +69,10 @@ func (l callLinter) encryptedBody(contentType wire.Value) {
 	has := func(name string) bool { return l.body.Get(name).Exists() }
 	shape := l.row.BodyFor(mediaType(contentType))
 	if plain := carrier(l.body); plain.Exists() && !slices.ContainsFunc([]string{"ciphertext_b64u", "private_message_b64u", "group_cipher_object"}, has) {
-		if shape == nil && l.sound(contentType) {
+		if shape == nil && l.valid(contentType) {
 			plain = contentType
 		}
-		l.fault(ruleContentSecurity, plain, "the message is in the clear, under the security profile %s", l.row.Security).
+		l.fault(ruleContentSecurity, plain, "the message is unencrypted, under the security profile %s", l.row.Security).
 			Fix = "encrypt the content, and send it as " + l.row.Envelopes[0].ContentType + "; or use the base profile"
 		return
 	}
@@ -89,7 +88,7 @@ func (l callLinter) encryptedBody(contentType wire.Value) {
 		if shape.Fields == nil {
 			l.fault(ruleContentUnusual, contentType, "%s needs a negotiated extension, so its body is not checked", catalog.DirectControl).Fix = ""
 		}
-	case l.sound(contentType):
+	case l.valid(contentType):
 		f := l.fault(ruleContentEnvelope, contentType, "meta.content_type is %s, where the type of this encrypted envelope belongs", describe(contentType))
 		f.Expected = `"` + likely.ContentType + `"`
 		fallthrough
@@ -99,7 +98,7 @@ func (l callLinter) encryptedBody(contentType wire.Value) {
 	l.walk(l.body, shape)
 }
 
-// plaintext judges what an E2EE message holds inside, for somebody who has it before encryption.
+// plaintext judges what an E2EE message has inside, for somebody who has it before encryption.
 func (l walker) plaintext(root wire.Value) {
 	l.place = place{catalog.Plaintext.Spec, 0}
 	l.walk(root, catalog.Plaintext)
@@ -112,11 +111,11 @@ var ruleContentCarrier = rules.Error("content.carrier", "P1 §6.2.10, §13.4", c
 	Fix("change meta.content_type, or move the content").
 	Example(sample.JSON, "body", `{"text":"{\"a\":1}"}`)
 
-// content holds a message's carrier to its type, and looks into the two payloads that ANP defines.
+// content checks a message's carrier against its type, and looks into the two payloads that ANP defines.
 // Any other payload is the application's.
 func (l walker) content(body, contentType wire.Value, inGroup bool) {
 	member := carrier(body)
-	if !l.sound(contentType) || !member.Exists() || l.faulted[member] {
+	if !l.valid(contentType) || !member.Exists() || l.faulted[member] {
 		return
 	}
 	name, media := member.Name(), mediaType(contentType)
@@ -143,14 +142,12 @@ func (l walker) content(body, contentType wire.Value, inGroup bool) {
 	}
 }
 
-// This file has the rules of the two payloads that ANP defines: attachment manifests and mentions.
-
 // uniqueIDs reports each element of a list that repeats an id. It returns the ids, or nil if one is broken.
 func (l walker) uniqueIDs(rule *rules.Rule, list wire.Value, name string) map[string]bool {
 	ids, complete := map[string]bool{}, list.Kind() == wire.Array && !l.faulted[list]
 	for element := range list.Children() {
 		id := element.Get(name)
-		if !l.sound(id) {
+		if !l.valid(id) {
 			complete = false
 		} else if text := id.Text(); ids[text] {
 			l.fault(rule, id, "the %s %s is used twice in this message", name, describe(id))
@@ -176,7 +173,7 @@ var ruleAttachmentPrimary = rules.Error("attachment.primary", "P7 §7.1", codeBa
 
 func (l walker) attachments(message wire.Value) {
 	ids := l.uniqueIDs(ruleAttachmentID, message.Get("attachments"), "attachment_id")
-	if primary := message.Get("primary_attachment_id"); ids != nil && l.sound(primary) && !ids[primary.Text()] {
+	if primary := message.Get("primary_attachment_id"); ids != nil && l.valid(primary) && !ids[primary.Text()] {
 		l.fault(ruleAttachmentPrimary, primary, "no attachment has the id %s", describe(primary))
 	}
 }
@@ -193,7 +190,7 @@ func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	switch mode := info.Get("mode"); {
 	case mode.Is("none"):
 		for _, name := range keyMembers {
-			if member := info.Get(name); l.sound(member) {
+			if member := info.Get(name); l.valid(member) {
 				l.fault(ruleAttachmentMode, member, "the mode is none, so there is no %s", name).AtName().Fix = "leave the key material out"
 				break
 			}
@@ -216,7 +213,7 @@ func (l walker) encryptedSize(size, plaintextSize wire.Value) {
 	const tag = 16
 	sealed, err := strconv.ParseUint(size.Text(), 10, 63)
 	plain, plainErr := strconv.ParseUint(plaintextSize.Text(), 10, 63)
-	if err == nil && plainErr == nil && l.sound(plaintextSize) && sealed != plain+tag {
+	if err == nil && plainErr == nil && l.valid(plaintextSize) && sealed != plain+tag {
 		l.fault(ruleAttachmentSize, size, "size is %d, and %d bytes encrypt to %d", sealed, plain, plain+tag).Expected = `"` + strconv.FormatUint(plain+tag, 10) + `"`
 	}
 }
@@ -240,7 +237,7 @@ var ruleMentionOrder = rules.Warning("mention.order", "P9 §5.3",
 	Example(sample.Mentions, "body/payload/mentions/1/range/start", `0`)
 
 func (l walker) mentions(payload wire.Value) {
-	if l.hasSeenEnough() {
+	if l.hasTooMany() {
 		return
 	}
 	list := payload.Get("mentions")
@@ -250,7 +247,7 @@ func (l walker) mentions(payload wire.Value) {
 	for _, char := range string(text) {
 		units += int64(utf16.RuneLen(char))
 	}
-	hasText := l.sound(payload.Get("text"))
+	hasText := l.valid(payload.Get("text"))
 	var previous int64
 	for mention := range list.Children() {
 		span := mention.Get("range")
@@ -285,14 +282,14 @@ var ruleMentionTarget = rules.Error("mention.target", "P9 §5.6", 0,
 
 func (l walker) mentionTarget(target wire.Value, shape *catalog.Shape) {
 	kind := target.Get("kind")
-	if !l.sound(kind) {
+	if !l.valid(kind) {
 		return
 	}
 	needed, excluded := "did", "selector"
 	if kind.Is("group_selector") {
 		needed, excluded = excluded, needed
 	}
-	if member := target.Get(excluded); l.sound(member) {
+	if member := target.Get(excluded); l.valid(member) {
 		l.fault(ruleMentionTarget, member, "a target of the kind %s has a %s, and no %s", kind.Text(), needed, excluded).AtName()
 	} else {
 		l.needAll(ruleFieldMissing, target, shape, kind, needed)

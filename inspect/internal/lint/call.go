@@ -33,7 +33,6 @@ var ruleParams = rules.Error("params.object", "P1 §5.1", codeBadParams,
 	Fix(`write params as {"meta":{…},"body":{…}}`).
 	Example(sample.Send, "/params", `["did:example:bob","hello"]`)
 
-// call judges a request or notification: envelope, profile, target, body, and the proof last.
 func (l callLinter) call() {
 	l.jsonrpc(callShape)
 	method := l.required(ruleMethodName, l.Root, callShape, "method")
@@ -55,7 +54,7 @@ var ruleJSONRPC = rules.Error("envelope.jsonrpc", "P1 §4.1", -32600,
 
 func (l *linter) jsonrpc(shape *catalog.Shape) {
 	if version := l.required(ruleJSONRPC, l.Root, shape, "jsonrpc"); version.Exists() && !version.Is("2.0") {
-		l.flawed(ruleJSONRPC, version, flaw{what: "is " + describe(version) + ", and ANP uses JSON-RPC 2.0", expected: `"2.0"`})
+		l.reportProblem(ruleJSONRPC, version, problem{what: "is " + describe(version) + ", and ANP uses JSON-RPC 2.0", expected: `"2.0"`})
 	}
 }
 
@@ -137,18 +136,17 @@ var ruleMethodStyle = rules.Warning("method.style", "P1 §5.5",
 
 var ruleMethodPrefix = rules.Warning("method.prefix", "P1 §11.3",
 	"A private method has a private prefix.",
-	"A name in anp, direct, group, attachment or federation that no profile defines is a slip, "+
+	"A name in anp, direct, group, attachment or federation that no profile defines is a typo, "+
 		"or may clash with a later standard method.").
-	Fix("mend the spelling, or use a prefix of your own").
+	Fix("fix the spelling, or use a prefix of your own").
 	Example(sample.Send, "/method", `"direct.sned"`)
 
 var ruleMethodPrivate = rules.Note("method.private", "P1 §11.3",
 	"Only the envelope of a private method or profile is checked.",
-	"Private methods are lawful, but anpctl knows nothing of their bodies, "+
+	"Private methods are valid, but anpctl knows nothing of their bodies, "+
 		"and other implementations may not understand them.").
 	Example(sample.Send, "/method", `"acme.ping"`)
 
-// otherMethod judges the name of a method that the catalog does not have.
 func (l callLinter) otherMethod(method wire.Value) {
 	name := method.Text()
 	quoted := safetext.Quote(name)
@@ -181,7 +179,7 @@ func (l callLinter) otherMethod(method wire.Value) {
 
 var ruleParamsParts = rules.Error("params.parts", "P1 §6.1", codeBadParams,
 	"params has the objects meta and body.",
-	"meta says how to read the call, and body holds its arguments. A method without arguments has an empty body.").
+	"meta says how to read the call, and body has its arguments. A method without arguments has an empty body.").
 	Example(sample.Capabilities, "body", "")
 
 var ruleMetaUnknown = rules.Error("meta.unknown", "P1 §12.1", codeBadParams,
@@ -237,7 +235,6 @@ func (l callLinter) callParams(usual *catalog.Method) {
 	}
 }
 
-// isFlat reports whether params has members, but nothing like meta or body.
 func (l callLinter) isFlat() bool {
 	if l.meta.Exists() || l.body.Exists() {
 		return false
@@ -247,8 +244,6 @@ func (l callLinter) isFlat() bool {
 	return !meta.Exists() && !body.Exists()
 }
 
-// explainedByMissing reports whether a member of params is there only because the part of params
-// that should hold it is not.
 func (l callLinter) explainedByMissing(name string) bool {
 	return !l.meta.Exists() && metaShape.Field(name) != nil || !l.body.Exists() && l.row != nil && l.row.Body.Field(name) != nil
 }

@@ -18,7 +18,6 @@ var (
 	dataShape  = &catalog.Shape{Fields: []catalog.Field{{Name: "anp_code"}, {Name: "retryable"}, {Name: "details"}}}
 )
 
-// firstANPCode is where ANP's own codes begin (P1 §10.1).
 const firstANPCode = 1000
 
 var ruleErrorObject = rules.Error("error.object", "P1 §10.1", 0,
@@ -89,7 +88,6 @@ var ruleErrorRetryable = rules.Warning("error.retryable", "P1 §10.4",
 	Fix("add data.retryable, true or false").
 	Example(sample.Refused, "/error/data/retryable", "")
 
-// anpErrorData judges error.data under one of ANP's codes, whose row in the table is known or zero.
 func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 	name, f := l.need(ruleErrorName, data, dataShape, "anp_code")
 	if f != nil && !name.Exists() && known.Name != "" {
@@ -143,17 +141,17 @@ var traces = []string{
 }
 
 var ruleErrorLeak = rules.Warning("error.leak", "P1 §10.4",
-	"An error shows nothing of the server's insides.",
+	"An error shows nothing of the server's internals.",
 	"P1 forbids leaking internal state. "+
 		"anpctl can only recognise the traces of common runtimes, so this is a warning.").
 	Fix("log it on the server, and answer with a code").
 	Example(sample.Refused, "/error/message", `"Traceback (most recent call last): KeyError"`)
 
-// errorLeaks reports the first string in an error that shows the server's insides, and returns it.
+// errorLeaks reports the first string in an error that shows the server's internals, and returns it.
 func (l responseLinter) errorLeaks(failure wire.Value) wire.Value {
 	for v := range failure.Descendants() {
 		if text := v.Text(); slices.ContainsFunc(traces, func(trace string) bool { return strings.Contains(text, trace) }) {
-			l.fault(ruleErrorLeak, v, "%s seems to hold a stack trace or other internals", path(v))
+			l.fault(ruleErrorLeak, v, "%s seems to have a stack trace or other internals", path(v))
 			return v
 		}
 	}

@@ -23,14 +23,14 @@ type linter struct {
 
 	// The parts of a call. Where one is misspelt, that member stands in for it.
 	params, meta, body wire.Value
-	// row is the method that the message is held to. Unlike Pass.Known, it is also found when
+	// row is the method that the message must match. Unlike Pass.Known, it is also found when
 	// meta.profile is broken, so that the other faults show in the same run.
 	row     *catalog.Method
 	version catalog.Version
 
 	place    place
 	inResult bool
-	// faulted holds the values that have an error. No second finding is drawn from one of them.
+	// faulted has the values that have an error. No second finding is drawn from one of them.
 	faulted map[wire.Value]bool
 }
 
@@ -71,7 +71,6 @@ func Receipt(m *form.Message, receipt wire.Value) bool {
 	return len(l.faulted) == 0
 }
 
-// fault reports a finding, with the section and error code of the profile's object that it is in.
 func (l *linter) fault(rule *rules.Rule, at wire.Value, format string, args ...any) *check.Finding {
 	if rule.IsError() {
 		l.blame(at)
@@ -95,16 +94,15 @@ func (l *linter) blame(v wire.Value) {
 	l.faulted[v] = true
 }
 
-// hasSeenEnough reports that a long list need not be read to its end. The report shows far fewer
+// hasTooMany reports that a long list need not be read to its end. The report shows far fewer
 // errors than have been found already, and says so.
-func (l *linter) hasSeenEnough() bool { return len(l.faulted) > 40*check.MaxPerRule }
+func (l *linter) hasTooMany() bool { return len(l.faulted) > 40*check.MaxPerRule }
 
-// sound reports whether v is a string in which no error has been found.
-func (l *linter) sound(v wire.Value) bool { return v.Kind() == wire.String && !l.faulted[v] }
+// valid reports whether v is a string in which no error has been found.
+func (l *linter) valid(v wire.Value) bool { return v.Kind() == wire.String && !l.faulted[v] }
 
-// differ reports whether two sound strings are not the same.
 func (l *linter) differ(a, b wire.Value) bool {
-	return l.sound(a) && l.sound(b) && string(a.Raw()) != string(b.Raw()) && !a.Is(b.Text())
+	return l.valid(a) && l.valid(b) && string(a.Raw()) != string(b.Raw()) && !a.Is(b.Text())
 }
 
 // agree requires a value to repeat another.
@@ -119,7 +117,6 @@ func (l *linter) agree(rule *rules.Rule, v, other wire.Value) *check.Finding {
 	return f
 }
 
-// listed writes values as alternatives: a, b or c.
 func listed(values []string) string {
 	if last := len(values) - 1; last > 0 {
 		return strings.Join(values[:last], ", ") + " or " + values[last]
@@ -133,7 +130,6 @@ var ruleNoMessage = rules.Note("envelope.other", "anpctl",
 		"`anpctl verify` checks its proof.").
 	Example(sample.Any, "", `{"id":"did:web:example.com","verificationMethod":[]}`)
 
-// bareObject judges what is no JSON-RPC message.
 func (l walker) bareObject() {
 	root := l.Root
 	has := func(name string) bool { return root.Get(name).Exists() }

@@ -14,10 +14,8 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// This file deals with members that are missing or unknown. One that is misspelt or misplaced is
-// both at once, and gets one finding.
+// A misspelt or misplaced member is both missing and unknown, and gets one finding.
 
-// membersNamed is the shape of a part of the envelope, whose values have rules of their own.
 func membersNamed(names ...string) *catalog.Shape {
 	shape := &catalog.Shape{Type: catalog.Object, Extra: catalog.Refused, Fields: make([]catalog.Field, len(names))}
 	for i, name := range names {
@@ -33,7 +31,7 @@ var (
 	metaShape   = membersNamed(form.MetaMembers...)
 )
 
-// synonyms lists what people write for a member, beyond slips of spelling.
+// synonyms lists what people write for a member, beyond typos.
 var synonyms = map[string][]string{
 	"sender_did": {"from"}, "target": {"to", "recipient", "target_did", "recipient_did"}, "kind": {"type"}, "did": {"id"},
 	"created_at": {"timestamp", "created"}, "message_id": {"msg_id"}, "operation_id": {"op_id"}, "content_type": {"mime_type"},
@@ -43,7 +41,6 @@ var synonyms = map[string][]string{
 	"value_b64u": {"value_hex"}, "origin_proof": {"proof"}, "scheme": {"type"},
 }
 
-// isSynonym reports whether word is another word for name, or name without its suffix.
 func isSynonym(word, name string) bool {
 	suffix, cut := strings.CutPrefix(name, word)
 	return cut && slices.Contains([]string{"_did", "_id", "_b64u", "_profile"}, suffix) || slices.Contains(synonyms[name], word)
@@ -67,7 +64,6 @@ func (l *linter) meant(word string, object wire.Value, shape *catalog.Shape) str
 	return name
 }
 
-// maxGuesses bounds the unknown members of one object that are tried as misspellings.
 const maxGuesses = 16
 
 // standIn returns the unknown member that was probably written for a missing one, and whether its
@@ -89,7 +85,7 @@ func (l *linter) standIn(object wire.Value, shape *catalog.Shape, name string) (
 	return wire.Value{}, false
 }
 
-// stray returns a member of params or meta that stands in a neighbouring object, where it has no place.
+// stray returns a member of params or meta that stands in a neighbouring object, where it is not allowed.
 func (l *linter) stray(object wire.Value, name string) wire.Value {
 	if object != l.params && object != l.meta {
 		return wire.Value{}
@@ -105,8 +101,8 @@ func (l *linter) stray(object wire.Value, name string) wire.Value {
 	return wire.Value{}
 }
 
-// need returns a member that a rule asks for. If it is missing, that is reported, and what is
-// returned is the misspelt or misplaced member that stands for it, if any. Only then is f not nil.
+// need returns a member that a rule asks for. If it is missing, that is reported, and it
+// returns the misspelt or misplaced member that stands for it, if any. Only then is f not nil.
 func (l *linter) need(rule *rules.Rule, object wire.Value, shape *catalog.Shape, name string) (member wire.Value, f *check.Finding) {
 	if member = object.Get(name); member.Exists() {
 		return member, nil
@@ -124,7 +120,7 @@ func (l *linter) need(rule *rules.Rule, object wire.Value, shape *catalog.Shape,
 		}
 		return member, f
 	case !rule.IsError() && (l.refusesUnknown(shape) || l.IsCaseVariant(other)):
-		return member, new(check.Finding) // the unknown member is the graver fault, and is reported as that
+		return member, new(check.Finding) // the unknown member is the worse fault, and is reported as that
 	case misspelt:
 		f = l.misspelt(rule, other, name)
 	default:
@@ -138,7 +134,6 @@ func (l *linter) need(rule *rules.Rule, object wire.Value, shape *catalog.Shape,
 	return other, f
 }
 
-// required is need for a caller that has nothing to add to the finding.
 func (l *linter) required(rule *rules.Rule, object wire.Value, shape *catalog.Shape, name string) wire.Value {
 	member, _ := l.need(rule, object, shape, name)
 	return member
@@ -156,7 +151,7 @@ func (l *linter) unknown(rule *rules.Rule, member wire.Value, shape *catalog.Sha
 		return
 	}
 	if (!rule.IsError() || rule == ruleEnvelopeMember || rule == ruleParamsMember) && l.IsCaseVariant(member) {
-		return // that is the graver fault, and has its own rule
+		return // that is the worse fault, and has its own rule
 	}
 	if name := l.meant(member.Name(), member.Parent(), shape); name != "" {
 		l.misspelt(rule, member, name)
@@ -165,7 +160,6 @@ func (l *linter) unknown(rule *rules.Rule, member wire.Value, shape *catalog.Sha
 	}
 }
 
-// noOthers reports each member of a part of the envelope that its shape does not list.
 func (l *linter) noOthers(rule *rules.Rule, object wire.Value, shape *catalog.Shape) {
 	for member := range object.Children() {
 		if name := member.Name(); shape.Field(name) == nil && (shape != metaShape || !strings.HasPrefix(name, "x_")) {
@@ -185,7 +179,6 @@ var ruleEnvelopeCase = rules.Error("envelope.letter-case", "P1 §6.1", codeBadPa
 		"Every level is checked but the inside of payload and of other application data.").
 	Example(sample.Send, "Body", `{"text":"forged"}`)
 
-// letterCase reports the variants that no other rule has made an error of.
 func (l *linter) letterCase() {
 	for _, v := range l.Variants {
 		if l.HasErrorAt(v.Member) {

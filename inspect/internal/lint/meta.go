@@ -35,8 +35,8 @@ var ruleSecurityUnknown = rules.Error("meta.security-unknown", "P1 §6.2.3", 100
 	"No other value is defined.").
 	Example(sample.Send, "meta/security_profile", `"tls"`)
 
-// chooseRow judges the profile and the security profile, and settles which row the message is held
-// to. Where they are at odds with the method, it takes the row that the rest of the message fits.
+// chooseRow judges the profile and the security profile, and settles which row the message must
+// match. Where they are at odds with the method, it takes the row that the rest of the message fits.
 func (l callLinter) chooseRow(usual *catalog.Method, hasMeta bool) {
 	if !hasMeta {
 		if usual != nil && len(catalog.ProfilesOf(usual.Name)) == len(usual.Profiles) {
@@ -73,7 +73,7 @@ var ruleProfileUnknown = rules.Warning("meta.profile-unknown", "P1 §8.3",
 	"The id looks like a standard one and is not. A server that does not have it answers 1001.").
 	Example(sample.Send, "meta/profile", `"anp.direct.base.v2"`)
 
-// otherProfile judges a profile that does not have the method, and reports whether it is a lawful,
+// otherProfile judges a profile that does not have the method, and reports whether it is a valid,
 // private one, of whose rules nothing is known.
 func (l callLinter) otherProfile(profile wire.Value, usual *catalog.Method) (private bool) {
 	id, candidates := profile.Text(), catalog.Profiles()
@@ -108,7 +108,6 @@ var ruleProfileID = rules.Error("meta.profile-id", "P1 §6.2.2, §11.2", 1001,
 	"Two versions of a profile are separate contracts, and a union of profiles has no meaning.").
 	Example(sample.Send, "meta/profile", `"anp.direct.base"`)
 
-// isProfileID requires one name that ends in a major version.
 func (l *linter) isProfileID(profile wire.Value, near string) bool {
 	id := content(profile)
 	last := id[strings.LastIndexByte(string(id), '.')+1:]
@@ -127,7 +126,6 @@ func (l *linter) isProfileID(profile wire.Value, near string) bool {
 	return false
 }
 
-// rowByContent returns the row of a method whose security profile and content type the message has.
 func (l callLinter) rowByContent(fallback *catalog.Method) *catalog.Method {
 	security, contentType := l.meta.Get("security_profile"), mediaType(l.meta.Get("content_type"))
 	for _, m := range catalog.Methods() {
@@ -206,7 +204,7 @@ var ruleMetaSameIDsE2EE = rules.Error("meta.same-ids-e2ee", "P5 §10.7", codeBad
 
 var ruleMetaSameIDs = rules.Warning("meta.same-ids", "P1 §6.2.6, §9.2",
 	"A message's operation_id is its message_id.",
-	"Two ids are lawful, but only worth it where retries have a life of their own.").
+	"Two ids are valid, but only worth it where retries need their own identity.").
 	Fix("use the message_id for both").
 	Example(sample.Send, "meta/operation_id", `"op-7"`)
 
@@ -240,7 +238,6 @@ var ruleMetaTrace = rules.Error("meta.trace-id", "P1 §6.2.9, §12.1", codeBadPa
 	Fix("rename it to x_trace_id, or trace at the transport").
 	Example(sample.Send, "meta/trace_id", `"t-1"`)
 
-// metaMembers judges all of meta but the two profiles and unknown members.
 func (l callLinter) metaMembers(usual *catalog.Method) {
 	row := l.row
 	signed := l.Auth.Get("origin_proof").Exists()
@@ -256,7 +253,7 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 	}
 
 	var forOperation, forMessage, forType *rules.Rule
-	// No profile may give a standard name another meaning (P1 §11.3), so these hold under a private one too.
+	// No profile may give a standard name another meaning (P1 §11.3), so these apply under a private one too.
 	switch kind := cmp.Or(row, usual); {
 	case kind == nil:
 	case kind.BearsMessage:
@@ -273,14 +270,14 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 	} else if row != nil && row.BearsMessage && !row.Notification {
 		l.agree(ruleMetaSameIDs, operation, message)
 	}
-	if contentType := l.metaField(forType, ruleMetaContentType, "content_type", anID); l.sound(contentType) && mediaType(contentType) == "" {
+	if contentType := l.metaField(forType, ruleMetaContentType, "content_type", anID); l.valid(contentType) && mediaType(contentType) == "" {
 		l.fault(ruleMetaContentType, contentType, "meta.content_type is %s, where a media type such as text/plain belongs", describe(contentType)).Code = 1009
 	}
 	l.metaField(ruleMetaNoCreated, ruleMetaCreated, "created_at", aTime)
 
 	l.device("sender_device_id", row != nil && row.SenderDevice)
 	l.device("recipient_device_id", row != nil && row.RecipientDevice)
-	if version := l.metaField(nil, ruleMetaVersionType, "anp_version", aString); l.sound(version) {
+	if version := l.metaField(nil, ruleMetaVersionType, "anp_version", aString); l.valid(version) {
 		l.fault(ruleMetaVersion, version, "meta.anp_version is deprecated, and selects nothing").AtName()
 	}
 	if trace := l.meta.Get("trace_id"); trace.Exists() {
@@ -378,7 +375,7 @@ func (l callLinter) device(name string, declared bool) {
 	case declared && l.version == catalog.AnyVersion, l.row == nil && !slices.Contains(plainProfiles, l.meta.Get("profile").Text()):
 		l.fits(ruleDeviceID, member, anID)
 	default:
-		l.fault(ruleDeviceForbidden, member, "meta.%s has no place in this method under this profile", name).AtName()
+		l.fault(ruleDeviceForbidden, member, "meta.%s is not allowed in this method under this profile", name).AtName()
 	}
 }
 

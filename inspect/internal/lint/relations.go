@@ -58,7 +58,6 @@ func (l walker) relations(v wire.Value, shape *catalog.Shape) {
 	}
 }
 
-// addressedGroup returns the member that says which group a message is about.
 func (l walker) addressedGroup() wire.Value {
 	switch {
 	case l.inResult:
@@ -108,7 +107,6 @@ var ruleOwner = rules.Error("e2ee.owner", specOfProfile, 4001,
 		"and gets those of the peer that was asked for.").
 	Example(sample.Publish, "meta/sender_did", `"did:example:eve"`)
 
-// ownedBy requires a bundle or key package to belong to an agent and its device.
 func (l walker) ownedBy(object, did, device wire.Value) {
 	code := catalog.KeyPackage.Code
 	if object.Name() == "prekey_bundle" {
@@ -124,7 +122,7 @@ var ruleOwnKey = rules.Error("e2ee.key", specOfProfile, codeBadParams,
 	Example(sample.Of("direct.e2ee.publish_prekey_bundle"), "body/prekey_bundle/static_key_agreement_id", `"did:example:eve#key-2"`)
 
 func (l walker) keyOfDID(key, did wire.Value) {
-	if l.sound(key) && l.sound(did) && !did.Is(didOf(key.Text())) {
+	if l.valid(key) && l.valid(did) && !did.Is(didOf(key.Text())) {
 		l.fault(ruleOwnKey, key, "%s is not a key of %s", path(key), path(did))
 	}
 }
@@ -135,28 +133,27 @@ var rulePlaceholder = rules.Error("field.placeholder", "P1 B.3", codeBadParams,
 	Fix("remove it, and sign the object again").
 	Example(sample.Answer("group.add"), "/result/group_receipt/note", `null`)
 
-// RuleObjectMissing is also applied by package proof.
+// RuleObjectMissing is shared with proof.
 var RuleObjectMissing = rules.Error("object.missing", "P1 B.1", 0,
 	"A prekey_bundle or did_wba_binding has a proof.",
 	"The proof is all that ties the keys inside to a DID.").
 	Fix("sign it with `anpctl sign --object`").
 	Example(sample.Publish, "body/group_key_package/did_wba_binding/proof", "")
 
-// RuleObjectUnsigned is also applied by package proof.
+// RuleObjectUnsigned is shared with proof.
 var RuleObjectUnsigned = rules.Warning("object.unsigned", "P4 §7.9",
 	"A group_receipt has a proof.",
 	"It may go without one inside a single domain. Another domain can rely only on a signed receipt.").
 	Fix("have the host sign it as the group").
 	Example(sample.Answer("group.add"), "/result/group_receipt/proof", "")
 
-// RuleObjectIssuer is also applied by package proof.
+// RuleObjectIssuer is shared with proof.
 var RuleObjectIssuer = rules.Error("object.issuer", "P1 B.5", 0,
 	"An object is signed by its issuer.",
 	"That is group_did for a receipt, not the host's service DID; owner_did for a prekey bundle; and agent_did "+
 		"for a binding.").
 	Example(sample.Answer("group.add"), "/result/group_receipt/proof/verificationMethod", `"did:example:service#key-1"`)
 
-// signedObject judges the proof of one of the three objects of P1 B.1, as far as no key is needed.
 func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape) {
 	for member := range v.Children() {
 		if raw := string(member.Raw()[:min(len(member.Raw()), 5)]); (raw == "null" || raw == `""` || raw == "{}") && shape.Field(member.Name()) == nil {
@@ -173,7 +170,7 @@ func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape
 		return
 	}
 	key, issuer := l.LintObjectProof(v).KeyAt, v.Get(kind.Issuer)
-	if signer := didOf(key.Text()); signer != "" && l.sound(issuer) && !issuer.Is(signer) {
+	if signer := didOf(key.Text()); signer != "" && l.valid(issuer) && !issuer.Is(signer) {
 		f := l.fault(RuleObjectIssuer, issuer, "%s is %s, but the key belongs to %s", kind.Issuer, describe(issuer), check.ClipDID(signer)).Name("signer-mismatch")
 		f.Code, f.Spec = kind.Code, kind.Spec
 		l.blame(key)
@@ -211,7 +208,6 @@ var ruleObjectPayloadDigest = rules.Warning("object.payload-digest", "P4 §7.9",
 	"A receipt's payload_digest is the request's contentDigest.",
 	"P4 does not define the field, but its examples and deployed servers use that value, and some refuse any other.")
 
-// receiptInPlace holds a receipt to the result or push that carries it.
 func (l walker) receiptInPlace(receipt wire.Value) {
 	if receipt.Kind() != wire.Object || l.faulted[receipt] {
 		return
@@ -237,16 +233,15 @@ func (l walker) receiptInPlace(receipt wire.Value) {
 	if l.row.Envelopes != nil {
 		sent = "group.e2ee.send"
 	}
-	if method := receipt.Get("subject_method"); l.sound(method) && !method.Is(sent) {
+	if method := receipt.Get("subject_method"); l.valid(method) && !method.Is(sent) {
 		l.fault(ruleObjectContext, method, "the receipt is for %s, and this push delivers a %s", describe(method), sent)
 	}
 	l.agree(ruleObjectPayloadDigest, receipt.Get("payload_digest"), l.Auth.Get("origin_proof").Get("contentDigest"))
 }
 
-// handlePair requires a handle and its generation together.
 func (l walker) handlePair(v wire.Value, shape *catalog.Shape) {
 	for _, name := range []string{"member_handle", "handle_binding_generation"} {
-		if member := v.Get(name); l.version != catalog.V2 && l.sound(member) {
+		if member := v.Get(name); l.version != catalog.V2 && l.valid(member) {
 			l.needAll(ruleFieldMissing, v, shape, member, "member_handle", "handle_binding_generation")
 			return
 		}
@@ -277,10 +272,10 @@ func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 	}
 	l.needAll(ruleFieldMissing, v, shape, kind, event.Must...)
 	l.needAll(ruleFieldRecommended, v, shape, kind, event.Should...)
-	if method := v.Get("subject_method"); l.sound(method) && !slices.ContainsFunc(event.Methods, method.Is) {
+	if method := v.Get("subject_method"); l.valid(method) && !slices.ContainsFunc(event.Methods, method.Is) {
 		l.fault(ruleGroupEvent, method, "a %s event comes from %s, not %s", event.Type, listed(event.Methods), describe(method))
 	}
-	if status := v.Get("membership_status"); event.Status != "" && l.sound(status) && !status.Is(event.Status) {
+	if status := v.Get("membership_status"); event.Status != "" && l.valid(status) && !status.Is(event.Status) {
 		l.fault(ruleGroupEvent, status, "after a %s event the member is %s, not %s", event.Type, event.Status, status.Text()).Expected = `"` + event.Status + `"`
 	}
 }

@@ -111,7 +111,6 @@ var ruleResultOther = rules.Warning("result.other-method", "P1 §5.6",
 		"The result is judged as if it stood alone.").
 	Example(sample.Answer("anp.get_capabilities"), "/result", `{"accepted":true}`)
 
-// answersAnother reports a result made up of standard members, of which the method has none.
 func (l responseLinter) answersAnother(result wire.Value) bool {
 	if !l.pairedByID || result.Kind() != wire.Object || result.Count() == 1 {
 		return false
@@ -128,14 +127,13 @@ func (l responseLinter) answersAnother(result wire.Value) bool {
 var ruleResultEcho = rules.Error("result.echo", specOfProfile, 0,
 	"A result repeats its request's ids, sender and target.",
 	"A result that names another message, group or agent confirms something that was not asked. "+
-		"This is checked when the request is known, as in a stream that holds both.").
+		"This is checked when the request is known, as in a stream that has both.").
 	Example(sample.Accepted, "/result/message_id", `"msg-2"`)
 
-// echoes holds a result to the request that it answers.
 func (l responseLinter) echoes(result wire.Value) {
 	asked := l.asked
 	echo := func(member wire.Value, what, want string) {
-		if want != "" && l.sound(member) && !member.Is(want) {
+		if want != "" && l.valid(member) && !member.Is(want) {
 			l.fault(ruleResultEcho, member, "%s is not the request's %s", path(member), what).Expected = safetext.Quote(want)
 		}
 	}
@@ -179,11 +177,10 @@ func (l responseLinter) echoes(result wire.Value) {
 
 var ruleResultUnusual = rules.Warning("result.unusual", "P3–P7",
 	"A result's member has the type that its name has in standard results.",
-	"The request is not at hand, so this may be the result of a private method, which may do as it likes.").
+	"The request is not known, so this may be the result of a private method, which may do as it likes.").
 	Fix("lint the request and its response in one stream, to be sure").
 	Example(sample.Lone, "/result/accepted_at", `1774785600`)
 
-// unknownResult judges a result whose method is not known, by the members that mean the same everywhere.
 func (l responseLinter) unknownResult(result wire.Value) {
 	for member := range result.Children() {
 		switch shape := catalog.ResultMember(member.Name()); {
@@ -224,14 +221,14 @@ var ruleCapabilitiesCore = rules.Warning("result.core-profile", "P1 §8.2.2",
 
 func (l walker) capabilities(result wire.Value) {
 	profiles := result.Get("supported_profiles")
-	core, sound := false, profiles.Kind() == wire.Array && !l.faulted[profiles]
-	if sound {
+	core, valid := false, profiles.Kind() == wire.Array && !l.faulted[profiles]
+	if valid {
 		for profile := range profiles.Children() {
-			sound = l.sound(profile) && l.isProfileID(profile, "") && sound
+			valid = l.valid(profile) && l.isProfileID(profile, "") && valid
 			core = core || profile.Is(catalog.CoreBinding)
 		}
 	}
-	if sound && !core {
+	if valid && !core {
 		l.fault(ruleCapabilitiesCore, profiles, "supported_profiles lacks %s, which this very answer belongs to", catalog.CoreBinding)
 	}
 	if limits := result.Get("limits"); limits.Kind() == wire.Object {

@@ -14,7 +14,6 @@ import (
 // walker checks bodies, results and the objects in them against the catalog's shapes.
 type walker struct{ *linter }
 
-// walk holds a value, if it is there, to a shape of the catalog.
 func (l walker) walk(v wire.Value, shape *catalog.Shape) { l.walkAs(v, shape, false) }
 
 func (l walker) walkAs(v wire.Value, shape *catalog.Shape, patch bool) {
@@ -24,7 +23,7 @@ func (l walker) walkAs(v wire.Value, shape *catalog.Shape, patch bool) {
 	case !l.fits(ruleForValue(v, shape), v, shape):
 	case shape.Type == catalog.Array:
 		for element := range v.Children() {
-			if l.hasSeenEnough() {
+			if l.hasTooMany() {
 				break
 			}
 			l.walk(element, shape.Element)
@@ -224,7 +223,6 @@ var ruleFieldUnlisted = rules.Warning("field.unlisted", "P1 §12.1",
 	Fix("remove it, unless the receiver is known to take it").
 	Example(sample.Of("attachment.abort_object"), "body/reason", `"cancelled"`)
 
-// unlisted judges a member that the shape does not have in this version.
 func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
 	name := member.Name()
 	other := shape.Field(name)
@@ -245,7 +243,6 @@ func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
 	}
 }
 
-// knowsNoDevices reports whether the method is one of P3, P4 or P7.
 func (l walker) knowsNoDevices() bool {
 	return l.row != nil && l.row.Profiles[0] != catalog.CoreBinding && slices.Contains(plainProfiles, l.row.Profiles[0])
 }

@@ -31,8 +31,8 @@ var (
 	aNumber  = &catalog.Shape{Type: catalog.Integer}
 )
 
-// flaw says how a value departs from its shape. Its zero value means that it does not.
-type flaw struct{ what, fix, expected string }
+// problem says how a value departs from its shape. Its zero value means that it does not.
+type problem struct{ what, fix, expected string }
 
 // fits reports whether v is there and has its shape, not looking inside objects and arrays. If v is
 // there and has not, that is a finding of the rule.
@@ -40,17 +40,17 @@ func (l *linter) fits(rule *rules.Rule, v wire.Value, shape *catalog.Shape) bool
 	if !v.Exists() {
 		return false
 	}
-	flaw := flawOf(v, shape)
-	if flaw.what != "" {
-		l.flawed(rule, v, flaw)
+	p := problemOf(v, shape)
+	if p.what != "" {
+		l.reportProblem(rule, v, p)
 	}
-	return flaw.what == ""
+	return p.what == ""
 }
 
-func (l *linter) flawed(rule *rules.Rule, v wire.Value, flaw flaw) {
-	f := l.fault(rule, v, "%s %s", path(v), flaw.what)
-	if f.Expected = flaw.expected; flaw.fix != "" {
-		f.Fix = flaw.fix
+func (l *linter) reportProblem(rule *rules.Rule, v wire.Value, p problem) {
+	f := l.fault(rule, v, "%s %s", path(v), p.what)
+	if f.Expected = p.expected; p.fix != "" {
+		f.Fix = p.fix
 	}
 }
 
@@ -68,14 +68,14 @@ func kindFor(t catalog.Type) wire.Kind {
 	return wire.String
 }
 
-func flawOf(v wire.Value, shape *catalog.Shape) flaw {
+func problemOf(v wire.Value, shape *catalog.Shape) problem {
 	if v.Kind() != kindFor(shape.Type) {
 		return wrongKind(v, shape)
 	}
 	switch shape.Type {
 	case catalog.True:
 		if !v.True() {
-			return flaw{what: "is false in a result", fix: "answer a refusal with an error", expected: "true"}
+			return problem{what: "is false in a result", fix: "answer a refusal with an error", expected: "true"}
 		}
 	case catalog.Integer:
 		if _, ok := v.Int(); !ok {
@@ -83,43 +83,43 @@ func flawOf(v wire.Value, shape *catalog.Shape) flaw {
 		}
 	case catalog.Array:
 		if shape.NonEmpty && v.Count() == 1 {
-			return flaw{what: "is empty", fix: "give it an element or, if it is optional, leave it out"}
+			return problem{what: "is empty", fix: "give it an element or, if it is optional, leave it out"}
 		}
 	case catalog.Object, catalog.Boolean:
 	default:
-		return flawOfString(v, shape)
+		return stringProblem(v, shape)
 	}
-	return flaw{}
+	return problem{}
 }
 
 func describeShape(shape *catalog.Shape) string {
 	return cmp.Or(listed(shape.Values), shape.Type.String())
 }
 
-func mismatch(v wire.Value, shape *catalog.Shape) flaw {
-	return flaw{what: fmt.Sprintf("is %s, where %s belongs", describe(v), describeShape(shape))}
+func mismatch(v wire.Value, shape *catalog.Shape) problem {
+	return problem{what: fmt.Sprintf("is %s, where %s belongs", describe(v), describeShape(shape))}
 }
 
-func wrongKind(v wire.Value, shape *catalog.Shape) flaw {
-	flaw := mismatch(v, shape)
+func wrongKind(v wire.Value, shape *catalog.Shape) problem {
+	p := mismatch(v, shape)
 	number, isInteger := v.Int()
 	switch wanted := kindFor(shape.Type); {
 	case v.Kind() == wire.Null:
-		flaw.fix = "give it a value or, if it is optional, leave it out"
+		p.fix = "give it a value or, if it is optional, leave it out"
 	case isInteger && shape.Type == catalog.Time:
 		if check.InMilliseconds(number) {
 			number /= 1000
 		}
-		flaw.expected = strconv.Quote(check.FormatTime(time.Unix(number, 0)))
+		p.expected = strconv.Quote(check.FormatTime(time.Unix(number, 0)))
 	case v.Kind() == wire.Number && (shape == anID || shape.Type == catalog.Decimal) && isDecimal(v.Raw()):
-		flaw.expected = `"` + describe(v) + `"`
+		p.expected = `"` + describe(v) + `"`
 	case v.Kind() == wire.String && wanted != wire.String:
 		if inner, err := wire.Parse([]byte(v.Text())); err == nil && inner.Kind() == wanted {
-			flaw.what = fmt.Sprintf("is JSON text inside a string, where %s belongs", wanted)
-			flaw.fix = "put the value itself there, not its serialisation"
+			p.what = fmt.Sprintf("is JSON text inside a string, where %s belongs", wanted)
+			p.fix = "put the value itself there, not its serialisation"
 		}
 	}
-	return flaw
+	return p
 }
 
 // content returns a string's text, without copying it where it has no escapes.
@@ -130,9 +130,9 @@ func content(v wire.Value) []byte {
 	return []byte(v.Text())
 }
 
-func flawOfString(v wire.Value, shape *catalog.Shape) flaw {
+func stringProblem(v wire.Value, shape *catalog.Shape) problem {
 	if shape.NonEmpty && len(v.Raw()) == len(`""`) {
-		return flaw{what: "is empty", fix: "give it a value or, if it is optional, leave it out"}
+		return problem{what: "is empty", fix: "give it a value or, if it is optional, leave it out"}
 	}
 	ok := true
 	switch shape.Type {
@@ -142,14 +142,14 @@ func flawOfString(v wire.Value, shape *catalog.Shape) flaw {
 		}
 	case catalog.Decimal:
 		if ok = isDecimal(content(v)); ok && shape.NonEmpty && len(bytes.TrimLeft(content(v), "0")) == 0 {
-			return flaw{what: "is zero, where a positive number belongs"}
+			return problem{what: "is zero, where a positive number belongs"}
 		}
 	case catalog.Time:
 		_, ok = check.ReadTime(v)
 	case catalog.Base64URL:
-		return flawOfBase64(content(v), shape.Bytes)
+		return base64Problem(content(v), shape.Bytes)
 	case catalog.DID, catalog.DIDURL:
-		return flawOfDID(v, shape)
+		return didProblem(v, shape)
 	case catalog.URL, catalog.HTTPSURL:
 		parsed, err := url.Parse(v.Text())
 		ok = err == nil && parsed.Host != "" && parsed.Scheme != "" && (shape.Type == catalog.URL || parsed.Scheme == "https")
@@ -157,15 +157,15 @@ func flawOfString(v wire.Value, shape *catalog.Shape) flaw {
 	if !ok {
 		return mismatch(v, shape)
 	}
-	return flaw{}
+	return problem{}
 }
 
-func notListed(v wire.Value, shape *catalog.Shape) flaw {
-	flaw := mismatch(v, shape)
+func notListed(v wire.Value, shape *catalog.Shape) problem {
+	p := mismatch(v, shape)
 	if near := spelling.Closest(v.Text(), shape.Values); near != "" {
-		flaw.what, flaw.expected = fmt.Sprintf("is %s; did you mean %q?", describe(v), near), strconv.Quote(near)
+		p.what, p.expected = fmt.Sprintf("is %s; did you mean %q?", describe(v), near), strconv.Quote(near)
 	}
-	return flaw
+	return p
 }
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
@@ -187,25 +187,25 @@ func span(text []byte, in func(byte) bool) int {
 
 func isDecimal(text []byte) bool { return len(text) > 0 && span(text, isDigit) == len(text) }
 
-func flawOfBase64(text []byte, size int) flaw {
+func base64Problem(text []byte, size int) problem {
 	switch end := span(text, isWordByte); {
 	case end == len(text):
 	case text[end] == '=':
-		return flaw{what: "is padded with =", fix: "leave the padding out"}
+		return problem{what: "is padded with =", fix: "leave the padding out"}
 	case text[end] == '+', text[end] == '/':
-		return flaw{what: fmt.Sprintf("has %c, which is base64 and not base64url", text[end]), fix: "write - for + and _ for /, and no padding"}
+		return problem{what: fmt.Sprintf("has %c, which is base64 and not base64url", text[end]), fix: "write - for + and _ for /, and no padding"}
 	default:
-		return flaw{what: fmt.Sprintf("has a character outside base64url at byte %d", end+1)}
+		return problem{what: fmt.Sprintf("has a character outside base64url at byte %d", end+1)}
 	}
 	switch length := base64.RawURLEncoding.DecodedLen(len(text)); {
 	case len(text)%4 == 1:
-		return flaw{what: "has a length that no base64url has", fix: "check whether it was cut off"}
+		return problem{what: "has a length that no base64url has", fix: "check whether it was cut off"}
 	case size > 0 && len(text) == 2*size:
-		return flaw{what: fmt.Sprintf("has the length of %d bytes in hex, where base64url belongs", size)}
+		return problem{what: fmt.Sprintf("has the length of %d bytes in hex, where base64url belongs", size)}
 	case size > 0 && length != size:
-		return flaw{what: fmt.Sprintf("holds %d bytes, where %d belong", length, size), fix: fmt.Sprintf("encode the %d raw bytes", size)}
+		return problem{what: fmt.Sprintf("has %d bytes, where %d belong", length, size), fix: fmt.Sprintf("encode the %d raw bytes", size)}
 	}
-	return flaw{}
+	return problem{}
 }
 
 // didLength returns the length of the DID that text begins with (DID Core §3.1), or 0.
@@ -231,31 +231,30 @@ func didLength(text []byte) int {
 	return end
 }
 
-func flawOfDID(v wire.Value, shape *catalog.Shape) flaw {
+func didProblem(v wire.Value, shape *catalog.Shape) problem {
 	text := content(v)
 	length := didLength(text)
 	rest := text[length:]
 	isURL := length > 0 && len(rest) > 1 && strings.IndexByte("#/?", rest[0]) >= 0
 	if shape.Type == catalog.DID && length > 0 && len(rest) == 0 || shape.Type == catalog.DIDURL && isURL {
-		return flaw{}
+		return problem{}
 	}
-	flaw := mismatch(v, shape)
+	p := mismatch(v, shape)
 	switch {
 	case shape.Type == catalog.DIDURL:
-		flaw.fix = "give the whole DID and the key's fragment, as in did:wba:example.com#key-1"
+		p.fix = "give the whole DID and the key's fragment, as in did:wba:example.com#key-1"
 	case isURL && rest[0] == '#':
-		flaw.fix = "leave out the fragment, which names a key"
+		p.fix = "leave out the fragment, which names a key"
 	case bytes.Contains(text, []byte("://")):
-		flaw.fix = "give the DID, not a URL: the endpoint is found from the DID's document"
+		p.fix = "give the DID, not a URL: the endpoint is found from the DID's document"
 	case len(bytes.TrimSpace(text)) < len(text):
-		flaw.fix = "take away the white space around it"
+		p.fix = "take away the white space around it"
 	case !bytes.HasPrefix(text, []byte("did:")):
-		flaw.fix = "give a DID such as did:wba:example.com:user:alice; a handle has to be resolved first"
+		p.fix = "give a DID such as did:wba:example.com:user:alice; a handle has to be resolved first"
 	default:
-		flaw.fix = "write did:METHOD:ID, and percent-encode whatever is not a letter, a digit or one of .-_:"
+		p.fix = "write did:METHOD:ID, and percent-encode whatever is not a letter, a digit or one of .-_:"
 	}
-	return flaw
+	return p
 }
 
-// didOf returns the DID of a DID URL.
 func didOf(didURL string) string { return didURL[:didLength([]byte(didURL))] }

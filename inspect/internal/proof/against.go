@@ -12,7 +12,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// signedText is a text that a proof rests on.
 type signedText struct {
 	name   string
 	text   []byte
@@ -42,7 +41,7 @@ func (j *Job) signedTexts() []signedText {
 
 var ruleAgainst = rules.Note("proof.against", "P1 A.3, A.5",
 	"With --against, the peer's bytes are compared with ours.",
-	"The file may hold canonical JSON or a signature base. "+
+	"The file may have canonical JSON or a signature base. "+
 		"The first byte that differs is where the peer's code goes wrong.")
 
 // compareWithPeer shows where the peer's bytes first differ from whichever of ours they are most like.
@@ -93,7 +92,6 @@ func describeByte(text []byte, offset int) string {
 	return fmt.Sprintf("%q (0x%02X)", text[offset], text[offset])
 }
 
-// around returns the text on both sides of an offset, with a mark there.
 func around(text []byte, offset int) string {
 	const reach = 24
 	boundary := func(at int) int {

@@ -67,7 +67,7 @@ func (j *Job) findObjects(parent wire.Value) {
 }
 
 var ruleObjectTooMany = rules.Error("object.limit", "anpctl", 1003,
-	"A message holds at most 256 object proofs.",
+	"A message has at most 256 object proofs.",
 	"Each proof may cost a DID look-up, so those beyond the limit stay unproven.").
 	Fix("take the objects out, for example with jq, and verify them as a stream")
 

@@ -37,7 +37,6 @@ type originCheck struct {
 	hashedBytes, signedBytes           []byte
 }
 
-// prepareOrigin does what needs no key. It returns nil if there is no origin proof.
 func (m *subject) prepareOrigin() *originCheck {
 	if !m.Auth.Get("origin_proof").Exists() {
 		return nil
@@ -86,7 +85,6 @@ func (m *subject) hasSignedParts() bool {
 	return whole
 }
 
-// findTargetURI returns the request's @target-uri, or reports why it has none.
 func (m *subject) findTargetURI(request *wire.Envelope) string {
 	at, needs := request.BadTarget()
 	switch {
@@ -169,7 +167,6 @@ func (c *originCheck) judgeSender() report.Verdict {
 	return invalid
 }
 
-// judgeDevice holds a proof to the signing key of the device that it claims to come from.
 func (c *originCheck) judgeDevice() report.Verdict {
 	device := c.Meta.Get("sender_device_id")
 	if device.Kind() != wire.String || c.document == nil {
@@ -189,7 +186,6 @@ var ruleDevice = rules.Error("proof.device", "P1 1.2 A.6", 1016,
 	"The device must be in the signer's deviceManifest, and the proof's key must be its signing_key_id.").
 	Fix("sign with the device's own key, or publish the device in the DID document")
 
-// deviceSigningWith returns the device with the given id if keyID is its signing key, and otherwise reports.
 func (m *subject) deviceSigningWith(document *keys.Document, id wire.Value, keyID string, code int) *keys.Device {
 	i := slices.IndexFunc(document.Devices, func(d keys.Device) bool { return id.Is(d.ID) })
 	switch {
@@ -209,7 +205,6 @@ var ruleSignature = rules.Error("proof.signature", "P1 A.5", 2005,
 		"If it fails, anpctl tries the ways in which signers get a base wrong.").
 	Fix("compare what the signer signed with `anpctl canon --base`, or give it to `anpctl verify --against`")
 
-// judgeBytes judges the digest and the signature, separately, and looks for the cause where one fails.
 func (c *originCheck) judgeBytes() {
 	fields := c.fields
 	digest := diagnose.Result{Found: true, Bytes: c.canonical}
@@ -300,7 +295,7 @@ func Cover(message []byte) (canonical, base []byte, _ []report.Finding) {
 			canonical, base = origin.canonical, origin.message
 		} else if m.hasSignedParts() {
 			canonical, _ = sign.RequestObject(m.Method.Raw(), m.Meta.Raw(), m.Body.Raw()) // Parse has accepted the parts
-			m.Report(lint.RuleProofMissing, m.Auth.Get("origin_proof"), "a signature base holds the proof's parameters, and this message has no proof")
+			m.Report(lint.RuleProofMissing, m.Auth.Get("origin_proof"), "a signature base has the proof's parameters, and this message has no proof")
 		}
 	case report.Result, report.ErrorResponse:
 		m.Report(ruleRequest, m.Root, "this is a response, and no proof covers a whole response").Fix = "take the signed object out, for example with jq"

@@ -45,7 +45,7 @@ type subject struct {
 }
 
 // Job is the verification of one message. It has three parts, so that the middle one can be shared:
-// prepare reads the proofs, checkBatch checks the signatures of many messages, and conclude reports.
+// Prepare reads the proofs, CheckBatch checks the signatures of many messages, and Conclude reports.
 type Job struct {
 	*subject
 	origin  *originCheck
@@ -109,7 +109,7 @@ func checkSignatures(signatures []*signature) {
 	}
 }
 
-// cancelled reports whether the caller has left. Whatever is skipped for that reason, conclude notices.
+// cancelled lets a check skip work: Conclude notices.
 func (m *subject) cancelled() bool { return m.ctx.Err() != nil }
 
 var ruleCancelled = rules.Error(report.RuleCancelled, "anpctl", -32603,

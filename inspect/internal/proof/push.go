@@ -33,11 +33,9 @@ type rebuiltPush struct {
 	uncovered []wire.Value
 	// clash is a member of origin_context that tries to replace one of the frame's.
 	clash wire.Value
-	// body is where the signed body stands in the push.
-	body wire.Value
+	body  wire.Value
 }
 
-// guess is one change to a rebuilt request's meta or body.
 type guess struct {
 	meta, body []wire.Member
 	uncovered  []wire.Value
@@ -104,7 +102,6 @@ func (m *subject) rebuildPush(fields *form.OriginFields) *rebuiltPush {
 	return push
 }
 
-// groupRequest returns the method behind a group.incoming, and the changes that are always made.
 func (push *rebuiltPush) groupRequest() (method string, fixed guess) {
 	method = "group.send"
 	fixed.meta = []wire.Member{wire.Set("target", wire.NewObject(wire.SetText("kind", "group"), wire.Set("did", push.Body.Get("group_did").Raw())))}
@@ -165,7 +162,7 @@ func droppedOrSet(meta wire.Value, name, text string) (options []guess) {
 }
 
 // withOriginContext follows P6 §13.6, under which a push's own created_at is a time of delivery and
-// auth.origin_context holds what else was signed.
+// auth.origin_context has what else was signed.
 func (push *rebuiltPush) withOriginContext(fixed guess, choices [][]guess) (guess, [][]guess) {
 	fixed.meta = append(fixed.meta, wire.Drop("recipient_device_id"))
 	context := push.Auth.Get("origin_context")
@@ -225,7 +222,6 @@ var ruleUnconfirmed = rules.Warning(report.RuleUnconfirmed, "P1 A.9",
 	Fix("have the service copy meta and body unchanged").
 	DespiteLint()
 
-// reportUncovered judges the content of a push whose digest has been rebuilt.
 func (push *rebuiltPush) reportUncovered() report.Verdict {
 	verdict := verified
 	for _, member := range push.uncovered {
@@ -233,13 +229,12 @@ func (push *rebuiltPush) reportUncovered() report.Verdict {
 		verdict = unconfirmed
 	}
 	if push.clash.Exists() {
-		push.Report(ruleUnconfirmed, push.clash, "extra_meta may not hold %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
+		push.Report(ruleUnconfirmed, push.clash, "extra_meta may not have %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
 		verdict = unproven
 	}
 	return verdict
 }
 
-// reportUnconfirmed judges the content of a push whose digest no guess gives.
 func (c *originCheck) reportUnconfirmed(result diagnose.Result) report.Verdict {
 	if result.Added.Exists() {
 		c.Report(ruleUnconfirmed, c.received(result.Added), "%s was added after signing; the rest of the push is as signed", safetext.Quote(result.Added.Name())).

@@ -34,14 +34,12 @@ type signature struct {
 	valid  bool
 }
 
-// resolution is the outcome of looking a DID up.
 type resolution struct {
-	document *keys.Document
-	err      error // why there is no document
-	flaw     error // why the document cannot be trusted
+	document  *keys.Document
+	err       error // why there is no document
+	untrusted error // why the document cannot be trusted
 }
 
-// signer returns the DID of the key, or "" if the key id names none.
 func (s *signature) signer() string {
 	if did, _, _ := strings.Cut(s.keyID, "#"); strings.HasPrefix(did, "did:") {
 		return did
@@ -64,7 +62,7 @@ func findKeys(ctx context.Context, resolver keys.Resolver, signatures []*signatu
 		s.resolution, found[did] = r, r
 		lookups.Go(func() error {
 			if r.document, r.err = resolver.Resolve(ctx, did); r.err == nil {
-				r.flaw = r.document.Check()
+				r.untrusted = r.document.Check()
 			} else {
 				r.document = nil
 			}
@@ -92,7 +90,6 @@ func invalidate(resolver keys.Resolver, signatures []*signature) (stale []*signa
 	return stale
 }
 
-// keyRole is what a proof asks of its key.
 type keyRole struct {
 	relationship string
 	spec         string
@@ -156,15 +153,15 @@ func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
 		case err != nil:
 			fail(invalid, ruleKey, "", "the key id cannot be resolved: %s", clipError(err))
 		default:
-			fail(unproven, ruleUnresolved, "", "the signer's DID document cannot be had: %s", clipError(s.err))
+			fail(unproven, ruleUnresolved, "", "could not fetch the signer's DID document: %s", clipError(s.err))
 		}
 		return verdict
 	}
 	switch {
-	case errors.Is(s.flaw, keys.ErrFingerprint):
-		fail(invalid, ruleDocument, "fingerprint-mismatch", "the signer cannot be trusted: %s", clipError(s.flaw))
-	case s.flaw != nil:
-		fail(invalid, ruleDocument, "", "the signer cannot be trusted: %s", clipError(s.flaw))
+	case errors.Is(s.untrusted, keys.ErrFingerprint):
+		fail(invalid, ruleDocument, "fingerprint-mismatch", "the signer cannot be trusted: %s", clipError(s.untrusted))
+	case s.untrusted != nil:
+		fail(invalid, ruleDocument, "", "the signer cannot be trusted: %s", clipError(s.untrusted))
 	}
 	if s.document.Deactivated {
 		f := fail(retired, ruleDeactivated, "", "%s is deactivated", check.ClipDID(did))
@@ -187,7 +184,7 @@ func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
 			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
 	case s.key == nil:
 		fail(invalid, ruleKey, "", "the key %s cannot be used: %s", safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
-	case s.flaw == nil:
+	case s.untrusted == nil:
 		// Whoever has a revoked key can backdate a proof, so its date counts only where it is the later one.
 		latest := slices.MaxFunc([]time.Time{s.at, s.created}, time.Time.Compare)
 		switch err := s.document.CheckKey(s.method, role.relationship, latest); {
@@ -239,7 +236,6 @@ func listKeys(document *keys.Document, relationship string) string {
 	return strings.Join(names, ", ")
 }
 
-// checkable reports whether there is enough to say anything about the signature itself.
 func (s *signature) checkable() bool { return s.document != nil && s.message != nil && s.bytes != nil }
 
 func (s *signature) fails() bool { return !s.valid && s.checkable() }
@@ -247,7 +243,7 @@ func (s *signature) fails() bool { return !s.valid && s.checkable() }
 // suspects returns the signature with the keys that may have made it, the named one first.
 func (s *signature) suspects() diagnose.Signed {
 	const most = 16
-	signed := diagnose.Signed{Signer: s.signer(), Signature: s.bytes, KeyID: s.keyID, Document: s.documentAtHand}
+	signed := diagnose.Signed{Signer: s.signer(), Signature: s.bytes, KeyID: s.keyID, Document: s.localDocument}
 	if s.key != nil {
 		signed.Keys = append(signed.Keys, diagnose.Key{ID: s.keyID, Verifier: s.key})
 	}
@@ -259,9 +255,9 @@ func (s *signature) suspects() diagnose.Signed {
 	return signed
 }
 
-// documentAtHand returns a document that was given, is local or is cached. The context is cancelled
+// localDocument returns a document that was given, is local or is cached. The context is cancelled
 // already, so that a bad signature cannot make a resolver fetch anything.
-func (s *signature) documentAtHand(did string) *keys.Document {
+func (s *signature) localDocument(did string) *keys.Document {
 	if did == s.document.ID {
 		return s.document
 	}
@@ -273,7 +269,7 @@ func (s *signature) documentAtHand(did string) *keys.Document {
 	return nil
 }
 
-// reportSignature reports a signature that does not hold, with what the search for its cause found.
+// reportSignature reports a signature that is invalid, with what the search for its cause found.
 // Without the named key there is nothing to add to that fault, unless a further mistake was found.
 func (s *signature) reportSignature(rule *rules.Rule, at wire.Value, result diagnose.Result) *check.Finding {
 	if s.key == nil && len(result.Causes) == 0 {

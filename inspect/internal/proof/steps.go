@@ -17,13 +17,11 @@ import (
 
 const passed, failed, skipped = report.Passed, report.Failed, report.Skipped
 
-// stepList numbers the steps of one section of P1.
 type stepList struct {
 	spec  string
 	steps []report.Step
 }
 
-// add appends a step with those of its facts that are known.
 func (l *stepList) add(title string, status report.Status, facts ...report.Fact) {
 	facts = slices.DeleteFunc(facts, func(f report.Fact) bool { return f.Value == "" })
 	spec := fmt.Sprintf("%s step %d", l.spec, len(l.steps)+1)
@@ -111,7 +109,7 @@ func (c *objectCheck) steps() []report.Step {
 
 	resolved, authorised := skipped, skipped
 	if c.signer() != "" {
-		resolved = passedIf(c.document != nil && c.flaw == nil, failed)
+		resolved = passedIf(c.document != nil && c.untrusted == nil, failed)
 	}
 	if resolved == passed {
 		authorised = statusOf(c.authority)
@@ -154,7 +152,6 @@ func timeFact(name string, t time.Time) report.Fact {
 	return fact(name, fmt.Sprintf("%s (%d)", check.FormatTime(t), t.Unix()))
 }
 
-// textOrHex shows a hash as hex, and a text as it is.
 func textOrHex(signed []byte) string {
 	if (len(signed) == sha256.Size || len(signed) == 2*sha256.Size) && slices.ContainsFunc(signed, func(b byte) bool { return b < ' ' || b > '~' }) {
 		return hex.EncodeToString(signed) + " (in hex)"

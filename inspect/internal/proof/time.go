@@ -12,7 +12,6 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-// timeFor returns the moment at which a proof is judged.
 func (m *subject) timeFor(created time.Time) time.Time {
 	if m.options.AtCreated {
 		return created
@@ -22,7 +21,7 @@ func (m *subject) timeFor(created time.Time) time.Time {
 
 var ruleDeliveredLate = rules.Note("proof.delivered-late", "P6 §13.6",
 	"A push may arrive after its proof has expired.",
-	"The window was checked when the message was submitted. A mailbox may hold it for much longer.")
+	"The window was checked when the message was submitted. A mailbox may keep it for much longer.")
 
 var ruleTime = rules.Error(report.RuleProofTime, "P1 A.6", 2005,
 	"A request's proof is inside its time window.",
@@ -88,7 +87,6 @@ func (m *subject) checkReplayGuards(input *sign.Input, at wire.Value) {
 	}
 }
 
-// likeTimeZone reports whether a gap is within a few minutes of a zone's offset from UTC.
 func likeTimeZone(gap time.Duration) (offset string, ok bool) {
 	const tolerance = 3 * time.Minute
 	zone := gap.Round(30 * time.Minute)
@@ -98,7 +96,6 @@ func likeTimeZone(gap time.Duration) (offset string, ok bool) {
 	return time.Time{}.In(time.FixedZone("", int(zone.Seconds()))).Format("-07:00"), true
 }
 
-// formatDuration gives the two largest units of a span of time.
 func formatDuration(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch d = d.Round(time.Second); {

@@ -27,7 +27,6 @@ type coverage struct {
 	uncovered bool
 }
 
-// checkCoverage judges what the proofs leave unsigned, and returns who signed.
 func (c *coverage) checkCoverage() (signer string) {
 	if c.Summary.Kind == report.Unreadable {
 		return ""
@@ -80,13 +79,11 @@ func (c *coverage) checkWantedSigner(main []report.Proof) {
 	}
 }
 
-// reportUncovered reports something that no proof covers, although no rule says that one must.
 func (c *coverage) reportUncovered(rule *rules.Rule, at wire.Value, format string, args ...any) {
 	c.uncovered = true
 	c.Report(rule, at, format, args...)
 }
 
-// checkBesideOrigin reports what anybody on the way could have put beside the signed parts.
 func (c *coverage) checkBesideOrigin() {
 	c.reportUnsigned(c.Root, form.CallMembers)
 	c.reportUnsigned(c.Params, form.ParamsMembers)
@@ -163,7 +160,6 @@ var ruleObjectsOnly = rules.Note("proof.objects-only", "P1 B.3",
 	"Anybody can copy a signed object into another message, so that message is unproven. "+
 		"Only a standard result that agrees with the object is verified.")
 
-// checkCallAroundObjects judges a call whose only proofs are those of objects inside it.
 func (c *coverage) checkCallAroundObjects() {
 	switch {
 	case len(c.objects) > 0:
@@ -186,7 +182,6 @@ func (c *coverage) isLogRecord() bool {
 	return false
 }
 
-// reportUnsignedObject reports an object without a proof of its own, whatever it holds.
 func (c *coverage) reportUnsignedObject() {
 	if c.uncovered = true; c.verdict == invalid || c.HasFound(lint.RuleObjectUnsigned) && form.KindOf(c.Root) == form.GroupReceipt {
 		return // that has been said
@@ -240,19 +235,18 @@ func (c *coverage) checkResponse() {
 		return
 	}
 	for member := range c.Result.Children() {
-		if member != o.object && !c.IsCaseVariant(member) && !vouchesFor(o, member) {
+		if member != o.object && !c.IsCaseVariant(member) && !covers(o, member) {
 			c.reportUncovered(ruleUncovered, member, "the %s does not vouch for %s", o.kind.Name, check.Path(member))
 			return
 		}
 	}
 }
 
-// vouchesFor reports whether a signed object speaks for a member that stands beside it in a result.
-func vouchesFor(c *objectCheck, member wire.Value) bool {
+func covers(c *objectCheck, member wire.Value) bool {
 	name := member.Name()
 	switch {
 	case c.kind == form.GroupReceipt:
-		return receiptVouchesFor(c.object, member)
+		return receiptCovers(c.object, member)
 	case c.kind == form.PrekeyBundle && (name == "target_did" || name == "target_device_id"):
 		return repeats(member, c.object.Get(strings.Replace(name, "target", "owner", 1)))
 	}
@@ -266,8 +260,8 @@ var deployedMembers = map[string][]string{
 	"group.send": {"body", "content_type", "delivery_state", "final_acceptance", "server_seq"},
 }
 
-// receiptVouchesFor accepts what repeats the receipt, and the rest of the result of the method that it is for.
-func receiptVouchesFor(receipt, member wire.Value) bool {
+// receiptCovers accepts what repeats the receipt, and the rest of the result of the method that it is for.
+func receiptCovers(receipt, member wire.Value) bool {
 	name, method := member.Name(), receipt.Get("subject_method").Text()
 	switch {
 	case name == "sender_did", name == "creator_did", name == "leaver_did", name == "member_did" && method == "group.join":

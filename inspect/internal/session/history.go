@@ -27,7 +27,6 @@ func contentOf(o *observation) key {
 	return keyOf(s.Method, s.Sender, s.Target, s.OperationID, s.MessageID, s.ContentType) ^ key(maphash.Bytes(keySeed, body))
 }
 
-// operation is the first request that was seen with an operation_id.
 type operation struct {
 	number  int
 	content key
@@ -55,7 +54,6 @@ func (s *Tracker) checkOperation(o *observation, c *call) {
 	}
 }
 
-// capabilities is an endpoint's answer to anp.get_capabilities.
 type capabilities struct {
 	number                           int
 	profiles, securityProfiles       offer
@@ -111,7 +109,7 @@ var ruleContentNotOffered = rules.Warning("session.content-type", "P1 §8.2.2",
 
 var ruleOverLimit = rules.Error("session.over-limit", "P1 §8.1", 0,
 	"A request fits the limits that the endpoint stated.",
-	"The whole request is held to max_request_bytes, and the body of a message to max_message_bytes. "+
+	"The whole request must fit max_request_bytes, and the body of a message max_message_bytes. "+
 		"Both are measured without white space.").
 	Fix("send large content as an attachment")
 
@@ -149,7 +147,6 @@ func (s *Tracker) checkCapabilities(o *observation) {
 	}
 }
 
-// encryptedUse is the latest end-to-end encrypted message of a conversation.
 type encryptedUse struct {
 	number  int
 	profile string

@@ -12,21 +12,20 @@ import (
 )
 
 const (
-	patience   = 30 * time.Second
-	maxWaiting = 10_000
+	answerTimeout = 30 * time.Second
+	maxWaiting    = 10_000
 	// maxRemembered is the longest string of a request that is kept for its answer.
 	maxRemembered = 512
 )
 
-// connection is what is known about one socket or HTTP exchange.
 type connection struct {
 	serial  uint64 // tells it from an earlier connection of the same name
 	waiting []*call
-	// sawCall and sawAnswer tell whether the log holds that half of the traffic at all.
+	// sawCall and sawAnswer tell whether the log has that half of the traffic at all.
 	sawCall, sawAnswer bool
 	// forgot means that a request was dropped while it waited, so its answer will look unknown.
 	forgot bool
-	// unnumbered holds, by direction, the latest message to which an answer could only say null.
+	// unnumbered has, by direction, the latest message to which an answer could only say null.
 	unnumbered [3]*call
 }
 
@@ -38,7 +37,6 @@ const (
 	answered
 )
 
-// call is a message that an answer may refer to.
 type call struct {
 	number    int
 	time      time.Time
@@ -230,7 +228,6 @@ func (s *Tracker) callFor(o *observation, conn *connection) *call {
 	return c
 }
 
-// refusesAsMalformed reports whether an error code says that the call was not a proper one.
 func refusesAsMalformed(code int) bool { return code == -32700 || code == -32600 || code == 1000 }
 
 func (c *call) settle(state callState) {
@@ -247,7 +244,7 @@ func (c *call) settle(state callState) {
 var ruleUnanswered = rules.Warning(report.RuleUnanswered, "P1 §5.6",
 	"Every request is answered.",
 	"A server must answer every request, if only with an error. "+
-		"This is a warning because the caller may have left first. A log that holds only requests is not checked.").
+		"This is a warning because the caller may have left first. A log that has only requests is not checked.").
 	Fix("look for a crash or a dropped connection at the server; a retry keeps its operation_id")
 
 // giveUp reports a request as unanswered. A late answer is still paired with it.

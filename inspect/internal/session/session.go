@@ -90,7 +90,7 @@ func (s *Tracker) Waiting() int {
 
 // Expire reports the requests that have waited 30 seconds by now.
 func (s *Tracker) Expire(now time.Time, out Sink) {
-	for s.Waiting() != 0 && !s.waiting[0].time.IsZero() && now.Sub(s.waiting[0].time) > patience {
+	for s.Waiting() != 0 && !s.waiting[0].time.IsZero() && now.Sub(s.waiting[0].time) > answerTimeout {
 		s.giveUp(s.waiting[0], out)
 	}
 }
@@ -115,7 +115,6 @@ func (s *Tracker) End(out Sink) {
 	}
 }
 
-// observation is a frame under the session's rules.
 type observation struct {
 	report.Frame
 	check.Pass

@@ -61,7 +61,7 @@ func page() string {
 		fmt.Fprintf(&body, "| `%s` | %s | %s |\n", c.ID, cell(strings.TrimSpace(c.Summary+". "+c.Explanation)), cell(c.Fix))
 	}
 
-	body.WriteString("\n## The MUSTs of P1\n\nWhat a message can show is held by a rule. What an endpoint does is held by a probe of `anpctl check`, and for anpctl's own\n")
+	body.WriteString("\n## The MUSTs of P1\n\nWhat a message can show is checked by a rule. What an endpoint does is checked by a probe of `anpctl check`, and for anpctl's own\n")
 	body.WriteString("client and endpoint by a Go test. The requirements are paraphrased from the Chinese text, version 0.2.0.\n\n")
 	body.WriteString("| Section | Requirement | Rules | Probes | Tests |\n| --- | --- | --- | --- | --- |\n")
 	for _, m := range musts() {
@@ -116,7 +116,7 @@ func list(names []string, format func(string) string) string {
 //go:embed musts.txt
 var mustsText string
 
-// must is one requirement of P1, with what holds it.
+// must is one requirement of P1, with what checks it.
 type must struct {
 	section, requirement, remark string
 	rules, probes, tests         []string
