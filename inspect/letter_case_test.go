@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anpctl/anpctl/inspect/internal/sample"
+	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -16,9 +16,9 @@ func standardMessages() (messages []Example) {
 	for _, m := range catalog.Methods() {
 		for _, profile := range m.Profiles {
 			draft := catalog.Draft{Method: m.Name, Profile: profile}
-			messages = append(messages, exampleOf(sample.Base{Draft: draft}))
+			messages = append(messages, exampleOf(rules.Base{Draft: draft}))
 			if m.Result != nil {
-				messages = append(messages, exampleOf(sample.Base{Draft: draft, Result: true}))
+				messages = append(messages, exampleOf(rules.Base{Draft: draft, Result: true}))
 			}
 		}
 	}
@@ -69,8 +69,8 @@ func TestACaseVariantOfAnyStandardMemberIsAnError(t *testing.T) {
 
 func TestApplicationDataMayUseAnyCase(t *testing.T) {
 	const data = `{"Text":1,"Sender_DID":2,"Group_Receipt":{"Proof":3}}`
-	call := exampleOf(sample.Base{Draft: catalog.Draft{Method: "direct.send", ContentType: catalog.JSON, Body: []byte(`{"payload":` + data + `,"annotations":` + data + `}`)}}).Passing
-	for _, text := range [][]byte{sample.WithValue(call, "/params/meta/x_a", data), []byte(`{"jsonrpc":"2.0","id":"1","result":{"Created":true,"Epoch":1}}`)} {
+	call := exampleOf(rules.Base{Draft: catalog.Draft{Method: "direct.send", ContentType: catalog.JSON, Body: []byte(`{"payload":` + data + `,"annotations":` + data + `}`)}}).Passing
+	for _, text := range [][]byte{rules.WithValue(call, "/params/meta/x_a", data), []byte(`{"jsonrpc":"2.0","id":"1","result":{"Created":true,"Epoch":1}}`)} {
 		if report := Lint(text, LintOptions{}); len(report.Findings) > 0 {
 			t.Errorf("%s: %s", text, briefly(report))
 		}

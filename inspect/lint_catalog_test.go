@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/anpctl/anpctl/inspect/internal/sample"
+	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -28,9 +28,9 @@ func everyMessage() map[string]Example {
 			for _, contentType := range types {
 				draft := catalog.Draft{Method: m.Name, Profile: profile, ContentType: contentType}
 				name := strings.TrimSpace(m.Name + " " + profile + " " + contentType)
-				all[name] = exampleOf(sample.Base{Draft: draft})
+				all[name] = exampleOf(rules.Base{Draft: draft})
 				if m.Result != nil && contentType == types[0] {
-					all[name+" result"] = exampleOf(sample.Base{Draft: draft, Result: true})
+					all[name+" result"] = exampleOf(rules.Base{Draft: draft, Result: true})
 				}
 			}
 		}
@@ -61,11 +61,11 @@ func TestOneFaultGivesOneFinding(t *testing.T) {
 				}
 				return report
 			}
-			expect("of another type", sample.WithValue(e.Passing, pointer, "1.5"), pointer, false)
+			expect("of another type", rules.WithValue(e.Passing, pointer, "1.5"), pointer, false)
 			if v.Name() == "" {
 				continue
 			}
-			missing := expect("left out", sample.WithValue(e.Passing, pointer, ""), v.Parent().Pointer(), true)
+			missing := expect("left out", rules.WithValue(e.Passing, pointer, ""), v.Parent().Pointer(), true)
 			if len(missing.Findings) == 0 || len(v.Name()) < 3 {
 				continue
 			}
@@ -99,7 +99,7 @@ func TestMangledMessagesGetSafeFindings(t *testing.T) {
 			if rapid.Bool().Draw(t, "odd") {
 				value = rapid.SampledFrom(values).Draw(t, "value")
 			}
-			message = sample.WithValue(message, at.Pointer(), value)
+			message = rules.WithValue(message, at.Pointer(), value)
 			requireSafeFindings(t, message, e.Options)
 		}
 	})

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/anpctl/anpctl/inspect/internal/check"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
+	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -24,7 +24,7 @@ func briefly(r Report) string {
 // lintEdited lints a good message after edits. The message is named as "METHOD [PROFILE] [TYPE]
 // [result]", and each edit as "POINTER JSON", where a relative pointer starts from params.
 func lintEdited(name string, edits ...string) Report {
-	var base sample.Base
+	var base rules.Base
 	for i, word := range strings.Fields(name) {
 		switch {
 		case i == 0:
@@ -44,7 +44,7 @@ func lintEdited(name string, edits ...string) Report {
 		if !strings.HasPrefix(pointer, "/") {
 			pointer = "/params/" + pointer
 		}
-		message = sample.WithValue(message, pointer, value)
+		message = rules.WithValue(message, pointer, value)
 	}
 	return Lint(message, example.Options)
 }
@@ -252,19 +252,19 @@ func TestLintResponses(t *testing.T) {
 
 func TestLintObjectsThatStandAlone(t *testing.T) {
 	part := func(method, pointer string) []byte {
-		root, _ := wire.Parse(exampleOf(sample.Base{Draft: catalog.Draft{Method: method}}).Passing)
+		root, _ := wire.Parse(exampleOf(rules.Base{Draft: catalog.Draft{Method: method}}).Passing)
 		return root.Find("/params/body/" + pointer).Raw()
 	}
 	receipt, keyPackage := part("group.incoming", "group_receipt"), part("group.e2ee.add", "group_key_package")
 	for message, want := range map[string]string{
 		string(receipt):    "",
 		string(keyPackage): "",
-		string(part("group.e2ee.add", "group_key_package/did_wba_binding")):     "",
-		string(part("direct.e2ee.publish_prekey_bundle", "prekey_bundle")):      "",
-		string(sample.WithValue(receipt, "/group_event_seq", "1")):              "field.decimal /group_event_seq 3010",
-		string(sample.WithValue(keyPackage, "/owner_did", `"did:example:eve"`)): "e2ee.owner /owner_did 5001",
-		`{"application_content_type":"text/plain","text":"hi"}`:                 "",
-		`{"application_content_type":"text/plain","payload":{}}`:                "content.carrier /payload",
+		string(part("group.e2ee.add", "group_key_package/did_wba_binding")):    "",
+		string(part("direct.e2ee.publish_prekey_bundle", "prekey_bundle")):     "",
+		string(rules.WithValue(receipt, "/group_event_seq", "1")):              "field.decimal /group_event_seq 3010",
+		string(rules.WithValue(keyPackage, "/owner_did", `"did:example:eve"`)): "e2ee.owner /owner_did 5001",
+		`{"application_content_type":"text/plain","text":"hi"}`:                "",
+		`{"application_content_type":"text/plain","payload":{}}`:               "content.carrier /payload",
 		`{"attachments":[]}`: "field.value /attachments 1003",
 		`{"@context":[],"id":"did:web:a.example","authentication":["#key-1"]}`: "envelope.other",
 		`{"hello":1}`:                           "envelope.kind /method -32600",

@@ -3,7 +3,6 @@ package inspect
 import (
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -63,11 +62,11 @@ func (r Rule) Example() (Example, bool) {
 	edit := rule.Edit
 	e := exampleOf(edit.Base)
 	if edit.Right != "" {
-		e.Passing = sample.WithValue(e.Passing, edit.Pointer, edit.Right)
+		e.Passing = rules.WithValue(e.Passing, edit.Pointer, edit.Right)
 	}
 	root, _ := wire.Parse(e.Passing)
 	e.Pointer, e.Wrong, e.Right = edit.Pointer, edit.Wrong, string(root.Find(edit.Pointer).Raw())
-	e.Failing = sample.WithValue(e.Passing, e.Pointer, e.Wrong)
+	e.Failing = rules.WithValue(e.Passing, e.Pointer, e.Wrong)
 	const longest = 130
 	if len(e.Right) > longest {
 		e.Right = e.Right[:1] + "…" + e.Right[len(e.Right)-1:]
@@ -75,7 +74,7 @@ func (r Rule) Example() (Example, bool) {
 	return e, true
 }
 
-func exampleOf(base sample.Base) Example {
+func exampleOf(base rules.Base) Example {
 	context, message, request := base.Build()
 	e := Example{Context: context, Passing: message}
 	if request != nil {

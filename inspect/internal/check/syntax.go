@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/inspect/report"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -68,7 +67,7 @@ var ruleRounded = rules.Warning(report.RuleBigInteger, "P1 §7.3",
 		"9007199254740993 is signed as 9007199254740992, so anybody could have changed its last digits. "+
 		"`sign` refuses it in any spelling, and a proof over it is unconfirmed.").
 	Fix("write it as a decimal string, and sign again").
-	Example(sample.JSON, "body/payload/a", `9007199254740993`, `"9007199254740993"`)
+	Example(rules.JSON, "body/payload/a", `9007199254740993`, `"9007199254740993"`)
 
 // CheckIntegers warns of the integers in v that a proof would not pin down, and returns the best
 // verdict that a proof over v can have.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/inspect/report"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -31,7 +30,7 @@ var RuleObjectShape = rules.Error("object.shape", "P1 B.2", 0,
 	"Its type, cryptosuite and proofPurpose are fixed, verificationMethod is the full DID URL of an Ed25519 "+
 		"key, and created is an RFC 3339 time.").
 	Fix("sign the object again, for example with `anpctl sign --object`").
-	Example(sample.Answer("group.add"), "/result/group_receipt/proof/proofPurpose", `"authentication"`)
+	Example(rules.Answer("group.add"), "/result/group_receipt/proof/proofPurpose", `"authentication"`)
 
 var ruleObjectValue = rules.Error("object.proof-value", "P1 B.2", 0,
 	`proofValue is "z" and base58.`,

@@ -7,7 +7,6 @@ import (
 
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/inspect/report"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -42,14 +41,14 @@ var ruleProofScheme = rules.Error("proof.scheme", "P1 A.1", 2005,
 	"auth.scheme is anp-rfc9421-origin-proof-v1.",
 	"The scheme tells a verifier how to read the proof, and ANP has only this one.").
 	Fix("set the scheme; it is not signed, so the proof stays good").
-	Example(sample.Send, "auth/scheme", `"didwba"`)
+	Example(rules.Send, "auth/scheme", `"didwba"`)
 
 var ruleProofShape = rules.Error("proof.shape", "P1 A.2", 2005,
 	"origin_proof has the strings contentDigest, signatureInput and signature.",
 	"They are the values of the HTTP fields Content-Digest, Signature-Input and Signature, "+
 		"and their names are in camel case.").
 	Fix("sign the message, for example with `anpctl sign`").
-	Example(sample.Send, "auth/origin_proof/signature", "")
+	Example(rules.Send, "auth/origin_proof/signature", "")
 
 // LintOriginProof checks the form of auth.scheme and auth.origin_proof (P1 A.1, A.2), once.
 func (p *Message) LintOriginProof() {
@@ -125,7 +124,7 @@ var ruleProofDigestForm = rules.Error("proof.digest-form", "P1 A.2", 2005,
 	"contentDigest is sha-256=:BASE64:.",
 	"RFC 9530 puts the 32 raw bytes of the hash between colons, in standard base64 with its padding.").
 	Fix("write sha-256=:BASE64: and sign again").
-	Example(sample.Send, "auth/origin_proof/contentDigest", `"sha-512=:AAAA:"`)
+	Example(rules.Send, "auth/origin_proof/contentDigest", `"sha-512=:AAAA:"`)
 
 func (p *Message) readDigest(o *OriginFields) {
 	const algorithm = "sha-256"

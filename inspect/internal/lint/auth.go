@@ -6,7 +6,6 @@ import (
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -28,7 +27,7 @@ var RuleProofMissing = rules.Error("proof.missing", "P1 §6.1", 2005,
 	"A method that requires an origin proof has one.",
 	"Without it, sender_did is only a claim.").
 	Fix("pipe the message through `anpctl sign`").
-	Example(sample.Send, "auth", "")
+	Example(rules.Send, "auth", "")
 
 func (l callLinter) authMissing() {
 	auth, f := l.need(RuleProofMissing, l.params, paramsShape, "auth")
@@ -44,17 +43,17 @@ var ruleAuthForbidden = rules.Error("auth.forbidden", "P5 §3.8", 1013,
 	"The session's encryption authenticates the sender. "+
 		"A signature would also let the recipient prove to others who wrote the message.").
 	Fix("leave auth out").
-	Example(sample.Encrypted, "auth", `{"scheme":"anp-rfc9421-origin-proof-v1"}`)
+	Example(rules.Encrypted, "auth", `{"scheme":"anp-rfc9421-origin-proof-v1"}`)
 
 var ruleAuthObject = rules.Error("auth.object", "P1 §6.1", codeBadParams,
 	"auth is an object.",
 	"It has the scheme and the origin proof. Where there is none, it is left out, not null.").
-	Example(sample.Capabilities, "auth", `null`)
+	Example(rules.Capabilities, "auth", `null`)
 
 var ruleAuthUnneeded = rules.Note("auth.unneeded", "P1 §6.1",
 	"auth is there only where the profile asks for it.",
 	"This method defines no origin proof. One is harmless, but the server goes by the connection's credentials.").
-	Example(sample.Of("group.leave"), "/method", `"group.get_info"`)
+	Example(rules.Call("group.leave"), "/method", `"group.get_info"`)
 
 var ruleAuthContext = rules.Error("auth.origin-context", "P6 §13.6", codeBadParams,
 	"An encrypted group push carries what is needed to rebuild the signed meta.",
@@ -62,13 +61,13 @@ var ruleAuthContext = rules.Error("auth.origin-context", "P6 §13.6", codeBadPar
 		"with the original created_at and any further members of meta in extra_meta. "+
 		"These may not override what the frame states.").
 	Fix("copy the request's created_at, and its x_ members as extra_meta, into auth.origin_context").
-	Example(sample.Under("group.incoming", catalog.GroupE2EEV2), "auth/origin_context/extra_meta", `{"sender_did":"did:example:eve"}`, `{"x_trace_id":"t-1"}`)
+	Example(rules.Under("group.incoming", catalog.GroupE2EEV2), "auth/origin_context/extra_meta", `{"sender_did":"did:example:eve"}`, `{"x_trace_id":"t-1"}`)
 
 var ruleAuthUnknown = rules.Error("auth.unknown", "P1 §12.1", codeBadParams,
 	"auth has only scheme and origin_proof.",
 	"A receiver must refuse a member of auth that it does not know. Tokens belong to the transport.").
 	Fix("remove it; a bearer token goes in the Authorization header").
-	Example(sample.Send, "auth/token", `"abc"`)
+	Example(rules.Send, "auth/token", `"abc"`)
 
 func (l callLinter) auth(auth wire.Value) {
 	// Only the second version of P6 rules out a proof on its notice.
@@ -114,14 +113,14 @@ var ruleAuthKeyID = rules.Error("auth.keyid", "P1 A.7", 2005,
 	"keyid is a full DID URL.",
 	"The verifier finds the signer's document from keyid alone, so a fragment or a bare DID is not enough.").
 	Fix("give the sender's DID, then # and the key's fragment, and sign again").
-	Example(sample.Send, "auth/origin_proof/signatureInput", string(wire.Quote(sample.PlaceholderInput("#key-1"))))
+	Example(rules.Send, "auth/origin_proof/signatureInput", string(wire.Quote(rules.PlaceholderInput("#key-1"))))
 
 // RuleProofSigner is shared with proof.
 var RuleProofSigner = rules.Error("proof.signer", "P1 A.7", 2006,
 	"The key belongs to meta.sender_did.",
 	"A good signature by somebody else says nothing about the sender. "+
 		"DIDs are compared exactly, so %3a differs from %3A.").
-	Example(sample.Send, "meta/sender_did", `"did:example:eve"`)
+	Example(rules.Send, "meta/sender_did", `"did:example:eve"`)
 
 func (l callLinter) signerIsSender() {
 	sender := l.meta.Get("sender_did")

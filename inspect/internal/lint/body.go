@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -29,7 +28,7 @@ var ruleContentSecurity = rules.Error("content.security", "P1 §6.2.10", 1013,
 	"Ciphertext travels under an E2EE profile, and plaintext under a base profile.",
 	"The security profile, the content type and the body have to tell the same story.").
 	Fix("use the E2EE profile and its security profile, or the type of the plain content").
-	Example(sample.Encrypted, "body", `{"text":"hello"}`)
+	Example(rules.Encrypted, "body", `{"text":"hello"}`)
 
 func (l callLinter) callBody() {
 	l.place = place{l.row.Spec, cmp.Or(l.row.Body.Code, codeBadParams)}
@@ -58,12 +57,12 @@ var ruleContentUnusual = rules.Warning("content.unusual", "P1 1.2 §6.2.10",
 	"Such a type is optional, and a server without it answers 1009. "+
 		"Structured data is application/json, whatever it means to the application.").
 	Fix("use application/json for a JSON object, and payload_b64u for bytes").
-	Example(sample.JSON, "meta/content_type", `"application/x-order+json"`)
+	Example(rules.JSON, "meta/content_type", `"application/x-order+json"`)
 
 var ruleContentEnvelope = rules.Error("content.envelope", "P1 §6.2.10", 1009,
 	"Under E2EE, content_type names the encrypted envelope.",
 	"The content's own type goes inside the ciphertext, as application_content_type.").
-	Example(sample.Of("group.e2ee.send"), "meta/content_type", `"text/plain"`)
+	Example(rules.Call("group.e2ee.send"), "meta/content_type", `"text/plain"`)
 
 func (l callLinter) encryptedBody(contentType wire.Value) {
 	has := func(name string) bool { return l.body.Get(name).Exists() }
@@ -109,7 +108,7 @@ var ruleContentCarrier = rules.Error("content.carrier", "P1 §6.2.10, §13.4", c
 	"The content stands in the member that its type calls for.",
 	"text/plain goes in text. application/json and attachment manifests go in payload, as an object.").
 	Fix("change meta.content_type, or move the content").
-	Example(sample.JSON, "body", `{"text":"{\"a\":1}"}`)
+	Example(rules.JSON, "body", `{"text":"{\"a\":1}"}`)
 
 // content checks a message's carrier against its type, and looks into the two payloads that ANP defines.
 // Any other payload is the application's.
@@ -164,12 +163,12 @@ func (l walker) uniqueIDs(rule *rules.Rule, list wire.Value, name string) map[st
 var ruleAttachmentID = rules.Error("attachment.id", "P7 §7.2", codeBadParams,
 	"No two attachments of a message share an id.",
 	"Grants and tickets find an attachment by it.").
-	Example(sample.Manifest, "body/payload/attachments/1/attachment_id", `"a"`)
+	Example(rules.Manifest, "body/payload/attachments/1/attachment_id", `"a"`)
 
 var ruleAttachmentPrimary = rules.Error("attachment.primary", "P7 §7.1", codeBadParams,
 	"primary_attachment_id is one of the listed attachments.",
 	"It picks the one to show first.").
-	Example(sample.Manifest, "body/payload/primary_attachment_id", `"c"`, `"a"`)
+	Example(rules.Manifest, "body/payload/primary_attachment_id", `"c"`, `"a"`)
 
 func (l walker) attachments(message wire.Value) {
 	ids := l.uniqueIDs(ruleAttachmentID, message.Get("attachments"), "attachment_id")
@@ -184,7 +183,7 @@ var ruleAttachmentMode = rules.Error("attachment.encryption", "P7 §8.1", 6013,
 	"An object's key travels only in an encrypted message.",
 	"In a transport-protected message, every service on the way could read the key.").
 	Fix("use the mode none, or send the manifest under an E2EE profile").
-	Example(sample.Manifest, "body/payload/attachments/0/encryption_info/mode", `"object-e2ee"`)
+	Example(rules.Manifest, "body/payload/attachments/0/encryption_info/mode", `"object-e2ee"`)
 
 func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	switch mode := info.Get("mode"); {
@@ -207,7 +206,7 @@ func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 var ruleAttachmentSize = rules.Error("attachment.size", "P7 §8.4", codeBadParams,
 	"An encrypted object is 16 bytes longer than its plaintext.",
 	"size counts the bytes as uploaded, which end in the cipher's tag.").
-	Example(sample.Commit, "body/size", `"100"`)
+	Example(rules.Commit, "body/size", `"100"`)
 
 func (l walker) encryptedSize(size, plaintextSize wire.Value) {
 	const tag = 16
@@ -222,19 +221,19 @@ var ruleMentionID = rules.Error("mention.id", "P9 §5.4", 0,
 	"No two mentions of a message share an id.",
 	"A receiver ignores a mention that breaks a rule. "+
 		"A server never refuses a message over one, so these findings have no code.").
-	Example(sample.Mentions, "body/payload/mentions/1/id", `"m1"`)
+	Example(rules.Mentions, "body/payload/mentions/1/id", `"m1"`)
 
 var ruleMentionRange = rules.Error("mention.range", "P9 §5.5", 0,
 	"A mention's range is a non-empty part of the text, counted in code points.",
 	"start is from 0 and end is exclusive. Bytes and UTF-16 units give larger numbers for Chinese text and emoji.").
 	Fix("count the code points of payload.text").
-	Example(sample.Mentions, "body/payload/mentions/1/range/end", `16`)
+	Example(rules.Mentions, "body/payload/mentions/1/range/end", `16`)
 
 var ruleMentionOrder = rules.Warning("mention.order", "P9 §5.3",
 	"Mentions are listed in the order of the text.",
 	"A receiver can then mark them in one pass.").
 	Fix("sort them by range.start").
-	Example(sample.Mentions, "body/payload/mentions/1/range/start", `0`)
+	Example(rules.Mentions, "body/payload/mentions/1/range/start", `0`)
 
 func (l walker) mentions(payload wire.Value) {
 	if l.hasTooMany() {
@@ -278,7 +277,7 @@ func (l walker) mentions(payload wire.Value) {
 var ruleMentionTarget = rules.Error("mention.target", "P9 §5.6", 0,
 	"A mention is of one DID or of a selector, not both.",
 	"The kinds human and agent have a did. The kind group_selector has a selector.").
-	Example(sample.Mentions, "body/payload/mentions/1/target/did", `"did:example:bob"`)
+	Example(rules.Mentions, "body/payload/mentions/1/target/did", `"did:example:bob"`)
 
 func (l walker) mentionTarget(target wire.Value, shape *catalog.Shape) {
 	kind := target.Get("kind")

@@ -6,7 +6,6 @@ import (
 
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/text/spelling"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -25,13 +24,13 @@ var ruleMethodName = rules.Error("method.name", "P1 §5.5", -32600,
 	"A method's name begins with a small letter, and dots part its segments.",
 	"Names are compared exactly, so a capital letter or a slash makes another method.").
 	Fix("write it as domain.action, such as direct.send").
-	Example(sample.Send, "/method", `"direct/send"`)
+	Example(rules.Send, "/method", `"direct/send"`)
 
 var ruleParams = rules.Error("params.object", "P1 §5.1", codeBadParams,
 	"params is an object.",
 	"JSON-RPC also allows an array of arguments by position. ANP does not.").
 	Fix(`write params as {"meta":{…},"body":{…}}`).
-	Example(sample.Send, "/params", `["did:example:bob","hello"]`)
+	Example(rules.Send, "/params", `["did:example:bob","hello"]`)
 
 func (l callLinter) call() {
 	l.jsonrpc(callShape)
@@ -50,7 +49,7 @@ func (l callLinter) call() {
 var ruleJSONRPC = rules.Error("envelope.jsonrpc", "P1 §4.1", -32600,
 	`jsonrpc is the string "2.0".`,
 	"Every request, notification and response states the version, as a string and exactly so.").
-	Example(sample.Send, "/jsonrpc", `2.0`)
+	Example(rules.Send, "/jsonrpc", `2.0`)
 
 func (l *linter) jsonrpc(shape *catalog.Shape) {
 	if version := l.required(ruleJSONRPC, l.Root, shape, "jsonrpc"); version.Exists() && !version.Is("2.0") {
@@ -62,13 +61,13 @@ var ruleMessageKind = rules.Error("envelope.kind", "P1 §4.1, §5.6", -32600,
 	"A message is either a call or a response.",
 	"A call has a method, and a response has a result or an error. "+
 		"An object with none of them, or with members of both, is not JSON-RPC.").
-	Example(sample.Accepted, "/result", "")
+	Example(rules.Accepted, "/result", "")
 
 var ruleEnvelopeMember = rules.Warning("envelope.member", "P1 §6.1",
 	"The envelope has only JSON-RPC's own members.",
 	"No proof covers a member beside params, and strict receivers refuse one.").
 	Fix("move it into meta under a name that begins with x_, or leave it out").
-	Example(sample.Send, "/trace", `"t-1"`)
+	Example(rules.Send, "/trace", `"t-1"`)
 
 func (l *linter) envelopeMembers(shape *catalog.Shape) {
 	for member := range l.Root.Children() {
@@ -87,20 +86,20 @@ var rulePushID = rules.Error("envelope.push-id", "P1 §2.2, §5.3", -32600,
 	"A push has no id.",
 	"The four push methods are notifications. An id would ask the receiver for a response that no profile defines.").
 	Fix("leave the id out").
-	Example(sample.Of("direct.incoming"), "/id", `"req-1"`)
+	Example(rules.Call("direct.incoming"), "/id", `"req-1"`)
 
 var ruleRequestID = rules.Error("envelope.id", "P1 §5.2", 1000,
 	"A request's id is a non-empty string.",
 	"JSON-RPC also allows numbers and null, and most of its libraries count from 1. ANP allows neither.").
 	Fix("write the id as a string").
-	Example(sample.Send, "/id", `1`)
+	Example(rules.Send, "/id", `1`)
 
 var ruleNotification = rules.Error("envelope.notification", "P1 §5.3", 1000,
 	"A method that needs an answer has an id.",
 	"Without an id a call is a notification, which is never answered. "+
 		"The caller would not learn whether the message was accepted or the change made.").
 	Fix(`add an id, such as "req-1"`).
-	Example(sample.Send, "/id", "")
+	Example(rules.Send, "/id", "")
 
 func (l callLinter) callID(usual *catalog.Method) {
 	switch id := l.ID; {
@@ -121,31 +120,31 @@ var ruleMethodReserved = rules.Error("method.reserved", "P1 §5.5", -32601,
 	`No method's name begins with "rpc.".`,
 	"JSON-RPC keeps that namespace for itself.").
 	Fix("use a prefix of your own").
-	Example(sample.Send, "/method", `"rpc.send"`)
+	Example(rules.Send, "/method", `"rpc.send"`)
 
 var ruleMethodLabel = rules.Error("method.label", "P4 §8.12", -32601,
 	"group.member_did_update is never called.",
 	"The host updates a member's DID by itself. The name only labels the event and its receipt.").
-	Example(sample.Of("group.leave"), "/method", `"group.member_did_update"`)
+	Example(rules.Call("group.leave"), "/method", `"group.member_did_update"`)
 
 var ruleMethodStyle = rules.Warning("method.style", "P1 §5.5",
 	"A method's name has the form domain.action.",
 	"A name without a namespace may clash with another extension's.").
 	Fix("add a prefix of your own, as in acme.ping").
-	Example(sample.Send, "/method", `"direct_send"`)
+	Example(rules.Send, "/method", `"direct_send"`)
 
 var ruleMethodPrefix = rules.Warning("method.prefix", "P1 §11.3",
 	"A private method has a private prefix.",
 	"A name in anp, direct, group, attachment or federation that no profile defines is a typo, "+
 		"or may clash with a later standard method.").
 	Fix("fix the spelling, or use a prefix of your own").
-	Example(sample.Send, "/method", `"direct.sned"`)
+	Example(rules.Send, "/method", `"direct.sned"`)
 
 var ruleMethodPrivate = rules.Note("method.private", "P1 §11.3",
 	"Only the envelope of a private method or profile is checked.",
 	"Private methods are valid, but anpctl knows nothing of their bodies, "+
 		"and other implementations may not understand them.").
-	Example(sample.Send, "/method", `"acme.ping"`)
+	Example(rules.Send, "/method", `"acme.ping"`)
 
 func (l callLinter) otherMethod(method wire.Value) {
 	name := method.Text()
@@ -180,19 +179,19 @@ func (l callLinter) otherMethod(method wire.Value) {
 var ruleParamsParts = rules.Error("params.parts", "P1 §6.1", codeBadParams,
 	"params has the objects meta and body.",
 	"meta says how to read the call, and body has its arguments. A method without arguments has an empty body.").
-	Example(sample.Capabilities, "body", "")
+	Example(rules.Capabilities, "body", "")
 
 var ruleMetaUnknown = rules.Error("meta.unknown", "P1 §12.1", codeBadParams,
 	"meta has only standard members, and extensions that begin with x_.",
 	"A receiver must refuse any other, since it might bear on routing or security.").
 	Fix("remove it; an extension stands directly in meta, and its name begins with x_").
-	Example(sample.Send, "meta/priority", `"high"`)
+	Example(rules.Send, "meta/priority", `"high"`)
 
 var ruleParamsMember = rules.Error("params.member", "P1 §6.1", codeBadParams,
 	"params has nothing but meta, auth and body.",
 	"Only a profile may add a member here, and none does. No proof would cover it.").
 	Fix("move it into meta under a name that begins with x_, or leave it out").
-	Example(sample.Send, "client", `"my-agent/1.0"`)
+	Example(rules.Send, "client", `"my-agent/1.0"`)
 
 func (l callLinter) callParams(usual *catalog.Method) {
 	l.meta, l.body = l.params.Get("meta"), l.params.Get("body")

@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -23,29 +22,29 @@ const firstANPCode = 1000
 var ruleErrorObject = rules.Error("error.object", "P1 §10.1", 0,
 	"An error is an object with an integer code and a string message.",
 	"That is JSON-RPC's own form. data.retryable, if it is there, is a boolean.").
-	Example(sample.Refused, "/error/code", `"1007"`)
+	Example(rules.Refused, "/error/code", `"1007"`)
 
 var ruleErrorCode = rules.Warning("error.code", "P1 §10.1",
 	"An error has one of JSON-RPC's five codes, or one of ANP's from 1000 on.",
 	"A caller cannot act on a private code without knowing the server.").
 	Fix("use the standard code, with its anp_code; `anpctl explain` lists them").
-	Example(sample.Refused, "/error/code", `-32004`)
+	Example(rules.Refused, "/error/code", `-32004`)
 
 var ruleErrorMessage = rules.Warning("error.message", "P1 §10.4",
 	"An error's message is short and readable.",
 	"anpctl takes that to mean from 1 to 300 characters.").
 	Fix("say it in one sentence, and put the rest in data.details").
-	Example(sample.Refused, "/error/message", `""`)
+	Example(rules.Refused, "/error/message", `""`)
 
 var ruleErrorName = rules.Error("error.anp-code", "P1 §10.2, §10.4", 0,
 	"An error with a code from 1000 on has data.anp_code.",
 	"Programs go by the name. message is for people.").
-	Example(sample.Refused, "/error/data/anp_code", "")
+	Example(rules.Refused, "/error/data/anp_code", "")
 
 var ruleErrorDetails = rules.Warning("error.details", "P1 §10.2",
 	"data.details is an object, and for 1019 it names both DIDs.",
 	"With requested_did and current_did a caller can look for a superseded DID's successor.").
-	Example(sample.Refused, "/error/data/details", `"did:example:bob"`, `{"did":"did:example:bob"}`)
+	Example(rules.Refused, "/error/data/details", `"did:example:bob"`, `{"did":"did:example:bob"}`)
 
 func (l responseLinter) errorObject(failure wire.Value) {
 	if !l.fits(ruleErrorObject, failure, anObject) {
@@ -86,7 +85,7 @@ var ruleErrorRetryable = rules.Warning("error.retryable", "P1 §10.4",
 	"An ANP error says whether to retry.",
 	"No profile says which codes are retryable, so data.retryable is the caller's only guide.").
 	Fix("add data.retryable, true or false").
-	Example(sample.Refused, "/error/data/retryable", "")
+	Example(rules.Refused, "/error/data/retryable", "")
 
 func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 	name, f := l.need(ruleErrorName, data, dataShape, "anp_code")
@@ -113,12 +112,12 @@ func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 var ruleErrorNumber = rules.Warning("error.number", "P3 §11, P4 §12, P6 §17",
 	"An anp_code has the number that its profile recommends.",
 	"The tables of P3, P4 and P6 are recommendations, but callers rely on them.").
-	Example(sample.NotMember, "/error/code", `3004`)
+	Example(rules.NotMember, "/error/code", `3004`)
 
 var ruleErrorPair = rules.Error("error.pair", "P1 §10.3", 0,
 	"A code and its anp_code belong together.",
 	"P1, P5 and P7 fix their numbers. Callers that read one would disagree with callers that read the other.").
-	Example(sample.Refused, "/error/data/anp_code", `"anp.not_found"`)
+	Example(rules.Refused, "/error/data/anp_code", `"anp.not_found"`)
 
 func (l responseLinter) otherErrorName(name wire.Value, known catalog.Error) {
 	named, _ := catalog.ErrorByName(name.Text())
@@ -145,7 +144,7 @@ var ruleErrorLeak = rules.Warning("error.leak", "P1 §10.4",
 	"P1 forbids leaking internal state. "+
 		"anpctl can only recognise the traces of common runtimes, so this is a warning.").
 	Fix("log it on the server, and answer with a code").
-	Example(sample.Refused, "/error/message", `"Traceback (most recent call last): KeyError"`)
+	Example(rules.Refused, "/error/message", `"Traceback (most recent call last): KeyError"`)
 
 // errorLeaks reports the first string in an error that shows the server's internals, and returns it.
 func (l responseLinter) errorLeaks(failure wire.Value) wire.Value {

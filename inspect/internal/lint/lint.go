@@ -8,7 +8,6 @@ import (
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/inspect/report"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -128,7 +127,7 @@ var ruleNoMessage = rules.Note("envelope.other", "anpctl",
 	"Shape rules apply only to messages and to the objects that ANP defines.",
 	"A DID document, or a signed object of your own, is not wrong for being no message. "+
 		"`anpctl verify` checks its proof.").
-	Example(sample.Any, "", `{"id":"did:web:example.com","verificationMethod":[]}`)
+	Example(rules.Any, "", `{"id":"did:web:example.com","verificationMethod":[]}`)
 
 func (l walker) bareObject() {
 	root := l.Root

@@ -7,7 +7,6 @@ import (
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/text/spelling"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -177,7 +176,7 @@ var ruleEnvelopeCase = rules.Error("envelope.letter-case", "P1 §6.1", codeBadPa
 	"Go's JSON decoder, among others, ignores case. "+
 		"It would read Body in place of the signed body, or Sender_DID in place of sender_did. "+
 		"Every level is checked but the inside of payload and of other application data.").
-	Example(sample.Send, "Body", `{"text":"forged"}`)
+	Example(rules.Send, "Body", `{"text":"forged"}`)
 
 func (l *linter) letterCase() {
 	for _, v := range l.Variants {

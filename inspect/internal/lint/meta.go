@@ -9,7 +9,6 @@ import (
 
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/text/spelling"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -22,18 +21,18 @@ var ruleMetaProfile = rules.Error("meta.profile", "P1 §6.2.2", codeBadParams,
 	"meta.profile is a string.",
 	"The profile alone decides how the body, the result and errors are read.").
 	Fix("name the profile; `anpctl explain METHOD` lists those that have the method").
-	Example(sample.Send, "meta/profile", "")
+	Example(rules.Send, "meta/profile", "")
 
 var ruleMetaSecurity = rules.Error("meta.security", "P1 §6.2.3", codeBadParams,
 	"meta.security_profile is there.",
 	"There is no default: the sender says which protection it demands.").
 	Fix(`add "security_profile": "transport-protected", or the E2EE mode of the profile`).
-	Example(sample.Send, "meta/security_profile", "")
+	Example(rules.Send, "meta/security_profile", "")
 
 var ruleSecurityUnknown = rules.Error("meta.security-unknown", "P1 §6.2.3", 1002,
 	"The security profile is transport-protected, direct-e2ee or group-e2ee.",
 	"No other value is defined.").
-	Example(sample.Send, "meta/security_profile", `"tls"`)
+	Example(rules.Send, "meta/security_profile", `"tls"`)
 
 // chooseRow judges the profile and the security profile, and settles which row the message must
 // match. Where they are at odds with the method, it takes the row that the rest of the message fits.
@@ -66,12 +65,12 @@ func (l callLinter) chooseRow(usual *catalog.Method, hasMeta bool) {
 var ruleProfileMethod = rules.Error("meta.profile-method", "P1 §6.2.2", 1001,
 	"The profile has the method.",
 	"A method is looked up by its name and the profile together.").
-	Example(sample.Send, "meta/profile", `"anp.core.binding.v1"`)
+	Example(rules.Send, "meta/profile", `"anp.core.binding.v1"`)
 
 var ruleProfileUnknown = rules.Warning("meta.profile-unknown", "P1 §8.3",
 	"A standard method is called under a standard profile.",
 	"The id looks like a standard one and is not. A server that does not have it answers 1001.").
-	Example(sample.Send, "meta/profile", `"anp.direct.base.v2"`)
+	Example(rules.Send, "meta/profile", `"anp.direct.base.v2"`)
 
 // otherProfile judges a profile that does not have the method, and reports whether it is a valid,
 // private one, of whose rules nothing is known.
@@ -106,7 +105,7 @@ func (l callLinter) otherProfile(profile wire.Value, usual *catalog.Method) (pri
 var ruleProfileID = rules.Error("meta.profile-id", "P1 §6.2.2, §11.2", 1001,
 	"A profile id names one profile, and ends in its major version.",
 	"Two versions of a profile are separate contracts, and a union of profiles has no meaning.").
-	Example(sample.Send, "meta/profile", `"anp.direct.base"`)
+	Example(rules.Send, "meta/profile", `"anp.direct.base"`)
 
 func (l *linter) isProfileID(profile wire.Value, near string) bool {
 	id := content(profile)
@@ -143,7 +142,7 @@ var ruleSecurityMethod = rules.Error("meta.security-method", "P1 §6.2.3", 1013,
 	"The security profile is the one that the method has under its profile.",
 	"Naming an E2EE mode encrypts nothing. "+
 		"Base profiles and the calls that fetch or publish keys are transport-protected.").
-	Example(sample.Send, "meta/security_profile", `"direct-e2ee"`)
+	Example(rules.Send, "meta/security_profile", `"direct-e2ee"`)
 
 func (l callLinter) otherSecurity(security wire.Value) {
 	row, fitting := l.row, l.rowByContent(l.row)
@@ -164,79 +163,79 @@ var ruleMetaSender = rules.Error("meta.sender", "P1 §6.2.4", codeBadParams,
 	"meta.sender_did is the sender's DID.",
 	"Only anonymous public discovery may leave it out. The connection's identity never stands in for it.").
 	Fix("add the sender's DID; `anpctl sign` fills it in").
-	Example(sample.Send, "meta/sender_did", `"alice.example.com"`)
+	Example(rules.Send, "meta/sender_did", `"alice.example.com"`)
 
 var ruleMetaNoSender = rules.Warning("meta.no-sender", "P1 §6.2.4",
 	"A private call or a group notice names its sender too.",
 	"Whether such a call may leave the sender out is for its profile to say. Most may not.").
 	Fix("add meta.sender_did").
-	Example(sample.Notice, "meta/sender_did", "")
+	Example(rules.Notice, "meta/sender_did", "")
 
 var ruleMetaOperation = rules.Error("meta.operation-id", "P1 §6.2.6", codeBadParams,
 	"Whatever changes state has an operation_id.",
 	"It is the idempotency key, by which a server tells a retry from a new request.").
 	Fix("add a unique string, and keep it on every retry").
-	Example(sample.Of("group.join"), "meta/operation_id", "")
+	Example(rules.Call("group.join"), "meta/operation_id", "")
 
 var ruleMetaMessage = rules.Error("meta.message-id", "P1 §6.2.7", codeBadParams,
 	"A message has a message_id.",
 	"Receivers recognise repeats by it, and replies refer to it. operation_id does not stand in for it.").
 	Fix("add a unique string; it may equal operation_id").
-	Example(sample.Send, "meta/message_id", "")
+	Example(rules.Send, "meta/message_id", "")
 
 var ruleMetaContentType = rules.Error("meta.content-type", "P1 §6.2.10", codeBadParams,
 	"A message has a content_type, which is a media type.",
 	"It describes the content in the body or, under E2EE, the encrypted envelope.").
 	Fix("use text/plain for text, and application/json for payload").
-	Example(sample.Send, "meta/content_type", `"text"`)
+	Example(rules.Send, "meta/content_type", `"text"`)
 
 var ruleMetaNoOperation = rules.Warning("meta.no-operation-id", "P1 §6.2.6",
 	"Fetching a key package or a ticket has an operation_id too.",
 	"Either call may use something up, and the SDKs always send one.").
 	Fix("add a unique string, and keep it on every retry").
-	Example(sample.Ticket, "meta/operation_id", "")
+	Example(rules.Ticket, "meta/operation_id", "")
 
 var ruleMetaSameIDsE2EE = rules.Error("meta.same-ids-e2ee", "P5 §10.7", codeBadParams,
 	"Under direct E2EE, operation_id is the message_id.",
 	"A retry must be the very same ciphertext, so it cannot have an identity of its own.").
 	Fix("use the message_id for both").
-	Example(sample.Encrypted, "meta/operation_id", `"op-7"`)
+	Example(rules.Encrypted, "meta/operation_id", `"op-7"`)
 
 var ruleMetaSameIDs = rules.Warning("meta.same-ids", "P1 §6.2.6, §9.2",
 	"A message's operation_id is its message_id.",
 	"Two ids are valid, but only worth it where retries need their own identity.").
 	Fix("use the message_id for both").
-	Example(sample.Send, "meta/operation_id", `"op-7"`)
+	Example(rules.Send, "meta/operation_id", `"op-7"`)
 
 var ruleMetaNoCreated = rules.Warning("meta.no-created-at", "P1 §6.2.8",
 	"meta has a created_at.",
 	"It tells when the sender made the operation. It is no defence against replay.").
 	Fix(`add the time, such as "2026-03-29T12:00:00Z"`).
-	Example(sample.Send, "meta/created_at", "")
+	Example(rules.Send, "meta/created_at", "")
 
 var ruleMetaCreated = rules.Error("meta.created-at", "P1 §6.2.8", codeBadParams,
 	"created_at is an RFC 3339 time.",
 	"It needs a date, a time and a zone. Unix time is used only inside signatureInput.").
 	Fix(`write it as "2026-03-29T12:00:00Z"`).
-	Example(sample.Send, "meta/created_at", `1774785600`)
+	Example(rules.Send, "meta/created_at", `1774785600`)
 
 var ruleMetaVersionType = rules.Error("meta.anp-version", "P1 §6.2.1", codeBadParams,
 	"anp_version, if it is there, is a string.",
 	`The number 1.0 is not the string "1.0".`).
 	Fix("leave it out").
-	Example(sample.Send, "meta/anp_version", `1.0`)
+	Example(rules.Send, "meta/anp_version", `1.0`)
 
 var ruleMetaVersion = rules.Note("meta.deprecated", "P1 §6.2.1",
 	"anp_version is only kept for compatibility.",
 	"The profile decides how a message is read. Revision 1.2 asks new senders to leave it out.").
 	Fix("leave it out").
-	Example(sample.Send, "meta/anp_version", `"1.0"`)
+	Example(rules.Send, "meta/anp_version", `"1.0"`)
 
 var ruleMetaTrace = rules.Error("meta.trace-id", "P1 §6.2.9, §12.1", codeBadParams,
 	"meta has no trace_id.",
 	"It was withdrawn, so a receiver must refuse it like any unknown member.").
 	Fix("rename it to x_trace_id, or trace at the transport").
-	Example(sample.Send, "meta/trace_id", `"t-1"`)
+	Example(rules.Send, "meta/trace_id", `"t-1"`)
 
 func (l callLinter) metaMembers(usual *catalog.Method) {
 	row := l.row
@@ -299,24 +298,24 @@ var ruleMetaTarget = rules.Error("meta.target", "P1 §6.2.5", 1014,
 	"meta.target is an object, unless the method is endpoint-local.",
 	"A receiver must not guess the target, and an origin proof signs it.").
 	Fix(`add "target": {"kind":…, "did":…}`).
-	Example(sample.Send, "meta/target", `"did:example:bob"`)
+	Example(rules.Send, "meta/target", `"did:example:bob"`)
 
 var ruleTargetKind = rules.Error("meta.target-kind", "P1 §6.2.5.1", 1014,
 	"The target's kind is the method's own: agent, group or service.",
 	"Each method has one target mode. "+
 		"group.create goes to the service, since the group does not exist yet, and a group's pushes go to an agent.").
-	Example(sample.Create, "meta/target/kind", `"group"`)
+	Example(rules.Create, "meta/target/kind", `"group"`)
 
 var ruleTargetUnneeded = rules.Warning("meta.target-unneeded", "P1 §6.2.5.1",
 	"anp.get_capabilities has no target.",
 	"It is answered by whichever endpoint receives it. Some servers answer a target on it with 1014.").
 	Fix("leave meta.target out").
-	Example(sample.Capabilities, "meta/target", `{"kind":"service","did":"did:example:service"}`)
+	Example(rules.Capabilities, "meta/target", `{"kind":"service","did":"did:example:service"}`)
 
 var ruleTargetDID = rules.Error("meta.target-did", "P1 §6.2.5", 1014,
 	"The target is named by its DID.",
 	"A URL, a handle or a key id is no DID.").
-	Example(sample.Send, "meta/target/did", `"https://example.com/anp"`)
+	Example(rules.Send, "meta/target/did", `"https://example.com/anp"`)
 
 func (l callLinter) target(signed bool) {
 	var ifMissing *rules.Rule
@@ -351,18 +350,18 @@ var ruleDeviceMissing = rules.Error("meta.device-required", "P1 1.2 §6.2.4", 10
 	"A .v2 E2EE call names its devices.",
 	"Keys and sessions belong to devices there, and a receiver must not infer one.").
 	Fix("add the device's id from the DID document's deviceManifest").
-	Example(sample.EncryptedV2, "meta/recipient_device_id", "")
+	Example(rules.EncryptedV2, "meta/recipient_device_id", "")
 
 var ruleDeviceID = rules.Error("meta.device-id", "P1 1.2 §6.2.4", 1016,
 	"A device id is a non-empty string.",
 	"It must match an entry of the DID document's deviceManifest.").
-	Example(sample.EncryptedV2, "meta/sender_device_id", `1`)
+	Example(rules.EncryptedV2, "meta/sender_device_id", `1`)
 
 var ruleDeviceForbidden = rules.Error("meta.device-forbidden", "P1 1.2 §6.2.4", codeBadParams,
 	"Device ids appear only where a .v2 E2EE profile declares them.",
 	"Every other call is addressed to a DID as a whole.").
 	Fix("leave it out").
-	Example(sample.Send, "meta/sender_device_id", `"device-1"`)
+	Example(rules.Send, "meta/sender_device_id", `"device-1"`)
 
 func (l callLinter) device(name string, declared bool) {
 	if declared && l.version == catalog.V2 {

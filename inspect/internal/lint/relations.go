@@ -6,7 +6,6 @@ import (
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -14,7 +13,7 @@ import (
 var ruleGroupDID = rules.Error("group.state-ref", "P6 §7.4", codeBadParams,
 	"group_state_ref names the group that is addressed.",
 	"It ties the MLS state to one group's membership.").
-	Example(sample.Of("group.e2ee.send"), "body/group_state_ref/group_did", `"did:example:other"`)
+	Example(rules.Call("group.e2ee.send"), "body/group_state_ref/group_did", `"did:example:other"`)
 
 // relations applies the rules that tie an object's members to each other and to the envelope.
 func (l walker) relations(v wire.Value, shape *catalog.Shape) {
@@ -71,7 +70,7 @@ func (l walker) addressedGroup() wire.Value {
 var ruleIsSender = rules.Error("field.sender", specOfProfile, codeBadParams,
 	"A member that stands for the caller equals meta.sender_did.",
 	"Nobody asks for a download ticket, or rebinds a handle, on behalf of another.").
-	Example(sample.Ticket, "body/requester_did", `"did:example:eve"`)
+	Example(rules.Ticket, "body/requester_did", `"did:example:eve"`)
 
 func (l walker) bodyRelations(shape *catalog.Shape) {
 	body := l.body
@@ -105,7 +104,7 @@ var ruleOwner = rules.Error("e2ee.owner", specOfProfile, 4001,
 	"A prekey bundle or key package belongs to the agent and device that it is sent for.",
 	"One publishes only one's own keys, adds a member with that member's, "+
 		"and gets those of the peer that was asked for.").
-	Example(sample.Publish, "meta/sender_did", `"did:example:eve"`)
+	Example(rules.Publish, "meta/sender_did", `"did:example:eve"`)
 
 func (l walker) ownedBy(object, did, device wire.Value) {
 	code := catalog.KeyPackage.Code
@@ -119,7 +118,7 @@ func (l walker) ownedBy(object, did, device wire.Value) {
 var ruleOwnKey = rules.Error("e2ee.key", specOfProfile, codeBadParams,
 	"A key id belongs to the DID that uses it.",
 	"A device's binding also names the very key that signs it.").
-	Example(sample.Of("direct.e2ee.publish_prekey_bundle"), "body/prekey_bundle/static_key_agreement_id", `"did:example:eve#key-2"`)
+	Example(rules.Call("direct.e2ee.publish_prekey_bundle"), "body/prekey_bundle/static_key_agreement_id", `"did:example:eve#key-2"`)
 
 func (l walker) keyOfDID(key, did wire.Value) {
 	if l.valid(key) && l.valid(did) && !did.Is(didOf(key.Text())) {
@@ -131,28 +130,28 @@ var rulePlaceholder = rules.Error("field.placeholder", "P1 B.3", codeBadParams,
 	"A signed object leaves out what it does not have.",
 	`null, "" and {} would be signed like any value, and a verifier that drops them gets other bytes.`).
 	Fix("remove it, and sign the object again").
-	Example(sample.Answer("group.add"), "/result/group_receipt/note", `null`)
+	Example(rules.Answer("group.add"), "/result/group_receipt/note", `null`)
 
 // RuleObjectMissing is shared with proof.
 var RuleObjectMissing = rules.Error("object.missing", "P1 B.1", 0,
 	"A prekey_bundle or did_wba_binding has a proof.",
 	"The proof is all that ties the keys inside to a DID.").
 	Fix("sign it with `anpctl sign --object`").
-	Example(sample.Publish, "body/group_key_package/did_wba_binding/proof", "")
+	Example(rules.Publish, "body/group_key_package/did_wba_binding/proof", "")
 
 // RuleObjectUnsigned is shared with proof.
 var RuleObjectUnsigned = rules.Warning("object.unsigned", "P4 §7.9",
 	"A group_receipt has a proof.",
 	"It may go without one inside a single domain. Another domain can rely only on a signed receipt.").
 	Fix("have the host sign it as the group").
-	Example(sample.Answer("group.add"), "/result/group_receipt/proof", "")
+	Example(rules.Answer("group.add"), "/result/group_receipt/proof", "")
 
 // RuleObjectIssuer is shared with proof.
 var RuleObjectIssuer = rules.Error("object.issuer", "P1 B.5", 0,
 	"An object is signed by its issuer.",
 	"That is group_did for a receipt, not the host's service DID; owner_did for a prekey bundle; and agent_did "+
 		"for a binding.").
-	Example(sample.Answer("group.add"), "/result/group_receipt/proof/verificationMethod", `"did:example:service#key-1"`)
+	Example(rules.Answer("group.add"), "/result/group_receipt/proof/verificationMethod", `"did:example:service#key-1"`)
 
 func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape) {
 	for member := range v.Children() {
@@ -180,7 +179,7 @@ func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape
 var ruleBindingWindow = rules.Error("e2ee.binding-window", "P6 §6.3", 5002,
 	"A binding expires after it is issued.",
 	"Otherwise it is valid at no time.").
-	Example(sample.Publish, "body/group_key_package/did_wba_binding/expires_at", `"2025-03-29T12:00:00Z"`)
+	Example(rules.Publish, "body/group_key_package/did_wba_binding/expires_at", `"2025-03-29T12:00:00Z"`)
 
 func (l walker) binding(v wire.Value) {
 	method := v.Get("verification_method")
@@ -202,7 +201,7 @@ var ruleObjectContext = rules.Error("object.context", "P4 §7.9", 3010,
 	"A genuine receipt for another operation vouches for nothing here. "+
 		"The group, counters, ids, actor and time are compared.").
 	Fix("refuse the message").
-	Example(sample.Answer("group.send"), "/result/group_receipt/group_event_seq", `"2"`)
+	Example(rules.Answer("group.send"), "/result/group_receipt/group_event_seq", `"2"`)
 
 var ruleObjectPayloadDigest = rules.Warning("object.payload-digest", "P4 §7.9",
 	"A receipt's payload_digest is the request's contentDigest.",
@@ -251,12 +250,12 @@ func (l walker) handlePair(v wire.Value, shape *catalog.Shape) {
 var ruleGroupSender = rules.Error("group.event-sender", "P4 §8.11", codeBadParams,
 	"The sender of group.state_changed is the group.",
 	"The member who caused the change is actor_did.").
-	Example(sample.Event, "meta/sender_did", `"did:example:host"`)
+	Example(rules.Event, "meta/sender_did", `"did:example:host"`)
 
 var ruleGroupEvent = rules.Error("group.event", "P4 §7.10", codeBadParams,
 	"An event's method and status fit its type.",
 	"A member-left event, for one, comes from group.leave and leaves the member as left.").
-	Example(sample.Event, "body/subject_method", `"group.leave"`)
+	Example(rules.Event, "body/subject_method", `"group.leave"`)
 
 func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 	l.agree(ruleGroupSender, l.meta.Get("sender_did"), v.Get("group_did"))
@@ -283,12 +282,12 @@ func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 var ruleNoticeSender = rules.Warning("group.notice-sender", "P6 §12.2.2",
 	"The sender of group.e2ee.notice is the group.",
 	"The receiver authenticates the hop by the group's host.").
-	Example(sample.Notice, "meta/sender_did", `"did:example:host"`)
+	Example(rules.Notice, "meta/sender_did", `"did:example:host"`)
 
 var ruleNoticeWelcome = rules.Error("group.welcome", "P6 §12.4", 5009,
 	"A welcome goes to the member and device that it is for.",
 	"It carries the group's secrets, encrypted for one key package.").
-	Example(sample.Welcome, "body/subject_did", `"did:example:carol"`)
+	Example(rules.Welcome, "body/subject_did", `"did:example:carol"`)
 
 func (l walker) notice(v wire.Value, shape *catalog.Shape) {
 	l.agree(ruleNoticeSender, l.meta.Get("sender_did"), v.Get("group_did"))

@@ -6,7 +6,6 @@ import (
 
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 	"github.com/anpctl/anpctl/inspect/report"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -26,7 +25,7 @@ var ruleResponseOne = rules.Error("response.one-of", "P1 §5.6", 0,
 	"A response has a result or an error, never both.",
 	"A null counts as being there. Serialisers that write every field of a struct cause this.").
 	Fix("leave the other one out").
-	Example(sample.Accepted, "/error", `null`)
+	Example(rules.Accepted, "/error", `null`)
 
 func (l responseLinter) response() {
 	before := len(l.Findings)
@@ -58,13 +57,13 @@ func (l responseLinter) response() {
 var ruleResponseID = rules.Error("response.id", "P1 §5.6", 0,
 	"A response has the id of its request, which is a string.",
 	"Only an error about the id itself, or about a request that could not be read, may have another.").
-	Example(sample.Accepted, "/id", `1`)
+	Example(rules.Accepted, "/id", `1`)
 
 var ruleResponseNullID = rules.Warning("response.null-id", "P1 §5.6",
 	"An error has a null id only if the request's could not be read.",
 	"On a shared socket the caller cannot tell which request failed.").
 	Fix("repeat the request's id").
-	Example(sample.Refused, "/id", `null`)
+	Example(rules.Refused, "/id", `null`)
 
 func (l responseLinter) responseID(failure wire.Value) {
 	id := l.required(ruleResponseID, l.Root, responseShape, "id")
@@ -109,7 +108,7 @@ var ruleResultOther = rules.Warning("result.other-method", "P1 §5.6",
 	"A result is that of the method whose request has its id.",
 	"Either the server mixed up its answers, or the input joins two conversations that use the same ids. "+
 		"The result is judged as if it stood alone.").
-	Example(sample.Answer("anp.get_capabilities"), "/result", `{"accepted":true}`)
+	Example(rules.Answer("anp.get_capabilities"), "/result", `{"accepted":true}`)
 
 func (l responseLinter) answersAnother(result wire.Value) bool {
 	if !l.pairedByID || result.Kind() != wire.Object || result.Count() == 1 {
@@ -128,7 +127,7 @@ var ruleResultEcho = rules.Error("result.echo", specOfProfile, 0,
 	"A result repeats its request's ids, sender and target.",
 	"A result that names another message, group or agent confirms something that was not asked. "+
 		"This is checked when the request is known, as in a stream that has both.").
-	Example(sample.Accepted, "/result/message_id", `"msg-2"`)
+	Example(rules.Accepted, "/result/message_id", `"msg-2"`)
 
 func (l responseLinter) echoes(result wire.Value) {
 	asked := l.asked
@@ -179,7 +178,7 @@ var ruleResultUnusual = rules.Warning("result.unusual", "P3–P7",
 	"A result's member has the type that its name has in standard results.",
 	"The request is not known, so this may be the result of a private method, which may do as it likes.").
 	Fix("lint the request and its response in one stream, to be sure").
-	Example(sample.Lone, "/result/accepted_at", `1774785600`)
+	Example(rules.Lone, "/result/accepted_at", `1774785600`)
 
 func (l responseLinter) unknownResult(result wire.Value) {
 	for member := range result.Children() {
@@ -199,7 +198,7 @@ var ruleResultCounter = rules.Warning("result.counter", "P1 §7.3",
 	"A result's own counters are decimal strings too.",
 	"A result may have members that no profile defines. This one's name suggests a counter or a sequence number.").
 	Fix(`write digits in a string, such as "42"`).
-	Example(sample.Accepted, "/result/server_seq", `7`, `"7"`)
+	Example(rules.Accepted, "/result/server_seq", `7`, `"7"`)
 
 // extraInResult applies P1 §7 to a member that no profile defines, going by its name.
 func (l walker) extraInResult(member wire.Value) {
@@ -217,7 +216,7 @@ var ruleCapabilitiesCore = rules.Warning("result.core-profile", "P1 §8.2.2",
 	"The capabilities list anp.core.binding.v1.",
 	"Every endpoint has that profile, and a caller may check for it.").
 	Fix("add it to supported_profiles").
-	Example(sample.Answer("anp.get_capabilities"), "/result/supported_profiles", `["anp.direct.base.v1"]`, `["anp.core.binding.v1","anp.direct.base.v1"]`)
+	Example(rules.Answer("anp.get_capabilities"), "/result/supported_profiles", `["anp.direct.base.v1"]`, `["anp.core.binding.v1","anp.direct.base.v1"]`)
 
 func (l walker) capabilities(result wire.Value) {
 	profiles := result.Get("supported_profiles")

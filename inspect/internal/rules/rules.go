@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-
-	"github.com/anpctl/anpctl/inspect/internal/sample"
 )
 
 // Rule is one requirement that a message can break. Its first fields are those of inspect.Rule.
@@ -21,7 +19,7 @@ type Rule struct {
 
 // Edit breaks a rule by changing one value of a good message.
 type Edit struct {
-	Base                  sample.Base
+	Base                  Base
 	Pointer, Wrong, Right string
 }
 
@@ -63,7 +61,7 @@ func (r *Rule) Fix(fix string) *Rule {
 
 // Example says which JSON value at a pointer breaks this rule alone; "" leaves the member out.
 // A relative pointer starts from params. The right value is needed only where base does not have it.
-func (r *Rule) Example(base sample.Base, pointer, wrong string, right ...string) *Rule {
+func (r *Rule) Example(base Base, pointer, wrong string, right ...string) *Rule {
 	if pointer != "" && pointer[0] != '/' {
 		pointer = "/params/" + pointer
 	}

@@ -1,5 +1,4 @@
-// Package sample has the good messages that rules' examples start from.
-package sample
+package rules
 
 import (
 	"cmp"
@@ -29,7 +28,7 @@ func WithValue(text []byte, pointer, value string) []byte {
 	return slices.Concat(text[:start], replacement, text[end:])
 }
 
-// Base names a message without faults.
+// Base is a good message that examples start from.
 type Base struct {
 	Draft catalog.Draft
 	// Result asks for the answer to the draft, and Alone for that answer without its request.
@@ -89,8 +88,8 @@ func PlaceholderInput(keyID string) string {
 	return `sig1=("@method" "@target-uri" "content-digest");created=1774785600;keyid="` + keyID + `"`
 }
 
-// Of returns a call of a method under its usual profile.
-func Of(method string) Base { return Under(method, "") }
+// Call returns a call of a method under its usual profile.
+func Call(method string) Base { return Under(method, "") }
 
 // Under returns a call of a method under a profile.
 func Under(method, profile string) Base {
@@ -119,15 +118,15 @@ const file = `"mime_type":"image/png","size":"116","digest":{"alg":"sha-256","va
 
 	// The messages that several examples start from, or that are long.
 var (
-	Send         = Of("direct.send")
-	Capabilities = Of("anp.get_capabilities")
-	Create       = Of("group.create")
+	Send         = Call("direct.send")
+	Capabilities = Call("anp.get_capabilities")
+	Create       = Call("group.create")
 	Encrypted    = Under("direct.send", catalog.DirectE2EE)
 	EncryptedV2  = Under("direct.send", catalog.DirectE2EEV2)
-	Event        = Of("group.state_changed")
-	Notice       = Of("group.e2ee.notice")
-	Publish      = Of("group.e2ee.publish_key_package")
-	Ticket       = Of("attachment.get_download_ticket")
+	Event        = Call("group.state_changed")
+	Notice       = Call("group.e2ee.notice")
+	Publish      = Call("group.e2ee.publish_key_package")
+	Ticket       = Call("attachment.get_download_ticket")
 	Accepted     = Answer("direct.send")
 	Lone         = Base{Draft: catalog.Draft{Method: "direct.send"}, Result: true, Alone: true}
 
