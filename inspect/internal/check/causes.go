@@ -85,14 +85,16 @@ var libraryHabits = []struct {
 }
 
 const (
-	fixJSON   = "hash the output of an RFC 8785 library; `anpctl canon --signed` prints the bytes to compare"
-	fixScope  = "hash one object that has exactly method, meta and body"
-	fixTarget = "percent-encode every byte of the DID but letters, digits and -._~, in upper-case hex"
-	fixBase   = "sign the four lines that `anpctl canon --base` prints, joined by LF"
-	fixBase64 = "write standard base64, with its padding, between colons"
-	fixBase58 = `write "z" and the base58-btc of the signature`
-	fixRaw    = "write the bare 64 bytes; for ECDSA that is r and s, 32 bytes each"
-	fixHashes = "sign SHA-256(JCS(proof without proofValue)) followed by SHA-256(JCS(object without proof))"
+	fixJSON     = "hash the output of an RFC 8785 library; `anpctl canon --signed` prints the bytes to compare"
+	fixScope    = "hash one object that has exactly method, meta and body"
+	fixTarget   = "percent-encode every byte of the DID but letters, digits and -._~, in upper-case hex"
+	fixBase     = "sign the four lines that `anpctl canon --base` prints, joined by LF"
+	fixBase64   = "write standard base64, with its padding, between colons"
+	fixBase58   = `write "z" and the base58-btc of the signature`
+	fixEncoding = `origin proofs take padded, standard base64, and object proofs "z" and base58`
+	fixPrehash  = "give the key the bytes themselves"
+	fixRaw      = "write the bare 64 bytes; for ECDSA that is r and s, 32 bytes each"
+	fixHashes   = "sign SHA-256(JCS(proof without proofValue)) followed by SHA-256(JCS(object without proof))"
 )
 
 // causeInfo is an inspect.CauseInfo. Summary completes the sentence "The signer ...".
@@ -104,7 +106,7 @@ type causeInfo struct {
 // Causes has every cause that a finding can name.
 var Causes = []causeInfo{
 	{"json-unsorted", "kept members in the order sent", "JavaScript's JSON.stringify, Python's json.dumps and Go structs do not sort.", fixJSON},
-	{"json-code-point-order", "sorted names by code point, not by UTF-16 unit", "Python's sort_keys, Go maps and jq -S sort so; it shows when names have emoji.", fixJSON},
+	{"json-code-point-order", "sorted names by code point, not by UTF-16 unit", "Python's sort_keys, Go maps and jq -S sort so; it shows when names contain emoji.", fixJSON},
 	{"json-sorted-top-only", "sorted only the outermost names", "That comes of sorting Object.keys once, or of a Go map of json.RawMessage.", fixJSON},
 	{"json-integer-names-first", "put names that are numbers first, in numeric order", "JavaScript objects keep them so, even when filled in sorted order.", fixJSON},
 	{"json-caseless-order", "sorted names without regard to case", "JavaScript's localeCompare and .NET's default comparer do that.", fixJSON},
@@ -123,7 +125,7 @@ var Causes = []causeInfo{
 	{"content-changed", "signed the carried digest, and no known way of writing this message gives it", "So a value was changed or removed after signing, or several were added.", "send exactly what was signed; `anpctl verify --against FILE` compares it with the bytes that the signer hashed"},
 	{"digest-hex", "wrote the digest in hex", "Python's hexdigest() and sha256sum give that.", "write the hash's 32 raw bytes in base64, and sign again"},
 	{"digest-label", "did not label the digest sha-256", "RFC 3230's older Digest header spells it SHA-256.", "write sha-256=:BASE64: and sign again"},
-	{"base64url", "wrote base64url", "JWT libraries do, and the official SDKs do in a DID document's own proof.", "origin proofs take padded, standard base64, and object proofs \"z\" and base58"},
+	{"base64url", "wrote base64url", "JWT libraries do, and the official SDKs do in a DID document's own proof.", fixEncoding},
 	{"base64-unpadded", "left the padding off base64", "Go's RawStdEncoding and Java's withoutPadding() do that.", fixBase64},
 	{"missing-colons", "left out the colons around the bytes", "The older Digest and Signature headers had none.", fixBase64},
 	{"target-unescaped", "left the DID in @target-uri as it is", "URL libraries take a colon in a path to be safe.", fixTarget},
@@ -135,18 +137,18 @@ var Causes = []causeInfo{
 	{"base-uppercase-method", "wrote @method in upper case", "RFC 9421 libraries do that to HTTP methods.", fixBase},
 	{"base-crlf", "ended the base's lines with CRLF", "On Windows, os.linesep, Environment.NewLine and text-mode files do that.", fixBase},
 	{"base-trailing-newline", "ended the base's last line too", "That comes of adding a line feed to each line, where they should be joined.", fixBase},
-	{"base-label-kept", "kept the label in @signature-params", "The line has what follows sig1= in signatureInput.", fixBase},
+	{"base-label-kept", "kept the label in @signature-params", "The line contains what follows sig1= in signatureInput.", fixBase},
 	{"base-no-params", "left out the @signature-params line", "The draft-cavage signatures from before RFC 9421 had none.", fixBase},
 	{"base-unquoted-names", "left the base's component names unquoted", "The draft-cavage signatures from before RFC 9421 had no quotes.", fixBase},
 	{"base-no-space", "left out the space after each name in the base", "Each line is a quoted name, a colon, a space and the value.", fixBase},
-	{"signed-prehash", "signed a SHA-256 of the bytes", "Ed25519, and the ECDSA of Python's cryptography and of WebCrypto, hash by themselves.", "give the key the bytes themselves"},
-	{"signed-hex-hash", "signed the hex of a SHA-256 of the bytes", "That comes of passing hexdigest() to a signer that hashes by itself.", "give the key the bytes themselves"},
+	{"signed-prehash", "signed a SHA-256 of the bytes", "Ed25519, and the ECDSA of Python's cryptography and of WebCrypto, hash by themselves.", fixPrehash},
+	{"signed-hex-hash", "signed the hex of a SHA-256 of the bytes", "That comes of passing hexdigest() to a signer that hashes by itself.", fixPrehash},
 	{"signed-request-json", "signed the JSON that it digested", "That is how a JWS works; P1 A.5 forbids it.", fixBase},
 	{"signed-signature-input", "signed the signatureInput text", "Despite its name, that field only describes the base; P1 A.5 forbids signing it.", fixBase},
 	{"signature-der", "wrote the ECDSA signature as DER", "OpenSSL, Java, Node and Python's cryptography do that by default.", fixRaw},
 	{"signature-recovery-byte", "added a recovery byte to the signature", "Ethereum and Bitcoin libraries do that.", fixRaw},
 	{"signature-with-message", "put the signed message after the signature", "NaCl's crypto_sign and PyNaCl's sign() return both; use the detached form.", fixRaw},
-	{"signature-hex", "wrote the signature in hex", "Many elliptic-curve libraries for JavaScript return that.", "origin proofs take padded, standard base64, and object proofs \"z\" and base58"},
+	{"signature-hex", "wrote the signature in hex", "Many elliptic-curve libraries for JavaScript return that.", fixEncoding},
 	{"other-key", "used another key of the same document", "The official SDKs write three key files, which are easily mixed up.", "sign with the key that the proof names"},
 	{"object-hash-order", "put the document's hash first", "eddsa-jcs-2022 begins with the hash of the proof's options.", fixHashes},
 	{"object-options-unsigned", "signed the canonical document itself", "That is how a detached JWS works, and it leaves the proof's own members unsigned.", fixHashes},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
 // Message has its proofs and names read once, for lint and verification alike.
@@ -39,4 +40,16 @@ var (
 // use the same names for other things.
 func IsApplicationData(name string) bool {
 	return name == "payload" || name == "annotations" || name == "labels" || strings.HasPrefix(name, "x_") || strings.HasSuffix(name, "_patch")
+}
+
+// ProofCode returns the code with which the message's profile refuses an origin proof.
+func (p *Message) ProofCode() int {
+	code, _, _ := catalog.Default(p.Summary.Method).ProofCodes()
+	return code
+}
+
+// MismatchCode returns that for a key of another sender.
+func (p *Message) MismatchCode() int {
+	_, code, _ := catalog.Default(p.Summary.Method).ProofCodes()
+	return code
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/anpctl/anpctl/inspect/report"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
-	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/sign"
 )
 
@@ -28,23 +27,14 @@ type OriginFields struct {
 	named     []report.Cause // a mistake in two fields is one fault
 }
 
-// originCodes are the codes with which a method's profile refuses an origin proof.
-type originCodes struct{ Invalid, Mismatch int }
-
-// OriginCodes returns the codes of the message's method.
-func (p *Message) OriginCodes() originCodes {
-	invalid, mismatch, _ := catalog.Default(p.Summary.Method).ProofCodes()
-	return originCodes{invalid, mismatch}
-}
-
-var ruleProofScheme = rules.Error("proof.scheme", "P1 A.1", 2005,
+var ruleScheme = rules.Error("proof.scheme", "P1 A.1", 2005,
 	"auth.scheme is anp-rfc9421-origin-proof-v1.",
 	"The scheme tells a verifier how to read the proof, and ANP has only this one.").
 	Fix("set the scheme; it is not signed, so the proof stays good").
 	Example(rules.Send, "auth/scheme", `"didwba"`)
 
-var ruleProofShape = rules.Error("proof.shape", "P1 A.2", 2005,
-	"origin_proof has the strings contentDigest, signatureInput and signature.",
+var ruleShape = rules.Error("proof.shape", "P1 A.2", 2005,
+	"origin_proof contains the strings contentDigest, signatureInput and signature.",
 	"They are the values of the HTTP fields Content-Digest, Signature-Input and Signature, "+
 		"and their names are in camel case.").
 	Fix("sign the message, for example with `anpctl sign`").
@@ -60,10 +50,10 @@ func (p *Message) LintOriginProof() {
 	p.OriginFields = o
 
 	if scheme := p.Auth.Get("scheme"); !scheme.Is(sign.Scheme) {
-		p.malformed(ruleProofScheme, scheme, "the scheme is %s", check.Describe(scheme)).Expected = sign.Scheme
+		p.malformed(ruleScheme, scheme, "the scheme is %s", check.Describe(scheme)).Expected = sign.Scheme
 	}
 	if proof.Kind() != wire.Object {
-		p.malformed(ruleProofShape, proof, "origin_proof is %s, where an object belongs", proof.Kind())
+		p.malformed(ruleShape, proof, "origin_proof is %s, where an object belongs", proof.Kind())
 		return
 	}
 	if p.isProofField(o.DigestAt, "contentDigest") {
@@ -83,8 +73,8 @@ func (p *Message) ReportFlatProof() bool {
 	if proof.Exists() || !slices.ContainsFunc(ProofMembers, func(name string) bool { return p.Auth.Get(name).Exists() }) {
 		return false
 	}
-	f := p.Report(ruleProofShape, proof, "contentDigest, signatureInput and signature belong under origin_proof, not directly in auth")
-	f.Code = p.OriginCodes().Invalid
+	f := p.Report(ruleShape, proof, "contentDigest, signatureInput and signature belong under origin_proof, not directly in auth")
+	f.Code = p.ProofCode()
 	f.Fix = `write auth as {"scheme":"` + sign.Scheme + `","origin_proof":{…}}; auth is not signed, so the proof stays good`
 	return true
 }
@@ -92,7 +82,7 @@ func (p *Message) ReportFlatProof() bool {
 func (p *Message) malformed(rule *rules.Rule, at wire.Value, format string, args ...any) *check.Finding {
 	p.OriginFields.Malformed = true
 	f := p.Report(rule, at, format, args...)
-	f.Code = p.OriginCodes().Invalid
+	f.Code = p.ProofCode()
 	return f
 }
 
@@ -111,7 +101,7 @@ func (p *Message) isProofField(field wire.Value, name string) bool {
 	if field.Kind() == wire.String {
 		return true
 	}
-	f := p.malformed(ruleProofShape, field, "%s is %s, where a string belongs", name, field.Kind())
+	f := p.malformed(ruleShape, field, "%s is %s, where a string belongs", name, field.Kind())
 	for other := range p.OriginFields.Proof.Children() {
 		if !field.Exists() && strings.EqualFold(withoutSeparators.Replace(other.Name()), name) {
 			f.Fix = "did you mean " + safetext.Quote(name) + " for " + safetext.Quote(other.Name()) + "?"
@@ -120,7 +110,7 @@ func (p *Message) isProofField(field wire.Value, name string) bool {
 	return false
 }
 
-var ruleProofDigestForm = rules.Error("proof.digest-form", "P1 A.2", 2005,
+var ruleDigestForm = rules.Error("proof.digest-form", "P1 A.2", 2005,
 	"contentDigest is sha-256=:BASE64:.",
 	"RFC 9530 puts the 32 raw bytes of the hash between colons, in standard base64 with its padding.").
 	Fix("write sha-256=:BASE64: and sign again").
@@ -137,32 +127,32 @@ func (p *Message) readDigest(o *OriginFields) {
 	loose := readLoosely(o.DigestField, sha256.Size)
 	spelt := strings.EqualFold(strings.ReplaceAll(loose.label, "-", ""), "sha256")
 	if loose.label != "" && !spelt {
-		p.malformed(ruleProofDigestForm, o.DigestAt, "the digest's algorithm is %s, and only sha-256 is allowed", safetext.Quote(loose.label))
+		p.malformed(ruleDigestForm, o.DigestAt, "the digest's algorithm is %s, and only sha-256 is allowed", safetext.Quote(loose.label))
 		return
 	}
 	if len(loose.bytes) != sha256.Size {
-		p.malformed(ruleProofDigestForm, o.DigestAt, "contentDigest does not have 32 bytes as sha-256=:BASE64:%s", because(err))
+		p.malformed(ruleDigestForm, o.DigestAt, "contentDigest does not have 32 bytes as sha-256=:BASE64:%s", because(err))
 		return
 	}
 	o.Digest = loose.bytes
 	before := len(o.named)
 	if loose.label != algorithm {
-		p.mistaken(ruleProofDigestForm, o.DigestAt, "digest-label", "contentDigest does not begin with sha-256=")
+		p.mistaken(ruleDigestForm, o.DigestAt, "digest-label", "contentDigest does not begin with sha-256=")
 	}
-	p.reportEncoding(ruleProofDigestForm, o.DigestAt, loose, "digest-hex")
+	p.reportEncoding(ruleDigestForm, o.DigestAt, loose, "digest-hex")
 	if len(o.named) == before {
-		p.malformed(ruleProofDigestForm, o.DigestAt, "contentDigest is not an RFC 9530 field%s", because(err))
+		p.malformed(ruleDigestForm, o.DigestAt, "contentDigest is not an RFC 9530 field%s", because(err))
 	}
 }
 
-var ruleProofInput = rules.Error("proof.input", "P1 A.5", 2005,
+var ruleInput = rules.Error("proof.input", "P1 A.5", 2005,
 	"signatureInput is an RFC 9421 field with created and keyid.",
-	"It has one signature. "+
+	"It contains one signature. "+
 		"Components, nonce and keyid are quoted strings, times are integers, and no parameter is given twice.").
 	Fix(`write sig1=("@method" "@target-uri" "content-digest");created=N;expires=N;nonce="…";keyid="DID#KEY" and ` +
 		`sign again`)
 
-var ruleProofComponents = rules.Error("proof.components", "P1 A.2", 2005,
+var ruleComponents = rules.Error("proof.components", "P1 A.2", 2005,
 	`The signature covers ("@method" "@target-uri" "content-digest").`,
 	"With fewer, part of the request is unsigned. "+
 		"Others, such as @authority, belong to one HTTP hop and would not survive forwarding.")
@@ -177,38 +167,38 @@ func (p *Message) readInput(o *OriginFields) {
 		}
 	}
 	if err != nil {
-		p.malformed(ruleProofInput, o.InputAt, "signatureInput is not an RFC 9421 field%s", because(err))
+		p.malformed(ruleInput, o.InputAt, "signatureInput is not an RFC 9421 field%s", because(err))
 		return
 	}
 	o.Input = &input
 	p.checkLabel(o.InputAt, input.Label)
 	if !slices.Equal(input.Components, sign.OriginComponentNames()) {
-		p.mistaken(ruleProofComponents, o.InputAt, "wrong-components", "the signature covers (%s)", safetext.Clip(strings.Join(input.Components, " "), 200)).
+		p.mistaken(ruleComponents, o.InputAt, "wrong-components", "the signature covers (%s)", safetext.Clip(strings.Join(input.Components, " "), 200)).
 			Expected = `("@method" "@target-uri" "content-digest")`
 	}
 	switch {
 	case input.Created == nil:
-		p.malformed(ruleProofInput, o.InputAt, "signatureInput has no created parameter, so its age cannot be judged")
+		p.malformed(ruleInput, o.InputAt, "signatureInput has no created parameter, so its age cannot be judged")
 	case input.Expires != nil && *input.Expires < *input.Created && !check.InMilliseconds(*input.Created):
-		p.malformed(ruleProofInput, o.InputAt, "the proof expires (%d) before it was created (%d); expires is a Unix time, not a duration", *input.Expires, *input.Created)
+		p.malformed(ruleInput, o.InputAt, "the proof expires (%d) before it was created (%d); expires is a Unix time, not a duration", *input.Expires, *input.Created)
 		input.Expires = nil // or the one fault would be reported as an expiry too
 	}
 	if input.KeyID == "" {
-		p.malformed(ruleProofInput, o.InputAt, "signatureInput has no keyid parameter, so there is no key to check it with")
+		p.malformed(ruleInput, o.InputAt, "signatureInput has no keyid parameter, so there is no key to check it with")
 	}
 }
 
-var ruleProofLabel = rules.Error("proof.label", "P1 A.2", 2005,
+var ruleLabel = rules.Error("proof.label", "P1 A.2", 2005,
 	"signatureInput and signature use the label sig1.",
 	"RFC 9421 allows any label, and its libraries have their own defaults. ANP fixes it.")
 
 func (p *Message) checkLabel(field wire.Value, label string) {
 	if label != sign.Label {
-		p.mistaken(ruleProofLabel, field, "wrong-label", "the signature's label is %s", safetext.Quote(label)).Expected = sign.Label
+		p.mistaken(ruleLabel, field, "wrong-label", "the signature's label is %s", safetext.Quote(label)).Expected = sign.Label
 	}
 }
 
-var ruleProofSignatureForm = rules.Error("proof.signature-form", "P1 A.2", 2005,
+var ruleSignatureForm = rules.Error("proof.signature-form", "P1 A.2", 2005,
 	"signature is sig1=:BASE64: of 64 bytes.",
 	"Ed25519 gives 64 bytes. ECDSA is written as r and s, of 32 bytes each, and not as DER.").
 	Fix("write the 64 bytes in padded, standard base64, as sig1=:BASE64:")
@@ -220,7 +210,7 @@ func (p *Message) readSignature(o *OriginFields) {
 	if err != nil || len(raw) != signatureSize {
 		loose = readLoosely(field, signatureSize)
 		if loose.bytes == nil || err != nil && loose.label == sign.Label && loose.colons && loose.encoding == "" {
-			p.malformed(ruleProofSignatureForm, o.SignatureAt, "signature is not an RFC 9421 field, sig1=:BASE64:%s", because(err))
+			p.malformed(ruleSignatureForm, o.SignatureAt, "signature is not an RFC 9421 field, sig1=:BASE64:%s", because(err))
 			return
 		}
 	}
@@ -229,18 +219,18 @@ func (p *Message) readSignature(o *OriginFields) {
 	if raw = loose.bytes; len(raw) != signatureSize {
 		// What has no signature, such as a placeholder, shows no mistake of encoding either.
 		if raw, reshaped = reshapeSignature(raw); raw == nil {
-			p.malformed(ruleProofSignatureForm, o.SignatureAt, wrongSize, len(loose.bytes))
+			p.malformed(ruleSignatureForm, o.SignatureAt, wrongSize, len(loose.bytes))
 			return
 		}
 	}
-	p.reportEncoding(ruleProofSignatureForm, o.SignatureAt, loose, "signature-hex")
+	p.reportEncoding(ruleSignatureForm, o.SignatureAt, loose, "signature-hex")
 	p.checkLabel(o.SignatureAt, loose.label)
 	if reshaped != "" {
-		p.mistaken(ruleProofSignatureForm, o.SignatureAt, reshaped, wrongSize, len(loose.bytes))
+		p.mistaken(ruleSignatureForm, o.SignatureAt, reshaped, wrongSize, len(loose.bytes))
 	}
 	// Whatever kept the field from parsing has been named above. If not, it must still not pass.
 	if err != nil && !o.Malformed {
-		p.malformed(ruleProofSignatureForm, o.SignatureAt, "signature is not an RFC 9421 field%s", because(err))
+		p.malformed(ruleSignatureForm, o.SignatureAt, "signature is not an RFC 9421 field%s", because(err))
 	}
 	o.Signature = raw
 }

@@ -31,7 +31,7 @@ var RuleProofMissing = rules.Error("proof.missing", "P1 §6.1", 2005,
 
 func (l callLinter) authMissing() {
 	auth, f := l.need(RuleProofMissing, l.params, paramsShape, "auth")
-	if f.Code = l.OriginCodes().Invalid; !auth.Exists() {
+	if f.Code = l.ProofCode(); !auth.Exists() {
 		f.Message = l.row.Name + " needs an origin proof, and has none"
 		f.Fix = "sign it with `anpctl sign`, or lint it with --unsigned"
 	}
@@ -45,9 +45,9 @@ var ruleAuthForbidden = rules.Error("auth.forbidden", "P5 §3.8", 1013,
 	Fix("leave auth out").
 	Example(rules.Encrypted, "auth", `{"scheme":"anp-rfc9421-origin-proof-v1"}`)
 
-var ruleAuthObject = rules.Error("auth.object", "P1 §6.1", codeBadParams,
+var ruleAuthObject = rules.Error("auth.object", "P1 §6.1", badParams,
 	"auth is an object.",
-	"It has the scheme and the origin proof. Where there is none, it is left out, not null.").
+	"It contains the scheme and the origin proof. Where there is none, it is left out, not null.").
 	Example(rules.Capabilities, "auth", `null`)
 
 var ruleAuthUnneeded = rules.Note("auth.unneeded", "P1 §6.1",
@@ -55,7 +55,7 @@ var ruleAuthUnneeded = rules.Note("auth.unneeded", "P1 §6.1",
 	"This method defines no origin proof. One is harmless, but the server goes by the connection's credentials.").
 	Example(rules.Call("group.leave"), "/method", `"group.get_info"`)
 
-var ruleAuthContext = rules.Error("auth.origin-context", "P6 §13.6", codeBadParams,
+var ruleAuthContext = rules.Error("auth.origin-context", "P6 §13.6", badParams,
 	"An encrypted group push carries what is needed to rebuild the signed meta.",
 	"Under anp.group.e2ee.v2 the host adds auth.origin_context, "+
 		"with the original created_at and any further members of meta in extra_meta. "+
@@ -63,7 +63,7 @@ var ruleAuthContext = rules.Error("auth.origin-context", "P6 §13.6", codeBadPar
 	Fix("copy the request's created_at, and its x_ members as extra_meta, into auth.origin_context").
 	Example(rules.Under("group.incoming", catalog.GroupE2EEV2), "auth/origin_context/extra_meta", `{"sender_did":"did:example:eve"}`, `{"x_trace_id":"t-1"}`)
 
-var ruleAuthUnknown = rules.Error("auth.unknown", "P1 §12.1", codeBadParams,
+var ruleAuthUnknown = rules.Error("auth.unknown", "P1 §12.1", badParams,
 	"auth has only scheme and origin_proof.",
 	"A receiver must refuse a member of auth that it does not know. Tokens belong to the transport.").
 	Fix("remove it; a bearer token goes in the Authorization header").
@@ -123,16 +123,16 @@ var RuleProofSigner = rules.Error("proof.signer", "P1 A.7", 2006,
 	Example(rules.Send, "meta/sender_did", `"did:example:eve"`)
 
 func (l callLinter) signerIsSender() {
-	sender := l.meta.Get("sender_did")
+	sender := l.sender()
 	if input := l.OriginFields.Input; input != nil && input.KeyID != "" && l.valid(sender) {
 		signer, _, _ := strings.Cut(input.KeyID, "#")
 		switch {
 		case !strings.HasPrefix(signer, "did:") || signer == input.KeyID:
 			l.fault(ruleAuthKeyID, l.OriginFields.InputAt, "keyid is %s, where a full DID URL belongs", safetext.Quote(input.KeyID)).
-				Name("key-not-found").Code = l.OriginCodes().Invalid
+				Name("key-not-found").Code = l.ProofCode()
 		case !sender.Is(signer):
 			l.fault(RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s", describe(sender), check.ClipDID(signer)).
-				Name("signer-mismatch").Code = l.OriginCodes().Mismatch
+				Name("signer-mismatch").Code = l.MismatchCode()
 		}
 	}
 }

@@ -31,11 +31,11 @@ var ruleContentSecurity = rules.Error("content.security", "P1 §6.2.10", 1013,
 	Example(rules.Encrypted, "body", `{"text":"hello"}`)
 
 func (l callLinter) callBody() {
-	l.place = place{l.row.Spec, cmp.Or(l.row.Body.Code, codeBadParams)}
+	l.place = place{l.row.Spec, cmp.Or(l.row.Body.Code, badParams)}
 	contentType := l.meta.Get("content_type")
 	switch {
 	case l.row.Envelopes != nil:
-		l.place.code = codeBadParams
+		l.place.code = badParams
 		l.encryptedBody(contentType)
 	case l.row.BearsMessage && isCipherType(mediaType(contentType)):
 		l.fault(ruleContentSecurity, contentType, "%s is for ciphertext, and this profile carries none", describe(contentType))
@@ -104,7 +104,7 @@ func (l walker) plaintext(root wire.Value) {
 	l.content(root, root.Get("application_content_type"), !root.Get("conversation_id").Exists())
 }
 
-var ruleContentCarrier = rules.Error("content.carrier", "P1 §6.2.10, §13.4", codeBadParams,
+var ruleContentCarrier = rules.Error("content.carrier", "P1 §6.2.10, §13.4", badParams,
 	"The content stands in the member that its type calls for.",
 	"text/plain goes in text. application/json and attachment manifests go in payload, as an object.").
 	Fix("change meta.content_type, or move the content").
@@ -160,12 +160,12 @@ func (l walker) uniqueIDs(rule *rules.Rule, list wire.Value, name string) map[st
 	return ids
 }
 
-var ruleAttachmentID = rules.Error("attachment.id", "P7 §7.2", codeBadParams,
+var ruleAttachmentID = rules.Error("attachment.id", "P7 §7.2", badParams,
 	"No two attachments of a message share an id.",
 	"Grants and tickets find an attachment by it.").
 	Example(rules.Manifest, "body/payload/attachments/1/attachment_id", `"a"`)
 
-var ruleAttachmentPrimary = rules.Error("attachment.primary", "P7 §7.1", codeBadParams,
+var ruleAttachmentPrimary = rules.Error("attachment.primary", "P7 §7.1", badParams,
 	"primary_attachment_id is one of the listed attachments.",
 	"It picks the one to show first.").
 	Example(rules.Manifest, "body/payload/primary_attachment_id", `"c"`, `"a"`)
@@ -203,7 +203,7 @@ func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	}
 }
 
-var ruleAttachmentSize = rules.Error("attachment.size", "P7 §8.4", codeBadParams,
+var ruleAttachmentSize = rules.Error("attachment.size", "P7 §8.4", badParams,
 	"An encrypted object is 16 bytes longer than its plaintext.",
 	"size counts the bytes as uploaded, which end in the cipher's tag.").
 	Example(rules.Commit, "body/size", `"100"`)

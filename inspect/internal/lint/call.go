@@ -26,7 +26,7 @@ var ruleMethodName = rules.Error("method.name", "P1 §5.5", -32600,
 	Fix("write it as domain.action, such as direct.send").
 	Example(rules.Send, "/method", `"direct/send"`)
 
-var ruleParams = rules.Error("params.object", "P1 §5.1", codeBadParams,
+var ruleParams = rules.Error("params.object", "P1 §5.1", badParams,
 	"params is an object.",
 	"JSON-RPC also allows an array of arguments by position. ANP does not.").
 	Fix(`write params as {"meta":{…},"body":{…}}`).
@@ -176,18 +176,18 @@ func (l callLinter) otherMethod(method wire.Value) {
 	}
 }
 
-var ruleParamsParts = rules.Error("params.parts", "P1 §6.1", codeBadParams,
+var ruleParamsParts = rules.Error("params.parts", "P1 §6.1", badParams,
 	"params has the objects meta and body.",
-	"meta says how to read the call, and body has its arguments. A method without arguments has an empty body.").
+	"meta says how to read the call, and body contains its arguments. A method without arguments has an empty body.").
 	Example(rules.Capabilities, "body", "")
 
-var ruleMetaUnknown = rules.Error("meta.unknown", "P1 §12.1", codeBadParams,
+var ruleMetaUnknown = rules.Error("meta.unknown", "P1 §12.1", badParams,
 	"meta has only standard members, and extensions that begin with x_.",
 	"A receiver must refuse any other, since it might bear on routing or security.").
 	Fix("remove it; an extension stands directly in meta, and its name begins with x_").
 	Example(rules.Send, "meta/priority", `"high"`)
 
-var ruleParamsMember = rules.Error("params.member", "P1 §6.1", codeBadParams,
+var ruleParamsMember = rules.Error("params.member", "P1 §6.1", badParams,
 	"params has nothing but meta, auth and body.",
 	"Only a profile may add a member here, and none does. No proof would cover it.").
 	Fix("move it into meta under a name that begins with x_, or leave it out").

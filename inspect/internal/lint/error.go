@@ -150,7 +150,7 @@ var ruleErrorLeak = rules.Warning("error.leak", "P1 §10.4",
 func (l responseLinter) errorLeaks(failure wire.Value) wire.Value {
 	for v := range failure.Descendants() {
 		if text := v.Text(); slices.ContainsFunc(traces, func(trace string) bool { return strings.Contains(text, trace) }) {
-			l.fault(ruleErrorLeak, v, "%s seems to have a stack trace or other internals", path(v))
+			l.fault(ruleErrorLeak, v, "%s seems to contain a stack trace or other internals", path(v))
 			return v
 		}
 	}

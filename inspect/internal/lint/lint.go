@@ -76,10 +76,10 @@ func (l *linter) fault(rule *rules.Rule, at wire.Value, format string, args ...a
 	}
 	f := l.Report(rule, at, format, args...)
 	if l.place.spec != "" {
-		if rule.Spec == specOfProfile {
+		if rule.Spec == anyProfile {
 			f.Spec = l.place.spec
 		}
-		if rule.Code == codeBadParams {
+		if rule.Code == badParams {
 			f.Code = l.place.code
 		}
 	}
@@ -159,7 +159,7 @@ func (l walker) bareObject() {
 		l.neitherCallNorResponse()
 		return
 	}
-	l.place = place{shape.Spec, codeBadParams}
+	l.place = place{shape.Spec, badParams}
 	l.walk(root, shape)
 }
 
@@ -177,8 +177,10 @@ func (l *linter) neitherCallNorResponse() {
 }
 
 const (
-	// specOfProfile is a rule's section where each finding has that of the object that it is in.
-	specOfProfile = "P3–P9"
-	// codeBadParams gives way to the code of that object, if its profile has one.
-	codeBadParams = 1003
+	// anyProfile is a rule's section where each finding has that of the object that it is in.
+	anyProfile = "P3–P9"
+	// badParams gives way to the code of that object, if its profile has one.
+	badParams = 1003
 )
+
+func (l *linter) sender() wire.Value { return l.meta.Get("sender_did") }

@@ -171,7 +171,7 @@ func (l *linter) refusesUnknown(shape *catalog.Shape) bool {
 	return shape.Extra == catalog.Closed || shape.Extra == catalog.Refused && !l.inResult
 }
 
-var ruleEnvelopeCase = rules.Error("envelope.letter-case", "P1 §6.1", codeBadParams,
+var ruleEnvelopeCase = rules.Error("envelope.letter-case", "P1 §6.1", badParams,
 	"No member differs from a standard one only in letter case.",
 	"Go's JSON decoder, among others, ignores case. "+
 		"It would read Body in place of the signed body, or Sender_DID in place of sender_did. "+

@@ -17,13 +17,13 @@ import (
 
 var targetKinds = &catalog.Shape{Type: catalog.Text, Values: []string{catalog.Agent, catalog.Group, catalog.Service}}
 
-var ruleMetaProfile = rules.Error("meta.profile", "P1 §6.2.2", codeBadParams,
+var ruleMetaProfile = rules.Error("meta.profile", "P1 §6.2.2", badParams,
 	"meta.profile is a string.",
 	"The profile alone decides how the body, the result and errors are read.").
 	Fix("name the profile; `anpctl explain METHOD` lists those that have the method").
 	Example(rules.Send, "meta/profile", "")
 
-var ruleMetaSecurity = rules.Error("meta.security", "P1 §6.2.3", codeBadParams,
+var ruleMetaSecurity = rules.Error("meta.security", "P1 §6.2.3", badParams,
 	"meta.security_profile is there.",
 	"There is no default: the sender says which protection it demands.").
 	Fix(`add "security_profile": "transport-protected", or the E2EE mode of the profile`).
@@ -159,7 +159,7 @@ func (l callLinter) otherSecurity(security wire.Value) {
 	}
 }
 
-var ruleMetaSender = rules.Error("meta.sender", "P1 §6.2.4", codeBadParams,
+var ruleMetaSender = rules.Error("meta.sender", "P1 §6.2.4", badParams,
 	"meta.sender_did is the sender's DID.",
 	"Only anonymous public discovery may leave it out. The connection's identity never stands in for it.").
 	Fix("add the sender's DID; `anpctl sign` fills it in").
@@ -171,19 +171,19 @@ var ruleMetaNoSender = rules.Warning("meta.no-sender", "P1 §6.2.4",
 	Fix("add meta.sender_did").
 	Example(rules.Notice, "meta/sender_did", "")
 
-var ruleMetaOperation = rules.Error("meta.operation-id", "P1 §6.2.6", codeBadParams,
+var ruleMetaOperation = rules.Error("meta.operation-id", "P1 §6.2.6", badParams,
 	"Whatever changes state has an operation_id.",
 	"It is the idempotency key, by which a server tells a retry from a new request.").
 	Fix("add a unique string, and keep it on every retry").
 	Example(rules.Call("group.join"), "meta/operation_id", "")
 
-var ruleMetaMessage = rules.Error("meta.message-id", "P1 §6.2.7", codeBadParams,
+var ruleMetaMessage = rules.Error("meta.message-id", "P1 §6.2.7", badParams,
 	"A message has a message_id.",
 	"Receivers recognise repeats by it, and replies refer to it. operation_id does not stand in for it.").
 	Fix("add a unique string; it may equal operation_id").
 	Example(rules.Send, "meta/message_id", "")
 
-var ruleMetaContentType = rules.Error("meta.content-type", "P1 §6.2.10", codeBadParams,
+var ruleMetaContentType = rules.Error("meta.content-type", "P1 §6.2.10", badParams,
 	"A message has a content_type, which is a media type.",
 	"It describes the content in the body or, under E2EE, the encrypted envelope.").
 	Fix("use text/plain for text, and application/json for payload").
@@ -195,7 +195,7 @@ var ruleMetaNoOperation = rules.Warning("meta.no-operation-id", "P1 §6.2.6",
 	Fix("add a unique string, and keep it on every retry").
 	Example(rules.Ticket, "meta/operation_id", "")
 
-var ruleMetaSameIDsE2EE = rules.Error("meta.same-ids-e2ee", "P5 §10.7", codeBadParams,
+var ruleMetaSameIDsE2EE = rules.Error("meta.same-ids-e2ee", "P5 §10.7", badParams,
 	"Under direct E2EE, operation_id is the message_id.",
 	"A retry must be the very same ciphertext, so it cannot have an identity of its own.").
 	Fix("use the message_id for both").
@@ -213,13 +213,13 @@ var ruleMetaNoCreated = rules.Warning("meta.no-created-at", "P1 §6.2.8",
 	Fix(`add the time, such as "2026-03-29T12:00:00Z"`).
 	Example(rules.Send, "meta/created_at", "")
 
-var ruleMetaCreated = rules.Error("meta.created-at", "P1 §6.2.8", codeBadParams,
+var ruleMetaCreated = rules.Error("meta.created-at", "P1 §6.2.8", badParams,
 	"created_at is an RFC 3339 time.",
 	"It needs a date, a time and a zone. Unix time is used only inside signatureInput.").
 	Fix(`write it as "2026-03-29T12:00:00Z"`).
 	Example(rules.Send, "meta/created_at", `1774785600`)
 
-var ruleMetaVersionType = rules.Error("meta.anp-version", "P1 §6.2.1", codeBadParams,
+var ruleMetaVersionType = rules.Error("meta.anp-version", "P1 §6.2.1", badParams,
 	"anp_version, if it is there, is a string.",
 	`The number 1.0 is not the string "1.0".`).
 	Fix("leave it out").
@@ -231,7 +231,7 @@ var ruleMetaVersion = rules.Note("meta.deprecated", "P1 §6.2.1",
 	Fix("leave it out").
 	Example(rules.Send, "meta/anp_version", `"1.0"`)
 
-var ruleMetaTrace = rules.Error("meta.trace-id", "P1 §6.2.9, §12.1", codeBadParams,
+var ruleMetaTrace = rules.Error("meta.trace-id", "P1 §6.2.9, §12.1", badParams,
 	"meta has no trace_id.",
 	"It was withdrawn, so a receiver must refuse it like any unknown member.").
 	Fix("rename it to x_trace_id, or trace at the transport").
@@ -357,7 +357,7 @@ var ruleDeviceID = rules.Error("meta.device-id", "P1 1.2 §6.2.4", 1016,
 	"It must match an entry of the DID document's deviceManifest.").
 	Example(rules.EncryptedV2, "meta/sender_device_id", `1`)
 
-var ruleDeviceForbidden = rules.Error("meta.device-forbidden", "P1 1.2 §6.2.4", codeBadParams,
+var ruleDeviceForbidden = rules.Error("meta.device-forbidden", "P1 1.2 §6.2.4", badParams,
 	"Device ids appear only where a .v2 E2EE profile declares them.",
 	"Every other call is addressed to a DID as a whole.").
 	Fix("leave it out").

@@ -10,7 +10,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-var ruleGroupDID = rules.Error("group.state-ref", "P6 §7.4", codeBadParams,
+var ruleGroupDID = rules.Error("group.state-ref", "P6 §7.4", badParams,
 	"group_state_ref names the group that is addressed.",
 	"It ties the MLS state to one group's membership.").
 	Example(rules.Call("group.e2ee.send"), "body/group_state_ref/group_did", `"did:example:other"`)
@@ -35,7 +35,7 @@ func (l walker) relations(v wire.Value, shape *catalog.Shape) {
 	case "notice":
 		l.notice(v, shape)
 	case "init message":
-		l.keyOfDID(v.Get("sender_static_key_agreement_id"), l.meta.Get("sender_did"))
+		l.keyOfDID(v.Get("sender_static_key_agreement_id"), l.sender())
 	case "attachment message":
 		l.attachments(v)
 	case "attachment":
@@ -67,17 +67,17 @@ func (l walker) addressedGroup() wire.Value {
 	return l.body.Get("group_did")
 }
 
-var ruleIsSender = rules.Error("field.sender", specOfProfile, codeBadParams,
+var ruleIsSender = rules.Error("field.sender", anyProfile, badParams,
 	"A member that stands for the caller equals meta.sender_did.",
 	"Nobody asks for a download ticket, or rebinds a handle, on behalf of another.").
 	Example(rules.Ticket, "body/requester_did", `"did:example:eve"`)
 
 func (l walker) bodyRelations(shape *catalog.Shape) {
 	body := l.body
-	owned := func(name string) { l.ownedBy(body.Get(name), l.meta.Get("sender_did"), l.meta.Get("sender_device_id")) }
+	owned := func(name string) { l.ownedBy(body.Get(name), l.sender(), l.meta.Get("sender_device_id")) }
 	switch l.row.Name {
 	case "group.rebind_member":
-		l.agree(ruleIsSender, body.Get("new_member_did"), l.meta.Get("sender_did"))
+		l.agree(ruleIsSender, body.Get("new_member_did"), l.sender())
 	case "direct.e2ee.publish_prekey_bundle":
 		owned("prekey_bundle")
 	case "group.e2ee.publish_key_package":
@@ -96,11 +96,11 @@ func (l walker) bodyRelations(shape *catalog.Shape) {
 			l.encryptedSize(body.Get("size"), body.Get("plaintext_size"))
 		}
 	case "attachment.get_download_ticket":
-		l.agree(ruleIsSender, body.Get("requester_did"), l.meta.Get("sender_did")).Code = 6006
+		l.agree(ruleIsSender, body.Get("requester_did"), l.sender()).Code = 6006
 	}
 }
 
-var ruleOwner = rules.Error("e2ee.owner", specOfProfile, 4001,
+var ruleOwner = rules.Error("e2ee.owner", anyProfile, 4001,
 	"A prekey bundle or key package belongs to the agent and device that it is sent for.",
 	"One publishes only one's own keys, adds a member with that member's, "+
 		"and gets those of the peer that was asked for.").
@@ -115,7 +115,7 @@ func (l walker) ownedBy(object, did, device wire.Value) {
 	l.agree(ruleOwner, object.Get("owner_device_id"), device).Code = code
 }
 
-var ruleOwnKey = rules.Error("e2ee.key", specOfProfile, codeBadParams,
+var ruleOwnKey = rules.Error("e2ee.key", anyProfile, badParams,
 	"A key id belongs to the DID that uses it.",
 	"A device's binding also names the very key that signs it.").
 	Example(rules.Call("direct.e2ee.publish_prekey_bundle"), "body/prekey_bundle/static_key_agreement_id", `"did:example:eve#key-2"`)
@@ -126,7 +126,7 @@ func (l walker) keyOfDID(key, did wire.Value) {
 	}
 }
 
-var rulePlaceholder = rules.Error("field.placeholder", "P1 B.3", codeBadParams,
+var rulePlaceholder = rules.Error("field.placeholder", "P1 B.3", badParams,
 	"A signed object leaves out what it does not have.",
 	`null, "" and {} would be signed like any value, and a verifier that drops them gets other bytes.`).
 	Fix("remove it, and sign the object again").
@@ -227,7 +227,7 @@ func (l walker) receiptInPlace(receipt wire.Value) {
 	}
 	agree("operation_id", l.meta.Get("operation_id"))
 	agree("message_id", l.meta.Get("message_id"))
-	agree("actor_did", l.meta.Get("sender_did"))
+	agree("actor_did", l.sender())
 	sent := "group.send"
 	if l.row.Envelopes != nil {
 		sent = "group.e2ee.send"
@@ -247,18 +247,18 @@ func (l walker) handlePair(v wire.Value, shape *catalog.Shape) {
 	}
 }
 
-var ruleGroupSender = rules.Error("group.event-sender", "P4 §8.11", codeBadParams,
+var ruleGroupSender = rules.Error("group.event-sender", "P4 §8.11", badParams,
 	"The sender of group.state_changed is the group.",
 	"The member who caused the change is actor_did.").
 	Example(rules.Event, "meta/sender_did", `"did:example:host"`)
 
-var ruleGroupEvent = rules.Error("group.event", "P4 §7.10", codeBadParams,
+var ruleGroupEvent = rules.Error("group.event", "P4 §7.10", badParams,
 	"An event's method and status fit its type.",
 	"A member-left event, for one, comes from group.leave and leaves the member as left.").
 	Example(rules.Event, "body/subject_method", `"group.leave"`)
 
 func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
-	l.agree(ruleGroupSender, l.meta.Get("sender_did"), v.Get("group_did"))
+	l.agree(ruleGroupSender, l.sender(), v.Get("group_did"))
 	kind := v.Get("event_type")
 	i := slices.IndexFunc(catalog.Events, func(e catalog.Event) bool { return kind.Is(e.Type) })
 	if i < 0 {
@@ -290,7 +290,7 @@ var ruleNoticeWelcome = rules.Error("group.welcome", "P6 §12.4", 5009,
 	Example(rules.Welcome, "body/subject_did", `"did:example:carol"`)
 
 func (l walker) notice(v wire.Value, shape *catalog.Shape) {
-	l.agree(ruleNoticeSender, l.meta.Get("sender_did"), v.Get("group_did"))
+	l.agree(ruleNoticeSender, l.sender(), v.Get("group_did"))
 	switch kind := v.Get("notice_type"); {
 	case kind.Is("commit-delivery"):
 		l.needAll(ruleFieldMissing, v, shape, kind, "commit_b64u")

@@ -123,10 +123,10 @@ func (l responseLinter) answersAnother(result wire.Value) bool {
 	return true
 }
 
-var ruleResultEcho = rules.Error("result.echo", specOfProfile, 0,
+var ruleResultEcho = rules.Error("result.echo", anyProfile, 0,
 	"A result repeats its request's ids, sender and target.",
 	"A result that names another message, group or agent confirms something that was not asked. "+
-		"This is checked when the request is known, as in a stream that has both.").
+		"This is checked when the request is known, as in a stream that contains both.").
 	Example(rules.Accepted, "/result/message_id", `"msg-2"`)
 
 func (l responseLinter) echoes(result wire.Value) {

@@ -41,47 +41,47 @@ func (l walker) walkAs(v wire.Value, shape *catalog.Shape, patch bool) {
 	l.place = outer
 }
 
-var ruleFieldDecimal = rules.Error("field.decimal", "P1 §7.3", codeBadParams,
+var ruleFieldDecimal = rules.Error("field.decimal", "P1 §7.3", badParams,
 	"Counters, sequence numbers, epochs and sizes are decimal strings.",
 	"Many languages read a JSON number as a double, which loses large integers. "+
 		"group_state_version is not among them: it is opaque.").
 	Fix(`write digits in a string, such as "42"`).
 	Example(rules.Create, "body/group_policy/max_members", `500`, `"500"`)
 
-var ruleFieldTime = rules.Error("field.time", specOfProfile, codeBadParams,
+var ruleFieldTime = rules.Error("field.time", anyProfile, badParams,
 	"A time is an RFC 3339 string.",
 	"It needs a date, a time and a zone.").
 	Fix(`write it as "2026-03-29T12:00:00Z"`).
 	Example(rules.Accepted, "/result/accepted_at", `"2026-03-29 12:00:00"`)
 
-var ruleFieldBase64 = rules.Error("field.base64url", "P1 §7.2", codeBadParams,
+var ruleFieldBase64 = rules.Error("field.base64url", "P1 §7.2", badParams,
 	"Bytes are unpadded base64url, of the length that the profile fixes.",
 	"Most base64 functions pad with = and use + and /. Neither is allowed.").
 	Fix("encode the bytes as base64url, without padding").
 	Example(rules.Binary, "body/payload_b64u", `"aGk="`)
 
-var ruleFieldDID = rules.Error("field.did", specOfProfile, codeBadParams,
+var ruleFieldDID = rules.Error("field.did", anyProfile, badParams,
 	"An agent or group is named by a DID, and a key by a full DID URL.",
 	"The syntax is that of DID Core §3. Any DID method is accepted.").
 	Example(rules.Call("group.add"), "body/member_did", `"did:example:bob#key-1"`)
 
-var ruleFieldURL = rules.Error("field.url", specOfProfile, codeBadParams,
+var ruleFieldURL = rules.Error("field.url", anyProfile, badParams,
 	"A URI is absolute, and in a manifest it is https.",
 	"The receiver of a manifest sends its download ticket there.").
 	Example(rules.Manifest, "body/payload/attachments/0/access_info/object_uri", `"http://example.com/1"`)
 
-var ruleFieldType = rules.Error("field.type", specOfProfile, codeBadParams,
+var ruleFieldType = rules.Error("field.type", anyProfile, badParams,
 	"A member has the JSON type that its profile gives it.",
 	"An object is sent as an object, never as JSON text in a string (P1 §7.1). "+
 		"A member that has no value is left out, not null; only a merge patch gives null a meaning.").
 	Example(rules.JSON, "body/payload", `"{\"a\":1}"`)
 
-var ruleFieldUnusual = rules.Warning("field.unusual", specOfProfile,
+var ruleFieldUnusual = rules.Warning("field.unusual", anyProfile,
 	"A member has one of the values that its profile suggests.",
 	"The set is open, but a peer need not understand another value.").
 	Example(rules.Create, "body/group_profile/discoverability", `"hidden"`, `"private"`)
 
-var ruleFieldValue = rules.Error("field.value", specOfProfile, codeBadParams,
+var ruleFieldValue = rules.Error("field.value", anyProfile, badParams,
 	"A member has one of the values that its profile allows.",
 	"Ids and required lists are not empty, a closed set has no other values, and a result's flag is true.").
 	Example(rules.Call("group.add"), "body/role", `"moderator"`, `"admin"`)
@@ -108,20 +108,20 @@ func ruleForValue(v wire.Value, shape *catalog.Shape) *rules.Rule {
 	return ruleFieldValue
 }
 
-var ruleFieldForbidden = rules.Error("field.forbidden", specOfProfile, codeBadParams,
+var ruleFieldForbidden = rules.Error("field.forbidden", anyProfile, badParams,
 	"No member is there that the profile rules out by name.",
 	"Examples are an object's key in an upload call, plaintext beside a ciphertext, a thumbnail in a manifest, "+
 		"and a sender in a mention.").
 	Fix("remove it").
 	Example(rules.Call("attachment.create_slot"), "body/object_key_b64u", rules.Zeros)
 
-var ruleFieldMissing = rules.Error("field.missing", specOfProfile, codeBadParams,
+var ruleFieldMissing = rules.Error("field.missing", anyProfile, badParams,
 	"Every required member is there.",
 	"`anpctl explain METHOD` lists the members of a method's body and result. "+
 		"Some are required only by the value of another.").
 	Example(rules.Call("group.remove"), "body/member_did", "")
 
-var ruleFieldRecommended = rules.Warning("field.recommended", specOfProfile,
+var ruleFieldRecommended = rules.Warning("field.recommended", anyProfile,
 	"Every recommended member is there.",
 	"The profile says SHOULD, so a receiver may do without it, but may do less.").
 	Example(rules.Create, "body/group_profile", "")
@@ -166,7 +166,7 @@ func lists(shape *catalog.Shape, name string, version catalog.Version) bool {
 	return false
 }
 
-var ruleFieldExclusive = rules.Error("field.exclusive", "P1 §13.4", codeBadParams,
+var ruleFieldExclusive = rules.Error("field.exclusive", "P1 §13.4", badParams,
 	"Of members that exclude each other, exactly one is there.",
 	"A message has one of text, payload and payload_b64u. Presence counts, so an empty one is still one.").
 	Example(rules.Send, "body/payload", `{}`)
@@ -198,19 +198,19 @@ func (l walker) exactlyOne(object wire.Value, shape *catalog.Shape) {
 	l.fault(ruleFieldMissing, object.Get(names[0]), "%s has none of %s", path(object), strings.Join(names, ", ")).Fix = "give exactly one of them"
 }
 
-var ruleFieldVersion = rules.Error("field.version", "P1 1.2 §12.3", codeBadParams,
+var ruleFieldVersion = rules.Error("field.version", "P1 1.2 §12.3", badParams,
 	"A member belongs to the version of the profile in use.",
 	"Handles exist only in the .v1 group profile, and devices only in the .v2 E2EE profiles.").
 	Fix("remove it, or use the other version of the profile").
 	Example(rules.Under("group.join", catalog.GroupBaseV2), "body/member_handle", `"alice.example.com"`)
 
-var ruleFieldDevice = rules.Error("field.device", "P1 1.2 §6.2.4", codeBadParams,
+var ruleFieldDevice = rules.Error("field.device", "P1 1.2 §6.2.4", badParams,
 	"Bodies and results of the base profiles name no device.",
 	"P3, P4 and P7 know agents only.").
 	Fix("remove it").
 	Example(rules.Accepted, "/result/recipient_device_id", `"device-2"`)
 
-var ruleFieldUnknown = rules.Error("field.unknown", "P1 §6.3, §12.1", codeBadParams,
+var ruleFieldUnknown = rules.Error("field.unknown", "P1 §6.3, §12.1", badParams,
 	"A body has only the members that its profile defines.",
 	"A receiver may ignore an unknown member only where the profile says so, and P3, P4 and P5 do not.").
 	Fix("remove it; a message's own data goes in payload or annotations").

@@ -41,7 +41,7 @@ func (j *Job) signedTexts() []signedText {
 
 var ruleAgainst = rules.Note("proof.against", "P1 A.3, A.5",
 	"With --against, the peer's bytes are compared with ours.",
-	"The file may have canonical JSON or a signature base. "+
+	"The file may contain canonical JSON or a signature base. "+
 		"The first byte that differs is where the peer's code goes wrong.")
 
 // compareWithPeer shows where the peer's bytes first differ from whichever of ours they are most like.

@@ -59,7 +59,7 @@ func (m *subject) verifyDocument() report.Proof {
 }
 
 var ruleDocumentUnbound = rules.Note("document.unbound", "did:wba §2.2",
-	"A document's proof shows who made it only if the DID has that key's fingerprint.",
+	"A document's proof shows who made it only if the DID contains that key's fingerprint.",
 	"Otherwise it shows only that the document agrees with its own key. "+
 		"That is not enough for --signer, or for a DID that is bound to another key.").
 	Fix("fetch it with `anpctl resolve DID`")

@@ -100,7 +100,7 @@ func (m *subject) findTargetURI(request *wire.Envelope) string {
 }
 
 func (c *originCheck) conclude() report.Proof {
-	fields, codes := c.fields, c.OriginCodes()
+	fields := c.fields
 	proof := report.Proof{Kind: report.OriginProof, Pointer: "/params/auth/origin_proof", Verdict: verified, Signer: c.signer(), KeyID: c.keyID}
 	copy(proof.Digest[:], fields.Digest)
 	proof.Delivered = c.push != nil
@@ -111,7 +111,7 @@ func (c *originCheck) conclude() report.Proof {
 
 	if c.keyID != "" {
 		c.authority = c.judgeSender()
-		c.authority.Worsen(c.judgeKey(fields.InputAt, keyRole{authentication, "P1 A.7", codes.Invalid, c.push != nil}))
+		c.authority.Worsen(c.judgeKey(fields.InputAt, keyRole{authentication, "P1 A.7", c.ProofCode(), c.push != nil}))
 		c.authority.Worsen(c.judgeDevice())
 	}
 	c.judgeBytes()
@@ -152,7 +152,7 @@ func (c *originCheck) judgeAlgorithm() {
 		return
 	}
 	if err := c.fields.Input.CheckAlgorithm(c.key); err != nil {
-		c.Report(ruleAlgorithm, c.fields.InputAt, "%s", err).Narrow("alg").Code = c.OriginCodes().Invalid
+		c.Report(ruleAlgorithm, c.fields.InputAt, "%s", err).Narrow("alg").Code = c.ProofCode()
 		c.signed = invalid
 	}
 }
@@ -163,7 +163,7 @@ func (c *originCheck) judgeSender() report.Verdict {
 		return verified
 	}
 	c.Report(lint.RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s", check.Describe(sender), check.ClipDID(signer)).
-		Name("signer-mismatch").Code = c.OriginCodes().Mismatch
+		Name("signer-mismatch").Code = c.MismatchCode()
 	return invalid
 }
 
@@ -240,7 +240,7 @@ func (c *originCheck) judgeBytes() {
 		if c.key != nil || len(signed.Causes) > 0 {
 			c.signed = invalid
 		}
-		c.reportSignature(ruleSignature, fields.SignatureAt, signed).Code = c.OriginCodes().Invalid
+		c.reportSignature(ruleSignature, fields.SignatureAt, signed).Code = c.ProofCode()
 	}
 }
 
@@ -279,7 +279,7 @@ func (c *originCheck) reportDigest(result diagnose.Result, digestWasSigned bool)
 		result.Causes = []string{"content-changed"}
 	}
 	f := c.Report(ruleDigest, at, "%s", message).Explain(result)
-	f.Code = c.OriginCodes().Invalid
+	f.Code = c.ProofCode()
 	if !result.Added.Exists() {
 		f.Expected = sign.ContentDigest(c.canonical)
 	}
@@ -295,7 +295,7 @@ func Cover(message []byte) (canonical, base []byte, _ []report.Finding) {
 			canonical, base = origin.canonical, origin.message
 		} else if m.hasSignedParts() {
 			canonical, _ = sign.RequestObject(m.Method.Raw(), m.Meta.Raw(), m.Body.Raw()) // Parse has accepted the parts
-			m.Report(lint.RuleProofMissing, m.Auth.Get("origin_proof"), "a signature base has the proof's parameters, and this message has no proof")
+			m.Report(lint.RuleProofMissing, m.Auth.Get("origin_proof"), "a signature base contains the proof's parameters, and this message has no proof")
 		}
 	case report.Result, report.ErrorResponse:
 		m.Report(ruleRequest, m.Root, "this is a response, and no proof covers a whole response").Fix = "take the signed object out, for example with jq"

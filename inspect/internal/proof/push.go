@@ -229,7 +229,7 @@ func (push *rebuiltPush) reportUncovered() report.Verdict {
 		verdict = unconfirmed
 	}
 	if push.clash.Exists() {
-		push.Report(ruleUnconfirmed, push.clash, "extra_meta may not have %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
+		push.Report(ruleUnconfirmed, push.clash, "extra_meta may not contain %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
 		verdict = unproven
 	}
 	return verdict

@@ -62,7 +62,7 @@ func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) re
 		return verified
 	}
 	f := m.Report(ruleTime, at, "%s", message).Name(cause).Narrow(parameter)
-	f.Code = m.OriginCodes().Invalid
+	f.Code = m.ProofCode()
 	if zone, ok := likeTimeZone(created.Sub(now)); ok {
 		f.Diagnosis += fmt.Sprintf("; the gap looks like a time zone, as if local time at UTC%s had been taken for UTC", zone)
 	}

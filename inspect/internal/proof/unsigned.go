@@ -142,7 +142,7 @@ func (c *coverage) lacksOriginProof() bool {
 	switch usual := catalog.Default(name); {
 	case c.Known != nil && (c.Known.Proof == catalog.ProofRequired || c.Known.Proof == catalog.ProofCopiedRequired):
 		if c.verdict = invalid; !c.ReportFlatProof() {
-			c.Report(lint.RuleProofMissing, at, "%s needs an origin proof, and has none", name).Code = c.OriginCodes().Invalid
+			c.Report(lint.RuleProofMissing, at, "%s needs an origin proof, and has none", name).Code = c.ProofCode()
 		}
 	case usual != nil && (usual.BearsMessage || c.Known == nil && usual.Proof == catalog.ProofRequired):
 		c.reportUncovered(ruleAbsent, at, "this %s has no origin proof, so nothing here shows who wrote it", name)
@@ -217,7 +217,7 @@ func (c *coverage) checkLetterCase() {
 		}
 		f := c.Report(ruleShadowMember, v.Member, "a decoder that ignores case would read %s as %q", safetext.Quote(v.Member.Name()), v.Name)
 		if f.AtName().Code = 0; c.IsCall() {
-			f.Code = c.OriginCodes().Invalid
+			f.Code = c.ProofCode()
 		}
 	}
 }

@@ -244,7 +244,7 @@ func (c *call) settle(state callState) {
 var ruleUnanswered = rules.Warning(report.RuleUnanswered, "P1 §5.6",
 	"Every request is answered.",
 	"A server must answer every request, if only with an error. "+
-		"This is a warning because the caller may have left first. A log that has only requests is not checked.").
+		"This is a warning because the caller may have left first. A log that contains only requests is not checked.").
 	Fix("look for a crash or a dropped connection at the server; a retry keeps its operation_id")
 
 // giveUp reports a request as unanswered. A late answer is still paired with it.

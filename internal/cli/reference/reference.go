@@ -1,5 +1,5 @@
 // Package reference is anpctl's manual as data: error codes, methods, rules and causes. The explain
-// command, the bridge's tools and docs/rules.md all come from it.
+// command and the bridge's tools use it.
 package reference
 
 import (
