@@ -48,8 +48,10 @@ func DecodeError(response []byte) (DecodedError, bool) {
 	known, inferred := lint.Identify(failure)
 	data := failure.Get("data")
 	d := DecodedError{
-		Code: lint.CodeOf(failure), ANPCode: cmp.Or(known.ANPCode(), data.Get("anp_code").Text()), Meaning: known.Meaning, Retryable: known.Retryable(),
-		Fix: known.Fix, Spec: known.Spec, Message: lint.MessageOf(failure), Inferred: inferred, Details: data.Get("details").Raw(),
+		Code: lint.CodeOf(failure), ANPCode: cmp.Or(known.ANPCode(), data.Get("anp_code").Text()),
+		Meaning: known.Meaning, Retryable: known.Retryable(),
+		Fix: known.Fix, Spec: known.Spec, Message: lint.MessageOf(failure), Inferred: inferred,
+		Details: data.Get("details").Raw(),
 	}
 	if known.Code != d.Code {
 		d.StandardCode = known.Code
@@ -69,7 +71,8 @@ func LookupError(codeOrName string) (found []DecodedError) {
 	add := func(code int, known catalog.Error, inferred bool) {
 		if known.Meaning != "" {
 			found = append(found, DecodedError{
-				Code: code, ANPCode: known.ANPCode(), Meaning: known.Meaning, Retryable: known.Retryable(), Fix: known.Fix, Spec: known.Spec, Inferred: inferred,
+				Code: code, ANPCode: known.ANPCode(), Meaning: known.Meaning, Retryable: known.Retryable(),
+				Fix: known.Fix, Spec: known.Spec, Inferred: inferred,
 			})
 		}
 	}

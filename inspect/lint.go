@@ -60,7 +60,8 @@ func (o *OpenRequests) Match(s *Summary) (request Summary, found bool) {
 		return request, false
 	}
 	size := 0
-	for _, text := range [...]string{s.Method, s.Profile, s.SecurityProfile, s.Sender, s.TargetKind, s.Target, s.OperationID, s.MessageID, s.ContentType} {
+	for _, text := range [...]string{s.Method, s.Profile, s.SecurityProfile, s.Sender, s.TargetKind, s.Target,
+		s.OperationID, s.MessageID, s.ContentType} {
 		size += len(text)
 	}
 	switch {

@@ -71,7 +71,8 @@ func (s *ReplaySet) Check(r *Report) {
 	}
 	pair := [2]string{proof.KeyID, proof.Nonce}
 	first, second := maphash.Comparable(s.seeds[0], pair), maphash.Comparable(s.seeds[1], pair)
-	key, digest := nonceKey{uint32(first), uint32(first >> 32), uint32(second)}, uint32(maphash.Bytes(s.seeds[0], proof.Digest[:]))
+	key, digest := nonceKey{uint32(first), uint32(first >> 32), uint32(second)},
+		uint32(maphash.Bytes(s.seeds[0], proof.Digest[:]))
 
 	before, seen := s.recent[key]
 	if !seen {

@@ -15,11 +15,13 @@ func CheckIssuer(object []byte, did string) error {
 		return err
 	}
 	if version := root.Get("jsonrpc"); version.Exists() {
-		return version.Refuse("this is a JSON-RPC message, and an object proof covers only an object inside one", "a request takes an origin proof")
+		return version.Refuse("this is a JSON-RPC message, and an object proof covers only an object inside one",
+			"a request takes an origin proof")
 	}
 	kind := form.KindOf(root)
 	if issuer, ruled := kind.IssuerOf(root); ruled && !issuer.Is(did) {
-		return issuer.Refuse(fmt.Sprintf("this %s must be signed by its %s, which is %s, and the key belongs to %s", kind.Name, kind.Issuer, check.Describe(issuer), did),
+		return issuer.Refuse(fmt.Sprintf("this %s must be signed by its %s, which is %s, and the key belongs to %s",
+			kind.Name, kind.Issuer, check.Describe(issuer), did),
 			"sign as that DID")
 	}
 	return nil

@@ -110,7 +110,8 @@ func ParseInput(field string) (Input, error) {
 	if !ok {
 		return Input{}, errors.New("the label is not followed by a list of components in parentheses")
 	}
-	in := Input{Label: label, Components: make([]string, len(list.Items)), Params: strings.Trim(field, " ")[len(label)+1:]}
+	in := Input{Label: label, Components: make([]string, len(list.Items)),
+		Params: strings.Trim(field, " ")[len(label)+1:]}
 	for i, item := range list.Items {
 		if in.Components[i], ok = item.Value.(string); !ok || len(item.Params.Names()) > 0 {
 			return Input{}, errors.New("a component is not a plain quoted name")
@@ -185,7 +186,8 @@ func param[T any](params *httpsfv.Params, name, kind string) (*T, error) {
 func ParseBytes(field string) (label string, value []byte, err error) {
 	// The usual spelling needs no dictionary, whose parser is a seventh of lint's time.
 	label, text, _ := strings.Cut(field, "=:")
-	if text, ok := strings.CutSuffix(text, ":"); ok && (label == Label || label == "sha-256") && len(field) <= maxField {
+	if text, ok := strings.CutSuffix(text, ":"); ok && (label == Label || label == "sha-256") &&
+		len(field) <= maxField {
 		value, err := base64.StdEncoding.DecodeString(text)
 		if err == nil && base64.StdEncoding.EncodedLen(len(value)) == len(text) { // or it skipped line breaks
 			return label, value, nil

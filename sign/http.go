@@ -131,7 +131,8 @@ func httpComponents(r *http.Request, names []string) ([]Component, error) {
 		case slices.Contains(names[:i], name):
 			return nil, fmt.Errorf("the signature covers %s twice", safetext.Quote(name))
 		case name != strings.ToLower(name):
-			return nil, fmt.Errorf("the signature covers %s, and a component's name must be in lower case", safetext.Quote(name))
+			return nil, fmt.Errorf("the signature covers %s, and a component's name must be in lower case",
+				safetext.Quote(name))
 		case !present:
 			return nil, fmt.Errorf("the signature covers %s, which the request does not have", safetext.Quote(name))
 		}

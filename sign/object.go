@@ -66,7 +66,8 @@ func Object(object []byte, key Signer, o ObjectOptions) ([]byte, error) {
 	if o.Base64URL {
 		value = base64.RawURLEncoding.EncodeToString(signature)
 	}
-	return finish(root, root.Edit(wire.Set("proof", wire.NewObject(append(members, wire.SetText("proofValue", value))...))))
+	return finish(root,
+		root.Edit(wire.Set("proof", wire.NewObject(append(members, wire.SetText("proofValue", value))...))))
 }
 
 // VerifyObject checks that key made an object's proof, whose proofValue must be base58. It does not

@@ -57,7 +57,8 @@ func Request(envelope []byte, key Signer, p Params) ([]byte, error) {
 	case !sender.Exists():
 		meta = e.Meta.Edit(wire.SetText("sender_did", signer))
 	case !sender.Is(signer):
-		return nil, sender.Refuse(fmt.Sprintf("sender_did is %s, but the key belongs to %s", safetext.Clip(string(sender.Raw()), 200), signer),
+		return nil, sender.Refuse(fmt.Sprintf("sender_did is %s, but the key belongs to %s",
+			safetext.Clip(string(sender.Raw()), 200), signer),
 			"sign as that sender, or remove sender_did to have it filled in")
 	}
 	if err := cmp.Or(refuseRounding(e.Meta), refuseRounding(e.Body)); err != nil {
@@ -72,7 +73,8 @@ func Request(envelope []byte, key Signer, p Params) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	proof := wire.NewObject(wire.SetText("contentDigest", digest), wire.SetText("signatureInput", input), wire.SetText("signature", signature))
+	proof := wire.NewObject(wire.SetText("contentDigest", digest), wire.SetText("signatureInput", input),
+		wire.SetText("signature", signature))
 	auth := e.Auth.Edit(wire.SetText("scheme", Scheme), wire.Set("origin_proof", proof))
 	return finish(e.Root, e.WithParams(wire.Set("meta", meta), wire.Set("auth", auth)))
 }
@@ -95,13 +97,15 @@ func VerifyRequest(envelope []byte, key Verifier) error {
 	}
 	sum, algErr := sha256.Sum256(object), input.CheckAlgorithm(key)
 	switch {
-	case algorithm != "sha-256" || label != Label || input.Label != Label || !slices.Equal(input.Components, OriginComponentNames()):
+	case algorithm != "sha-256" || label != Label || input.Label != Label ||
+		!slices.Equal(input.Components, OriginComponentNames()):
 		return errors.New("the origin proof departs from P1 A.2")
 	case !bytes.Equal(digest, sum[:]):
 		return ErrDigest
 	case algErr != nil:
 		return algErr
-	case !key.Verify(Base(OriginComponents(e.Method.Text(), TargetURI(e.Target()), digestField), input.Params), signature):
+	case !key.Verify(Base(OriginComponents(e.Method.Text(), TargetURI(e.Target()), digestField), input.Params),
+		signature):
 		return ErrSignature
 	}
 	return cmp.Or(checkRounding(e.Meta), checkRounding(e.Body))
@@ -114,10 +118,12 @@ func parseRequest(envelope []byte) (wire.Envelope, error) {
 		return e, err
 	}
 	if !e.IsCall() {
-		return e, e.Root.Refuse("this is not a JSON-RPC request, so it takes no origin proof", "an object takes an object proof, which `anpctl sign --object` makes")
+		return e, e.Root.Refuse("this is not a JSON-RPC request, so it takes no origin proof",
+			"an object takes an object proof, which `anpctl sign --object` makes")
 	}
 	if catalog.IsPush(e.Method.Text()) {
-		return e, e.Method.Refuse("a push has no proof of its own: it carries that of the request which it delivers", "sign that request, and copy its auth")
+		return e, e.Method.Refuse("a push has no proof of its own: it carries that of the request which it delivers",
+			"sign that request, and copy its auth")
 	}
 	refuse := func(part wire.Value, kind wire.Kind) error {
 		message := fmt.Sprintf("%s is %s, and an origin proof needs %s there", part.Pointer(), part.Kind(), kind)
@@ -146,7 +152,8 @@ func parseRequest(envelope []byte) (wire.Envelope, error) {
 func refuseRounding(v wire.Value) error {
 	for number := range v.RoundedIntegers() {
 		canonical, _ := wire.Canonical(number.Raw())
-		return number.Refuse(fmt.Sprintf("the integer %s would be signed as %s", safetext.Clip(string(number.Raw()), 40), canonical),
+		return number.Refuse(fmt.Sprintf("the integer %s would be signed as %s",
+			safetext.Clip(string(number.Raw()), 40), canonical),
 			"write it as a decimal string, as P1 §7.3 requires")
 	}
 	return nil
@@ -155,7 +162,8 @@ func refuseRounding(v wire.Value) error {
 // checkRounding keeps a good signature from vouching for digits that it does not cover.
 func checkRounding(v wire.Value) error {
 	for number := range v.RoundedIntegers() {
-		return fmt.Errorf("%w: the integer %s is covered only as a double", ErrDigest, safetext.Clip(string(number.Raw()), 40))
+		return fmt.Errorf("%w: the integer %s is covered only as a double",
+			ErrDigest, safetext.Clip(string(number.Raw()), 40))
 	}
 	return nil
 }

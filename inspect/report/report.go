@@ -18,11 +18,13 @@ type Verdict string
 
 // The verdicts. With several proofs the worst one counts.
 const (
-	None        Verdict = "none"        // a response, or a standard call that needs no proof
-	Verified    Verdict = "verified"    // every proof is valid, and covers all that a reader would act on
-	Unconfirmed Verdict = "unconfirmed" // a signature is valid, but not for all that a push carries, or for a number as written
-	Unproven    Verdict = "unproven"    // the signer's document could not be fetched, or no proof covers some of the input
-	Invalid     Verdict = "invalid"     // a proof fails, or a required one is missing
+	None     Verdict = "none"     // a response, or a standard call that needs no proof
+	Verified Verdict = "verified" // every proof is valid, and covers all that a reader would act on
+	// a signature is valid, but not for all that a push carries, or for a number as written
+	Unconfirmed Verdict = "unconfirmed"
+	// the signer's document could not be fetched, or no proof covers some of the input
+	Unproven Verdict = "unproven"
+	Invalid  Verdict = "invalid" // a proof fails, or a required one is missing
 )
 
 // Cause names a signer's mistake that was proven by reproducing its bytes. inspect.Causes lists them.
@@ -91,7 +93,8 @@ func (r *Report) Count(severity Severity) (count int) {
 // Add appends findings from outside the message, such as a session's, and keeps OK true to them.
 func (r *Report) Add(findings ...Finding) {
 	r.Findings = append(r.Findings, findings...)
-	r.OK = r.FirstError() == nil && (r.Verdict == "" || r.Verdict == Verified || r.Verdict == None || r.Excused && r.Verdict == Unproven)
+	r.OK = r.FirstError() == nil &&
+		(r.Verdict == "" || r.Verdict == Verified || r.Verdict == None || r.Excused && r.Verdict == Unproven)
 }
 
 // Worsen replaces a verdict with another, if that one is worse.

@@ -50,8 +50,9 @@ var ruleUnsignable = rules.Error("proof.unsignable", "P1 A.3, B.3", 0,
 func syntaxFinding(e *wire.SyntaxError) report.Finding {
 	rule := map[wire.Fault]*rules.Rule{
 		wire.Malformed: ruleSyntax, wire.DuplicateName: ruleDuplicateName, wire.BadUnicode: ruleUnicode,
-		wire.NumberOverflow: ruleOverflow, wire.OverLimit: ruleLimit, wire.Batch: ruleBatch, wire.NotObject: ruleNotObject,
-		wire.Unfit: ruleUnsignable,
+		wire.NumberOverflow: ruleOverflow, wire.OverLimit: ruleLimit, wire.Batch: ruleBatch,
+		wire.NotObject: ruleNotObject,
+		wire.Unfit:     ruleUnsignable,
 	}[e.Fault]
 	f := NewFinding(rule, e.Pointer, e.Message)
 	f.Fix, f.Start, f.End = e.Fix, e.Offset, e.Offset+1
@@ -81,7 +82,9 @@ func (p *Pass) CheckIntegers(v wire.Value) report.Verdict {
 			continue // lint and each proof over it all come here
 		}
 		p.rounded = append(p.rounded, number)
-		p.Report(ruleRounded, number, "the integer %s does not fit a double: a proof covers only its rounded value, and so cannot confirm it", safetext.Clip(string(number.Raw()), 40))
+		p.Report(ruleRounded, number,
+			"the integer %s does not fit a double: a proof covers only its rounded value, and so cannot confirm it",
+			safetext.Clip(string(number.Raw()), 40))
 	}
 	return verdict
 }

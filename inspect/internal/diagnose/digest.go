@@ -89,7 +89,8 @@ func (s *digestSearch) try(r recipe) (Result, bool) {
 	hashed := slices.Clone(s.out)
 	r.mistakes = r.mistakes.simplify(matches)
 	added := s.leaveOut(s.scope(r.mistakes), s.request.Root, r)
-	return Result{Found: true, Causes: r.mistakes.causes(), Bytes: hashed, Added: added, Detail: formNames[r.mistakes&anyForm]}, true
+	return Result{Found: true, Causes: r.mistakes.causes(), Bytes: hashed, Added: added,
+		Detail: formNames[r.mistakes&anyForm]}, true
 }
 
 // guesses returns the sets of mistakes that can give different bytes for this request, and those in also.
@@ -123,7 +124,8 @@ func (s *digestSearch) all(b *budget) (recipe, bool) {
 	}
 	forms := s.normalizations(b)
 	for _, form := range forms {
-		if r, ok := s.whole(form.guesses[:min(1+len(libraryHabits), len(form.guesses))], form.mistakes, b); ok || b.exhausted() {
+		if r, ok := s.whole(form.guesses[:min(1+len(libraryHabits), len(form.guesses))], form.mistakes, b); ok ||
+			b.exhausted() {
 			return r, ok
 		}
 	}

@@ -71,7 +71,8 @@ const (
 	anyScope  = scopeBodyOnly | scopeNoMethod | scopeEnvelope
 	anyForm   = formNFC | formNFD | formNFKC | formNFKD
 	// rare mistakes are tried last, and with fewer others.
-	rare = sortedTopOnly | integersFirst | caselessOrder | anyIndent | slashEscapes | targetDIDOnly | uppercaseMethod | noSpace | prehashHex
+	rare = sortedTopOnly | integersFirst | caselessOrder | anyIndent | slashEscapes |
+		targetDIDOnly | uppercaseMethod | noSpace | prehashHex
 )
 
 var causeNames = []struct {
@@ -156,7 +157,8 @@ func combine(most int, dimensions ...mistakes) []mistakes {
 	for _, dimension := range dimensions {
 		for _, set := range sets {
 			for one := range dimension.each() {
-				if next := set | one; next.count() <= most && (!next.has(rare) || next.count() <= 3 && (next&rare).count() == 1) {
+				if next := set | one; next.count() <= most &&
+					(!next.has(rare) || next.count() <= 3 && (next&rare).count() == 1) {
 					sets = append(sets, next)
 				}
 			}

@@ -53,7 +53,8 @@ func (n *node) isNormal(form mistakes) bool {
 	case !f.IsNormal(n.name) || !f.IsNormal(n.text):
 		return false
 	}
-	return n.inner == nil || !slices.ContainsFunc(n.inner.children, func(child *node) bool { return !child.isNormal(form) })
+	return n.inner == nil ||
+		!slices.ContainsFunc(n.inner.children, func(child *node) bool { return !child.isNormal(form) })
 }
 
 // normalization is a way to normalize a request that changes its bytes.

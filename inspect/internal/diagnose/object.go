@@ -29,7 +29,8 @@ type objectSearch struct {
 
 // Object finds out what the signer of an object signed, given that it is not what P1 B.4 says.
 func (m Search) Object(object wire.Value, signed *Signed) Result {
-	s := &objectSearch{Signed: signed, object: object, document: without(object, "proof"), options: without(object.Get("proof"), "proofValue")}
+	s := &objectSearch{Signed: signed, object: object, document: without(object, "proof"),
+		options: without(object.Get("proof"), "proofValue")}
 	return m.run(subject{"object", signed.Signer}, s.try, s.all)
 }
 

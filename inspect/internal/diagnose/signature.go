@@ -41,7 +41,8 @@ func (s *Signed) keysFor(m mistakes) []Key {
 	case named < 0:
 		return s.Keys[:min(len(s.Keys), maxKeys)]
 	case m.has(otherKey):
-		return slices.DeleteFunc(slices.Clone(s.Keys[:min(len(s.Keys), maxKeys)]), func(k Key) bool { return k.ID == s.KeyID })
+		return slices.DeleteFunc(slices.Clone(s.Keys[:min(len(s.Keys), maxKeys)]),
+			func(k Key) bool { return k.ID == s.KeyID })
 	}
 	return s.Keys[named : named+1]
 }
@@ -58,7 +59,8 @@ func (s *Signed) find(m mistakes, message []byte, b *budget) (recipe, bool) {
 
 // verifies reports whether a recipe's key signed message.
 func (s *Signed) verifies(r recipe, message []byte) bool {
-	return slices.ContainsFunc(s.keysFor(r.mistakes), func(k Key) bool { return k.ID == r.keyID && k.Verify(message, s.Signature) })
+	return slices.ContainsFunc(s.keysFor(r.mistakes),
+		func(k Key) bool { return k.ID == r.keyID && k.Verify(message, s.Signature) })
 }
 
 // Origin is what an origin proof's signature should have been made from.
@@ -79,7 +81,8 @@ const notABase = signedRequestJSON | signedInput | signedInputUnlabelled
 var signatureGuesses = sync.OnceValue(func() []mistakes {
 	const most = 3
 	guesses := combine(most,
-		targetUnescaped|targetDIDOnly|targetLowercase|targetLowercaseAll, targetPortOnce, httpMethod|uppercaseMethod, crlf, baseNewline,
+		targetUnescaped|targetDIDOnly|targetLowercase|targetLowercaseAll, targetPortOnce, httpMethod|uppercaseMethod,
+		crlf, baseNewline,
 		labelKept|noParams, unquotedNames, noSpace, notABase, prehash|prehashHex, otherKey)
 	return slices.DeleteFunc(guesses, func(m mistakes) bool {
 		return m.has(notABase) && m&^(notABase|prehash|prehashHex|otherKey) != 0 || m.has(rare) && m.count() == most
@@ -108,7 +111,9 @@ func (o *Origin) try(r recipe) (Result, bool) {
 	if !o.verifies(r, message) {
 		return Result{}, false
 	}
-	found := r.mistakes&otherKey | (r.mistakes &^ otherKey).simplify(func(m mistakes) bool { return bytes.Equal(o.message(m), message) })
+	found := r.mistakes&otherKey | (r.mistakes &^ otherKey).simplify(func(m mistakes) bool {
+		return bytes.Equal(o.message(m), message)
+	})
 	result := Result{Found: true, Causes: found.causes(), Bytes: message, KeyID: r.keyID}
 	if found.has(targetHTTPS) {
 		result.Detail = r.endpoint

@@ -130,7 +130,8 @@ var escapedBy = func() (table [256]mistakes) {
 		table[c] = asciiEscapes | anyForm
 	}
 	table[0xE2] |= htmlEscapes // U+2028 and U+2029
-	table['<'], table['>'], table['&'], table['/'], table[0x7F] = htmlEscapes, htmlEscapes, htmlEscapes, slashEscapes, asciiEscapesWithDelete
+	table['<'], table['>'], table['&'], table['/'], table[0x7F] = htmlEscapes, htmlEscapes, htmlEscapes, slashEscapes,
+		asciiEscapesWithDelete
 	return table
 }()
 

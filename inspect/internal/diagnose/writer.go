@@ -15,7 +15,8 @@ var encoderChoices = []mistakes{anyOrder, spaces | anyIndent, anyASCII, htmlEsca
 
 // possible returns the mistakes that are worth trying on a text, given those that affect its nodes.
 func possible(affected mistakes) mistakes {
-	const dependOnContent = codePointOrder | integersFirst | caselessOrder | anyASCII | htmlEscapes | slashEscapes | numberSpelling
+	const dependOnContent = codePointOrder | integersFirst | caselessOrder |
+		anyASCII | htmlEscapes | slashEscapes | numberSpelling
 	return ^dependOnContent | affected
 }
 

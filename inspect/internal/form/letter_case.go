@@ -111,8 +111,10 @@ var standardNames = sync.OnceValue(func() *standardTrees {
 	}
 	s.otherObject.with("issuer").at("proof").with(objectProofMembers...)
 	s.manifest.withShapes(catalog.AttachmentMessage)
-	s.document.with("id", "controller", "authentication", "assertionMethod", "keyAgreement", "deactivated", "successorDid")
-	s.document.at("verificationMethod").with("id", "type", "controller", "publicKeyJwk", "publicKeyMultibase", "revoked", "expires")
+	s.document.with("id", "controller", "authentication", "assertionMethod", "keyAgreement", "deactivated",
+		"successorDid")
+	s.document.at("verificationMethod").with("id", "type", "controller", "publicKeyJwk", "publicKeyMultibase",
+		"revoked", "expires")
 	s.document.at("service").with("id", "type", "serviceEndpoint", "serviceDid")
 	s.document.at("proof").with(objectProofMembers...)
 
@@ -139,7 +141,8 @@ func addEnvelope(root *nameTree) *nameTree {
 	for _, meta := range []*nameTree{params.at("meta"), context.at("extra_meta")} {
 		meta.with(MetaMembers...).at("target").with(TargetMembers...)
 	}
-	root.at("error").with("code", "message").at("data").with("anp_code", "retryable").at("details").with("requested_did", "current_did")
+	root.at("error").with("code", "message").at("data").with("anp_code",
+		"retryable").at("details").with("requested_did", "current_did")
 	return root
 }
 

@@ -59,7 +59,8 @@ func decodeLoosely(text string, size int) ([]byte, report.Cause) {
 	if raw, err := base64.RawStdEncoding.DecodeString(text); err == nil {
 		return raw, unpaddedOrURL
 	}
-	if raw, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(text, "=")); err == nil && strings.ContainsAny(text, "-_") {
+	if raw, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(text, "=")); err == nil &&
+		strings.ContainsAny(text, "-_") {
 		return raw, "base64url"
 	}
 	return nil, ""

@@ -39,7 +39,8 @@ var (
 // IsApplicationData reports whether a member's inside belongs to the application, which may well
 // use the same names for other things.
 func IsApplicationData(name string) bool {
-	return name == "payload" || name == "annotations" || name == "labels" || strings.HasPrefix(name, "x_") || strings.HasSuffix(name, "_patch")
+	return name == "payload" || name == "annotations" || name == "labels" || strings.HasPrefix(name, "x_") ||
+		strings.HasSuffix(name, "_patch")
 }
 
 // ProofCode returns the code with which the message's profile refuses an origin proof.

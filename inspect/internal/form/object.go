@@ -60,13 +60,15 @@ func (p *Message) LintObjectProof(object wire.Value) *ObjectFields {
 		fail(RuleObjectShape, proof, "proof is %s, where an object belongs", proof.Kind())
 		return o
 	}
-	for _, fixed := range [...]struct{ name, value string }{{"type", sign.ProofType}, {"cryptosuite", sign.Cryptosuite}, {"proofPurpose", sign.ProofPurpose}} {
+	for _, fixed := range [...]struct{ name, value string }{{"type", sign.ProofType}, {"cryptosuite", sign.Cryptosuite},
+		{"proofPurpose", sign.ProofPurpose}} {
 		if member := proof.Get(fixed.name); !member.Is(fixed.value) {
 			fail(RuleObjectShape, member, "%s is %s", fixed.name, check.Describe(member)).Expected = fixed.value
 		}
 	}
 	if did, fragment, _ := strings.Cut(o.KeyAt.Text(), "#"); !strings.HasPrefix(did, "did:") || fragment == "" {
-		fail(RuleObjectShape, o.KeyAt, "verificationMethod is %s, where a full DID URL belongs", check.Describe(o.KeyAt))
+		fail(RuleObjectShape, o.KeyAt, "verificationMethod is %s, where a full DID URL belongs",
+			check.Describe(o.KeyAt))
 	}
 	created := proof.Get("created")
 	var ok bool
@@ -125,7 +127,8 @@ type Kind struct {
 
 var (
 	GroupReceipt = &Kind{
-		Name: "group_receipt", Spec: "P4 §7.9", Issuer: "group_did", Code: 3010, Shape: catalog.GroupReceipt, ProofOptional: true,
+		Name: "group_receipt", Spec: "P4 §7.9", Issuer: "group_did",
+		Code: 3010, Shape: catalog.GroupReceipt, ProofOptional: true,
 		markers: []string{"receipt_type", "payload_digest"},
 	}
 	PrekeyBundle = &Kind{
@@ -138,13 +141,15 @@ var (
 	}
 	Kinds = []*Kind{GroupReceipt, PrekeyBundle, DidBinding}
 	// OtherObject has no profile. If it names a DID as its issuer, that DID must sign.
-	OtherObject = &Kind{Name: "object", Spec: "P1 B.5", Issuer: "issuer", Shape: new(catalog.Shape), ProofOptional: true}
+	OtherObject = &Kind{Name: "object", Spec: "P1 B.5", Issuer: "issuer",
+		Shape: new(catalog.Shape), ProofOptional: true}
 )
 
 func KindOf(object wire.Value) *Kind {
 	name := object.Name()
 	for _, kind := range Kinds {
-		if name == kind.Name || name == "" && slices.ContainsFunc(kind.markers, func(member string) bool { return object.Get(member).Exists() }) {
+		if name == kind.Name || name == "" &&
+			slices.ContainsFunc(kind.markers, func(member string) bool { return object.Get(member).Exists() }) {
 			return kind
 		}
 	}

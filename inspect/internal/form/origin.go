@@ -46,7 +46,8 @@ func (p *Message) LintOriginProof() {
 		return
 	}
 	proof := p.Auth.Get("origin_proof")
-	o := &OriginFields{Proof: proof, DigestAt: proof.Get("contentDigest"), InputAt: proof.Get("signatureInput"), SignatureAt: proof.Get("signature")}
+	o := &OriginFields{Proof: proof, DigestAt: proof.Get("contentDigest"), InputAt: proof.Get("signatureInput"),
+		SignatureAt: proof.Get("signature")}
 	p.OriginFields = o
 
 	if scheme := p.Auth.Get("scheme"); !scheme.Is(sign.Scheme) {
@@ -70,12 +71,15 @@ func (p *Message) LintOriginProof() {
 // ReportFlatProof reports whether auth has the proof's fields itself, which is one fault.
 func (p *Message) ReportFlatProof() bool {
 	proof := p.Auth.Get("origin_proof")
-	if proof.Exists() || !slices.ContainsFunc(ProofMembers, func(name string) bool { return p.Auth.Get(name).Exists() }) {
+	if proof.Exists() ||
+		!slices.ContainsFunc(ProofMembers, func(name string) bool { return p.Auth.Get(name).Exists() }) {
 		return false
 	}
-	f := p.Report(ruleShape, proof, "contentDigest, signatureInput and signature belong under origin_proof, not directly in auth")
+	f := p.Report(ruleShape, proof,
+		"contentDigest, signatureInput and signature belong under origin_proof, not directly in auth")
 	f.Code = p.ProofCode()
-	f.Fix = `write auth as {"scheme":"` + sign.Scheme + `","origin_proof":{…}}; auth is not signed, so the proof stays good`
+	f.Fix = `write auth as {"scheme":"` + sign.Scheme +
+		`","origin_proof":{…}}; auth is not signed, so the proof stays good`
 	return true
 }
 
@@ -127,11 +131,13 @@ func (p *Message) readDigest(o *OriginFields) {
 	loose := readLoosely(o.DigestField, sha256.Size)
 	spelt := strings.EqualFold(strings.ReplaceAll(loose.label, "-", ""), "sha256")
 	if loose.label != "" && !spelt {
-		p.malformed(ruleDigestForm, o.DigestAt, "the digest's algorithm is %s, and only sha-256 is allowed", safetext.Quote(loose.label))
+		p.malformed(ruleDigestForm, o.DigestAt, "the digest's algorithm is %s, and only sha-256 is allowed",
+			safetext.Quote(loose.label))
 		return
 	}
 	if len(loose.bytes) != sha256.Size {
-		p.malformed(ruleDigestForm, o.DigestAt, "contentDigest does not have 32 bytes as sha-256=:BASE64:%s", because(err))
+		p.malformed(ruleDigestForm, o.DigestAt, "contentDigest does not have 32 bytes as sha-256=:BASE64:%s",
+			because(err))
 		return
 	}
 	o.Digest = loose.bytes
@@ -173,14 +179,17 @@ func (p *Message) readInput(o *OriginFields) {
 	o.Input = &input
 	p.checkLabel(o.InputAt, input.Label)
 	if !slices.Equal(input.Components, sign.OriginComponentNames()) {
-		p.mistaken(ruleComponents, o.InputAt, "wrong-components", "the signature covers (%s)", safetext.Clip(strings.Join(input.Components, " "), 200)).
+		p.mistaken(ruleComponents, o.InputAt, "wrong-components", "the signature covers (%s)",
+			safetext.Clip(strings.Join(input.Components, " "), 200)).
 			Expected = `("@method" "@target-uri" "content-digest")`
 	}
 	switch {
 	case input.Created == nil:
 		p.malformed(ruleInput, o.InputAt, "signatureInput has no created parameter, so its age cannot be judged")
 	case input.Expires != nil && *input.Expires < *input.Created && !check.InMilliseconds(*input.Created):
-		p.malformed(ruleInput, o.InputAt, "the proof expires (%d) before it was created (%d); expires is a Unix time, not a duration", *input.Expires, *input.Created)
+		p.malformed(ruleInput, o.InputAt,
+			"the proof expires (%d) before it was created (%d); expires is a Unix time, not a duration",
+			*input.Expires, *input.Created)
 		input.Expires = nil // or the one fault would be reported as an expiry too
 	}
 	if input.KeyID == "" {
@@ -194,7 +203,8 @@ var ruleLabel = rules.Error("proof.label", "P1 A.2", 2005,
 
 func (p *Message) checkLabel(field wire.Value, label string) {
 	if label != sign.Label {
-		p.mistaken(ruleLabel, field, "wrong-label", "the signature's label is %s", safetext.Quote(label)).Expected = sign.Label
+		p.mistaken(ruleLabel, field, "wrong-label", "the signature's label is %s", safetext.Quote(label)).
+			Expected = sign.Label
 	}
 }
 
@@ -210,7 +220,8 @@ func (p *Message) readSignature(o *OriginFields) {
 	if err != nil || len(raw) != signatureSize {
 		loose = readLoosely(field, signatureSize)
 		if loose.bytes == nil || err != nil && loose.label == sign.Label && loose.colons && loose.encoding == "" {
-			p.malformed(ruleSignatureForm, o.SignatureAt, "signature is not an RFC 9421 field, sig1=:BASE64:%s", because(err))
+			p.malformed(ruleSignatureForm, o.SignatureAt, "signature is not an RFC 9421 field, sig1=:BASE64:%s",
+				because(err))
 			return
 		}
 	}

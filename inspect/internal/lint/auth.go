@@ -19,7 +19,8 @@ var (
 )
 
 func (l callLinter) needsProof() bool {
-	return l.row != nil && !l.unsigned && (l.row.Proof == catalog.ProofRequired || l.row.Proof == catalog.ProofCopiedRequired)
+	return l.row != nil && !l.unsigned &&
+		(l.row.Proof == catalog.ProofRequired || l.row.Proof == catalog.ProofCopiedRequired)
 }
 
 // RuleProofMissing is shared with proof.
@@ -61,7 +62,8 @@ var ruleAuthContext = rules.Error("auth.origin-context", "P6 §13.6", badParams,
 		"with the original created_at and any further members of meta in extra_meta. "+
 		"These may not override what the frame states.").
 	Fix("copy the request's created_at, and its x_ members as extra_meta, into auth.origin_context").
-	Example(rules.Under("group.incoming", catalog.GroupE2EEV2), "auth/origin_context/extra_meta", `{"sender_did":"did:example:eve"}`, `{"x_trace_id":"t-1"}`)
+	Example(rules.Under("group.incoming", catalog.GroupE2EEV2), "auth/origin_context/extra_meta",
+		`{"sender_did":"did:example:eve"}`, `{"x_trace_id":"t-1"}`)
 
 var ruleAuthUnknown = rules.Error("auth.unknown", "P1 §12.1", badParams,
 	"auth has only scheme and origin_proof.",
@@ -71,7 +73,8 @@ var ruleAuthUnknown = rules.Error("auth.unknown", "P1 §12.1", badParams,
 
 func (l callLinter) auth(auth wire.Value) {
 	// Only the second version of P6 rules out a proof on its notice.
-	if l.row != nil && l.row.Proof == catalog.ProofForbidden && (l.row.Name != "group.e2ee.notice" || l.version == catalog.V2) {
+	if l.row != nil && l.row.Proof == catalog.ProofForbidden &&
+		(l.row.Name != "group.e2ee.notice" || l.version == catalog.V2) {
 		l.fault(ruleAuthForbidden, auth, "%s has no auth under this profile", l.row.Name).AtName().Spec = l.row.Spec
 		return
 	}
@@ -128,10 +131,12 @@ func (l callLinter) signerIsSender() {
 		signer, _, _ := strings.Cut(input.KeyID, "#")
 		switch {
 		case !strings.HasPrefix(signer, "did:") || signer == input.KeyID:
-			l.fault(ruleAuthKeyID, l.OriginFields.InputAt, "keyid is %s, where a full DID URL belongs", safetext.Quote(input.KeyID)).
+			l.fault(ruleAuthKeyID, l.OriginFields.InputAt, "keyid is %s, where a full DID URL belongs",
+				safetext.Quote(input.KeyID)).
 				Name("key-not-found").Code = l.ProofCode()
 		case !sender.Is(signer):
-			l.fault(RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s", describe(sender), check.ClipDID(signer)).
+			l.fault(RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s",
+				describe(sender), check.ClipDID(signer)).
 				Name("signer-mismatch").Code = l.MismatchCode()
 		}
 	}
@@ -147,7 +152,8 @@ func (l callLinter) originContext(context wire.Value) {
 	if extra := context.Get("extra_meta"); l.fits(ruleAuthContext, extra, anObject) {
 		for member := range extra.Children() {
 			if name := member.Name(); metaShape.Field(name) != nil && name != "anp_version" && name != "trace_id" {
-				l.fault(ruleAuthContext, member, "extra_meta may not set %s, which is rebuilt from the frame", name).AtName()
+				l.fault(ruleAuthContext, member, "extra_meta may not set %s, which is rebuilt from the frame", name).
+					AtName()
 			}
 		}
 	}

@@ -38,7 +38,8 @@ func (l callLinter) callBody() {
 		l.place.code = badParams
 		l.encryptedBody(contentType)
 	case l.row.BearsMessage && isCipherType(mediaType(contentType)):
-		l.fault(ruleContentSecurity, contentType, "%s is for ciphertext, and this profile carries none", describe(contentType))
+		l.fault(ruleContentSecurity, contentType, "%s is for ciphertext, and this profile carries none",
+			describe(contentType))
 		if carrier(l.body).Exists() {
 			l.walk(l.body, l.row.Body)
 		}
@@ -67,11 +68,13 @@ var ruleContentEnvelope = rules.Error("content.envelope", "P1 §6.2.10", 1009,
 func (l callLinter) encryptedBody(contentType wire.Value) {
 	has := func(name string) bool { return l.body.Get(name).Exists() }
 	shape := l.row.BodyFor(mediaType(contentType))
-	if plain := carrier(l.body); plain.Exists() && !slices.ContainsFunc([]string{"ciphertext_b64u", "private_message_b64u", "group_cipher_object"}, has) {
+	if plain := carrier(l.body); plain.Exists() &&
+		!slices.ContainsFunc([]string{"ciphertext_b64u", "private_message_b64u", "group_cipher_object"}, has) {
 		if shape == nil && l.valid(contentType) {
 			plain = contentType
 		}
-		l.fault(ruleContentSecurity, plain, "the message is unencrypted, under the security profile %s", l.row.Security).
+		l.fault(ruleContentSecurity, plain, "the message is unencrypted, under the security profile %s",
+			l.row.Security).
 			Fix = "encrypt the content, and send it as " + l.row.Envelopes[0].ContentType + "; or use the base profile"
 		return
 	}
@@ -85,10 +88,12 @@ func (l callLinter) encryptedBody(contentType wire.Value) {
 	switch {
 	case shape != nil && !swapped:
 		if shape.Fields == nil {
-			l.fault(ruleContentUnusual, contentType, "%s needs a negotiated extension, so its body is not checked", catalog.DirectControl).Fix = ""
+			l.fault(ruleContentUnusual, contentType, "%s needs a negotiated extension, so its body is not checked",
+				catalog.DirectControl).Fix = ""
 		}
 	case l.valid(contentType):
-		f := l.fault(ruleContentEnvelope, contentType, "meta.content_type is %s, where the type of this encrypted envelope belongs", describe(contentType))
+		f := l.fault(ruleContentEnvelope, contentType,
+			"meta.content_type is %s, where the type of this encrypted envelope belongs", describe(contentType))
 		f.Expected = `"` + likely.ContentType + `"`
 		fallthrough
 	default:
@@ -125,13 +130,16 @@ func (l walker) content(body, contentType wire.Value, inGroup bool) {
 		wanted = "text"
 	default:
 		if name == "payload" || name == "text" && !strings.HasPrefix(media, "text/") {
-			l.fault(ruleContentUnusual, contentType, "content of the type %s normally travels in payload_b64u, not in %s", describe(contentType), member.Name())
+			l.fault(ruleContentUnusual, contentType,
+				"content of the type %s normally travels in payload_b64u, not in %s",
+				describe(contentType), member.Name())
 		}
 		return
 	}
 	switch {
 	case name != wanted:
-		l.fault(ruleContentCarrier, member, "content of the type %s travels in %s, not in %s", media, wanted, member.Name()).AtName()
+		l.fault(ruleContentCarrier, member, "content of the type %s travels in %s, not in %s",
+			media, wanted, member.Name()).AtName()
 	case media == catalog.Manifest:
 		l.walk(member, catalog.AttachmentMessage)
 	case inGroup && member.Get("mentions").Kind() == wire.Array:
@@ -190,7 +198,8 @@ func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	case mode.Is("none"):
 		for _, name := range keyMembers {
 			if member := info.Get(name); l.valid(member) {
-				l.fault(ruleAttachmentMode, member, "the mode is none, so there is no %s", name).AtName().Fix = "leave the key material out"
+				l.fault(ruleAttachmentMode, member, "the mode is none, so there is no %s", name).AtName().
+					Fix = "leave the key material out"
 				break
 			}
 		}
@@ -199,7 +208,8 @@ func (l walker) encryptionInfo(info wire.Value, shape *catalog.Shape) {
 	case l.row != nil: // lint can read this manifest, so the message around it is not encrypted
 		l.fault(ruleAttachmentMode, mode, "the object is encrypted, and its key travels in a message that is not")
 	default:
-		l.needAll(ruleFieldMissing, info, shape, mode, "object_cipher", "object_key_b64u", "nonce_b64u", "plaintext_size")
+		l.needAll(ruleFieldMissing, info, shape, mode, "object_cipher", "object_key_b64u", "nonce_b64u",
+			"plaintext_size")
 	}
 }
 
@@ -213,7 +223,8 @@ func (l walker) encryptedSize(size, plaintextSize wire.Value) {
 	sealed, err := strconv.ParseUint(size.Text(), 10, 63)
 	plain, plainErr := strconv.ParseUint(plaintextSize.Text(), 10, 63)
 	if err == nil && plainErr == nil && l.valid(plaintextSize) && sealed != plain+tag {
-		l.fault(ruleAttachmentSize, size, "size is %d, and %d bytes encrypt to %d", sealed, plain, plain+tag).Expected = `"` + strconv.FormatUint(plain+tag, 10) + `"`
+		l.fault(ruleAttachmentSize, size, "size is %d, and %d bytes encrypt to %d", sealed, plain, plain+tag).
+			Expected = `"` + strconv.FormatUint(plain+tag, 10) + `"`
 	}
 }
 
@@ -289,7 +300,8 @@ func (l walker) mentionTarget(target wire.Value, shape *catalog.Shape) {
 		needed, excluded = excluded, needed
 	}
 	if member := target.Get(excluded); l.valid(member) {
-		l.fault(ruleMentionTarget, member, "a target of the kind %s has a %s, and no %s", kind.Text(), needed, excluded).AtName()
+		l.fault(ruleMentionTarget, member, "a target of the kind %s has a %s, and no %s",
+			kind.Text(), needed, excluded).AtName()
 	} else {
 		l.needAll(ruleFieldMissing, target, shape, kind, needed)
 	}

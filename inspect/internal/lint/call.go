@@ -53,7 +53,8 @@ var ruleJSONRPC = rules.Error("envelope.jsonrpc", "P1 §4.1", -32600,
 
 func (l *linter) jsonrpc(shape *catalog.Shape) {
 	if version := l.required(ruleJSONRPC, l.Root, shape, "jsonrpc"); version.Exists() && !version.Is("2.0") {
-		l.reportProblem(ruleJSONRPC, version, problem{what: "is " + describe(version) + ", and ANP uses JSON-RPC 2.0", expected: `"2.0"`})
+		l.reportProblem(ruleJSONRPC, version,
+			problem{what: "is " + describe(version) + ", and ANP uses JSON-RPC 2.0", expected: `"2.0"`})
 	}
 }
 
@@ -75,7 +76,8 @@ func (l *linter) envelopeMembers(shape *catalog.Shape) {
 		switch {
 		case shape.Field(name) != nil, l.faulted[member]:
 		case anyEnvelope.Field(name) != nil:
-			l.fault(ruleMessageKind, member, "a message is a call or a response, and this %s has %s too", l.Summary.Kind, name).AtName()
+			l.fault(ruleMessageKind, member, "a message is a call or a response, and this %s has %s too",
+				l.Summary.Kind, name).AtName()
 		default:
 			l.unknown(ruleEnvelopeMember, member, shape)
 		}
@@ -158,7 +160,8 @@ func (l callLinter) otherMethod(method wire.Value) {
 	}
 	switch {
 	case !wellFormed:
-		l.fault(ruleMethodName, method, "the method %s is not a dotted name that begins with a small letter%s", quoted, hint)
+		l.fault(ruleMethodName, method, "the method %s is not a dotted name that begins with a small letter%s",
+			quoted, hint)
 		return
 	case namespace == "rpc" && dotted:
 		l.fault(ruleMethodReserved, method, "the method %s is in the namespace that JSON-RPC reserves", quoted)
@@ -196,7 +199,8 @@ var ruleParamsMember = rules.Error("params.member", "P1 §6.1", badParams,
 func (l callLinter) callParams(usual *catalog.Method) {
 	l.meta, l.body = l.params.Get("meta"), l.params.Get("body")
 	if l.isFlat() {
-		l.fault(ruleParamsParts, l.meta, "params has neither meta nor body, so this is plain JSON-RPC and no ANP envelope").
+		l.fault(ruleParamsParts, l.meta,
+			"params has neither meta nor body, so this is plain JSON-RPC and no ANP envelope").
 			Fix = "put the arguments in params.body, and describe them in params.meta"
 		return
 	}
@@ -244,5 +248,6 @@ func (l callLinter) isFlat() bool {
 }
 
 func (l callLinter) explainedByMissing(name string) bool {
-	return !l.meta.Exists() && metaShape.Field(name) != nil || !l.body.Exists() && l.row != nil && l.row.Body.Field(name) != nil
+	return !l.meta.Exists() && metaShape.Field(name) != nil ||
+		!l.body.Exists() && l.row != nil && l.row.Body.Field(name) != nil
 }

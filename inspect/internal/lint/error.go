@@ -102,7 +102,8 @@ func (l responseLinter) anpErrorData(data wire.Value, known catalog.Error) {
 	if details := data.Get("details"); known.Code == 1019 && (!details.Exists() || details.Kind() == wire.Object) {
 		for _, name := range []string{"requested_did", "current_did"} {
 			if did := details.Get(name); !did.Exists() {
-				l.fault(ruleErrorDetails, did, "%s is missing, so the caller cannot find the successor", path(did)).Spec = "P1 1.2 §10.3"
+				l.fault(ruleErrorDetails, did, "%s is missing, so the caller cannot find the successor", path(did)).
+					Spec = "P1 1.2 §10.3"
 				break
 			}
 		}
@@ -136,7 +137,8 @@ func (l responseLinter) otherErrorName(name wire.Value, known catalog.Error) {
 
 // traces are what stack traces and validators of common runtimes leave in a text.
 var traces = []string{
-	"Traceback (most recent call last)", "\ngoroutine ", "[running]:", "\n    at ", "\n\tat ", "errors.pydantic.dev", "SQLSTATE", "site-packages/", "node_modules/",
+	"Traceback (most recent call last)", "\ngoroutine ", "[running]:", "\n    at ", "\n\tat ", "errors.pydantic.dev",
+	"SQLSTATE", "site-packages/", "node_modules/",
 }
 
 var ruleErrorLeak = rules.Warning("error.leak", "P1 §10.4",
@@ -149,7 +151,8 @@ var ruleErrorLeak = rules.Warning("error.leak", "P1 §10.4",
 // errorLeaks reports the first string in an error that shows the server's internals, and returns it.
 func (l responseLinter) errorLeaks(failure wire.Value) wire.Value {
 	for v := range failure.Descendants() {
-		if text := v.Text(); slices.ContainsFunc(traces, func(trace string) bool { return strings.Contains(text, trace) }) {
+		if text := v.Text(); slices.ContainsFunc(traces,
+			func(trace string) bool { return strings.Contains(text, trace) }) {
 			l.fault(ruleErrorLeak, v, "%s seems to contain a stack trace or other internals", path(v))
 			return v
 		}
@@ -229,11 +232,13 @@ var dialects = []struct {
 }{
 	{1001, []string{"anp_meta_profile_mismatch"}},
 	{1002, []string{"anp_meta_security_profile_mismatch"}},
-	{1005, []string{"missing_bearer_token", "invalid_bearer_token", "missing_peer_http_signature", "missing_source_service_did"}},
+	{1005, []string{"missing_bearer_token", "invalid_bearer_token", "missing_peer_http_signature",
+		"missing_source_service_did"}},
 	{1007, []string{"recipient_not_found"}},
 	{1008, []string{"message_id_conflict", "group.operation_id_conflict"}},
 	{1014, []string{"anp_meta_target_kind_mismatch"}},
-	{2005, []string{"missing_origin_proof", "invalid_origin_proof_signature", "origin_proof_content_digest_mismatch", "signature_expired"}},
+	{2005, []string{"missing_origin_proof", "invalid_origin_proof_signature", "origin_proof_content_digest_mismatch",
+		"signature_expired"}},
 }
 
 // PrivateError explains a code of the range that JSON-RPC leaves to servers. None stands for just
@@ -243,8 +248,11 @@ func PrivateError(code int) catalog.Error {
 		return catalog.Error{}
 	}
 	meaning := "An error of the server's own, in the range that JSON-RPC leaves to servers."
-	if use := map[int]string{-32001: "unauthorized", -32004: "not found", -32009: "conflict", -32010: "not supported"}[code]; use != "" {
+	if use := map[int]string{-32001: "unauthorized", -32004: "not found", -32009: "conflict",
+		-32010: "not supported"}[code]; use != "" {
 		meaning += ` AWiki Open Server uses this code for "` + use + `".`
 	}
-	return catalog.Error{Meaning: meaning, Fix: "Go by the server's message, and run `anpctl lint` and `anpctl verify` on the request.", Spec: "JSON-RPC 2.0 §5.1"}
+	return catalog.Error{Meaning: meaning,
+		Fix:  "Go by the server's message, and run `anpctl lint` and `anpctl verify` on the request.",
+		Spec: "JSON-RPC 2.0 §5.1"}
 }

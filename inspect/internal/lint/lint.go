@@ -65,7 +65,8 @@ func Check(m *form.Message, o Options) {
 
 // Receipt reports whether a receipt agrees with the result or push that carries it.
 func Receipt(m *form.Message, receipt wire.Value) bool {
-	l := walker{&linter{Message: m, meta: m.Meta, body: m.Body, row: cmp.Or(m.Known, catalog.Default(m.Summary.Method))}}
+	l := walker{&linter{Message: m, meta: m.Meta, body: m.Body,
+		row: cmp.Or(m.Known, catalog.Default(m.Summary.Method))}}
 	l.receiptInPlace(receipt)
 	return len(l.faulted) == 0
 }
@@ -137,7 +138,8 @@ func (l walker) bareObject() {
 		return
 	}
 	if l.Summary.Kind == report.Document || strings.HasPrefix(l.ID.Text(), "did:") {
-		l.fault(ruleNoMessage, root, "this is a DID document, to which no shape rule applies").Fix = "check it with `anpctl verify`"
+		l.fault(ruleNoMessage, root, "this is a DID document, to which no shape rule applies").
+			Fix = "check it with `anpctl verify`"
 		return
 	}
 	kind := form.KindOf(root)

@@ -32,17 +32,23 @@ var (
 
 // synonyms lists what people write for a member, beyond typos.
 var synonyms = map[string][]string{
-	"sender_did": {"from"}, "target": {"to", "recipient", "target_did", "recipient_did"}, "kind": {"type"}, "did": {"id"},
-	"created_at": {"timestamp", "created"}, "message_id": {"msg_id"}, "operation_id": {"op_id"}, "content_type": {"mime_type"},
-	"text": {"content", "message"}, "payload": {"data"}, "reply_to_message_id": {"reply_to"}, "member_did": {"agent_did"},
-	"thread_id": {"conversation_id"}, "conversation_id": {"thread_id"}, "leaver_did": {"member_did"}, "reason_text": {"reason"},
-	"group_profile_patch": {"group_profile", "patch"}, "group_policy_patch": {"group_policy", "patch"}, "display_name": {"name"},
-	"value_b64u": {"value_hex"}, "origin_proof": {"proof"}, "scheme": {"type"},
+	"sender_did": {"from"}, "target": {"to", "recipient", "target_did", "recipient_did"}, "kind": {"type"},
+	"did":        {"id"},
+	"created_at": {"timestamp", "created"}, "message_id": {"msg_id"}, "operation_id": {"op_id"},
+	"content_type": {"mime_type"},
+	"text":         {"content", "message"}, "payload": {"data"}, "reply_to_message_id": {"reply_to"},
+	"member_did": {"agent_did"},
+	"thread_id":  {"conversation_id"}, "conversation_id": {"thread_id"}, "leaver_did": {"member_did"},
+	"reason_text":         {"reason"},
+	"group_profile_patch": {"group_profile", "patch"}, "group_policy_patch": {"group_policy", "patch"},
+	"display_name": {"name"},
+	"value_b64u":   {"value_hex"}, "origin_proof": {"proof"}, "scheme": {"type"},
 }
 
 func isSynonym(word, name string) bool {
 	suffix, cut := strings.CutPrefix(name, word)
-	return cut && slices.Contains([]string{"_did", "_id", "_b64u", "_profile"}, suffix) || slices.Contains(synonyms[name], word)
+	return cut && slices.Contains([]string{"_did", "_id", "_b64u", "_profile"}, suffix) ||
+		slices.Contains(synonyms[name], word)
 }
 
 // meant returns the member that an unknown one probably stands for, among those that object lacks.
@@ -139,7 +145,8 @@ func (l *linter) required(rule *rules.Rule, object wire.Value, shape *catalog.Sh
 }
 
 func (l *linter) misspelt(rule *rules.Rule, member wire.Value, name string) *check.Finding {
-	f := l.fault(rule, member, "unknown member %s in %s; did you mean %q?", safetext.Quote(member.Name()), path(member.Parent()), name)
+	f := l.fault(rule, member, "unknown member %s in %s; did you mean %q?",
+		safetext.Quote(member.Name()), path(member.Parent()), name)
 	f.Fix = "rename it to " + name
 	return f.AtName()
 }

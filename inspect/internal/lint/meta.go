@@ -57,7 +57,8 @@ func (l callLinter) chooseRow(usual *catalog.Method, hasMeta bool) {
 	}
 
 	security := l.required(ruleMetaSecurity, l.meta, metaShape, "security_profile")
-	if l.fits(ruleSecurityUnknown, security, catalog.SecurityProfile) && l.row != nil && l.row.Target != "" && !security.Is(l.row.Security) {
+	if l.fits(ruleSecurityUnknown, security, catalog.SecurityProfile) && l.row != nil && l.row.Target != "" &&
+		!security.Is(l.row.Security) {
 		l.otherSecurity(security)
 	}
 }
@@ -92,12 +93,14 @@ func (l callLinter) otherProfile(profile wire.Value, usual *catalog.Method) (pri
 		}
 		return false
 	case strings.HasPrefix(id, "anp.") || near != "":
-		f := l.fault(ruleProfileUnknown, profile, "%s is no standard profile, so only the envelope is checked", safetext.Quote(id))
+		f := l.fault(ruleProfileUnknown, profile, "%s is no standard profile, so only the envelope is checked",
+			safetext.Quote(id))
 		if f.Fix = "use " + listed(candidates); near != "" {
 			f.Message = safetext.Quote(id) + " is no standard profile; did you mean " + strconv.Quote(near) + "?"
 		}
 	default:
-		l.fault(ruleMethodPrivate, profile, "%s is a private profile, so only the envelope is checked", safetext.Quote(id))
+		l.fault(ruleMethodPrivate, profile, "%s is a private profile, so only the envelope is checked",
+			safetext.Quote(id))
 	}
 	return true
 }
@@ -113,9 +116,11 @@ func (l *linter) isProfileID(profile wire.Value, near string) bool {
 	var f *check.Finding
 	switch {
 	case slices.ContainsFunc(id, func(c byte) bool { return strings.IndexByte(" ,;+|&", c) >= 0 }):
-		f = l.fault(ruleProfileID, profile, "%s is %s, where the id of exactly one profile belongs", path(profile), describe(profile))
+		f = l.fault(ruleProfileID, profile, "%s is %s, where the id of exactly one profile belongs",
+			path(profile), describe(profile))
 	case len(last) == len(id) || len(last) == 0 || last[0] != 'v' || !isDecimal(last[1:]):
-		f = l.fault(ruleProfileID, profile, "%s is %s, which does not end in a major version such as .v1", path(profile), describe(profile))
+		f = l.fault(ruleProfileID, profile, "%s is %s, which does not end in a major version such as .v1",
+			path(profile), describe(profile))
 	default:
 		return true
 	}
@@ -151,7 +156,8 @@ func (l callLinter) otherSecurity(security wire.Value) {
 		l.row = catalog.Lookup(row.Name, catalog.GroupE2EE)
 		return
 	}
-	f := l.fault(ruleSecurityMethod, security, "%s is %s under this profile, not %s", row.Name, row.Security, security.Text())
+	f := l.fault(ruleSecurityMethod, security, "%s is %s under this profile, not %s",
+		row.Name, row.Security, security.Text())
 	f.Spec, f.Expected = row.Spec, strconv.Quote(row.Security)
 	if fitting != row {
 		f.Expected, f.Fix = "", "the rest of the message fits "+listed(fitting.Profiles)+": set meta.profile to that"
@@ -269,8 +275,10 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 	} else if row != nil && row.BearsMessage && !row.Notification {
 		l.agree(ruleMetaSameIDs, operation, message)
 	}
-	if contentType := l.metaField(forType, ruleMetaContentType, "content_type", anID); l.valid(contentType) && mediaType(contentType) == "" {
-		l.fault(ruleMetaContentType, contentType, "meta.content_type is %s, where a media type such as text/plain belongs", describe(contentType)).Code = 1009
+	contentType := l.metaField(forType, ruleMetaContentType, "content_type", anID)
+	if l.valid(contentType) && mediaType(contentType) == "" {
+		l.fault(ruleMetaContentType, contentType,
+			"meta.content_type is %s, where a media type such as text/plain belongs", describe(contentType)).Code = 1009
 	}
 	l.metaField(ruleMetaNoCreated, ruleMetaCreated, "created_at", aTime)
 
@@ -280,7 +288,8 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 		l.fault(ruleMetaVersion, version, "meta.anp_version is deprecated, and selects nothing").AtName()
 	}
 	if trace := l.meta.Get("trace_id"); trace.Exists() {
-		l.fault(ruleMetaTrace, trace, `meta.trace_id is no longer a standard member; did you mean "x_trace_id"?`).AtName()
+		l.fault(ruleMetaTrace, trace, `meta.trace_id is no longer a standard member; did you mean "x_trace_id"?`).
+			AtName()
 	}
 }
 
@@ -331,12 +340,15 @@ func (l callLinter) target(signed bool) {
 	case !l.fits(ruleTargetKind, kind, targetKinds), row == nil, kind.Is(row.Target):
 	case row.Target == "" && kind.Is(catalog.Service):
 		if !signed {
-			l.fault(ruleTargetUnneeded, target, "%s is endpoint-local, and some servers refuse a target on it", row.Name).AtName()
+			l.fault(ruleTargetUnneeded, target, "%s is endpoint-local, and some servers refuse a target on it",
+				row.Name).AtName()
 		}
 	case row.Target == "":
-		l.fault(ruleTargetKind, kind, "%s is endpoint-local, so it cannot be addressed to the %s", row.Name, kind.Text()).Fix = "leave meta.target out"
+		l.fault(ruleTargetKind, kind, "%s is endpoint-local, so it cannot be addressed to the %s",
+			row.Name, kind.Text()).Fix = "leave meta.target out"
 	default:
-		f := l.fault(ruleTargetKind, kind, "the target of %s has the kind %s, not %s", row.Name, row.Target, kind.Text())
+		f := l.fault(ruleTargetKind, kind, "the target of %s has the kind %s, not %s",
+			row.Name, row.Target, kind.Text())
 		f.Expected = strconv.Quote(row.Target)
 		if row.Target == catalog.Service {
 			f.Fix = "address the serviceDid of the endpoint's ANPMessageService"
@@ -371,14 +383,16 @@ func (l callLinter) device(name string, declared bool) {
 	member := l.meta.Get(name)
 	switch {
 	case !member.Exists():
-	case declared && l.version == catalog.AnyVersion, l.row == nil && !slices.Contains(plainProfiles, l.meta.Get("profile").Text()):
+	case declared && l.version == catalog.AnyVersion,
+		l.row == nil && !slices.Contains(plainProfiles, l.meta.Get("profile").Text()):
 		l.fits(ruleDeviceID, member, anID)
 	default:
 		l.fault(ruleDeviceForbidden, member, "meta.%s is not allowed in this method under this profile", name).AtName()
 	}
 }
 
-var plainProfiles = []string{catalog.CoreBinding, catalog.DirectBase, catalog.GroupBase, catalog.GroupBaseV2, catalog.Attachment}
+var plainProfiles = []string{catalog.CoreBinding, catalog.DirectBase, catalog.GroupBase, catalog.GroupBaseV2,
+	catalog.Attachment}
 
 // mediaType returns a content type in lower case and without parameters, or "" if it is none.
 func mediaType(v wire.Value) string {
@@ -397,5 +411,6 @@ func mediaType(v wire.Value) string {
 }
 
 func isCipherType(contentType string) bool {
-	return slices.Contains([]string{catalog.DirectInit, catalog.DirectCipher, catalog.DirectControl, catalog.GroupCipher}, contentType)
+	return slices.Contains([]string{catalog.DirectInit, catalog.DirectCipher, catalog.DirectControl,
+		catalog.GroupCipher}, contentType)
 }

@@ -87,8 +87,10 @@ func (l walker) bodyRelations(shape *catalog.Shape) {
 	case "group.e2ee.add":
 		l.ownedBy(body.Get("group_key_package"), body.Get("member_did"), body.Get("member_device_id"))
 	case "attachment.create_slot":
-		if mode := body.Get("object_encryption_mode"); mode.Is("object-e2ee") && body.Get("intended_message_security_profile").Is(catalog.TransportProtected) {
-			l.fault(ruleAttachmentMode, mode, "an encrypted object is meant for a transport-protected message, which cannot carry its key")
+		if mode := body.Get("object_encryption_mode"); mode.Is("object-e2ee") &&
+			body.Get("intended_message_security_profile").Is(catalog.TransportProtected) {
+			l.fault(ruleAttachmentMode, mode,
+				"an encrypted object is meant for a transport-protected message, which cannot carry its key")
 		}
 	case "attachment.commit_object":
 		if mode := body.Get("object_encryption_mode"); mode.Is("object-e2ee") {
@@ -118,7 +120,8 @@ func (l walker) ownedBy(object, did, device wire.Value) {
 var ruleOwnKey = rules.Error("e2ee.key", anyProfile, badParams,
 	"A key id belongs to the DID that uses it.",
 	"A device's binding also names the very key that signs it.").
-	Example(rules.Call("direct.e2ee.publish_prekey_bundle"), "body/prekey_bundle/static_key_agreement_id", `"did:example:eve#key-2"`)
+	Example(rules.Call("direct.e2ee.publish_prekey_bundle"), "body/prekey_bundle/static_key_agreement_id",
+		`"did:example:eve#key-2"`)
 
 func (l walker) keyOfDID(key, did wire.Value) {
 	if l.valid(key) && l.valid(did) && !did.Is(didOf(key.Text())) {
@@ -155,7 +158,8 @@ var RuleObjectIssuer = rules.Error("object.issuer", "P1 B.5", 0,
 
 func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape) {
 	for member := range v.Children() {
-		if raw := string(member.Raw()[:min(len(member.Raw()), 5)]); (raw == "null" || raw == `""` || raw == "{}") && shape.Field(member.Name()) == nil {
+		if raw := string(member.Raw()[:min(len(member.Raw()), 5)]); (raw == "null" || raw == `""` || raw == "{}") &&
+			shape.Field(member.Name()) == nil {
 			l.fault(rulePlaceholder, member, "%s is %s, in an object that is signed whole", path(member), raw)
 		}
 	}
@@ -170,7 +174,8 @@ func (l walker) signedObject(v wire.Value, kind *form.Kind, shape *catalog.Shape
 	}
 	key, issuer := l.LintObjectProof(v).KeyAt, v.Get(kind.Issuer)
 	if signer := didOf(key.Text()); signer != "" && l.valid(issuer) && !issuer.Is(signer) {
-		f := l.fault(RuleObjectIssuer, issuer, "%s is %s, but the key belongs to %s", kind.Issuer, describe(issuer), check.ClipDID(signer)).Name("signer-mismatch")
+		f := l.fault(RuleObjectIssuer, issuer, "%s is %s, but the key belongs to %s",
+			kind.Issuer, describe(issuer), check.ClipDID(signer)).Name("signer-mismatch")
 		f.Code, f.Spec = kind.Code, kind.Spec
 		l.blame(key)
 	}
@@ -194,7 +199,8 @@ func (l walker) binding(v wire.Value) {
 }
 
 // RepeatedByCarrier are the members of a receipt that the result or push around it may have too.
-var RepeatedByCarrier = []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "operation_id", "message_id", "subject_method", "actor_did"}
+var RepeatedByCarrier = []string{"group_did", "group_state_version", "group_event_seq", "accepted_at", "operation_id",
+	"message_id", "subject_method", "actor_did"}
 
 var ruleObjectContext = rules.Error("object.context", "P4 §7.9", 3010,
 	"A receipt agrees with the result or push that carries it.",
@@ -272,10 +278,12 @@ func (l walker) groupEvent(v wire.Value, shape *catalog.Shape) {
 	l.needAll(ruleFieldMissing, v, shape, kind, event.Must...)
 	l.needAll(ruleFieldRecommended, v, shape, kind, event.Should...)
 	if method := v.Get("subject_method"); l.valid(method) && !slices.ContainsFunc(event.Methods, method.Is) {
-		l.fault(ruleGroupEvent, method, "a %s event comes from %s, not %s", event.Type, listed(event.Methods), describe(method))
+		l.fault(ruleGroupEvent, method, "a %s event comes from %s, not %s",
+			event.Type, listed(event.Methods), describe(method))
 	}
 	if status := v.Get("membership_status"); event.Status != "" && l.valid(status) && !status.Is(event.Status) {
-		l.fault(ruleGroupEvent, status, "after a %s event the member is %s, not %s", event.Type, event.Status, status.Text()).Expected = `"` + event.Status + `"`
+		l.fault(ruleGroupEvent, status, "after a %s event the member is %s, not %s",
+			event.Type, event.Status, status.Text()).Expected = `"` + event.Status + `"`
 	}
 }
 

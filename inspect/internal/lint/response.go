@@ -72,8 +72,10 @@ func (l responseLinter) responseID(failure wire.Value) {
 	switch {
 	case !id.Exists():
 	case failure.Exists() && id.Kind() == wire.Null:
-		if !slices.Contains([]int64{-32700, -32600, -32603, 1000, 1004}, code) && (!asked.Exists() || asked.Text() != "") {
-			l.fault(ruleResponseNullID, id, "the id is null, although this error is not about a request that could not be read")
+		if !slices.Contains([]int64{-32700, -32600, -32603, 1000, 1004}, code) &&
+			(!asked.Exists() || asked.Text() != "") {
+			l.fault(ruleResponseNullID, id,
+				"the id is null, although this error is not about a request that could not be read")
 		}
 	case failure.Exists() && (code == 1000 || code == -32600 || string(id.Raw()) == l.asked.ID):
 		// It may repeat the very id that it refuses.
@@ -85,7 +87,8 @@ func (l responseLinter) responseID(failure wire.Value) {
 func (l responseLinter) result(result wire.Value) {
 	l.inResult = true
 	asked := l.asked
-	if l.row = catalog.Lookup(asked.Method, asked.Profile); l.row != nil && l.row.Result != nil && !l.answersAnother(result) {
+	if l.row = catalog.Lookup(asked.Method, asked.Profile); l.row != nil && l.row.Result != nil &&
+		!l.answersAnother(result) {
 		l.version = catalog.VersionOf(asked.Profile)
 		l.place.spec = l.row.Spec
 		l.walk(result, l.row.Result)
@@ -101,7 +104,8 @@ func (l responseLinter) result(result wire.Value) {
 
 func looksLikeCapabilities(result wire.Value) bool {
 	has := func(name string) bool { return result.Get(name).Exists() }
-	return has("supported_profiles") || has("supported_security_profiles") || has("service_did") && (has("limits") || has("supported_content_types"))
+	return has("supported_profiles") || has("supported_security_profiles") ||
+		has("service_did") && (has("limits") || has("supported_content_types"))
 }
 
 var ruleResultOther = rules.Warning("result.other-method", "P1 §5.6",
@@ -133,7 +137,8 @@ func (l responseLinter) echoes(result wire.Value) {
 	asked := l.asked
 	echo := func(member wire.Value, what, want string) {
 		if want != "" && l.valid(member) && !member.Is(want) {
-			l.fault(ruleResultEcho, member, "%s is not the request's %s", path(member), what).Expected = safetext.Quote(want)
+			l.fault(ruleResultEcho, member, "%s is not the request's %s", path(member), what).
+				Expected = safetext.Quote(want)
 		}
 	}
 	defined := func(name string) wire.Value {
@@ -216,7 +221,8 @@ var ruleCapabilitiesCore = rules.Warning("result.core-profile", "P1 §8.2.2",
 	"The capabilities list anp.core.binding.v1.",
 	"Every endpoint has that profile, and a caller may check for it.").
 	Fix("add it to supported_profiles").
-	Example(rules.Answer("anp.get_capabilities"), "/result/supported_profiles", `["anp.direct.base.v1"]`, `["anp.core.binding.v1","anp.direct.base.v1"]`)
+	Example(rules.Answer("anp.get_capabilities"), "/result/supported_profiles", `["anp.direct.base.v1"]`,
+		`["anp.core.binding.v1","anp.direct.base.v1"]`)
 
 func (l walker) capabilities(result wire.Value) {
 	profiles := result.Get("supported_profiles")
@@ -228,7 +234,8 @@ func (l walker) capabilities(result wire.Value) {
 		}
 	}
 	if valid && !core {
-		l.fault(ruleCapabilitiesCore, profiles, "supported_profiles lacks %s, which this very answer belongs to", catalog.CoreBinding)
+		l.fault(ruleCapabilitiesCore, profiles, "supported_profiles lacks %s, which this very answer belongs to",
+			catalog.CoreBinding)
 	}
 	if limits := result.Get("limits"); limits.Kind() == wire.Object {
 		for limit := range limits.Children() {

@@ -188,14 +188,16 @@ func (l walker) exactlyOne(object wire.Value, shape *catalog.Shape) {
 	if first.Exists() {
 		return
 	}
-	names := slices.DeleteFunc(slices.Clone(shape.OneOf), func(name string) bool { return !lists(shape, name, l.version) })
+	names := slices.DeleteFunc(slices.Clone(shape.OneOf),
+		func(name string) bool { return !lists(shape, name, l.version) })
 	for _, name := range names {
 		if other, _ := l.standIn(object, shape, name); other.Exists() || len(names) == 1 {
 			l.required(ruleFieldMissing, object, shape, name)
 			return
 		}
 	}
-	l.fault(ruleFieldMissing, object.Get(names[0]), "%s has none of %s", path(object), strings.Join(names, ", ")).Fix = "give exactly one of them"
+	l.fault(ruleFieldMissing, object.Get(names[0]), "%s has none of %s", path(object), strings.Join(names, ", ")).
+		Fix = "give exactly one of them"
 }
 
 var ruleFieldVersion = rules.Error("field.version", "P1 1.2 §12.3", badParams,
@@ -228,9 +230,11 @@ func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
 	switch {
 	case l.faulted[member]:
 	case other != nil && other.Only == catalog.V1:
-		l.fault(ruleFieldVersion, member, "%s exists only under the .v1 profile; under .v2 a member is known by its DID alone", path(member)).AtName()
+		l.fault(ruleFieldVersion, member,
+			"%s exists only under the .v1 profile; under .v2 a member is known by its DID alone", path(member)).AtName()
 	case other != nil && !l.inResult:
-		l.fault(ruleFieldVersion, member, "%s exists only under the .v2 profile; .v1 knows no devices", path(member)).AtName()
+		l.fault(ruleFieldVersion, member, "%s exists only under the .v2 profile; .v1 knows no devices", path(member)).
+			AtName()
 	case namesDevice(name) && l.knowsNoDevices() && shape != catalog.MentionPayload:
 		l.fault(ruleFieldDevice, member, "%s names a device, and %s knows none", path(member), l.row.Name).AtName()
 	case l.refusesUnknown(shape):
@@ -253,7 +257,8 @@ func namesDevice(name string) bool {
 // needAll requires members that another member's value calls for.
 func (l walker) needAll(rule *rules.Rule, object wire.Value, shape *catalog.Shape, because wire.Value, names ...string) {
 	for _, name := range names {
-		if member, f := l.need(rule, object, shape, name); f != nil && f.Pointer == member.Pointer() && !member.Exists() {
+		if member, f := l.need(rule, object, shape, name); f != nil && f.Pointer == member.Pointer() &&
+			!member.Exists() {
 			f.Message += ", which " + because.Name() + " " + describe(because) + " calls for"
 		}
 	}

@@ -152,7 +152,8 @@ func stringProblem(v wire.Value, shape *catalog.Shape) problem {
 		return didProblem(v, shape)
 	case catalog.URL, catalog.HTTPSURL:
 		parsed, err := url.Parse(v.Text())
-		ok = err == nil && parsed.Host != "" && parsed.Scheme != "" && (shape.Type == catalog.URL || parsed.Scheme == "https")
+		ok = err == nil && parsed.Host != "" && parsed.Scheme != "" &&
+			(shape.Type == catalog.URL || parsed.Scheme == "https")
 	}
 	if !ok {
 		return mismatch(v, shape)
@@ -193,7 +194,8 @@ func base64Problem(text []byte, size int) problem {
 	case text[end] == '=':
 		return problem{what: "is padded with =", fix: "leave the padding out"}
 	case text[end] == '+', text[end] == '/':
-		return problem{what: fmt.Sprintf("has %c, which is base64 and not base64url", text[end]), fix: "write - for + and _ for /, and no padding"}
+		return problem{what: fmt.Sprintf("has %c, which is base64 and not base64url", text[end]),
+			fix: "write - for + and _ for /, and no padding"}
 	default:
 		return problem{what: fmt.Sprintf("has a character outside base64url at byte %d", end+1)}
 	}
@@ -203,7 +205,8 @@ func base64Problem(text []byte, size int) problem {
 	case size > 0 && len(text) == 2*size:
 		return problem{what: fmt.Sprintf("has the length of %d bytes in hex, where base64url belongs", size)}
 	case size > 0 && length != size:
-		return problem{what: fmt.Sprintf("has %d bytes, where %d belong", length, size), fix: fmt.Sprintf("encode the %d raw bytes", size)}
+		return problem{what: fmt.Sprintf("has %d bytes, where %d belong", length, size),
+			fix: fmt.Sprintf("encode the %d raw bytes", size)}
 	}
 	return problem{}
 }
@@ -221,7 +224,8 @@ func didLength(text []byte) int {
 	isHex := func(c byte) bool { return isDigit(c) || 'a' <= c|' ' && c|' ' <= 'f' }
 	for ; end < len(text); end++ {
 		c := text[end]
-		if !isWordByte(c) && c != '.' && c != ':' && (c != '%' || end+2 >= len(text) || !isHex(text[end+1]) || !isHex(text[end+2])) {
+		if !isWordByte(c) && c != '.' && c != ':' &&
+			(c != '%' || end+2 >= len(text) || !isHex(text[end+1]) || !isHex(text[end+2])) {
 			break
 		}
 	}

@@ -34,7 +34,8 @@ func (j *Job) signedTexts() []signedText {
 			}})
 	}
 	for _, c := range j.objects {
-		texts = append(texts, signedText{"canonical JSON", c.data.Document, c.fields.ValueAt, true, nil}, signedText{"proof options", c.data.Options, c.fields.ValueAt, true, nil})
+		texts = append(texts, signedText{"canonical JSON", c.data.Document, c.fields.ValueAt, true, nil},
+			signedText{"proof options", c.data.Options, c.fields.ValueAt, true, nil})
 	}
 	return slices.DeleteFunc(texts, func(t signedText) bool { return t.text == nil })
 }
@@ -53,11 +54,13 @@ func (j *Job) compareWithPeer() {
 		j.Report(ruleAgainst, j.Root, "this message has no proof that the peer's bytes could be compared with")
 		return
 	}
-	ours := slices.MaxFunc(texts, func(a, b signedText) int { return commonPrefix(a.text, peer) - commonPrefix(b.text, peer) })
+	ours := slices.MaxFunc(texts,
+		func(a, b signedText) int { return commonPrefix(a.text, peer) - commonPrefix(b.text, peer) })
 	isSigners := func(text []byte) bool { return ours.isSigners != nil && ours.isSigners(text) }
 
 	// Saving a text to a file usually adds a line break. The proof tells whether the signer had it too.
-	if trimmed := bytes.TrimRight(peer, "\r\n"); !isSigners(peer) && (isSigners(trimmed) || bytes.Equal(trimmed, ours.text)) {
+	if trimmed := bytes.TrimRight(peer, "\r\n"); !isSigners(peer) &&
+		(isSigners(trimmed) || bytes.Equal(trimmed, ours.text)) {
 		peer = trimmed
 	}
 	if bytes.Equal(peer, ours.text) {

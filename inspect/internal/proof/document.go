@@ -26,7 +26,8 @@ var ruleDocumentDeactivated = rules.Warning("document.deactivated", "did:wba §2
 // verifyDocument checks a DID document's own proof, and its binding to its DID.
 func (m *subject) verifyDocument() report.Proof {
 	at := m.Root.Get("proof")
-	proof := report.Proof{Kind: report.DocumentProof, Pointer: at.Pointer(), Verdict: invalid, KeyID: at.Get("verificationMethod").Text()}
+	proof := report.Proof{Kind: report.DocumentProof, Pointer: at.Pointer(), Verdict: invalid,
+		KeyID: at.Get("verificationMethod").Text()}
 	proof.Created, _ = check.ReadTime(at.Get("created"))
 	document, err := keys.ParseDocument(m.Root.Raw())
 	if err != nil {
@@ -50,7 +51,8 @@ func (m *subject) verifyDocument() report.Proof {
 		proof.Authentic = proof.Verdict == verified
 	}
 	if document.Deactivated {
-		m.Report(ruleDocumentDeactivated, m.Root.Get("deactivated"), "the document is deactivated, so it can authenticate nothing new")
+		m.Report(ruleDocumentDeactivated, m.Root.Get("deactivated"),
+			"the document is deactivated, so it can authenticate nothing new")
 	}
 	if m.options.Explain {
 		proof.Steps = documentSteps(&proof, binding, own)
@@ -73,11 +75,13 @@ func (m *subject) judgeDocumentKey(document *keys.Document) report.Verdict {
 		return verified
 	case fingerprint != "":
 		// Check lets a deactivated document be signed by a recovery key.
-		m.Report(ruleDocumentUnbound, m.Root.Get("proof").Get("verificationMethod"), "this key is not the one in the DID, so anybody could have added it and signed this document").
+		m.Report(ruleDocumentUnbound, m.Root.Get("proof").Get("verificationMethod"),
+			"this key is not the one in the DID, so anybody could have added it and signed this document").
 			Fix = "compare the key with a copy of the document from before its deactivation"
 		return unproven
 	}
-	m.Report(ruleDocumentUnbound, m.ID, "this DID has no fingerprint, so anybody could have made and signed this document")
+	m.Report(ruleDocumentUnbound, m.ID,
+		"this DID has no fingerprint, so anybody could have made and signed this document")
 	if m.options.Signer != "" {
 		return unproven
 	}

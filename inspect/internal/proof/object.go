@@ -58,7 +58,8 @@ func (j *Job) findObjects(parent wire.Value) {
 		}
 		switch name := child.Name(); {
 		case form.IsApplicationData(name):
-		case child.Kind() == wire.Object && slices.ContainsFunc(form.Kinds, func(kind *form.Kind) bool { return kind.Name == name }):
+		case child.Kind() == wire.Object &&
+			slices.ContainsFunc(form.Kinds, func(kind *form.Kind) bool { return kind.Name == name }):
 			j.prepareObject(child)
 		default:
 			j.findObjects(child)
@@ -84,7 +85,8 @@ func (j *Job) prepareObject(object wire.Value) {
 		f.Code, f.Spec, j.verdict = kind.Code, kind.Spec, invalid
 		return
 	case len(j.objects) == maxObjectProofs:
-		j.Report(ruleObjectTooMany, proof, "this proof is not checked: the message is over the limit of %d object proofs", maxObjectProofs)
+		j.Report(ruleObjectTooMany, proof,
+			"this proof is not checked: the message is over the limit of %d object proofs", maxObjectProofs)
 		j.verdict.Worsen(unproven)
 		return
 	}
@@ -93,7 +95,8 @@ func (j *Job) prepareObject(object wire.Value) {
 	j.objects = append(j.objects, c)
 	if c.fields.Proof.Kind() == wire.Object {
 		c.keyID, c.bytes = c.fields.KeyAt.Text(), c.fields.Signature
-		c.data, _ = sign.NewObjectData(object.Edit(wire.Drop("proof")), c.fields.Proof.Edit(wire.Drop("proofValue"))) // Parse has accepted the parts
+		// Parse has accepted the parts
+		c.data, _ = sign.NewObjectData(object.Edit(wire.Drop("proof")), c.fields.Proof.Edit(wire.Drop("proofValue")))
 		c.message = c.data.Hash()
 	}
 }
@@ -105,7 +108,8 @@ var ruleObjectSignature = rules.Error("object.signature", "P1 B.4", 0,
 	DespiteLint()
 
 func (c *objectCheck) conclude() report.Proof {
-	proof := report.Proof{Kind: report.ObjectProof, Verdict: verified, Signer: c.signer(), KeyID: c.keyID, Created: c.fields.Created}
+	proof := report.Proof{Kind: report.ObjectProof, Verdict: verified, Signer: c.signer(), KeyID: c.keyID,
+		Created: c.fields.Created}
 	proof.Pointer, _ = c.fields.Proof.ShortPointer()
 	if c.fields.Malformed {
 		proof.Verdict = invalid
@@ -117,7 +121,8 @@ func (c *objectCheck) conclude() report.Proof {
 	switch {
 	case c.key != nil && c.key.Type() != keys.Ed25519:
 		c.signed = invalid
-		c.Report(form.RuleObjectShape, c.fields.KeyAt, "eddsa-jcs-2022 needs an Ed25519 key, and this one is %s", c.key.Type()).Code = c.kind.Code
+		c.Report(form.RuleObjectShape, c.fields.KeyAt, "eddsa-jcs-2022 needs an Ed25519 key, and this one is %s",
+			c.key.Type()).Code = c.kind.Code
 	case c.valid:
 		c.signed = verified
 	case c.checkable():
@@ -150,9 +155,11 @@ var ruleObjectNoIssuer = rules.Note("object.no-issuer", "P1 B.5",
 func (c *objectCheck) judgeIssuer() report.Verdict {
 	switch issuer, ruled := c.kind.IssuerOf(c.object); {
 	case !ruled:
-		c.Report(ruleObjectNoIssuer, c.fields.KeyAt, "no profile says who must sign this kind of object, so any signer passes")
+		c.Report(ruleObjectNoIssuer, c.fields.KeyAt,
+			"no profile says who must sign this kind of object, so any signer passes")
 	case !issuer.Is(c.signer()):
-		f := c.Report(lint.RuleObjectIssuer, issuer, "%s is %s, but the key belongs to %s", c.kind.Issuer, check.Describe(issuer), check.ClipDID(c.signer())).Name("signer-mismatch")
+		f := c.Report(lint.RuleObjectIssuer, issuer, "%s is %s, but the key belongs to %s",
+			c.kind.Issuer, check.Describe(issuer), check.ClipDID(c.signer())).Name("signer-mismatch")
 		f.Code, f.Spec = c.kind.Code, c.kind.Spec
 		return invalid
 	}
@@ -277,10 +284,12 @@ func (c *objectCheck) checkValidity(from, until wire.Value, fail failure) *check
 		return t, ok
 	}
 	if start, ok := bound(from); ok && start.Sub(now) > sign.ClockSkew {
-		fail(ruleObjectTime, from, "the %s is dated %s, which is %s ahead of %s", c.kind.Name, check.FormatTime(start), formatDuration(start.Sub(now)), check.FormatTime(now)).Name("not-yet-valid")
+		fail(ruleObjectTime, from, "the %s is dated %s, which is %s ahead of %s", c.kind.Name, check.FormatTime(start),
+			formatDuration(start.Sub(now)), check.FormatTime(now)).Name("not-yet-valid")
 	}
 	if end, ok := bound(until); ok && now.Sub(end) > sign.ClockSkew {
-		return fail(ruleObjectTime, until, "the %s expired at %s, %s before %s", c.kind.Name, check.FormatTime(end), formatDuration(now.Sub(end)), check.FormatTime(now)).Name("expired")
+		return fail(ruleObjectTime, until, "the %s expired at %s, %s before %s",
+			c.kind.Name, check.FormatTime(end), formatDuration(now.Sub(end)), check.FormatTime(now)).Name("expired")
 	}
 	return nil
 }

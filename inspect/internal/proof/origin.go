@@ -53,7 +53,8 @@ func (m *subject) prepareOrigin() *originCheck {
 		if c.push != nil {
 			c.request, c.canonical = &c.push.request, c.push.canonical
 		} else {
-			c.canonical, _ = sign.RequestObject(m.Method.Raw(), m.Meta.Raw(), m.Body.Raw()) // Parse has accepted the parts
+			// Parse has accepted the parts
+			c.canonical, _ = sign.RequestObject(m.Method.Raw(), m.Meta.Raw(), m.Body.Raw())
 		}
 		c.sum = sha256.Sum256(c.canonical)
 		c.targetURI = m.findTargetURI(c.request)
@@ -62,7 +63,8 @@ func (m *subject) prepareOrigin() *originCheck {
 		if c.keyID = input.KeyID; input.Created != nil {
 			c.created = time.Unix(*input.Created, 0)
 		}
-		components, known := input.Select(sign.OriginComponents(c.request.Method.Text(), c.targetURI, c.fields.DigestField))
+		components, known := input.Select(sign.OriginComponents(c.request.Method.Text(), c.targetURI,
+			c.fields.DigestField))
 		if known && c.targetURI != "" && c.fields.DigestField != "" {
 			c.message = sign.Base(components, input.Params)
 		}
@@ -79,7 +81,8 @@ var ruleRequest = rules.Error("proof.request", "P1 A.3, A.4", 1003,
 func (m *subject) hasSignedParts() bool {
 	whole := true
 	for part := range m.BadSignedParts() {
-		m.Report(ruleRequest, part, "%s is %s, so there is no Signed Request Object to check", part.Pointer(), part.Kind())
+		m.Report(ruleRequest, part, "%s is %s, so there is no Signed Request Object to check",
+			part.Pointer(), part.Kind())
 		whole = false
 	}
 	return whole
@@ -95,13 +98,15 @@ func (m *subject) findTargetURI(request *wire.Envelope) string {
 	default:
 		at, _ = m.BadTarget() // in the message, which a rebuilt request is not
 	}
-	m.Report(ruleRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), check.Describe(at)).Code = 1014
+	m.Report(ruleRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), check.Describe(at)).
+		Code = 1014
 	return ""
 }
 
 func (c *originCheck) conclude() report.Proof {
 	fields := c.fields
-	proof := report.Proof{Kind: report.OriginProof, Pointer: "/params/auth/origin_proof", Verdict: verified, Signer: c.signer(), KeyID: c.keyID}
+	proof := report.Proof{Kind: report.OriginProof, Pointer: "/params/auth/origin_proof",
+		Verdict: verified, Signer: c.signer(), KeyID: c.keyID}
 	copy(proof.Digest[:], fields.Digest)
 	proof.Delivered = c.push != nil
 	proof.InputStart, proof.InputEnd = fields.InputAt.Span()
@@ -162,7 +167,8 @@ func (c *originCheck) judgeSender() report.Verdict {
 	if signer == "" || sender.Is(signer) || c.Meta.Kind() != wire.Object {
 		return verified
 	}
-	c.Report(lint.RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s", check.Describe(sender), check.ClipDID(signer)).
+	c.Report(lint.RuleProofSigner, sender, "sender_did is %s, but the key belongs to %s",
+		check.Describe(sender), check.ClipDID(signer)).
 		Name("signer-mismatch").Code = c.MismatchCode()
 	return invalid
 }
@@ -192,7 +198,8 @@ func (m *subject) deviceSigningWith(document *keys.Document, id wire.Value, keyI
 	case i < 0:
 		m.Report(ruleDevice, id, "the signer's deviceManifest has no device %s", check.Describe(id)).Code = code
 	case document.Devices[i].SigningKeyID != keyID:
-		m.Report(ruleDevice, id, "the device %s signs with %s, and this proof names another key", check.Describe(id), check.ClipDID(document.Devices[i].SigningKeyID)).Code = code
+		m.Report(ruleDevice, id, "the device %s signs with %s, and this proof names another key",
+			check.Describe(id), check.ClipDID(document.Devices[i].SigningKeyID)).Code = code
 	default:
 		return &document.Devices[i]
 	}
@@ -221,7 +228,8 @@ func (c *originCheck) judgeBytes() {
 	}
 
 	switch {
-	case digestFails && c.push != nil && !c.push.exact && (!digest.Found || slices.Equal(digest.Causes, []string{"member-added"})):
+	case digestFails && c.push != nil && !c.push.exact &&
+		(!digest.Found || slices.Equal(digest.Causes, []string{"member-added"})):
 		c.content = c.reportUnconfirmed(digest)
 	case digestFails:
 		c.content = invalid
@@ -255,7 +263,8 @@ func (c *originCheck) diagnoseSignature(digested []byte) diagnose.Result {
 	kind, did := c.request.Target()
 	return c.search.Signature(&diagnose.Origin{
 		Signed: c.suspects(), Method: c.request.Method.Text(), TargetKind: kind, TargetDID: did,
-		ContentDigest: c.fields.DigestField, SignatureInput: c.fields.InputField, Input: *c.fields.Input, Digested: digested,
+		ContentDigest: c.fields.DigestField, SignatureInput: c.fields.InputField, Input: *c.fields.Input,
+		Digested: digested,
 	})
 }
 
@@ -294,14 +303,18 @@ func Cover(message []byte) (canonical, base []byte, _ []report.Finding) {
 		if origin := m.prepareOrigin(); origin != nil {
 			canonical, base = origin.canonical, origin.message
 		} else if m.hasSignedParts() {
-			canonical, _ = sign.RequestObject(m.Method.Raw(), m.Meta.Raw(), m.Body.Raw()) // Parse has accepted the parts
-			m.Report(lint.RuleProofMissing, m.Auth.Get("origin_proof"), "a signature base contains the proof's parameters, and this message has no proof")
+			// Parse has accepted the parts
+			canonical, _ = sign.RequestObject(m.Method.Raw(), m.Meta.Raw(), m.Body.Raw())
+			m.Report(lint.RuleProofMissing, m.Auth.Get("origin_proof"),
+				"a signature base contains the proof's parameters, and this message has no proof")
 		}
 	case report.Result, report.ErrorResponse:
-		m.Report(ruleRequest, m.Root, "this is a response, and no proof covers a whole response").Fix = "take the signed object out, for example with jq"
+		m.Report(ruleRequest, m.Root, "this is a response, and no proof covers a whole response").
+			Fix = "take the signed object out, for example with jq"
 	default:
 		canonical, _ = wire.Canonical(m.Root.Edit(wire.Drop("proof"))) // as above
-		m.Report(ruleRequest, m.Root, "this is no request, so it has no signature base").Fix = "`anpctl verify --explain` shows the hashes that an object proof signs"
+		m.Report(ruleRequest, m.Root, "this is no request, so it has no signature base").
+			Fix = "`anpctl verify --explain` shows the hashes that an object proof signs"
 	}
 	return canonical, base, m.Finish("").Findings
 }

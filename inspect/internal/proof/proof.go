@@ -101,7 +101,8 @@ func checkSignatures(signatures []*signature) {
 	checked, batch := make([]*signature, 0, len(signatures)), make([]keys.Signed, 0, len(signatures))
 	for _, s := range signatures {
 		if s.key != nil && s.message != nil && s.bytes != nil {
-			checked, batch = append(checked, s), append(batch, keys.Signed{Key: s.key, Message: s.message, Signature: s.bytes})
+			checked, batch = append(checked, s),
+				append(batch, keys.Signed{Key: s.key, Message: s.message, Signature: s.bytes})
 		}
 	}
 	for i, valid := range keys.VerifyAll(batch) {
@@ -140,7 +141,8 @@ func (j *Job) Conclude(search diagnose.Search) report.Report {
 	}
 	if j.cancelled() {
 		reason := safetext.Clip(context.Cause(j.ctx).Error(), 200)
-		j.Findings = []check.Finding{{Finding: check.NewFinding(ruleCancelled, "", "the check did not finish: "+reason)}}
+		j.Findings = []check.Finding{{Finding: check.NewFinding(ruleCancelled, "",
+			"the check did not finish: "+reason)}}
 		return j.Finish(unproven)
 	}
 	c := coverage{subject: j.subject, origin: j.origin, objects: j.objects, proofs: j.proofs, verdict: j.verdict}

@@ -42,7 +42,8 @@ type guess struct {
 }
 
 func (g guess) and(other guess) guess {
-	return guess{slices.Concat(g.meta, other.meta), slices.Concat(g.body, other.body), slices.Concat(g.uncovered, other.uncovered)}
+	return guess{slices.Concat(g.meta, other.meta), slices.Concat(g.body, other.body),
+		slices.Concat(g.uncovered, other.uncovered)}
 }
 
 // rebuildPush returns the request whose digest the push carries or, failing that, the likeliest one.
@@ -60,8 +61,10 @@ func (m *subject) rebuildPush(fields *form.OriginFields) *rebuiltPush {
 	default:
 		return nil
 	}
-	if annotations := push.body.Get("annotations"); !push.exact && annotations.Kind() == wire.Object && annotations.Len() == 0 {
-		choices = append(choices, []guess{{body: []wire.Member{wire.Drop("annotations")}, uncovered: []wire.Value{annotations}}})
+	if annotations := push.body.Get("annotations"); !push.exact && annotations.Kind() == wire.Object &&
+		annotations.Len() == 0 {
+		choices = append(choices,
+			[]guess{{body: []wire.Member{wire.Drop("annotations")}, uncovered: []wire.Value{annotations}}})
 	}
 
 	guesses := []guess{fixed}
@@ -93,7 +96,8 @@ func (m *subject) rebuildPush(fields *form.OriginFields) *rebuiltPush {
 		}
 	}
 
-	params := wire.NewObject(wire.Set("meta", m.Meta.Edit(chosen.meta...)), wire.Set("body", push.body.Edit(chosen.body...)))
+	params := wire.NewObject(wire.Set("meta", m.Meta.Edit(chosen.meta...)),
+		wire.Set("body", push.body.Edit(chosen.body...)))
 	request, err := wire.ParseEnvelope(wire.NewObject(wire.SetText("method", method), wire.Set("params", params)))
 	if err != nil {
 		return nil
@@ -104,8 +108,10 @@ func (m *subject) rebuildPush(fields *form.OriginFields) *rebuiltPush {
 
 func (push *rebuiltPush) groupRequest() (method string, fixed guess) {
 	method = "group.send"
-	fixed.meta = []wire.Member{wire.Set("target", wire.NewObject(wire.SetText("kind", "group"), wire.Set("did", push.Body.Get("group_did").Raw())))}
-	encrypted := strings.HasPrefix(push.Summary.Profile, "anp.group.e2ee.") || push.Summary.SecurityProfile == "group-e2ee"
+	fixed.meta = []wire.Member{wire.Set("target",
+		wire.NewObject(wire.SetText("kind", "group"), wire.Set("did", push.Body.Get("group_did").Raw())))}
+	encrypted := strings.HasPrefix(push.Summary.Profile, "anp.group.e2ee.") ||
+		push.Summary.SecurityProfile == "group-e2ee"
 	if encrypted {
 		method = "group.e2ee.send"
 		if push.Summary.Profile == "anp.group.base.v1" {
@@ -139,7 +145,8 @@ func (m *subject) lostMetadata(fields *form.OriginFields) [][]guess {
 	var extensions guess
 	for member := range m.Meta.Children() {
 		if name := member.Name(); strings.HasPrefix(name, "x_") && len(extensions.meta) < maxExtensions {
-			extensions.meta, extensions.uncovered = append(extensions.meta, wire.Drop(name)), append(extensions.uncovered, member)
+			extensions.meta, extensions.uncovered = append(extensions.meta, wire.Drop(name)),
+				append(extensions.uncovered, member)
 		}
 	}
 	if extensions.meta != nil {
@@ -225,11 +232,13 @@ var ruleUnconfirmed = rules.Warning(report.RuleUnconfirmed, "P1 A.9",
 func (push *rebuiltPush) reportUncovered() report.Verdict {
 	verdict := verified
 	for _, member := range push.uncovered {
-		push.Report(ruleUnconfirmed, member, "%s is not as the sender signed it; the rest of the push is", safetext.Quote(member.Name()))
+		push.Report(ruleUnconfirmed, member, "%s is not as the sender signed it; the rest of the push is",
+			safetext.Quote(member.Name()))
 		verdict = unconfirmed
 	}
 	if push.clash.Exists() {
-		push.Report(ruleUnconfirmed, push.clash, "extra_meta may not contain %s, which comes from the frame (P6 §13.6)", safetext.Quote(push.clash.Name()))
+		push.Report(ruleUnconfirmed, push.clash, "extra_meta may not contain %s, which comes from the frame (P6 §13.6)",
+			safetext.Quote(push.clash.Name()))
 		verdict = unproven
 	}
 	return verdict
@@ -237,10 +246,12 @@ func (push *rebuiltPush) reportUncovered() report.Verdict {
 
 func (c *originCheck) reportUnconfirmed(result diagnose.Result) report.Verdict {
 	if result.Added.Exists() {
-		c.Report(ruleUnconfirmed, c.received(result.Added), "%s was added after signing; the rest of the push is as signed", safetext.Quote(result.Added.Name())).
+		c.Report(ruleUnconfirmed, c.received(result.Added),
+			"%s was added after signing; the rest of the push is as signed", safetext.Quote(result.Added.Name())).
 			Explain(result)
 	} else {
-		c.Report(ruleUnconfirmed, c.fields.DigestAt, "the digest cannot be rebuilt from this push: its content was changed, or the service left out part of what was signed").
+		c.Report(ruleUnconfirmed, c.fields.DigestAt,
+			"the digest cannot be rebuilt from this push: its content was changed, or the service left out part of what was signed").
 			Explain(result)
 	}
 	return unconfirmed

@@ -178,12 +178,16 @@ func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
 			retired = invalid
 		}
 		fail(retired, ruleKey, "key-not-found", "the signer's document has no key %s; under %s it lists %s",
-			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
+			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship,
+			listKeys(s.document, role.relationship))
 	case !authorises(s.method, role.relationship):
-		fail(invalid, ruleKey, "key-not-authorized", "the key %s is not listed under %s; there the signer's document lists %s",
-			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship, listKeys(s.document, role.relationship))
+		fail(invalid, ruleKey, "key-not-authorized",
+			"the key %s is not listed under %s; there the signer's document lists %s",
+			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship,
+			listKeys(s.document, role.relationship))
 	case s.key == nil:
-		fail(invalid, ruleKey, "", "the key %s cannot be used: %s", safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
+		fail(invalid, ruleKey, "", "the key %s cannot be used: %s",
+			safetext.Quote(strings.TrimPrefix(s.keyID, did)), safetext.Clip(fmt.Sprint(s.method.KeyErr), 300))
 	case s.untrusted == nil:
 		// Whoever has a revoked key can backdate a proof, so its date counts only where it is the later one.
 		latest := slices.MaxFunc([]time.Time{s.at, s.created}, time.Time.Compare)
@@ -192,7 +196,8 @@ func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
 			fail(invalid, ruleDocument, "fingerprint-mismatch", "%v", err)
 		case err != nil:
 			// A saved or delivered proof that is dated before the key's end may be honest, or backdated.
-			if (role.delivered || s.options.AtCreated) && s.document.CheckKey(s.method, role.relationship, s.created) == nil {
+			if (role.delivered || s.options.AtCreated) &&
+				s.document.CheckKey(s.method, role.relationship, s.created) == nil {
 				fail(unproven, ruleKey, "", "%v; the proof is dated earlier, but its signer chose that date", err).
 					Fix = "if you know when the message arrived, use `anpctl verify --at TIME`"
 			} else {
@@ -248,7 +253,8 @@ func (s *signature) suspects() diagnose.Signed {
 		signed.Keys = append(signed.Keys, diagnose.Key{ID: s.keyID, Verifier: s.key})
 	}
 	for i := range s.document.Methods[:min(len(s.document.Methods), most)] {
-		if method := &s.document.Methods[i]; method != s.method && method.Key != nil && method.Key.Type() != keys.X25519 {
+		if method := &s.document.Methods[i]; method != s.method && method.Key != nil &&
+			method.Key.Type() != keys.X25519 {
 			signed.Keys = append(signed.Keys, diagnose.Key{ID: method.ID, Verifier: method.Key})
 		}
 	}
@@ -278,7 +284,8 @@ func (s *signature) reportSignature(rule *rules.Rule, at wire.Value, result diag
 	if result.Added.Exists() {
 		at = result.Added
 	}
-	f := s.Report(rule, at, "the signature does not verify under %s", safetext.Clip(strings.TrimPrefix(s.keyID, s.signer()), 80))
+	f := s.Report(rule, at, "the signature does not verify under %s",
+		safetext.Clip(strings.TrimPrefix(s.keyID, s.signer()), 80))
 	if !result.Found && !result.CutShort {
 		result.Causes = []string{"unexplained"}
 	}

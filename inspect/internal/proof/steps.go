@@ -56,7 +56,8 @@ func (c *originCheck) steps(proof *report.Proof) []report.Step {
 		extracted = passedIf(!fields.Malformed, failed)
 	}
 	l.add("Extract its three fields", extracted,
-		fact("contentDigest", fields.DigestField), fact("signatureInput", fields.InputField), fact("signature", fields.SignatureAt.Text()))
+		fact("contentDigest", fields.DigestField), fact("signatureInput", fields.InputField),
+		fact("signature", fields.SignatureAt.Text()))
 
 	var from, recomputed string
 	if c.push != nil {
@@ -72,7 +73,8 @@ func (c *originCheck) steps(proof *report.Proof) []report.Step {
 	if rebuilt {
 		digest = statusOf(c.content)
 	}
-	l.add("Recompute the digest", digest, fact("recomputed", recomputed), fact("carried", fields.DigestField), fact("the signer hashed", string(c.hashedBytes)))
+	l.add("Recompute the digest", digest, fact("recomputed", recomputed), fact("carried", fields.DigestField),
+		fact("the signer hashed", string(c.hashedBytes)))
 	l.add("Rebuild @method", passedIf(rebuilt, skipped), fact("@method", c.request.Method.Text()))
 
 	target := skipped
@@ -80,15 +82,18 @@ func (c *originCheck) steps(proof *report.Proof) []report.Step {
 		target = passedIf(c.targetURI != "", failed)
 	}
 	l.add("Rebuild @target-uri", target, fact("@target-uri", c.targetURI))
-	l.add("Rebuild the signature base and verify it", statusOf(c.signed), fact("signature base", string(c.message)), fact("the signer signed", textOrHex(c.signedBytes)))
-	l.add("Resolve the key, which must be the sender's and under authentication", statusOf(c.authority), keyFacts(&c.signature)...)
+	l.add("Rebuild the signature base and verify it", statusOf(c.signed), fact("signature base", string(c.message)),
+		fact("the signer signed", textOrHex(c.signedBytes)))
+	l.add("Resolve the key, which must be the sender's and under authentication",
+		statusOf(c.authority), keyFacts(&c.signature)...)
 
 	var judged time.Time
 	if !proof.Created.IsZero() {
 		judged = c.timeFor(proof.Created)
 	}
 	l.add("Check the time window and the nonce", statusOf(c.timing),
-		timeFact("created", proof.Created), timeFact("expires", proof.Expires), timeFact("judged at", judged), fact("nonce", proof.Nonce))
+		timeFact("created", proof.Created), timeFact("expires", proof.Expires), timeFact("judged at", judged),
+		fact("nonce", proof.Nonce))
 	return l.steps
 }
 
@@ -101,11 +106,14 @@ func (c *objectCheck) steps() []report.Step {
 	if isObject {
 		members = passedIf(!c.fields.Malformed, failed)
 	}
-	l.add("Check its members", members, timeFact("created", c.fields.Created), fact("proofValue", c.fields.ValueAt.Text()))
+	l.add("Check its members",
+		members, timeFact("created", c.fields.Created), fact("proofValue", c.fields.ValueAt.Text()))
 	issuer, _ := c.kind.IssuerOf(c.object)
-	l.add("Find the issuer, whose key it must be", statusOf(c.issuer), fact(c.kind.Issuer, issuer.Text()), fact("signer", c.signer()))
+	l.add("Find the issuer, whose key it must be",
+		statusOf(c.issuer), fact(c.kind.Issuer, issuer.Text()), fact("signer", c.signer()))
 	l.add("Rebuild the protected document", passedIf(isObject, skipped))
-	l.add("Canonicalise it with RFC 8785", passedIf(isObject, skipped), fact("canonical bytes", string(c.data.Document)), fact("proof options", string(c.data.Options)))
+	l.add("Canonicalise it with RFC 8785", passedIf(isObject, skipped),
+		fact("canonical bytes", string(c.data.Document)), fact("proof options", string(c.data.Options)))
 
 	resolved, authorised := skipped, skipped
 	if c.signer() != "" {
@@ -119,9 +127,11 @@ func (c *objectCheck) steps() []report.Step {
 
 	var hashes []report.Fact
 	if isObject {
-		hashes = []report.Fact{fact("options hash", hex.EncodeToString(c.message[:sha256.Size])), fact("document hash", hex.EncodeToString(c.message[sha256.Size:]))}
+		hashes = []report.Fact{fact("options hash", hex.EncodeToString(c.message[:sha256.Size])),
+			fact("document hash", hex.EncodeToString(c.message[sha256.Size:]))}
 	}
-	l.add("Verify the signature over both hashes", statusOf(c.signed), append(hashes, fact("the signer signed", textOrHex(c.signedBytes)))...)
+	l.add("Verify the signature over both hashes",
+		statusOf(c.signed), append(hashes, fact("the signer signed", textOrHex(c.signedBytes)))...)
 	l.add("Apply the object's own rules", statusOf(c.profile), fact("rules", c.kind.Spec))
 	return l.steps
 }
@@ -153,7 +163,8 @@ func timeFact(name string, t time.Time) report.Fact {
 }
 
 func textOrHex(signed []byte) string {
-	if (len(signed) == sha256.Size || len(signed) == 2*sha256.Size) && slices.ContainsFunc(signed, func(b byte) bool { return b < ' ' || b > '~' }) {
+	if (len(signed) == sha256.Size || len(signed) == 2*sha256.Size) &&
+		slices.ContainsFunc(signed, func(b byte) bool { return b < ' ' || b > '~' }) {
 		return hex.EncodeToString(signed) + " (in hex)"
 	}
 	return string(signed)

@@ -41,11 +41,14 @@ func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) re
 	parameter := "created"
 	switch {
 	case check.InMilliseconds(*input.Created):
-		cause, message = "time-in-milliseconds", fmt.Sprintf("created is %d, which is %s in milliseconds", *input.Created, check.FormatTime(time.UnixMilli(*input.Created)))
+		cause, message = "time-in-milliseconds", fmt.Sprintf("created is %d, which is %s in milliseconds",
+			*input.Created, check.FormatTime(time.UnixMilli(*input.Created)))
 	case created.Sub(now) > sign.ClockSkew:
-		cause, message = "not-yet-valid", fmt.Sprintf("the proof is dated %s, which is %s ahead of %s", check.FormatTime(created), formatDuration(created.Sub(now)), check.FormatTime(now))
+		cause, message = "not-yet-valid", fmt.Sprintf("the proof is dated %s, which is %s ahead of %s",
+			check.FormatTime(created), formatDuration(created.Sub(now)), check.FormatTime(now))
 	case now.Sub(until) > grace:
-		cause, message = "expired", fmt.Sprintf("the proof expired at %s, %s before %s", check.FormatTime(until), formatDuration(now.Sub(until)), check.FormatTime(now))
+		cause, message = "expired", fmt.Sprintf("the proof expired at %s, %s before %s",
+			check.FormatTime(until), formatDuration(now.Sub(until)), check.FormatTime(now))
 		if input.Expires == nil {
 			message += "; without expires it lasts 5 minutes"
 		} else {
@@ -64,7 +67,8 @@ func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) re
 	f := m.Report(ruleTime, at, "%s", message).Name(cause).Narrow(parameter)
 	f.Code = m.ProofCode()
 	if zone, ok := likeTimeZone(created.Sub(now)); ok {
-		f.Diagnosis += fmt.Sprintf("; the gap looks like a time zone, as if local time at UTC%s had been taken for UTC", zone)
+		f.Diagnosis += fmt.Sprintf("; the gap looks like a time zone, as if local time at UTC%s had been taken for UTC",
+			zone)
 	}
 	return invalid
 }

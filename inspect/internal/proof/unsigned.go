@@ -73,7 +73,8 @@ func (c *coverage) checkWantedSigner(main []report.Proof) {
 	}
 	for _, proof := range main {
 		if proof.Signer != want {
-			c.Report(ruleWantedSigner, c.Root.Find(proof.Pointer), "the signer is %s, and only %s is accepted", check.ClipDID(proof.Signer), safetext.Escape(want))
+			c.Report(ruleWantedSigner, c.Root.Find(proof.Pointer), "the signer is %s, and only %s is accepted",
+				check.ClipDID(proof.Signer), safetext.Escape(want))
 			c.verdict = invalid
 		}
 	}
@@ -175,7 +176,8 @@ func (c *coverage) isLogRecord() bool {
 		return false
 	}
 	for member := range c.Root.Children() {
-		if name := member.Name(); !slices.Contains(form.CallMembers, name) && !slices.Contains(form.ResponseMembers, name) {
+		if name := member.Name(); !slices.Contains(form.CallMembers, name) &&
+			!slices.Contains(form.ResponseMembers, name) {
 			return true
 		}
 	}
@@ -183,7 +185,8 @@ func (c *coverage) isLogRecord() bool {
 }
 
 func (c *coverage) reportUnsignedObject() {
-	if c.uncovered = true; c.verdict == invalid || c.HasFound(lint.RuleObjectUnsigned) && form.KindOf(c.Root) == form.GroupReceipt {
+	if c.uncovered = true; c.verdict == invalid ||
+		c.HasFound(lint.RuleObjectUnsigned) && form.KindOf(c.Root) == form.GroupReceipt {
 		return // that has been said
 	}
 	for v := range c.Root.Descendants() {
@@ -194,7 +197,8 @@ func (c *coverage) reportUnsignedObject() {
 			return
 		}
 	}
-	f := c.Report(ruleUncovered, c.Root.Get("proof"), "this object has no proof of its own, so nothing shows who wrote it")
+	f := c.Report(ruleUncovered, c.Root.Get("proof"),
+		"this object has no proof of its own, so nothing shows who wrote it")
 	if len(c.objects) > 0 {
 		f.Fix = "to check only the signed " + c.objects[0].kind.Name + " inside it, take that out, for example with jq"
 	}
@@ -215,7 +219,8 @@ func (c *coverage) checkLetterCase() {
 		if c.HasErrorAt(v.Member) {
 			continue
 		}
-		f := c.Report(ruleShadowMember, v.Member, "a decoder that ignores case would read %s as %q", safetext.Quote(v.Member.Name()), v.Name)
+		f := c.Report(ruleShadowMember, v.Member, "a decoder that ignores case would read %s as %q",
+			safetext.Quote(v.Member.Name()), v.Name)
 		if f.AtName().Code = 0; c.IsCall() {
 			f.Code = c.ProofCode()
 		}
@@ -264,7 +269,8 @@ var deployedMembers = map[string][]string{
 func receiptCovers(receipt, member wire.Value) bool {
 	name, method := member.Name(), receipt.Get("subject_method").Text()
 	switch {
-	case name == "sender_did", name == "creator_did", name == "leaver_did", name == "member_did" && method == "group.join":
+	case name == "sender_did", name == "creator_did", name == "leaver_did", name == "member_did" &&
+		method == "group.join":
 		return repeats(member, receipt.Get("actor_did"))
 	case slices.Contains(lint.RepeatedByCarrier, name):
 		// Two strings that differ are an error of their own, and two times may differ in their zone.
@@ -282,5 +288,6 @@ func receiptCovers(receipt, member wire.Value) bool {
 
 // repeats reports whether v says what a signed string does. Some servers write a counter as a number.
 func repeats(v, signed wire.Value) bool {
-	return signed.Kind() == wire.String && (v.Is(signed.Text()) || v.Kind() == wire.Number && signed.Is(string(v.Raw())))
+	return signed.Kind() == wire.String &&
+		(v.Is(signed.Text()) || v.Kind() == wire.Number && signed.Is(string(v.Raw())))
 }

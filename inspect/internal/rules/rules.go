@@ -29,7 +29,8 @@ var registry = map[string]*Rule{}
 // Error registers a MUST. The code is what a conforming server answers, or 0. The summary states the
 // requirement in one line, and the explanation says why it matters.
 func Error(id, spec string, code int, summary, explanation string) *Rule {
-	return register(&Rule{ID: id, Severity: "error", Spec: spec, Code: code, Summary: summary, Explanation: explanation})
+	return register(&Rule{ID: id, Severity: "error",
+		Spec: spec, Code: code, Summary: summary, Explanation: explanation})
 }
 
 // Warning registers a SHOULD.

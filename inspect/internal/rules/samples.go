@@ -67,7 +67,8 @@ func (b Base) Build() (context string, message, request []byte) {
 	if !b.Result {
 		return cmp.Or(b.context, "a call of "+d.Method+under), call, nil
 	}
-	response := wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.SetText("id", d.ID), wire.Set("result", catalog.ResultTemplate(d)))
+	response := wire.NewObject(wire.SetText("jsonrpc", "2.0"), wire.SetText("id", d.ID),
+		wire.Set("result", catalog.ResultTemplate(d)))
 	if b.Alone {
 		return "a result whose request is not known", response, nil
 	}
@@ -133,16 +134,20 @@ var (
 	JSON     = sending("direct.send", catalog.JSON, `{"payload":{"a":1}}`, "a JSON message")
 	Binary   = sending("direct.send", "image/png", `{"payload_b64u":"aGk"}`, "a binary message")
 	Manifest = sending("direct.send", catalog.Manifest,
-		`{"payload":{"attachments":[{"attachment_id":"a",`+file+`,{"attachment_id":"b",`+file+`]}}`, `a manifest of the attachments "a" and "b"`)
-	Commit = sending("attachment.commit_object", "", `{"attachment_id":"a","slot_id":"s","commit_token":"t","size":"116",`+
-		`"digest":{"alg":"sha-256","value_b64u":`+Zeros+`},"object_encryption_mode":"object-e2ee","plaintext_size":"100"}`, "the commit of 100 encrypted bytes")
+		`{"payload":{"attachments":[{"attachment_id":"a",`+file+`,{"attachment_id":"b",`+file+`]}}`,
+		`a manifest of the attachments "a" and "b"`)
+	Commit = sending("attachment.commit_object", "",
+		`{"attachment_id":"a","slot_id":"s","commit_token":"t","size":"116",`+
+			`"digest":{"alg":"sha-256","value_b64u":`+Zeros+
+			`},"object_encryption_mode":"object-e2ee","plaintext_size":"100"}`, "the commit of 100 encrypted bytes")
 	Mentions = sending("group.send", catalog.JSON, `{"payload":{"text":"你好 @bob @all","mentions":[`+
 		`{"id":"m1","range":{"start":3,"end":7,"unit":"unicode_code_point"},"target":{"kind":"agent","did":"did:example:bob"}},`+
 		`{"id":"m2","range":{"start":8,"end":12,"unit":"unicode_code_point"},"target":{"kind":"group_selector","selector":"all"}}]}}`,
 		`the group message "你好 @bob @all"`)
-	Welcome = sending("group.e2ee.notice", "", `{"notice_type":"welcome-delivery","group_did":"did:example:alice","subject_did":"did:example:bob",`+
-		`"group_state_ref":{"group_did":"did:example:alice","group_state_version":"2"},`+
-		`"crypto_group_id_b64u":"aGk","epoch":"1","welcome_b64u":"aGk","ratchet_tree_b64u":"aGk"}`,
+	Welcome = sending("group.e2ee.notice", "",
+		`{"notice_type":"welcome-delivery","group_did":"did:example:alice","subject_did":"did:example:bob",`+
+			`"group_state_ref":{"group_did":"did:example:alice","group_state_version":"2"},`+
+			`"crypto_group_id_b64u":"aGk","epoch":"1","welcome_b64u":"aGk","ratchet_tree_b64u":"aGk"}`,
 		"a welcome sent to did:example:bob")
 
 	Refused   = errorResponse(`{"code":1007,"message":"No such agent","data":{"anp_code":"anp.target_not_found","retryable":false}}`)

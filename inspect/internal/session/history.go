@@ -24,7 +24,8 @@ func contentOf(o *observation) key {
 	body := jsontext.Value(bytes.Clone(o.Body.Raw()))
 	_ = body.Canonicalize() // fails only on a missing body
 	s := &o.Summary
-	return keyOf(s.Method, s.Sender, s.Target, s.OperationID, s.MessageID, s.ContentType) ^ key(maphash.Bytes(keySeed, body))
+	return keyOf(s.Method, s.Sender, s.Target, s.OperationID, s.MessageID,
+		s.ContentType) ^ key(maphash.Bytes(keySeed, body))
 }
 
 type operation struct {
@@ -44,13 +45,15 @@ func (s *Tracker) checkOperation(o *observation, c *call) {
 	if known := catalog.Lookup(m.Method, m.Profile); m.OperationID == "" || known != nil && !known.ChangesState {
 		return
 	}
-	k := keyOf(m.Sender, m.Target, m.Method, m.OperationID, o.Meta.Get("sender_device_id").Text(), o.Meta.Get("recipient_device_id").Text())
+	k := keyOf(m.Sender, m.Target, m.Method, m.OperationID, o.Meta.Get("sender_device_id").Text(),
+		o.Meta.Get("recipient_device_id").Text())
 	switch first, used := s.operations.Peek(k); {
 	case !used:
 		c.operation = k
 		s.operations.Add(k, operation{o.Number, c.content})
 	case first.content != c.content:
-		o.Report(ruleOperationReused, o.Meta.Get("operation_id"), "#%d used the operation_id %s for other content", first.number, safetext.Quote(m.OperationID))
+		o.Report(ruleOperationReused, o.Meta.Get("operation_id"), "#%d used the operation_id %s for other content",
+			first.number, safetext.Quote(m.OperationID))
 	}
 }
 
@@ -120,7 +123,8 @@ func (s *Tracker) checkCapabilities(o *observation) {
 		return
 	}
 	notOffered := func(rule *rules.Rule, member, value string, offered offer) *check.Finding {
-		return o.Report(rule, o.Meta.Get(member), "%s is not in the capabilities of #%d, which offer %s", safetext.Quote(value), caps.number, offered)
+		return o.Report(rule, o.Meta.Get(member), "%s is not in the capabilities of #%d, which offer %s",
+			safetext.Quote(value), caps.number, offered)
 	}
 	mediaType, _, _ := strings.Cut(m.ContentType, ";")
 	switch {
@@ -138,7 +142,8 @@ func (s *Tracker) checkCapabilities(o *observation) {
 		}
 		size := len(wire.Compact(v.Raw()))
 		if size > limit {
-			o.Report(ruleOverLimit, v, "the %s has %d bytes, and the capabilities of #%d set %s to %d", what, size, caps.number, name, limit)
+			o.Report(ruleOverLimit, v, "the %s has %d bytes, and the capabilities of #%d set %s to %d",
+				what, size, caps.number, name, limit)
 		}
 		return size > limit
 	}
@@ -176,7 +181,9 @@ func (s *Tracker) checkDowngrade(o *observation) {
 		s.encrypted.Add(conversation, encryptedUse{o.Number, m.SecurityProfile})
 	case "transport-protected":
 		if earlier, found := s.encrypted.Peek(conversation); found {
-			o.Report(ruleDowngrade, o.Meta.Get("security_profile"), "this conversation asked for %s in #%d, and is now readable by its servers", earlier.profile, earlier.number)
+			o.Report(ruleDowngrade, o.Meta.Get("security_profile"),
+				"this conversation asked for %s in #%d, and is now readable by its servers",
+				earlier.profile, earlier.number)
 			s.encrypted.Remove(conversation) // one drop, one finding
 		}
 	}

@@ -82,7 +82,8 @@ func (s *Tracker) newCall(o *observation) *call {
 			*text = ""
 		}
 	}
-	c := &call{number: o.Number, time: o.Time, direction: o.Direction, conn: s.connection(o.Connection), summary: &summary}
+	c := &call{number: o.Number, time: o.Time, direction: o.Direction, conn: s.connection(o.Connection),
+		summary: &summary}
 	c.idSpan[0], c.idSpan[1] = o.ID.Span()
 	return c
 }
@@ -199,7 +200,8 @@ func (s *Tracker) observeAnswer(o *observation) report.Pairing {
 	c.settle(answered)
 	switch refused := o.Summary.Kind == report.ErrorResponse; {
 	case pairing.Request.Kind == report.Notification && !refusesAsMalformed(o.Summary.ErrorCode):
-		o.Report(ruleAnsweredNotification, o.ID, "this answers #%d, a %s notification", pairing.Number, safetext.Clip(pairing.Request.Method, 80))
+		o.Report(ruleAnsweredNotification, o.ID, "this answers #%d, a %s notification",
+			pairing.Number, safetext.Clip(pairing.Request.Method, 80))
 	case refused:
 		s.operations.Remove(c.operation)
 	case pairing.Request.Method == methodCapabilities:

@@ -63,13 +63,15 @@ func (s *Tracker) Observe(f report.Frame, r *report.Report) report.Pairing {
 		m := form.Parse(f.Data)
 		lint.Check(m, lint.Options{Answering: pairing.Request, PairedByID: f.Direction == report.EitherWay})
 		for _, found := range m.Finish("").Findings {
-			if !slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Rule == found.Rule && f.Pointer == found.Pointer }) {
+			if !slices.ContainsFunc(r.Findings,
+				func(f report.Finding) bool { return f.Rule == found.Rule && f.Pointer == found.Pointer }) {
 				r.Add(found)
 			}
 		}
 	}
 	if f.Binary {
-		o.Findings = append(o.Findings, check.Finding{Finding: check.NewFinding(ruleBinary, "", "this is a binary frame, where ANP sends text")})
+		o.Findings = append(o.Findings,
+			check.Finding{Finding: check.NewFinding(ruleBinary, "", "this is a binary frame, where ANP sends text")})
 	}
 	if len(o.Findings) > 0 {
 		r.Add(o.Finish("").Findings...)

@@ -140,5 +140,6 @@ type methodJSON struct {
 }
 
 func describeMethod(m *catalog.Method) methodJSON {
-	return methodJSON{m.Name, m.Summary, m.Profiles, m.Notification, m.Security, m.Target, m.Proof.String(), m.Spec, m.BodySchema()}
+	return methodJSON{m.Name, m.Summary, m.Profiles, m.Notification, m.Security, m.Target, m.Proof.String(), m.Spec,
+		m.BodySchema()}
 }

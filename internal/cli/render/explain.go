@@ -69,7 +69,8 @@ func (s Style) Rule(r inspect.Rule) string {
 	if known, ok := catalog.ErrorByCode(r.Code); ok && r.Severity == inspect.Error {
 		code = fmt.Sprintf("%d %s, unless the profile has a code of its own", known.Code, known.Name)
 	}
-	out := s.Heading(r.ID, r.Summary+" "+r.Explanation) + s.Facts("severity", s.Severity(r.Severity, string(r.Severity)), "code", code, "fix", r.Fix, "spec", r.Spec)
+	out := s.Heading(r.ID, r.Summary+" "+r.Explanation) +
+		s.Facts("severity", s.Severity(r.Severity, string(r.Severity)), "code", code, "fix", r.Fix, "spec", r.Spec)
 	example, ok := r.Example()
 	if !ok {
 		return out
@@ -87,7 +88,8 @@ func (s Style) Rule(r inspect.Rule) string {
 
 // Cause explains a signer's mistake.
 func (s Style) Cause(c inspect.CauseInfo) string {
-	return s.Heading(string(c.ID), strings.TrimSpace("The signer "+c.Summary+". "+c.Explanation)) + s.Facts("fix", c.Fix)
+	return s.Heading(string(c.ID), strings.TrimSpace("The signer "+c.Summary+". "+c.Explanation)) +
+		s.Facts("fix", c.Fix)
 }
 
 // Method describes one row of the catalog, down to the members of its body and result.
@@ -101,7 +103,8 @@ func (s Style) Method(m *catalog.Method) string {
 		name   string
 		needed bool
 	}{
-		{"sender_did", !m.Anonymous}, {"operation_id", m.ChangesState}, {"message_id", m.BearsMessage}, {"content_type", m.BearsMessage},
+		{"sender_did", !m.Anonymous}, {"operation_id", m.ChangesState}, {"message_id", m.BearsMessage},
+		{"content_type", m.BearsMessage},
 		{"sender_device_id (v2)", m.SenderDevice}, {"recipient_device_id (v2)", m.RecipientDevice},
 	} {
 		if member.needed {
@@ -112,8 +115,10 @@ func (s Style) Method(m *catalog.Method) string {
 		types = append(types, e.ContentType)
 	}
 	out := s.Heading(m.Name, m.Summary) + s.Facts(
-		"kind", kind, "profile", strings.Join(m.Profiles, ", "), "security", m.Security, "target", cmp.Or(m.Target, "none (endpoint-local)"),
-		"meta needs", strings.Join(meta, ", "), "content type", strings.Join(types, ", "), "origin proof", m.Proof.String(), "spec", m.Spec,
+		"kind", kind, "profile", strings.Join(m.Profiles, ", "), "security", m.Security, "target",
+		cmp.Or(m.Target, "none (endpoint-local)"),
+		"meta needs", strings.Join(meta, ", "), "content type", strings.Join(types, ", "), "origin proof",
+		m.Proof.String(), "spec", m.Spec,
 	)
 	if len(m.Envelopes) < 2 {
 		out += s.shape("Body", m.Body)

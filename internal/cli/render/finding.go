@@ -42,7 +42,8 @@ func (s Style) Finding(source string, item wire.Item, f inspect.Finding) string 
 			carets, label = carets+" "+label, ""
 		}
 		bar := s.Accent(margin + " |")
-		fmt.Fprintf(&out, "%s\n%s %s\n%s %s\n", bar, s.Accent(fmt.Sprintf("%*s |", len(margin), number)), before+marked+after, bar, s.Severity(f.Severity, carets))
+		fmt.Fprintf(&out, "%s\n%s %s\n%s %s\n", bar, s.Accent(fmt.Sprintf("%*s |", len(margin), number)),
+			before+marked+after, bar, s.Severity(f.Severity, carets))
 	}
 
 	note := func(name, text string) {

@@ -15,7 +15,8 @@ const maxFact = 4000
 // that they can be copied.
 func (s Style) Steps(proof inspect.Proof) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s at %s: %s\n", s.Bold(string(proof.Kind)+" proof"), safetext.Clip(proof.Pointer, 200), s.Verdict(proof.Verdict))
+	fmt.Fprintf(&out, "%s at %s: %s\n",
+		s.Bold(string(proof.Kind)+" proof"), safetext.Clip(proof.Pointer, 200), s.Verdict(proof.Verdict))
 	for _, step := range proof.Steps {
 		fmt.Fprintf(&out, "  %s %s %s\n", s.Status(step.Status), step.Title, s.Faint("("+step.Spec+")"))
 		for _, fact := range step.Facts {

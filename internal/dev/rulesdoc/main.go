@@ -58,18 +58,21 @@ func page() string {
 	body.WriteString("\n## Causes of a failed proof\n\nA cause is named only when redoing the signer's work with that mistake gives the signer's bytes.\n\n")
 	body.WriteString("| Cause | The signer… | Fix |\n| --- | --- | --- |\n")
 	for _, c := range inspect.Causes() {
-		fmt.Fprintf(&body, "| `%s` | %s | %s |\n", c.ID, cell(strings.TrimSpace(c.Summary+". "+c.Explanation)), cell(c.Fix))
+		fmt.Fprintf(&body, "| `%s` | %s | %s |\n",
+			c.ID, cell(strings.TrimSpace(c.Summary+". "+c.Explanation)), cell(c.Fix))
 	}
 
 	body.WriteString("\n## The MUSTs of P1\n\nWhat a message can show is checked by a rule. What an endpoint does is checked by a probe of `anpctl check`, and for anpctl's own\n")
 	body.WriteString("client and endpoint by a Go test. The requirements are paraphrased from the Chinese text, version 0.2.0.\n\n")
 	body.WriteString("| Section | Requirement | Rules | Probes | Tests |\n| --- | --- | --- | --- | --- |\n")
 	for _, m := range musts() {
-		rules := list(m.rules, func(id string) string { return fmt.Sprintf("[%s](#%s)", id, strings.ReplaceAll(id, ".", "")) })
+		rules := list(m.rules,
+			func(id string) string { return fmt.Sprintf("[%s](#%s)", id, strings.ReplaceAll(id, ".", "")) })
 		if m.remark != "" {
 			rules = "none: it " + m.remark
 		}
-		fmt.Fprintf(&body, "| %s | %s | %s | %s | %s |\n", m.section, cell(m.requirement), rules, list(m.probes, code), list(m.tests, code))
+		fmt.Fprintf(&body, "| %s | %s | %s | %s | %s |\n",
+			m.section, cell(m.requirement), rules, list(m.probes, code), list(m.tests, code))
 	}
 	return fmt.Sprintf(strings.ReplaceAll(introduction, "~", "`"), strings.Join(families, ", ")) + body.String()
 }
@@ -88,7 +91,8 @@ func writeRule(out *strings.Builder, rule inspect.Rule) {
 		if example.Pointer != "" {
 			place = ", at " + code(example.Pointer)
 		}
-		fmt.Fprintf(out, "\nIn %s%s:\n\n```text\nfails:  %s\npasses: %s\n```\n", example.Context, place, cmp.Or(example.Wrong, "(left out)"), cmp.Or(example.Right, "(left out)"))
+		fmt.Fprintf(out, "\nIn %s%s:\n\n```text\nfails:  %s\npasses: %s\n```\n",
+			example.Context, place, cmp.Or(example.Wrong, "(left out)"), cmp.Or(example.Right, "(left out)"))
 	}
 }
 
