@@ -16,26 +16,44 @@ type Report = report.Report
 // Finding is one thing that is wrong with a message: its Rule, Severity, Pointer, Message, Fix and Causes.
 type Finding = report.Finding
 
-// The parts of a [Report].
-type (
-	Severity  = report.Severity
-	Verdict   = report.Verdict
-	Cause     = report.Cause
-	Summary   = report.Summary
-	Kind      = report.Kind
-	Proof     = report.Proof
-	ProofKind = report.ProofKind
-	Step      = report.Step
-	Status    = report.Status
-	Fact      = report.Fact
-)
+// Severity says how much a finding matters.
+type Severity = report.Severity
 
-// What a [Session] takes and returns.
-type (
-	Frame     = report.Frame
-	Direction = report.Direction
-	Pairing   = report.Pairing
-)
+// Verdict says what a message's proofs show.
+type Verdict = report.Verdict
+
+// Cause names a signer's mistake.
+type Cause = report.Cause
+
+// Summary is what a message says about itself.
+type Summary = report.Summary
+
+// Kind is the sort of message.
+type Kind = report.Kind
+
+// Proof describes one checked proof.
+type Proof = report.Proof
+
+// ProofKind is the sort of proof.
+type ProofKind = report.ProofKind
+
+// Step is one step of checking a proof.
+type Step = report.Step
+
+// Status is the outcome of a step.
+type Status = report.Status
+
+// Fact is a named value of a step.
+type Fact = report.Fact
+
+// Frame is a message on a connection.
+type Frame = report.Frame
+
+// Direction says which way a frame went.
+type Direction = report.Direction
+
+// Pairing says which call a frame answers.
+type Pairing = report.Pairing
 
 // The values of [Severity].
 const (

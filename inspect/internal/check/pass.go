@@ -43,6 +43,7 @@ func Begin(message []byte) *Pass {
 	return p
 }
 
+// RuleTooMany marks a shortened report.
 var RuleTooMany = rules.Note("report.shortened", "anpctl",
 	"A report shows at most 50 findings of one rule.",
 	"More of the same were found. They appear once the first ones are fixed.")

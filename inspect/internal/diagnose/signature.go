@@ -29,7 +29,6 @@ type Signed struct {
 	Document func(did string) *keys.Document
 }
 
-// maxKeys bounds the other keys that are tried.
 const maxKeys = 8
 
 // keysFor returns the keys that a guess calls for.

@@ -64,7 +64,6 @@ func newNode(v wire.Value) *node {
 	return n
 }
 
-// newObject builds an object around members.
 func newObject(name []byte, members ...*node) *node {
 	n := &node{name: name, inner: &container{object: true}}
 	for _, member := range members {
@@ -89,7 +88,6 @@ func rebuilt(v wire.Value, pick func(member wire.Value) *node) *node {
 	return n
 }
 
-// without returns the object v less one member.
 func without(v wire.Value, name string) *node {
 	return rebuilt(v, func(member wire.Value) *node {
 		if member.Name() == name {

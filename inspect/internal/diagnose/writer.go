@@ -49,7 +49,6 @@ func (w *writer) write(n *node, m mistakes) []byte {
 	return w.out
 }
 
-// cost returns the work of writing and hashing the last text.
 func (w *writer) cost() int { return len(w.out) + valueCost*w.values }
 
 func (w *writer) value(n *node, depth int) {

@@ -225,6 +225,7 @@ func (p *Message) walkNames(s *standardTrees, parent wire.Value, tree *nameTree)
 	}
 }
 
+// IsCaseVariant looks in Variants.
 func (p *Message) IsCaseVariant(member wire.Value) bool {
 	return slices.ContainsFunc(p.Variants, func(v caseVariant) bool { return v.Member == member })
 }

@@ -125,6 +125,7 @@ type Kind struct {
 	ProofOptional bool
 }
 
+// The objects of P1 B.1.
 var (
 	GroupReceipt = &Kind{
 		Name: "group_receipt", Spec: "P4 §7.9", Issuer: "group_did",
@@ -145,6 +146,7 @@ var (
 		Shape: new(catalog.Shape), ProofOptional: true}
 )
 
+// KindOf goes by name, or else by members.
 func KindOf(object wire.Value) *Kind {
 	name := object.Name()
 	for _, kind := range Kinds {
@@ -156,6 +158,7 @@ func KindOf(object wire.Value) *Kind {
 	return OtherObject
 }
 
+// IssuerOf returns who must sign, if a rule says.
 func (k *Kind) IssuerOf(object wire.Value) (issuer wire.Value, ruled bool) {
 	issuer = object.Get(k.Issuer)
 	return issuer, k != OtherObject || strings.HasPrefix(issuer.Text(), "did:")

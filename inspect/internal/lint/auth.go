@@ -142,7 +142,6 @@ func (l callLinter) signerIsSender() {
 	}
 }
 
-// originContext judges what a P6 v2 host adds to auth, so that the signed meta can be rebuilt.
 func (l callLinter) originContext(context wire.Value) {
 	if !l.fits(ruleAuthContext, context, anObject) {
 		return

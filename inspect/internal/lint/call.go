@@ -14,7 +14,6 @@ import (
 
 var callShape = membersNamed(form.CallMembers...)
 
-// callLinter checks a request or notification.
 type callLinter struct {
 	walker
 	unsigned bool

@@ -169,6 +169,7 @@ func CodeOf(failure wire.Value) int {
 	return code
 }
 
+// MessageOf also reads a bare string.
 func MessageOf(failure wire.Value) string {
 	return cmp.Or(failure.Get("message").Text(), failure.Text())
 }
@@ -215,6 +216,7 @@ func ErrorsNamed(name string) (found []catalog.Error) {
 	return found
 }
 
+// ErrorInDialect reads a server's own name.
 func ErrorInDialect(name string) (catalog.Error, bool) {
 	for _, dialect := range dialects {
 		if slices.Contains(dialect.names, name) {

@@ -105,7 +105,6 @@ func (l *linter) differ(a, b wire.Value) bool {
 	return l.valid(a) && l.valid(b) && string(a.Raw()) != string(b.Raw()) && !a.Is(b.Text())
 }
 
-// agree requires a value to repeat another.
 func (l *linter) agree(rule *rules.Rule, v, other wire.Value) *check.Finding {
 	if !l.differ(v, other) {
 		return new(check.Finding)

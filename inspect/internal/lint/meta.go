@@ -394,7 +394,6 @@ func (l callLinter) device(name string, declared bool) {
 var plainProfiles = []string{catalog.CoreBinding, catalog.DirectBase, catalog.GroupBase, catalog.GroupBaseV2,
 	catalog.Attachment}
 
-// mediaType returns a content type in lower case and without parameters, or "" if it is none.
 func mediaType(v wire.Value) string {
 	for _, usual := range [...]string{catalog.TextPlain, catalog.JSON} {
 		if v.Is(usual) {

@@ -15,7 +15,6 @@ var ruleGroupDID = rules.Error("group.state-ref", "P6 §7.4", badParams,
 	"It ties the MLS state to one group's membership.").
 	Example(rules.Call("group.e2ee.send"), "body/group_state_ref/group_did", `"did:example:other"`)
 
-// relations applies the rules that tie an object's members to each other and to the envelope.
 func (l walker) relations(v wire.Value, shape *catalog.Shape) {
 	switch shape.Name {
 	case "group_receipt":

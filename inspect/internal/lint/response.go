@@ -205,7 +205,6 @@ var ruleResultCounter = rules.Warning("result.counter", "P1 §7.3",
 	Fix(`write digits in a string, such as "42"`).
 	Example(rules.Accepted, "/result/server_seq", `7`, `"7"`)
 
-// extraInResult applies P1 §7 to a member that no profile defines, going by its name.
 func (l walker) extraInResult(member wire.Value) {
 	name := member.Name()
 	ends := func(suffix string) bool { return strings.HasSuffix(name, suffix) }

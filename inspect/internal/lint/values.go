@@ -18,7 +18,6 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// The shapes of the envelope's own values.
 var (
 	aString  = &catalog.Shape{Type: catalog.Text}
 	anID     = &catalog.Shape{Type: catalog.Text, NonEmpty: true}
@@ -122,7 +121,6 @@ func wrongKind(v wire.Value, shape *catalog.Shape) problem {
 	return p
 }
 
-// content returns a string's text, without copying it where it has no escapes.
 func content(v wire.Value) []byte {
 	if raw := v.Raw(); v.Kind() == wire.String && bytes.IndexByte(raw, '\\') < 0 {
 		return raw[1 : len(raw)-1]
@@ -176,7 +174,6 @@ func isLetter(c byte) bool { return isLower(c | ' ') }
 // isWordByte tells the alphabet of base64url, which is also that of names.
 func isWordByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '-' || c == '_' }
 
-// span returns how many bytes at the start of text are of a class.
 func span(text []byte, in func(byte) bool) int {
 	for i, c := range text {
 		if !in(c) {

@@ -284,12 +284,12 @@ func (c *objectCheck) checkValidity(from, until wire.Value, fail failure) *check
 		return t, ok
 	}
 	if start, ok := bound(from); ok && start.Sub(now) > sign.ClockSkew {
-		fail(ruleObjectTime, from, "the %s is dated %s, which is %s ahead of %s", c.kind.Name, check.FormatTime(start),
-			formatDuration(start.Sub(now)), check.FormatTime(now)).Name("not-yet-valid")
+		fail(ruleObjectTime, from, "the %s is dated %s, which is %s ahead of %s", c.kind.Name, formatTime(start),
+			formatDuration(start.Sub(now)), formatTime(now)).Name("not-yet-valid")
 	}
 	if end, ok := bound(until); ok && now.Sub(end) > sign.ClockSkew {
 		return fail(ruleObjectTime, until, "the %s expired at %s, %s before %s",
-			c.kind.Name, check.FormatTime(end), formatDuration(now.Sub(end)), check.FormatTime(now)).Name("expired")
+			c.kind.Name, formatTime(end), formatDuration(now.Sub(end)), formatTime(now)).Name("expired")
 	}
 	return nil
 }

@@ -89,14 +89,12 @@ func (m *subject) hasSignedParts() bool {
 }
 
 func (m *subject) findTargetURI(request *wire.Envelope) string {
-	at, needs := request.BadTarget()
-	switch {
-	case needs == wire.Missing:
+	if _, needs := request.BadTarget(); needs == wire.Missing {
 		return sign.TargetURI(request.Target())
-	case m.Summary.Method == "group.incoming":
+	}
+	at, _ := m.BadTarget()
+	if m.Summary.Method == "group.incoming" {
 		at = m.Body.Get("group_did")
-	default:
-		at, _ = m.BadTarget() // in the message, which a rebuilt request is not
 	}
 	m.Report(ruleRequest, at, "%s is %s, so there is no @target-uri to check", at.Pointer(), check.Describe(at)).
 		Code = 1014

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
 	"github.com/anpctl/anpctl/inspect/internal/form"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
@@ -133,11 +132,10 @@ func (push *rebuiltPush) groupRequest() (method string, fixed guess) {
 	return method, fixed
 }
 
-// lostMetadata lists what a service may have done to the optional members of meta.
 func (m *subject) lostMetadata(fields *form.OriginFields) [][]guess {
 	created := ""
 	if fields.Input != nil && fields.Input.Created != nil {
-		created = check.FormatTime(time.Unix(*fields.Input.Created, 0))
+		created = formatTime(time.Unix(*fields.Input.Created, 0))
 	}
 	choices := [][]guess{droppedOrSet(m.Meta, "created_at", created), droppedOrSet(m.Meta, "anp_version", "1.0")}
 

@@ -211,7 +211,6 @@ func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
 	return verdict
 }
 
-// The verification relationships that proofs need.
 const (
 	authentication  = "authentication"
 	assertionMethod = "assertionMethod"

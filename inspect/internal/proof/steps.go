@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/report"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
@@ -159,7 +158,7 @@ func timeFact(name string, t time.Time) report.Fact {
 	if t.IsZero() {
 		return report.Fact{}
 	}
-	return fact(name, fmt.Sprintf("%s (%d)", check.FormatTime(t), t.Unix()))
+	return fact(name, fmt.Sprintf("%s (%d)", formatTime(t), t.Unix()))
 }
 
 func textOrHex(signed []byte) string {

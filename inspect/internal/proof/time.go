@@ -42,13 +42,13 @@ func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) re
 	switch {
 	case check.InMilliseconds(*input.Created):
 		cause, message = "time-in-milliseconds", fmt.Sprintf("created is %d, which is %s in milliseconds",
-			*input.Created, check.FormatTime(time.UnixMilli(*input.Created)))
+			*input.Created, formatTime(time.UnixMilli(*input.Created)))
 	case created.Sub(now) > sign.ClockSkew:
 		cause, message = "not-yet-valid", fmt.Sprintf("the proof is dated %s, which is %s ahead of %s",
-			check.FormatTime(created), formatDuration(created.Sub(now)), check.FormatTime(now))
+			formatTime(created), formatDuration(created.Sub(now)), formatTime(now))
 	case now.Sub(until) > grace:
 		cause, message = "expired", fmt.Sprintf("the proof expired at %s, %s before %s",
-			check.FormatTime(until), formatDuration(now.Sub(until)), check.FormatTime(now))
+			formatTime(until), formatDuration(now.Sub(until)), formatTime(now))
 		if input.Expires == nil {
 			message += "; without expires it lasts 5 minutes"
 		} else {
@@ -84,7 +84,7 @@ func (m *subject) checkReplayGuards(input *sign.Input, at wire.Value) {
 		m.Report(ruleReplayable, at, "the proof has no nonce, and many servers require one")
 	}
 	if from, until := input.Window(); until.Sub(from) > longest {
-		f := m.Report(ruleReplayable, at, "the proof lasts until %s", check.FormatTime(until))
+		f := m.Report(ruleReplayable, at, "the proof lasts until %s", formatTime(until))
 		if check.InMilliseconds(*input.Expires) {
 			f.Message += "; expires seems to be in milliseconds"
 		}
@@ -99,6 +99,8 @@ func likeTimeZone(gap time.Duration) (offset string, ok bool) {
 	}
 	return time.Time{}.In(time.FixedZone("", int(zone.Seconds()))).Format("-07:00"), true
 }
+
+var formatTime = check.FormatTime
 
 func formatDuration(d time.Duration) string {
 	const day = 24 * time.Hour

@@ -117,7 +117,7 @@ const Zeros = `"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"`
 const file = `"mime_type":"image/png","size":"116","digest":{"alg":"sha-256","value_b64u":` + Zeros +
 	`},"access_info":{"object_uri":"https://example.com/1"},"encryption_info":{"mode":"none"}}`
 
-	// The messages that several examples start from, or that are long.
+// The messages that examples share.
 var (
 	Send         = Call("direct.send")
 	Capabilities = Call("anp.get_capabilities")
