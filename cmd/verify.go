@@ -90,13 +90,14 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 	var replays inspect.ReplaySet
 	verdicts := map[inspect.Verdict]int{}
 	s := a.newStream()
-	err = eachMessage(ctx, s, files, func(items []wire.Item) []inspect.Report {
+	err = eachMessage(ctx, s, files, func(items []wire.Item) []func() inspect.Report {
 		inputs := make([]inspect.Input, len(items))
 		for i, item := range items {
 			inputs[i].Message = item.Text
 		}
-		return verifier.VerifyBatch(ctx, inputs)
-	}, func(item wire.Item, report inspect.Report) error {
+		return verifier.Start(ctx, inputs)
+	}, func(item wire.Item, finish func() inspect.Report) error {
+		report := finish()
 		if err := ctx.Err(); err != nil {
 			return err // the report may be of a check that was stopped
 		}

@@ -107,13 +107,16 @@ func (j *Judge) Run(ctx context.Context, source Source) error {
 	ctx, j.stop = context.WithCancelCause(ctx)
 	defer j.stop(nil)
 
-	pool := pipeline.Pool[*Entry, []*job]{
+	pool := pipeline.Pool[*Entry, func() []*job]{
 		BatchSize: maxBatch, Backlog: 4,
-		Work: func(entries []*Entry) (jobs []*job) {
-			j.guard(func() { jobs = j.begin(ctx, entries) })
-			return jobs
+		Work: func(entries []*Entry) (finish func() []*job) {
+			finish = func() []*job { return nil }
+			j.guard(func() { finish = j.begin(ctx, entries) })
+			return finish
 		},
-		Emit: func(entries []*Entry, jobs []*job) error {
+		Emit: func(entries []*Entry, finish func() []*job) error {
+			var jobs []*job
+			j.guard(func() { jobs = finish() })
 			j.step(func() {
 				defer j.inFlight.Add(-int64(len(entries)))
 				for _, job := range jobs {

@@ -26,7 +26,8 @@ type job struct {
 }
 
 // begin checks frames as they travelled. Their reports are masked on the way to the sink.
-func (j *Judge) begin(ctx context.Context, entries []*Entry) []*job {
+// finish diagnoses them, and is called in input order.
+func (j *Judge) begin(ctx context.Context, entries []*Entry) (finish func() []*job) {
 	now := time.Now()
 	jobs := make([]*job, len(entries))
 	var messages []*job
@@ -41,8 +42,11 @@ func (j *Judge) begin(ctx context.Context, entries []*Entry) []*job {
 			messages = append(messages, jobs[i])
 		}
 	}
-	j.verify(ctx, messages)
-	return jobs
+	conclude := j.start(ctx, messages)
+	return func() []*job {
+		conclude()
+		return jobs
+	}
 }
 
 func isObject(data []byte) bool {
@@ -51,13 +55,21 @@ func isObject(data []byte) bool {
 }
 
 // verify gives each job a report, from the documents that have been fetched.
-func (j *Judge) verify(ctx context.Context, jobs []*job) {
+func (j *Judge) verify(ctx context.Context, jobs []*job) { j.start(ctx, jobs)() }
+
+func (j *Judge) start(ctx context.Context, jobs []*job) (finish func()) {
 	inputs := make([]inspect.Input, len(jobs))
 	for i, job := range jobs {
 		inputs[i] = inspect.Input{Message: job.entry.judged(), At: job.entry.judgedAt}
 	}
 	before := time.Now()
-	for i, report := range j.verifier.VerifyBatch(ctx, inputs) {
+	started := j.verifier.Start(ctx, inputs)
+	return func() { j.conclude(jobs, started, before) }
+}
+
+func (j *Judge) conclude(jobs []*job, started []func() inspect.Report, before time.Time) {
+	for i, finish := range started {
+		report := finish()
 		jobs[i].report, jobs[i].needs = report, ""
 		if j.config.InOrder || !slices.ContainsFunc(report.Findings, isUnresolved) {
 			continue
