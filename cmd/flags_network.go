@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -25,15 +27,19 @@ import (
 type networkFlags struct {
 	transportFlags
 	documentFlags
-	endpoint, bearerFile string
-	headers              []string
-	noHopSignature       bool
-	retries              int
+	endpoint, bearerFile     string
+	headers                  []string
+	auth                     string
+	noHopSignature, diagnose bool
+	retries                  int
 
-	command *cobra.Command
+	command    *cobra.Command
+	showedBase atomic.Bool
 	// onEvent, if set, gets the client's events in place of showEvent.
 	onEvent func(client.Event)
 }
+
+var authSchemes = []string{string(client.AuthSignature), string(client.AuthDIDWba), string(client.AuthNone)}
 
 func (f *networkFlags) bind(command *cobra.Command) {
 	f.command = command
@@ -43,7 +49,10 @@ func (f *networkFlags) bind(command *cobra.Command) {
 	flags.StringVar(&f.endpoint, "endpoint", "", "use this https or wss `URL`, and resolve no recipient to find one")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "add a `HEADER`, as \"Name: value\" (repeatable)")
 	flags.StringVar(&f.bearerFile, "bearer-file", "", "authenticate with the token in this `FILE` (default: the token in $ANPCTL_BEARER)")
-	flags.BoolVar(&f.noHopSignature, "no-hop-signature", false, "do not sign the HTTP request; origin proofs are made as usual")
+	flags.StringVar(&f.auth, "auth", "", "authenticate the HTTP request by `SCHEME`: signature (the default), didwba or none")
+	flags.BoolVar(&f.noHopSignature, "no-hop-signature", false, "the same as --auth none; origin proofs are made as usual")
+	flags.BoolVar(&f.diagnose, "diagnose", false, "if the HTTP signature is refused, find the URL that the server expects")
+	_ = command.RegisterFlagCompletionFunc("auth", cobra.FixedCompletions(authSchemes, cobra.ShellCompDirectiveNoFileComp))
 	flags.IntVar(&f.retries, "retries", 0, "try again at most `N` times (default 10 after a lost answer, 5 for a busy server, 3 to connect, 2 after a timeout)")
 	for _, name := range []string{"endpoint", "header", "retries"} {
 		_ = command.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
@@ -52,7 +61,15 @@ func (f *networkFlags) bind(command *cobra.Command) {
 
 // agent returns an agent that acts as the chosen identity, or as nobody if the home has none.
 func (a *app) agent(f *networkFlags) (*agent.Agent, error) {
-	config := client.Config{BearerFile: f.bearerFile, NoHopSignature: f.noHopSignature, OnEvent: f.onEvent}
+	config := client.Config{BearerFile: f.bearerFile, Auth: client.Auth(strings.ToLower(f.auth)), Diagnose: f.diagnose, OnEvent: f.onEvent}
+	switch {
+	case f.auth != "" && !slices.Contains(authSchemes, string(config.Auth)):
+		return nil, usagef("--auth takes %s, not %q", strings.Join(authSchemes, ", "), f.auth)
+	case f.noHopSignature && f.auth != "" && config.Auth != client.AuthNone:
+		return nil, usagef("--no-hop-signature cannot go with --auth %s", config.Auth)
+	case f.noHopSignature:
+		config.Auth = client.AuthNone
+	}
 	if config.OnEvent == nil {
 		config.OnEvent = func(event client.Event) { a.showEvent(f, event) }
 	}
@@ -176,6 +193,15 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 		}
 	case client.Notice:
 		a.notef("note: %s", event.Text)
+	case client.SignatureRefused:
+		if !f.showedBase.Swap(true) {
+			a.notef("note: %s refused a signature over:\n  %s", event.Endpoint, strings.ReplaceAll(string(event.Data), "\n", "\n  "))
+			if !f.diagnose {
+				a.notef("A server behind a proxy often rebuilds another URL; --diagnose looks for it.")
+			}
+		}
+	case client.Diagnosed:
+		fmt.Fprintln(a.stderr, a.stderr.Warn("cause:"), safetext.Lines(event.Text))
 	case client.Disconnected:
 		a.notef("gap: disconnected at %s: %v", time.Now().Format(time.TimeOnly), client.ProblemOf(event.Err))
 	case client.Connected:

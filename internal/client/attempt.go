@@ -50,7 +50,7 @@ func (c *Client) attempt(ctx context.Context, e Endpoint, r Request) outcome {
 
 func (h *hop) attempt(ctx context.Context, r Request) outcome {
 	start := time.Now()
-	answer, err := h.post(ctx)
+	answer, err := h.exchange(ctx, jsonPost(r.Envelope))
 	if err != nil {
 		return outcome{err: err, body: answer.Body}
 	}

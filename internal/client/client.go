@@ -34,7 +34,9 @@ type Config struct {
 	// the token that is saved with the identity goes to that identity's home server.
 	Bearer, BearerFile string
 	Header             http.Header
-	NoHopSignature     bool
+	Auth               Auth
+	// Diagnose looks for the URL that a server rebuilds, once it has refused a signature.
+	Diagnose bool
 
 	// Retries is how often a call is repeated. If nil, that depends on how it failed.
 	Retries *int
@@ -58,14 +60,16 @@ type Client struct {
 	credentials  credentials
 	capabilities capabilityCache
 
-	sockets     sync.Map                     // by URL, of *socketSlot
-	unreachable *lru.Cache[string, struct{}] // the origins that the last call could not connect to
+	sockets     sync.Map                      // by URL, of *socketSlot
+	spellings   *lru.Cache[string, *spelling] // by URL: what a diagnosis found, or nil
+	unreachable *lru.Cache[string, struct{}]  // the origins that the last call could not connect to
 }
 
 // New returns a client. It touches neither the network nor the disk.
 func New(config Config) *Client {
 	c := &Client{config: config, transport: config.Transport}
 	c.unreachable, _ = lru.New[string, struct{}](maxOrigins) // the size is positive
+	c.spellings, _ = lru.New[string, *spelling](maxOrigins)
 	c.credentials.init(config)
 	c.capabilities.file = config.CacheFile
 	return c
@@ -76,6 +80,9 @@ func (c *Client) Identity() *keys.Identity { return c.config.Identity }
 
 // Resolver returns what finds DID documents, or nil.
 func (c *Client) Resolver() keys.Resolver { return c.config.Resolver }
+
+// BearerFile returns the file that the user's token comes from, or "".
+func (c *Client) BearerFile() string { return c.credentials.file }
 
 // Transport returns the transport that the client uses.
 func (c *Client) Transport() *transport.Transport { return c.transport }
@@ -94,14 +101,16 @@ type EventKind int
 
 // The kinds of event.
 const (
-	Sent         EventKind = iota // Data is about to be sent
-	Received                      // Data answered a call, after Duration
-	Unsolicited                   // Data arrived on a socket for calls, and answers none of them
-	Unstored                      // Data was pushed, and could not be stored because of Err
-	Retrying                      // an attempt failed with Err, and the next comes after Duration
-	Notice                        // Text is worth telling the user
-	Connected                     // a listener's socket is open, after a gap of Duration if it is not the first
-	Disconnected                  // a listener's socket was lost with Err
+	Sent             EventKind = iota // Data is about to be sent
+	Received                          // Data answered a call, after Duration
+	Unsolicited                       // Data arrived on a socket for calls, and answers none of them
+	Unstored                          // Data was pushed, and could not be stored because of Err
+	Retrying                          // an attempt failed with Err, and the next comes after Duration
+	Notice                            // Text is worth telling the user
+	SignatureRefused                  // the server answered 401 to a signature over Data
+	Diagnosed                         // Text says which URL the server wants signed
+	Connected                         // a listener's socket is open, after a gap of Duration if it is not the first
+	Disconnected                      // a listener's socket was lost with Err
 )
 
 // Event is something that happened on the way. Data is as on the wire: show it through secret.MaskJSON.

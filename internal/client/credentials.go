@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -130,9 +131,12 @@ func (c *credentials) issuedBy(origin string) string {
 	return ""
 }
 
-// keep remembers the token in an Authentication-Info header, if there is one.
-func (c *credentials) keep(origin, info string) {
-	params := authParams(info)
+// keep remembers the token that an answer issues, if it does. Servers of the older header send it as Authorization.
+func (c *credentials) keep(origin string, header http.Header) {
+	params := authParams(strings.Join(header.Values("Authentication-Info"), ","))
+	if scheme, token, _ := strings.Cut(header.Get("Authorization"), " "); len(params) == 0 && token != "" {
+		params["token_type"], params["access_token"] = scheme, token
+	}
 	token, err := ParseToken(params["access_token"])
 	if err != nil || !strings.EqualFold(cmp.Or(params["token_type"], "Bearer"), "Bearer") {
 		return

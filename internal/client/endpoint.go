@@ -44,6 +44,17 @@ func (c *Client) Endpoint(typed string) (Endpoint, error) {
 	return Endpoint{URL: u, chosen: true}, err
 }
 
+// EndpointAt returns the endpoint at a URL that a document from another endpoint names. It gets the
+// user's credentials only if it has that endpoint's origin, and its address must be public unless the
+// user named its host.
+func (c *Client) EndpointAt(u *url.URL, from Endpoint) Endpoint {
+	named := *u
+	named.User = nil
+	// A stranger must not have the token written into a URL of its choice.
+	sameOrigin := from.URL != nil && transport.Origin(u) == transport.Origin(from.URL)
+	return Endpoint{URL: &named, chosen: from.chosen && sameOrigin && !strings.Contains(u.RawQuery, secret.Placeholder)}
+}
+
 // Home returns the identity's own endpoint: its saved send URL, or else its document's service.
 func (c *Client) Home() (Endpoint, error) {
 	self := c.config.Identity

@@ -40,9 +40,14 @@ func (e *AnswerError) Unwrap() error { return e.error }
 type StatusError struct {
 	Answer
 	Problem, Advice string
+
+	brief string
 }
 
 func (e *StatusError) Error() string { return e.Problem + "; " + e.Advice }
+
+// Brief is the error without its body and without advice about JSON-RPC, for a caller that shows the body.
+func (e *StatusError) Brief() string { return e.brief }
 
 func (h *hop) statusError(answer Answer, upgrade bool) *StatusError {
 	verb := "answered"
@@ -50,7 +55,14 @@ func (h *hop) statusError(answer Answer, upgrade bool) *StatusError {
 		verb = "refused the WebSocket upgrade with"
 	}
 	problem := fmt.Sprintf("%s %s %s and %s", h.endpoint, verb, statusText(answer.Status), h.describeBody(answer))
-	return &StatusError{answer, problem, h.advise(answer, upgrade)}
+	failure := &StatusError{Answer: answer, Problem: problem, Advice: h.advise(answer, upgrade)}
+	failure.brief = fmt.Sprintf("%s answered %s", h.endpoint, statusText(answer.Status))
+	if answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden {
+		failure.brief += "; " + failure.Advice
+	} else if location := answer.Header.Get("Location"); location != "" {
+		failure.brief += "; anpctl follows no redirect, and this one goes to " + safetext.Clip(secret.MaskURL(location), 200)
+	}
+	return failure
 }
 
 func statusText(status int) string {

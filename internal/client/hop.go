@@ -2,17 +2,14 @@ package client
 
 import (
 	"bytes"
-	"context"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/net/transport"
-	"github.com/anpctl/anpctl/internal/text/safetext"
-	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/secret"
 	"github.com/anpctl/anpctl/sign"
 )
@@ -25,6 +22,7 @@ type hop struct {
 	body     []byte
 	header   http.Header // the user's
 	issued   string      // the token that the server gave, in place of a signature
+	signed   []byte      // what the last signature was made over
 }
 
 func (c *Client) newHop(e Endpoint, body []byte, upgrade bool) (*hop, error) {
@@ -81,15 +79,50 @@ func (h *hop) subprotocols() []string {
 	return strings.Fields(strings.ReplaceAll(listed, ",", " "))
 }
 
+// Auth is a way to authenticate a hop as the identity.
+type Auth string
+
+// The ways. The zero Auth is AuthSignature.
+const (
+	AuthSignature Auth = "signature" // RFC 9421
+	AuthDIDWba    Auth = "didwba"    // the older Authorization header
+	AuthNone      Auth = "none"
+)
+
 func (h *hop) signs() bool {
-	return h.config.Identity != nil && !h.config.NoHopSignature && h.header.Get("Signature-Input") == ""
+	// The user's own header goes out as it is.
+	own := h.header.Get("Signature-Input") != "" || h.config.Auth == AuthDIDWba && h.config.Header.Get("Authorization") != ""
+	return h.config.Identity != nil && h.config.Auth != AuthNone && !own
 }
 
-// RoundTrip sends r. After a 401 it gives up an issued token for a signature, and answers one challenge.
+// RoundTrip sends r. If its signature is refused, it says what was signed, or looks for what the server expects.
 func (h *hop) RoundTrip(r *http.Request) (*http.Response, error) {
+	known, diagnosed := h.spellings.Get(h.url.String())
+	response, err := h.send(r, known)
+	if err != nil || h.signed == nil || !mayRefuseSignature(response) {
+		return response, err
+	}
+	if response.StatusCode == http.StatusUnauthorized {
+		h.emit(Event{Kind: SignatureRefused, Endpoint: h.endpoint, Data: h.signed})
+	}
+	if h.config.Diagnose && !diagnosed {
+		return h.diagnose(r, response)
+	}
+	return response, nil
+}
+
+// mayRefuseSignature leaves out the challenges that name another fault, such as a DID that could not be resolved.
+func mayRefuseSignature(response *http.Response) bool {
+	named := challengeOf(response.Header)["error"]
+	return (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) &&
+		!slices.Contains([]string{"invalid_did", "invalid_nonce", "invalid_timestamp", "invalid_verification_method", "forbidden_did"}, named)
+}
+
+// send makes one exchange. After a 401 it gives up an issued token for a signature, and answers one challenge.
+func (h *hop) send(r *http.Request, as *spelling) (*http.Response, error) {
 	origin, nonce := transport.Origin(h.url), ""
 	for {
-		attempt, err := h.authenticate(r, nonce)
+		attempt, err := h.authenticate(r, nonce, as)
 		if err != nil {
 			return nil, err
 		}
@@ -98,9 +131,7 @@ func (h *hop) RoundTrip(r *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		if response.StatusCode != http.StatusUnauthorized {
-			if info := response.Header.Values("Authentication-Info"); len(info) > 0 {
-				h.credentials.keep(origin, strings.Join(info, ","))
-			}
+			h.credentials.keep(origin, response.Header)
 			return response, nil
 		}
 		challenge := challengeOf(response.Header)["nonce"]
@@ -113,9 +144,13 @@ func (h *hop) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		h.issued = ""
 		h.credentials.issued.Remove(origin)
-		_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // only so that the connection is kept
-		response.Body.Close()
+		discard(response)
 	}
+}
+
+func discard(response *http.Response) {
+	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // only so that the connection is kept
+	response.Body.Close()
 }
 
 func challengeOf(header http.Header) map[string]string {
@@ -126,7 +161,8 @@ func isNonce(text string) bool {
 	return text != "" && len(text) <= 512 && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-func (h *hop) authenticate(base *http.Request, nonce string) (*http.Request, error) {
+// authenticate returns a copy of base that is ready to be sent. as may be nil.
+func (h *hop) authenticate(base *http.Request, nonce string, as *spelling) (*http.Request, error) {
 	r := base.Clone(base.Context())
 	maps.Copy(r.Header, h.header)
 	if host := r.Header.Get("Host"); host != "" {
@@ -136,57 +172,32 @@ func (h *hop) authenticate(base *http.Request, nonce string) (*http.Request, err
 		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(h.body)), nil }
 		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(h.body)), int64(len(h.body))
 	}
-	switch self := h.config.Identity; {
+	h.signed = nil
+	switch {
 	case h.issued != "":
 		r.Header.Set("Authorization", "Bearer "+h.issued)
 	case h.signs():
-		if err := sign.HTTPRequest(r, h.body, self.Key, sign.Params{KeyID: self.KeyID, Nonce: nonce}); err != nil {
+		if err := h.sign(r, nonce, as); err != nil {
 			return nil, &transport.Error{Problem: "cannot sign the request: " + err.Error(), Unsent: true, Permanent: true, Err: err}
 		}
 	}
 	return r, nil
 }
 
-// Answer is an HTTP response, read whole.
-type Answer struct {
-	Status int
-	Header http.Header
-	Body   []byte
-}
-
-// Post makes one authenticated exchange with an endpoint's HTTP URL, and does not judge the answer.
-// If none comes, the error is a *transport.Error.
-func (c *Client) Post(ctx context.Context, e Endpoint, body []byte) (Answer, error) {
-	h, err := c.newHop(e, body, false)
-	if err != nil {
-		return Answer{}, err
+func (h *hop) sign(r *http.Request, nonce string, as *spelling) error {
+	self := h.config.Identity
+	if as == nil {
+		as = h.asCalled()
+		r.Host = as.url.Host // the server rebuilds the URL from this header, so it must be spelt as it is signed
 	}
-	return h.post(ctx)
-}
-
-func (h *hop) post(ctx context.Context) (Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, h.transport.Timeout())
-	defer cancel()
-	// Asked for here, gzip is not decoded by net/http, which would lose a body that is wrongly labelled.
-	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "Accept-Encoding": {"gzip"}}
-	response, err := h.RoundTrip((&http.Request{Method: http.MethodPost, URL: h.url, Header: header}).WithContext(ctx))
-	if err != nil {
-		return Answer{}, err
+	params := sign.Params{KeyID: self.KeyID, Nonce: nonce}
+	if h.config.Auth == AuthDIDWba {
+		header, err := sign.NewDIDWba(as.version, as.audience, self.Key, params)
+		r.Header.Set("Authorization", header.String())
+		h.signed = header.Content(header.AudienceName(), as.audience)
+		return err
 	}
-	defer response.Body.Close()
-	answer := Answer{Status: response.StatusCode, Header: response.Header}
-	if answer.Body, err = io.ReadAll(io.LimitReader(response.Body, wire.MaxBytes+1)); err != nil {
-		return answer, h.transport.Explain(h.url, err)
-	}
-	if coding := response.Header.Get("Content-Encoding"); coding != "" && len(answer.Body) > 0 {
-		decoded, err := transport.Decode(coding, answer.Body, wire.MaxBytes+1)
-		if err != nil {
-			return answer, &AnswerError{fmt.Errorf("%s answered with the Content-Encoding %s: %w", h.endpoint, safetext.Quote(coding), err)}
-		}
-		answer.Body = decoded
-	}
-	if len(answer.Body) > wire.MaxBytes {
-		return Answer{}, &AnswerError{fmt.Errorf("the answer of %s is over the limit of %s", h.endpoint, wire.Size(wire.MaxBytes))}
-	}
-	return answer, nil
+	var err error
+	h.signed, err = sign.HTTPRequestAs(r, as.url, h.body, self.Key, params)
+	return err
 }

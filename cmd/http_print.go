@@ -1,0 +1,129 @@
+package cmd
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/net/localca"
+	"github.com/anpctl/anpctl/internal/net/netguard"
+	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire/secret"
+)
+
+// printRequest is http --dry-run and --curl. Such output gets pasted into bug reports, so it leaves
+// out a token that the user keeps in a file or a variable.
+func (a *app) printRequest(c *client.Client, o *httpOptions, e client.Endpoint, r client.HTTPRequest) error {
+	if strings.Contains(e.URL.RawQuery, secret.Placeholder) {
+		return usagef("the signature covers the URL, so the request cannot be printed without the token that %s stands for", secret.Placeholder)
+	}
+	request, token, err := c.Authenticated(e, r)
+	if err != nil {
+		return err
+	}
+	address := *request.URL
+	if address.Path == "" {
+		address.Path = "/"
+	}
+	hasToken := token != "" && request.Header.Get("Authorization") == "Bearer "+token
+	if hasToken {
+		request.Header.Set("Authorization", "Bearer "+secret.Mask)
+	}
+	request.Header.Set("Host", cmp.Or(request.Host, address.Host))
+	if o.curl {
+		command, err := a.curlCommand(c, o, request, r.Body, hasToken)
+		if err != nil {
+			return err
+		}
+		return a.printText("curl", command+"\n")
+	}
+	address.Host = request.Header.Get("Host")
+	if r.Body != nil {
+		request.Header.Set("Content-Length", strconv.Itoa(len(r.Body)))
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s %s HTTP/1.1\r\n", request.Method, &address)
+	for _, line := range headerLines(request.Header) {
+		text.WriteString(line + "\r\n")
+	}
+	return a.printText("request", text.String()+"\r\n"+string(r.Body))
+}
+
+func headerLines(header http.Header) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		for _, value := range header[name] {
+			lines = append(lines, name+": "+value)
+		}
+	}
+	return lines
+}
+
+// printText prints text as it is or, with --json, as the one member of an object.
+func (a *app) printText(member, text string) error {
+	if a.json {
+		return a.printJSON(map[string]string{member: text})
+	}
+	if a.stdout.terminal {
+		text = safetext.Lines(strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n")) + "\n"
+	}
+	_, err := fmt.Fprint(a.stdout, text)
+	return err
+}
+
+func (a *app) curlCommand(c *client.Client, o *httpOptions, r *http.Request, body []byte, hasToken bool) (string, error) {
+	first := []string{"curl", "--globoff", "--path-as-is", "-X", r.Method, r.URL.String()}
+	if r.Method == http.MethodHead {
+		first = slices.Replace(first, 3, 5, "--head")
+	}
+	lines := []string{shellJoin(first)}
+	add := func(flag, value string) {
+		if value != "" {
+			lines = append(lines, shellJoin([]string{flag, value}))
+		}
+	}
+	add("--cacert", a.caFileFor(o, r))
+	add("--cert", o.network.certFile)
+	add("--key", o.network.keyFile)
+	if hasToken {
+		r.Header.Del("Authorization")
+		token := "$ANPCTL_BEARER"
+		if file := c.BearerFile(); file != "" {
+			token = "$(cat " + shellJoin([]string{file}) + ")"
+		}
+		lines = append(lines, `-H "Authorization: Bearer `+token+`"`)
+	}
+	for _, line := range headerLines(r.Header) {
+		add("-H", line)
+	}
+	const maxArgumentBytes = 100 << 10 // Linux takes no argument of over 128 KiB
+	switch text := string(body); {
+	case o.body != "" && o.body != "-":
+		add("--data-binary", "@"+o.body)
+	case safetext.Lines(text) != text || len(text) > maxArgumentBytes:
+		return "", usagef("this body would not survive being pasted; save it to a file, and give that with --body")
+	default:
+		add("--data-raw", text)
+	}
+	return strings.Join(lines, " \\\n  "), nil
+}
+
+// caFileFor returns the one CA file that curl can be given, or "".
+func (a *app) caFileFor(o *httpOptions, r *http.Request) string {
+	if len(o.network.caFiles) > 0 {
+		return o.network.caFiles[0]
+	}
+	home, err := a.home()
+	if err != nil || r.URL.Scheme != "https" || !netguard.IsLoopbackHost(r.URL.Host) {
+		return ""
+	}
+	if _, err := os.Stat(localca.CertFile(string(home))); err != nil {
+		return ""
+	}
+	return localca.CertFile(string(home))
+}
