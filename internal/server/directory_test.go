@@ -182,6 +182,12 @@ func TestGivenFilesComeAndGo(t *testing.T) {
 	overwrite(path, second.Document.Raw)
 	w.expect(0, w.message("3", to(second)))
 	w.expect(1007, w.message("3", to(first)))
+
+	conflicting := filepath.Join(folder, "other.json")
+	must(0, os.WriteFile(conflicting, []byte(`{"id":"`+second.DID+`","deactivated":true}`), 0o600))
+	w.expect(2005, w.signAs(second, w.draft("4"), ""))
+	must(0, os.Remove(conflicting))
+	w.expect(0, w.signAs(second, w.draft("4"), ""))
 }
 
 // waitingResolver finds its document only once the look-up is cancelled.

@@ -95,14 +95,7 @@ func newGivenDocuments(documents []*keys.Document, roots []string) *givenDocumen
 
 // find returns the document of a DID, or keys.ErrNotFound.
 func (g *givenDocuments) find(did string) (*keys.Document, error) {
-	document, err := g.read(did)
-	if errors.Is(err, keys.ErrNotFound) && g.scan() {
-		return g.read(did)
-	}
-	return document, err
-}
-
-func (g *givenDocuments) read(did string) (*keys.Document, error) {
+	g.scan() // even for a known DID, which a new file may contradict
 	g.mu.Lock()
 	paths := g.paths[did]
 	g.mu.Unlock()
@@ -132,14 +125,14 @@ func (g *givenDocuments) all() []string {
 	return slices.AppendSeq(slices.Collect(maps.Keys(g.paths)), maps.Keys(g.fixed))
 }
 
-// scan finds out which file has which DID, and reports whether it ran. A few files are scanned
-// whenever asked. More are rate-limited, so that scans take a small share of the time.
-func (g *givenDocuments) scan() bool {
+// scan finds out which file has which DID. A few files are scanned whenever asked.
+// More are rate-limited, so that scans take a small share of the time.
+func (g *givenDocuments) scan() {
 	const few, pausePerFile = 16, 2 * time.Millisecond
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.roots) == 0 || time.Now().Before(g.nextScan) {
-		return false
+		return
 	}
 	dids, paths, visited := map[string]string{}, map[string][]string{}, 0
 	add := func(path string) {
@@ -168,5 +161,4 @@ func (g *givenDocuments) scan() bool {
 	if visited > few {
 		g.nextScan = time.Now().Add(time.Duration(visited) * pausePerFile)
 	}
-	return true
 }
