@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"net/http"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/client"
@@ -14,9 +15,15 @@ func (a *app) maskStderr(args []string) {
 	if token, err := client.ParseToken(a.getenv("ANPCTL_BEARER")); err == nil {
 		secret.Learn(token)
 	}
-	for _, arg := range args {
-		if strings.Contains(arg, "://") && !strings.Contains(arg, " ") {
-			secret.LearnRequest(arg, nil)
+	for i, arg := range args {
+		if i > 0 && (args[i-1] == "-H" || args[i-1] == "--header") {
+			arg = "-H" + arg
+		}
+		if line, ok := strings.CutPrefix(strings.Replace(arg, "--header=", "-H", 1), "-H"); ok {
+			name, value, _ := strings.Cut(line, ":")
+			secret.LearnOwn("", http.Header{name: {strings.TrimSpace(value)}})
+		} else if strings.Contains(arg, "://") && !strings.ContainsAny(arg, ` "`) {
+			secret.LearnOwn(arg, nil)
 		}
 	}
 }

@@ -95,7 +95,7 @@ func (e *Entry) maskProofs(proofs []inspect.Proof) []inspect.Proof {
 		// Only Explain records steps, and they are its own.
 		for _, step := range p.Steps {
 			for k, fact := range step.Facts {
-				step.Facts[k].Value = string(secret.MaskJSON([]byte(fact.Value)))
+				step.Facts[k].Value = secret.MaskText(fact.Value)
 			}
 		}
 	}

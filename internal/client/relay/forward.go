@@ -2,16 +2,17 @@ package relay
 
 import (
 	"bytes"
-	"compress/gzip"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/net/transport"
@@ -98,8 +99,7 @@ func (x *exchange) answered(answer *http.Response) error {
 		return nil
 	}
 	answer.Body = &watchedBody{ReadCloser: answer.Body, ended: func(body []byte, whole bool) {
-		body, note := decompress(seen.ResponseHeader, body)
-		x.emitBody(capture.ToClient, &seen, body, note)
+		x.emitBody(capture.ToClient, &seen, body, "")
 		if !whole {
 			x.dropped(capture.Unknown, "the connection was dropped inside the answer")
 		}
@@ -107,19 +107,25 @@ func (x *exchange) answered(answer *http.Response) error {
 	return nil
 }
 
-// decompress makes the recorded copy of a body readable, if the server used gzip although it was asked not to.
-func decompress(header http.Header, body []byte) (plain []byte, note string) {
-	if coding := strings.ToLower(header.Get("Content-Encoding")); coding != "gzip" && coding != "x-gzip" {
+// decode makes the recorded copy of a body readable, so that its secrets can be masked.
+// The note is empty if the body is unchanged.
+func decode(header http.Header, body []byte) (plain []byte, note string) {
+	const maxCodings = 3
+	codings := strings.Fields(strings.ReplaceAll(strings.Join(header.Values("Content-Encoding"), " "), ",", " "))
+	plain = body
+	for i, coding := range slices.Backward(codings) {
+		decoded, err := transport.Decode(coding, plain, capture.MaxData)
+		if err != nil && utf8.Valid(plain) {
+			break // it is not encoded after all
+		}
+		if plain = decoded; err != nil || len(codings)-i > maxCodings {
+			return nil, "the body was passed on, but is left out here: it could not be decoded to mask its secrets"
+		}
+	}
+	if bytes.Equal(plain, body) {
 		return body, ""
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(body))
-	if err == nil {
-		plain, err = io.ReadAll(io.LimitReader(reader, capture.MaxData))
-	}
-	if err != nil {
-		return body, ""
-	}
-	return plain, "decompressed here; it was passed on as gzip"
+	return plain, "decompressed here; it was passed on unchanged"
 }
 
 // failed tells the agent what it would have seen itself: a server that hung up hangs up on it too.
@@ -145,8 +151,15 @@ func (x *exchange) refuse(w http.ResponseWriter, status int, reason string) {
 }
 
 func (x *exchange) emitBody(direction capture.Direction, seen *capture.Exchange, body []byte, note string) {
-	f := capture.Frame{Kind: capture.KindOfBody(seen.Method, body), Direction: direction,
-		Data: body, HTTP: seen, Note: note}
+	f := capture.Frame{Direction: direction, Data: body, HTTP: seen, Note: note}
+	header := seen.RequestHeader
+	if direction == capture.ToClient {
+		header = seen.ResponseHeader
+	}
+	if plain, change := decode(header, body); change != "" {
+		f.Data, f.Note, f.DataChanged = plain, change, true
+	}
+	f.Kind = capture.KindOfBody(seen.Method, f.Data)
 	if x.upgrade {
 		f.Kind, f.Direction = capture.Handshake, capture.ToServer
 	}
@@ -159,7 +172,7 @@ func (x *exchange) dropped(direction capture.Direction, note string) {
 
 func (x *exchange) emit(f capture.Frame) {
 	if len(f.Data) == capture.MaxData {
-		f.Note = strings.TrimPrefix(f.Note+"; "+cutNote, "; ")
+		f.Note, f.DataChanged = strings.TrimPrefix(f.Note+"; "+cutNote, "; "), true
 	}
 	if cap(f.Data) > len(f.Data)+len(f.Data)/8 { // whoever keeps the frame counts only its length
 		f.Data = bytes.Clone(f.Data)

@@ -151,7 +151,7 @@ func TestWhatTheServerIsAskedFor(t *testing.T) {
 	}
 }
 
-func TestAGzippedAnswerIsRecordedReadablyAndPassedOnUnchanged(t *testing.T) {
+func TestAGzippedBodyIsRecordedReadablyAndPassedOnUnchanged(t *testing.T) {
 	compress := func(text string) string {
 		var out strings.Builder
 		w := gzip.NewWriter(&out)
@@ -169,13 +169,16 @@ func TestAGzippedAnswerIsRecordedReadablyAndPassedOnUnchanged(t *testing.T) {
 		{compress(answer), answer, "decompressed"},
 		{compress(largest + answer), largest, cutNote},
 		{"not gzip", "not gzip", ""},
+		{compress(answer)[:30], "", "left out"},
 	} {
-		if _, got, err := r.post(r.URL, c.sent, "Accept-Encoding", "gzip"); got != c.sent {
+		if _, got, err := r.post(r.URL, c.sent, "Accept-Encoding", "gzip", "Content-Encoding", "gzip"); got != c.sent {
 			t.Errorf("the agent got %.80q, %v", got, err)
 		}
-		receive(t, r.frames)
-		if f := r.expect(capture.Message, capture.ToClient, c.recorded); !strings.Contains(f.Note, c.note) {
-			t.Errorf("the note is %q, want %q", f.Note, c.note)
+		for _, direction := range []capture.Direction{capture.ToServer, capture.ToClient} {
+			f := r.expect(capture.KindOfBody(http.MethodPost, []byte(c.recorded)), direction, c.recorded)
+			if !strings.Contains(f.Note, c.note) || f.DataChanged != (c.note != "") {
+				t.Errorf("%s: the note is %q, want %q; changed %v", direction, f.Note, c.note, f.DataChanged)
+			}
 		}
 	}
 }

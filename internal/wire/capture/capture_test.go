@@ -148,7 +148,7 @@ func TestTokensAreMaskedAndSignedBytesAreNot(t *testing.T) {
 	if bytes.Contains(text, []byte("s3cret")) {
 		t.Errorf("a token is in %s", text)
 	}
-	if got, err := readAll(text); err != nil || string(got[1].Data) != signed {
+	if got, err := readAll(text); err != nil || string(got[1].Data) != signed || !got[0].DataChanged || got[1].DataChanged {
 		t.Errorf("read %+v, %v", got, err)
 	}
 	if answer.HTTP.RequestHeader.Get("Cookie") != "s3cret" || !bytes.Contains(answer.Data, []byte("s3cret")) {

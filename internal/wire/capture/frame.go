@@ -51,12 +51,14 @@ type Frame struct {
 	Connection string    // names a socket, or one HTTP request together with its answer
 	Kind       Kind
 	Direction  Direction
-	Data       []byte    // exactly as sent
+	Data       []byte    // exactly as sent, unless DataChanged
 	HTTP       *Exchange // for a handshake and for anything sent over HTTP
 	CloseCode  int
 	Note       string // a remark by the recorder or the reader, not by a peer
 	// ProofMasked means that a secret was masked among signed bytes, so Data no longer verifies.
 	ProofMasked bool
+	// DataChanged means that Data was masked, decoded, cut or left out, so it no longer matches a Content-Digest.
+	DataChanged bool
 
 	Line, Column int // where the frame begins in the file that it was read from
 
@@ -75,7 +77,7 @@ func (f Frame) Masked() (Frame, secret.Masked) {
 	}
 	data := secret.MaskMessage(f.Data)
 	f.Data, f.Note, f.masked = data.Text, secret.MaskText(f.Note), true
-	f.ProofMasked = f.ProofMasked || data.Signed
+	f.ProofMasked, f.DataChanged = f.ProofMasked || data.Signed, f.DataChanged || data.Changed()
 	if f.HTTP != nil {
 		x := *f.HTTP
 		x.URL = secret.MaskURL(x.URL)

@@ -30,6 +30,7 @@ type record struct {
 	CloseCode  int       `json:"close_code,omitzero"`
 	Note       string    `json:"note,omitzero"`
 	Masked     bool      `json:"proof_masked,omitzero"`
+	Changed    bool      `json:"data_changed,omitzero"`
 	HTTP       *Exchange `json:"http,omitzero"`
 	Text       string    `json:"text,omitzero"`
 	Base64     []byte    `json:"base64,omitzero"`
@@ -38,7 +39,7 @@ type record struct {
 func encode(f Frame) ([]byte, error) {
 	r := record{
 		Version: Version, Time: f.Time.UTC(), Connection: f.Connection, Kind: f.Kind, Direction: f.Direction,
-		CloseCode: f.CloseCode, Note: f.Note, Masked: f.ProofMasked, HTTP: f.HTTP,
+		CloseCode: f.CloseCode, Note: f.Note, Masked: f.ProofMasked, Changed: f.DataChanged, HTTP: f.HTTP,
 	}
 	if fitsAsText(f.Data) {
 		r.Text = string(f.Data)
@@ -90,6 +91,7 @@ func decode(line []byte) (Frame, error) {
 	f := Frame{
 		Time: r.Time, Connection: r.Connection, Kind: r.Kind, Direction: r.Direction,
 		Data: r.Base64, HTTP: r.HTTP, CloseCode: r.CloseCode, Note: r.Note, ProofMasked: r.Masked,
+		DataChanged: r.Changed,
 	}
 	if r.Text != "" {
 		f.Data = []byte(r.Text)

@@ -12,13 +12,24 @@ import (
 // field is a secret found by its name, and its place in a text.
 type field struct {
 	span
-	value   string // unescaped
-	certain bool   // as for [isSearchable]
+	value string // unescaped
+	class class
+}
+
+// classInHead judges the name of a secret header, cookie or query parameter, where even "token" is unambiguous.
+func classInHead(name string) class {
+	switch c := classOf(name); {
+	case c == cursor:
+		return cursor
+	case c == public && name != "sig":
+		return credential
+	}
+	return password
 }
 
 func (s *set) addFields(from origin, fields []field) {
 	for _, f := range fields {
-		s.add(from, f.value, f.certain)
+		s.add(from, f.value, f.class)
 	}
 }
 
@@ -33,6 +44,12 @@ func spansOf(fields []field) (spans []span) {
 func LearnRequest(address string, header http.Header) {
 	known.addFields(sent, urlFields(address))
 	learnHeader(sent, header)
+}
+
+// LearnOwn is LearnRequest for a URL and headers that the user typed.
+func LearnOwn(address string, header http.Header) {
+	known.addFields(own, urlFields(address))
+	learnHeader(own, header)
 }
 
 // LearnResponse adds the tokens and cookies that a response's headers issue to the known secrets.
@@ -81,7 +98,7 @@ func urlFields(text string) (fields []field) {
 		authority, _, _ := strings.Cut(rest, "/")
 		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 			start := len(scheme) + len("://")
-			fields = append(fields, field{span{start, start + at}, percentDecoded(passwordOf(authority[:at])), true})
+			fields = append(fields, field{span{start, start + at}, percentDecoded(passwordOf(authority[:at])), password})
 		}
 	}
 	start := strings.IndexAny(text, "?#") + 1
@@ -94,8 +111,7 @@ func urlFields(text string) (fields []field) {
 		plainName, err := url.QueryUnescape(name)
 		plain := percentDecoded(value)
 		if value != "" && value != Placeholder && (err != nil || isSecretName(plainName) || known.isCredential(plain)) {
-			certain := plainName == "sig" || isSecretMember(plainName)
-			fields = append(fields, field{span{end - len(value), end}, plain, certain})
+			fields = append(fields, field{span{end - len(value), end}, plain, classInHead(plainName)})
 		}
 		start = end + 1
 	}
@@ -112,7 +128,7 @@ func percentDecoded(text string) string {
 
 // passwordOf takes "user:password", or a token that is given as the user.
 func passwordOf(userinfo string) string {
-	if user, password, _ := strings.Cut(userinfo, ":"); password == "" || password == "x-oauth-basic" {
+	if user, rest, _ := strings.Cut(userinfo, ":"); rest == "" || rest == "x-oauth-basic" {
 		return user
 	}
 	return userinfo[strings.IndexByte(userinfo, ':')+1:]
@@ -131,32 +147,32 @@ func headerFields(name, value string) (fields []field) {
 		return textFields(value)
 	}
 	whole := span{0, len(value)}
-	scheme, credential, hasScheme := strings.Cut(value, " ")
+	scheme, token, hasScheme := strings.Cut(value, " ")
 	if hasScheme && strings.HasSuffix(name, "authorization") {
 		whole.start = len(scheme) + 1
 	} else if !strings.EqualFold(scheme, "bearer") {
-		credential = value
+		token = value
 	}
-	add := func(secret string, certain bool) { fields = append(fields, field{whole, secret, certain}) }
-	switch isList := strings.Contains(strings.TrimRight(credential, "="), "="); {
+	add := func(secret string, c class) { fields = append(fields, field{whole, secret, c}) }
+	switch isList := strings.Contains(strings.TrimRight(token, "="), "="); {
 	case strings.HasSuffix(name, "cookie"):
 		for cookie := range strings.SplitSeq(value, ";") {
 			cookieName, content, _ := strings.Cut(cookie, "=")
-			add(percentDecoded(strings.Trim(content, `"`)), isSecretMember(cookieName))
+			add(percentDecoded(strings.Trim(content, `"`)), classInHead(cookieName))
 			if name == "set-cookie" {
 				break // the rest are attributes
 			}
 		}
-	case isList && (strings.ContainsAny(credential, `,"`) || strings.HasSuffix(name, "authentication-info")):
-		add("", false)
-		for _, f := range textFields(credential) {
-			add(f.value, true)
+	case isList && (strings.ContainsAny(token, `,"`) || strings.HasSuffix(name, "authentication-info")):
+		add("", public)
+		for _, f := range textFields(token) {
+			add(f.value, password)
 		}
 	default:
-		add(credential, isSecretMember(name))
-		userinfo, err := base64.StdEncoding.DecodeString(credential)
+		add(token, classInHead(name))
+		userinfo, err := base64.StdEncoding.DecodeString(token)
 		if err == nil && strings.EqualFold(scheme, "basic") {
-			add(passwordOf(string(userinfo)), true)
+			add(passwordOf(string(userinfo)), password)
 		}
 	}
 	return fields
@@ -184,7 +200,11 @@ func subprotocolFields(list string) (fields []field) {
 			token = parts[1] + parts[2]
 		}
 		if token != "" {
-			fields = append(fields, field{span{end - len(token), end}, percentDecoded(token), announced})
+			f := field{span{end - len(token), end}, percentDecoded(token), credential}
+			if announced {
+				f.class = password
+			}
+			fields = append(fields, f)
 		}
 		announced = announces || strings.EqualFold(entry, "bearer")
 	}

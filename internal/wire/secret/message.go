@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -55,8 +56,8 @@ func LearnMessage(data []byte) {
 // MaskJSON returns the Text of [MaskMessage].
 func MaskJSON(data []byte) []byte { return MaskMessage(data).Text }
 
-// MaskMessage learns from a frame or body of any form, and hides its secrets. Among signed bytes a name
-// alone hides only a password, so that "token":"USDC" does not break a proof.
+// MaskMessage learns from a frame or body of any form, and hides its secrets. Signed bytes are their
+// author's content: only a credential that is known from elsewhere is hidden there.
 func MaskMessage(data []byte) Masked {
 	if mayNameSecret(data) {
 		learn(data)
@@ -69,7 +70,7 @@ func MaskMessage(data []byte) Masked {
 // nameHints are parts of all that [learn] looks for. An escape could spell any of them.
 var nameHints = []string{
 	"token", "ticket", "secret", "pass", "authorization", "jwt", "bearer", "cookie", "verifier", "assertion", "mnemonic",
-	"key", "kty", "grant_type", "://", `:\/`, `\u00`, "%",
+	"pwd", "phrase", "seed", "otp", "credential", "key", "kty", "grant_type", "://", `:\/`, `\u00`, "%",
 }
 
 // mayNameSecret lets most messages skip parsing.
@@ -96,9 +97,16 @@ func mayNameSecret(data []byte) bool {
 
 // place is what the members around a value say about it.
 type place struct {
-	secret, password bool
-	signed           bool
-	quoted           int // how many JSON strings it is inside
+	class  class // public in signed bytes
+	signed bool
+	quoted int // how many JSON strings it is inside
+}
+
+func (at place) find(text string) []span {
+	if at.signed {
+		return known.findUpTo(seen, text)
+	}
+	return known.find(text)
 }
 
 func walk(parent wire.Value, around place, visit func(wire.Value, place)) {
@@ -106,21 +114,51 @@ func walk(parent wire.Value, around place, visit func(wire.Value, place)) {
 	around.signed = around.signed || isObject && parent.Get("proof").Get("proofValue").Exists()
 	hasOriginProof := isObject && parent.Get("auth").Get("origin_proof").Exists()
 	isJWK := isObject && parent.Get("kty").Exists()
+	valueClass := sync.OnceValue(func() class { return classOfValue(parent) })
+	var first wire.Value // of a pair in an array
 	for v := range parent.Children() {
-		at := around
-		if isObject {
-			name := v.Name()
-			at.signed = at.signed || hasOriginProof && (name == "meta" || name == "body" || name == "auth")
-			if isSecretMember(name) || isJWK && isPrivateJWKMember(name) {
-				at.secret, at.password = true, isPasswordMember(name)
-			} else if at.password = false; at.secret && isLabel(name) {
-				at.secret = false
-			}
+		at, name := around, v.Name()
+		at.signed = at.signed || name == "origin_proof" || hasOriginProof && (name == "meta" || name == "body")
+		named := classOfMember(name, isJWK)
+		switch {
+		case strings.EqualFold(name, "value"):
+			named = valueClass()
+		case !isObject && first.Kind() == wire.String:
+			named, first = classOfPair(first.Text(), v.Text()), wire.Value{}
+		case !isObject:
+			first = v
+		}
+		switch {
+		case at.signed, isObject && named == public && at.class != public && isLabel(name):
+			at.class = public
+		case named != public:
+			at.class = named
+		case isObject:
+			at.class = min(at.class, ambiguous)
 		}
 		if visit(v, at); v.Kind() == wire.Object || v.Kind() == wire.Array {
 			walk(v, at, visit)
 		}
 	}
+}
+
+// classOfValue judges the value in {"name":"Cookie","value":"a=b"}.
+func classOfValue(object wire.Value) (c class) {
+	for _, member := range [...]string{"name", "Name", "key", "Key"} {
+		if name := object.Get(member); name.Kind() == wire.String {
+			c = max(c, classOf(name.Text()))
+		}
+	}
+	return c
+}
+
+// classOfPair judges the value in ["Cookie","a=b"]. ["password","email"] is only a list of names.
+func classOfPair(name, value string) class {
+	isName := func(text string) bool { return strings.Trim(strings.ToLower(text), lowercase+"-_.") == "" }
+	if !isName(name) || isName(value) {
+		return public
+	}
+	return classOf(name)
 }
 
 // parse returns a JSON object or array, unless it is quoted so many times that parsing would not be linear.
@@ -136,10 +174,13 @@ func parse(data []byte, at place) (wire.Value, bool) {
 // learn takes no more from one message than the set could hold.
 func learn(data []byte) {
 	budget := maxSecretBytes
-	add := func(value string, certain bool) {
+	add := func(value string, c class) {
+		if token, ok := strings.CutPrefix(value, "Bearer "); ok || c == ambiguous && strings.HasPrefix(value, "eyJ") {
+			value, c = token, max(c, credential) // the value itself says what it is
+		}
 		if budget > 0 {
 			budget -= len(value)
-			known.add(seen, strings.TrimPrefix(value, "Bearer "), certain)
+			known.add(seen, value, c)
 		}
 	}
 	var read func(data []byte, around place)
@@ -148,18 +189,18 @@ func learn(data []byte) {
 		if !isJSON {
 			fields := textFields(string(data))
 			for _, f := range fields {
-				add(f.value, f.certain)
+				add(f.value, f.class)
 			}
-			if around.secret && (fields == nil || around.password) {
-				add(string(data), around.password)
+			if around.class != public && (fields == nil || around.class == password) {
+				add(string(data), around.class)
 			}
 			return
 		}
 		walk(root, around, func(v wire.Value, at place) {
-			if at.quoted++; v.Kind() == wire.String {
+			if at.quoted++; v.Kind() == wire.String && !at.signed {
 				read([]byte(v.Text()), at)
-			} else if v.Kind() == wire.Number && at.password {
-				add(string(v.Raw()), true)
+			} else if v.Kind() == wire.Number && at.class == password {
+				add(string(v.Raw()), password)
 			}
 		})
 	}
@@ -173,11 +214,9 @@ func mask(data []byte, around place) Masked {
 		return m.finish()
 	}
 	text := string(data)
-	spans := known.find(text)
-	for _, f := range textFields(text) {
-		if !around.signed || f.certain || isSearchable(f.value, false) {
-			spans = append(spans, f.span)
-		}
+	spans := around.find(text)
+	if !around.signed {
+		spans = append(spans, spansOf(textFields(text))...)
 	}
 	for _, s := range merge(spans) {
 		m.replace(s, []byte(Mask), around)
@@ -195,7 +234,7 @@ type masker struct {
 func (m *masker) visit(v wire.Value, at place) {
 	// A name of plain words is the message's structure, whatever a peer has called a secret.
 	if name := v.Name(); strings.Trim(name, lowercase+"_") != "" {
-		if masked := MaskText(name); masked != name {
+		if masked := hide(name, at.find(name)); masked != name {
 			m.names++ // two names must not become one
 			start, end := v.NameSpan()
 			m.replace(span{start, end}, wire.Quote(masked+"-"+strconv.Itoa(m.names)), at)
@@ -204,12 +243,12 @@ func (m *masker) visit(v wire.Value, at place) {
 	start, end := v.Span()
 	switch whole := (span{start, end}); v.Kind() {
 	case wire.Number:
-		if at.password || len(known.find(string(v.Raw()))) > 0 {
+		if at.class == password || len(at.find(string(v.Raw()))) > 0 {
 			m.replace(whole, wire.Quote(Mask), at)
 		}
 	case wire.String:
 		text := v.Text()
-		if at.quoted++; at.secret && text != "" && (!at.signed || at.password || isSearchable(text, false)) {
+		if at.quoted++; at.class != public && text != "" {
 			m.replace(whole, wire.Quote(Mask), at)
 		} else if inner := mask([]byte(text), at); inner.Changed() {
 			at.signed = inner.Signed

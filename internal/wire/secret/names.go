@@ -8,46 +8,114 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
-// passwordEndings and secretEndings are how the names of secrets end, without case or punctuation.
-var (
-	passwordEndings = []string{"password", "passwd", "passphrase", "mnemonic"}
-	secretEndings   = append([]string{
-		"token", "ticket", "secret", "authorization", "jwt", "bearer", "cookie", "codeverifier", "clientassertion",
-		"apikey", "privatekey", "privkey", "secretkey", "accesskey", "signingkey", "sessionkey", "masterkey", "encryptionkey",
-	}, passwordEndings...)
-	// encodings may follow a name, as in privateKeyMultibase or download_ticket_b64u.
-	encodings = []string{"b64u", "b64", "base64url", "base64", "base58", "multibase", "hex", "pem", "jwk", "value"}
+// class is what a name says about its value. All but public ones are masked in place.
+type class int
+
+const (
+	public     class = iota
+	cursor           // never searched for elsewhere, since it is often the ID of something
+	ambiguous        // searched for if it looks random, but not in signed bytes
+	credential       // searched for unless it is short or a word
+	password         // may be a word, a phrase or a number
 )
 
-// stem returns a name without case, punctuation, encoding or plural.
-func stem(name string) string {
+// stems are the words that name a secret, run together. They may also end a longer word, as in csrftoken.
+var stems = [...][]string{
+	cursor: strings.Fields("pagetoken paginationtoken nexttoken synctoken continuationtoken cursortoken"),
+	ambiguous: strings.Fields("token ticket secret cookie credential authorization bearer " +
+		"signingkey sessionkey clientkey"),
+	credential: strings.Fields("accesstoken refreshtoken idtoken authtoken apitoken bearertoken sessiontoken " +
+		"jwt clientsecret apisecret codeverifier clientassertion apikey privatekey privkey privatejwk " +
+		"secretkey accesskey masterkey encryptionkey"),
+	password: strings.Fields("password passwd pwd passphrase passcode mnemonic seedphrase recoveryphrase"),
+}
+
+var (
+	// shortStems count only as whole words: not in bypass.
+	shortStems = strings.Fields("pass seed otp")
+	// everydayStems name no secret if a word other than a form follows, as in ticket_title.
+	everydayStems = append(strings.Fields("ticket cookie credential authorization"), shortStems...)
+	// forms follow a stem and leave its meaning alone. Words have lost their last digits, so b is b58 or b64.
+	forms = strings.Fields("b b64u b64url base base64url multibase hex pem der jwk byte raw str string value list " +
+		"new old confirm confirmation")
+	// properties follow a stem in the name of something that only describes a secret.
+	properties = strings.Fields("type kind id name label description endpoint url uri path file header format method " +
+		"alg algorithm scheme scope count length size limit usage used budget ttl lifetime expire expiry expiration " +
+		"at in time required supported enabled policy status state error issuer symbol address amount balance price")
+	quantifiers = strings.Fields("max min num total has is")
+)
+
+// wordsOf splits the end of a name at punctuation and capitals, and drops case and numbering.
+func wordsOf(name string) (words []string) {
 	const maxLen = 64
-	var buffer [maxLen]byte
-	letters := buffer[:0]
-	for _, c := range []byte(name[max(len(name)-maxLen, 0):]) {
-		if isAlphanumeric(c) {
-			letters = append(letters, c|0x20)
+	name = name[max(len(name)-maxLen, 0):]
+	isUpper := func(i int) bool { return 'A' <= name[i] && name[i] <= 'Z' }
+	isLower := func(i int) bool { return i < len(name) && 'a' <= name[i] && name[i] <= 'z' }
+	for start, i := 0, 0; i <= len(name); i++ {
+		separator := i == len(name) || !isAlphanumeric(name[i])
+		if separator || i > start && isUpper(i) && (isLower(i-1) || isUpper(i-1) && isLower(i+1)) {
+			if word := strings.TrimRight(strings.ToLower(name[start:i]), digits); word != "" {
+				words = append(words, word)
+			}
+			if start = i; separator {
+				start++
+			}
 		}
 	}
-	name = string(letters)
-	for _, encoding := range encodings {
-		name = strings.TrimSuffix(name, encoding)
+	return words
+}
+
+// classOf judges the name of a JSON member, an XML element or a form field by its last stem and what follows that.
+func classOf(name string) class {
+	words, limit := wordsOf(name), password
+	if len(words) > 0 && slices.Contains(quantifiers, words[0]) {
+		return public
 	}
-	return strings.TrimSuffix(name, "s")
+	joined := strings.Join(words, "")
+	for _, word := range slices.Backward(words) {
+		c := classOfEnding(strings.TrimSuffix(joined, "s"), word)
+		if c != public && (limit == password || !isOneOf(everydayStems, word)) {
+			return min(c, limit)
+		}
+		if isOneOf(properties, word) {
+			break
+		}
+		if !isOneOf(forms, word) {
+			limit = ambiguous
+		}
+		joined = joined[:len(joined)-len(word)]
+	}
+	return public
+}
+
+func isOneOf(singulars []string, word string) bool {
+	return slices.Contains(singulars, word) || slices.Contains(singulars, strings.TrimSuffix(word, "s"))
+}
+
+func classOfEnding(joined, lastWord string) class {
+	for _, c := range [...]class{password, credential, cursor, ambiguous} {
+		if endsWithAny(joined, stems[c]) {
+			return c
+		}
+	}
+	if slices.Contains(shortStems, lastWord) {
+		return ambiguous
+	}
+	return public
 }
 
 func endsWithAny(name string, endings []string) bool {
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
-// isSecretMember checks the name of a JSON member or a form field.
-func isSecretMember(name string) bool { return endsWithAny(stem(name), secretEndings) }
+func isSecretMember(name string) bool { return classOf(name) != public }
 
-func isPasswordMember(name string) bool { return endsWithAny(stem(name), passwordEndings) }
-
-// isPrivateJWKMember matches the private parts of a key (RFC 7518 §6).
-func isPrivateJWKMember(name string) bool {
-	return slices.Contains([]string{"d", "p", "q", "dp", "dq", "qi", "k"}, name)
+// classOfMember also knows the private parts of a key (RFC 7518 §6).
+func classOfMember(name string, inJWK bool) class {
+	if inJWK && slices.Contains([]string{"d", "p", "q", "dp", "dq", "qi", "k"}, name) {
+		return credential
+	}
+	return classOf(name)
 }
 
 // isLabel reports whether a member inside a secret, such as a list of tokens, only describes it.
@@ -59,12 +127,15 @@ func isLabel(name string) bool {
 // isSecretName checks the name of a header or query parameter. Vendors invent these, so it errs
 // on the side of hiding.
 func isSecretName(name string) bool {
+	if isSecretMember(name) {
+		return true
+	}
 	name = strings.ToLower(name)
 	switch name {
 	case "www-authenticate", "proxy-authenticate", "sec-websocket-key", "idempotency-key", "author":
 		return false
 	}
-	return name == "sig" || strings.HasSuffix(name, "key") || isSecretMember(name) || slices.ContainsFunc(
+	return name == "sig" || strings.HasSuffix(name, "key") || slices.ContainsFunc(
 		[]string{"token", "ticket", "secret", "passw", "auth", "cookie", "credential", "session", "bearer", "jwt"},
 		func(word string) bool { return strings.Contains(name, word) })
 }
@@ -76,6 +147,20 @@ var commonValues = []string{
 	"transport-protected", "direct-e2ee", "group-e2ee", "example.com", "sha-256", "ed25519", "utf-8",
 }
 
+// looksRandom reports whether a value has a run of characters that no word, number or ticket ID would have.
+func looksRandom(value string) bool {
+	const minLen, minMixed, minLetters, addressLen = 12, 8, 24, 42
+	if len(value) < minLen || len(value) == addressLen && strings.HasPrefix(value, "0x") {
+		return false
+	}
+	for run := range strings.FieldsFuncSeq(value, func(c rune) bool { return c > 'z' || !isAlphanumeric(byte(c)) }) {
+		if len(run) >= minLetters || len(run) >= minMixed && strings.ContainsAny(strings.TrimRight(run, digits), digits) {
+			return true
+		}
+	}
+	return false
+}
+
 // isSearchable reports whether a value is unusual enough that any text which holds it is quoting it.
 // certain means that it is a credential for sure, and does not just have a likely name.
 func isSearchable(value string, certain bool) bool {
@@ -85,8 +170,6 @@ func isSearchable(value string, certain bool) bool {
 	case len(value) < minLen, len(value) < minWord && (word || !certain), len(value) < longWord && word && !certain:
 		return false
 	case !certain && strings.Contains(value, " "):
-		return false
-	case strings.Contains(value, Mask), strings.Contains(value, Placeholder):
 		return false
 	case slices.Contains(commonValues, strings.ToLower(value)), isPublic(value):
 		return false
@@ -106,6 +189,6 @@ func isPublic(value string) bool {
 	return len(publicPart().FindString(value)) == len(value) || catalog.Default(value) != nil
 }
 
-const lowercase = "abcdefghijklmnopqrstuvwxyz"
+const lowercase, digits = "abcdefghijklmnopqrstuvwxyz", "0123456789"
 
 func isAlphanumeric(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }

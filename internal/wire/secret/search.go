@@ -12,18 +12,23 @@ import (
 )
 
 // find returns the places of known secrets in a text, in no order.
-func (s *set) find(text string) []span {
+func (s *set) find(text string) []span { return s.findUpTo(guessed, text) }
+
+// findUpTo leaves out the origins that are less sure than the one given.
+func (s *set) findUpTo(weakest origin, text string) []span {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if s.indexes == [2][2]*index{} {
+	if s.indexes == [origins][2]*index{} {
 		return nil
 	}
 	m := matchers.Get().(*matcher)
 	defer matchers.Put(m)
 	m.indexes, m.short = m.indexes[:0], m.short[:0]
-	for _, x := range [...]*index{s.indexes[sent][0], s.indexes[sent][1], s.indexes[seen][0], s.indexes[seen][1]} {
-		if x != nil {
-			m.indexes, m.short = append(m.indexes, x), appendNew(m.short, x.short...)
+	for _, pair := range s.indexes[:weakest+1] {
+		for _, x := range pair {
+			if x != nil {
+				m.indexes, m.short = append(m.indexes, x), appendNew(m.short, x.short...)
+			}
 		}
 	}
 	m.text = text

@@ -141,12 +141,12 @@ func TestOrdinaryValuesLeaveOtherTextAlone(t *testing.T) {
 	const did = "did:wba:example.com:alice:e1_BrfT0123456789"
 	b64 := base64.RawURLEncoding.EncodeToString
 	for _, value := range []string{"true", "1", "bearer", "alice", "2026", "localhost", did, did + "|Xq7Lm3Tt7Rw2pYb8", "my-refresh_token-1"} {
-		Learn(value)
+		LearnRequest("", http.Header{"Authorization": {"Bearer " + value}})
 	}
 	Learn(b64([]byte(`{"alg":"HS256"}`)) + "." + b64([]byte(`{"sub":"`+did+`"}`)) + ".c2lnbmF0dXJlc2lnbmF0dXJl")
 	LearnMessage([]byte(`{"tokens":["direct.send","anp.direct.base.v1","text/plain","accepted","origin_proof","2026-01-01T00:00:00Z"]}`))
 	LearnRequest("/?author=wonderland9", http.Header{"Cookie": {"theme=midnight"}})
-	text := `{"id":1,"ok":true,"how":"bearer","origin_proof":{},"no_refresh_token_here":"direct.send anp.direct.base.v1 text/plain",` +
+	text := `{"id":1,"ok":true,"how":"bearer","origin_proof":{},"no_refresh_token_type":"direct.send anp.direct.base.v1 text/plain",` +
 		`"at":"2026-01-01T00:00:00Z","say":"accepted at midnight on localhost by wonderland9","sender":"` + did + `",` +
 		`"aad_b64u":"` + b64([]byte(`{"sub":"`+did+`"}`)) + `"}`
 	if got := MaskJSON([]byte(text)); string(got) != text {
@@ -164,8 +164,8 @@ func TestKnownSecretsInMessages(t *testing.T) {
 		{`{"Xq7Lm3Tt7Rw2":1,"%58q7Lm3Tt7Rw2":987654321}`, `{"REDACTED-1":1,"REDACTED-2":"REDACTED"}`, false},
 		{fmt.Sprintf(signed, `{"token":"USDC"}`, `"Xq7Lm3Tt7Rw2"`), fmt.Sprintf(signed, `{"token":"USDC"}`, `"REDACTED"`), false},
 		{fmt.Sprintf(signed, `"a Xq7Lm3Tt7Rw2"`, `1`), fmt.Sprintf(signed, `"a REDACTED"`, `1`), true},
-		{fmt.Sprintf(signed, `{"password":"a"}`, `1`), fmt.Sprintf(signed, `{"password":"REDACTED"}`, `1`), true},
-		{`{"jwt":"n3w-0ne-here","proof":{"proofValue":"z"}}`, `{"jwt":"REDACTED","proof":{"proofValue":"z"}}`, true},
+		{fmt.Sprintf(signed, `{"password":"a"}`, `1`), fmt.Sprintf(signed, `{"password":"a"}`, `1`), false},
+		{`{"jwt":"n3w-0ne-here","proof":{"proofValue":"z"}}`, `{"jwt":"n3w-0ne-here","proof":{"proofValue":"z"}}`, false},
 		{`{"echo":"n3w-0ne-here","jwt":"n3w-0ne-here"}`, `{"echo":"REDACTED","jwt":"REDACTED"}`, false},
 	} {
 		forget()

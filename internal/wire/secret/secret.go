@@ -2,7 +2,8 @@
 //
 // The process keeps one set of known secrets. The Learn functions add to it, and every Mask function
 // hides its values wherever they appear and however they are spelled. A value that is too short or too
-// ordinary to search for is still hidden where its name marks it. Masking twice changes nothing more.
+// ordinary to search for is still hidden where its name marks it. Names in signed bytes mark nothing.
+// Masking twice changes nothing more.
 package secret
 
 import (
@@ -23,7 +24,7 @@ const Placeholder = "{token}"
 var known = new(set)
 
 // Learn adds one of the user's own credentials to the known secrets.
-func Learn(credential string) { known.add(sent, credential, true) }
+func Learn(token string) { known.add(own, token, password) }
 
 // MaskText hides the known secrets in a text.
 func MaskText(text string) string { return hide(text, known.find(text)) }
@@ -72,8 +73,14 @@ type writer struct {
 
 func (w *writer) Write(p []byte) (int, error) {
 	text := w.take(p)
-	known.addFields(seen, textFields(text)) // an excerpt of the user's input may hold a new secret
-	if _, err := io.WriteString(w.out, MaskText(text)); err != nil {
+	spans := known.find(text)
+	// An excerpt of the user's input may name a secret. It may be signed bytes too, so nothing is learned.
+	for _, f := range textFields(text) {
+		if f.class >= credential && isSearchable(f.value, f.class == password) || looksRandom(f.value) {
+			spans = append(spans, f.span)
+		}
+	}
+	if _, err := io.WriteString(w.out, hide(text, spans)); err != nil {
 		return 0, err
 	}
 	return len(p), nil

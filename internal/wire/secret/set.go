@@ -16,15 +16,18 @@ import (
 type set struct {
 	mu sync.RWMutex
 	// Each origin has a current and a previous index. A full one evicts the previous one.
-	indexes [2][2]*index
+	indexes [origins][2]*index
 }
 
-// origin keeps the two kinds of secret apart, so that no flood from a peer evicts a credential.
+// origin keeps the kinds of secret apart, so that no flood from a peer evicts a credential.
 type origin int
 
 const (
-	sent origin = iota // the user's own, or in the head of a request
-	seen               // in a message, or in the head of a response
+	own     origin = iota // given by the user, and searched for however short or ordinary it is
+	sent                  // in the head of a request
+	seen                  // in the head of a response, or under an unambiguous name
+	guessed               // under an ambiguous name, which is too weak a reason to break a proof
+	origins
 )
 
 const (
@@ -54,18 +57,22 @@ const (
 
 var seed = maphash.MakeSeed()
 
-// add learns a value. certain is as for [isSearchable].
-func (s *set) add(from origin, value string, certain bool) {
+// add learns a value that was found under a name of class c.
+func (s *set) add(from origin, value string, c class) {
+	if from == seen && c == ambiguous {
+		from = guessed
+	}
+	certain := c == password
 	value = strings.TrimSpace(value[:min(len(value), maxSecretBytes)])
 	hash := maphash.String(seed, value)
 	s.mu.RLock()
 	current := s.indexes[from][0]
 	present := current != nil && current.values[hash]
 	s.mu.RUnlock()
-	if present || value == "" {
+	if present || value == "" || c < ambiguous || strings.Contains(value, Mask) || strings.Contains(value, Placeholder) {
 		return
 	}
-	searchable := isSearchable(value, certain)
+	searchable := from == own && certain || isSearchable(value, certain) && (from != guessed || looksRandom(value))
 	if !searchable && (!certain || from != sent) {
 		return
 	}
@@ -90,7 +97,7 @@ func (s *set) isCredential(value string) bool {
 	hash := maphash.String(seed, value)
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, x := range s.indexes[sent] {
+	for _, x := range append(s.indexes[own][:], s.indexes[sent][:]...) {
 		if x != nil {
 			if _, ok := x.values[hash]; ok {
 				return true
@@ -107,13 +114,13 @@ var publicPart = sync.OnceValue(func() *regexp.Regexp {
 
 func (x *index) addEncodings(value string) {
 	plain := unescape(value)
-	public := publicPart().FindAllIndex(plain, -1)
-	partlyPublic, hasWords := public != nil, bytes.ContainsAny(plain, "-_.") || strings.Contains(value, " ")
+	shared := publicPart().FindAllIndex(plain, -1)
+	partlyPublic, hasWords := shared != nil, bytes.ContainsAny(plain, "-_.") || strings.Contains(value, " ")
 	x.addWindows(plain, func(at int) bool {
-		for len(public) > 0 && public[0][1] <= at {
-			public = public[1:]
+		for len(shared) > 0 && shared[0][1] <= at {
+			shared = shared[1:]
 		}
-		if len(public) > 0 && public[0][0] < at+windowSize {
+		if len(shared) > 0 && shared[0][0] < at+windowSize {
 			return false
 		}
 		return !hasWords || len(bytes.Trim(plain[at:at+windowSize], lowercase+"-_.")) > 0
@@ -141,13 +148,13 @@ func (x *index) addEncodings(value string) {
 var toBase64URL = strings.NewReplacer("+", "-", "/", "_")
 
 func (x *index) addWindows(text []byte, isUnique func(at int) bool) {
-	const minLen, minInWord = 4, 8
+	const minInWord = 8
 	put := func(window []byte, t trait) {
 		key := keyOf(window)
 		x.windows[key] |= t
 		x.filter[key>>(64-filterBits)/64] |= 1 << (key >> (64 - filterBits) % 64)
 	}
-	if size := len(text); size >= minLen && size < windowSize {
+	if size := len(text); size > 0 && size < windowSize {
 		if size < minInWord || len(bytes.Trim(text, lowercase)) == 0 {
 			put(text, wholeWord)
 		} else {
@@ -177,9 +184,12 @@ func (x *index) lookUp(key uint64) trait {
 	return x.windows[key]
 }
 
-// keyOf hashes a window, or a shorter secret of at least four bytes.
+// keyOf hashes a window, or a shorter secret.
 func keyOf(window []byte) uint64 {
 	size := len(window)
+	if size < 4 {
+		return maphash.Bytes(seed, window)
+	}
 	head, middle := binary.LittleEndian.Uint32(window), binary.LittleEndian.Uint32(window[(size-4)/2:])
 	tail := binary.LittleEndian.Uint32(window[size-4:])
 	key := (uint64(head)<<32 | uint64(middle)) * 0x9E3779B97F4A7C15
