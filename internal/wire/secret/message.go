@@ -70,7 +70,7 @@ func MaskMessage(data []byte) Masked {
 // nameHints are parts of all that [learn] looks for. An escape could spell any of them.
 var nameHints = []string{
 	"token", "ticket", "secret", "pass", "authorization", "jwt", "bearer", "cookie", "verifier", "assertion", "mnemonic",
-	"pwd", "phrase", "seed", "otp", "credential", "key", "kty", "grant_type", "://", `:\/`, `\u00`, "%",
+	"pwd", "phrase", "seed", "otp", "credential", "private", "code", "key", "kty", "grant_type", "://", `:\/`, `\u00`, "%",
 }
 
 // mayNameSecret lets most messages skip parsing.

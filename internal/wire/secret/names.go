@@ -23,7 +23,7 @@ const (
 var stems = [...][]string{
 	cursor: strings.Fields("pagetoken paginationtoken nexttoken synctoken continuationtoken cursortoken"),
 	ambiguous: strings.Fields("token ticket secret cookie credential authorization bearer " +
-		"signingkey sessionkey clientkey"),
+		"signingkey sessionkey clientkey authcode authorizationcode"),
 	credential: strings.Fields("accesstoken refreshtoken idtoken authtoken apitoken bearertoken sessiontoken " +
 		"jwt clientsecret apisecret codeverifier clientassertion apikey privatekey privkey privatejwk " +
 		"secretkey accesskey masterkey encryptionkey"),

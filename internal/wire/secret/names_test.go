@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -103,6 +104,14 @@ func TestTheUsersOwnCredentialIsMaskedHoweverOrdinary(t *testing.T) {
 			if got := MaskText("bad " + value + ", un" + value); got != "bad REDACTED, un"+value {
 				t.Errorf("%s: got %s", value, got)
 			}
+		}
+	}
+}
+
+func TestNoStemSkipsParsing(t *testing.T) {
+	for _, stem := range append(slices.Concat(stems[:]...), shortStems...) {
+		if !mayNameSecret([]byte(stem)) {
+			t.Errorf("nameHints has no part of %s", stem)
 		}
 	}
 }

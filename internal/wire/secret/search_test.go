@@ -244,6 +244,7 @@ func TestWriterMasksASecretThatItsLineNames(t *testing.T) {
 func BenchmarkMaskMessage(b *testing.B) {
 	for name, unit := range map[string]string{
 		"prose": "hello there, ", "echoes": token[:20], "escapes": `%25\\`, "names": `token=\"jwt\":[`, "URLs": "://?a", "spaces": " :",
+		"XML": "<pwd a=<b>", "headers": "authorization: bearer ",
 	} {
 		for _, size := range []int{1 << 10, 1 << 20} {
 			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
