@@ -33,7 +33,6 @@ func newClient(t testing.TB, config Config, typed ...string) *Client {
 	return c
 }
 
-
 // keyed is a private method with an operation_id, spelt as no encoder would; unkeyed has none.
 const (
 	keyed   = `{ "id":"\u0061", "method":"x.y", "params":{"meta":{"operation_id":"op"},"n":1.0} }`

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
@@ -165,7 +164,7 @@ func TestAgentsFromElsewhere(t *testing.T) {
 		web := keys.NewDocuments(published.Document)
 		c.Resolver = resolverFunc(func(did string) (*keys.Document, error) {
 			if did == offline.DID {
-				return nil, &transport.Error{Problem: "no answer"}
+				return nil, fmt.Errorf("no answer: %w", keys.ErrTemporary)
 			}
 			return web.Resolve(t.Context(), did)
 		})
@@ -186,7 +185,7 @@ func TestAgentsFromElsewhere(t *testing.T) {
 	w.dial(w.upgradeHeader(given, "")).expect("out")
 }
 
-// rotatingHost has a cached document, and a newer one for whoever doubts that.
+// rotatingHost has a cached document, and a newer one once that is invalidated.
 type rotatingHost struct {
 	versions []*keys.Identity
 	fetched  atomic.Int32
