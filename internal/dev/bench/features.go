@@ -34,7 +34,8 @@ func (b *bench) features() {
 		{"`call` to `serve`, HTTPS, 64 senders", 2000, b.callStream(false, "--concurrency", "64")},
 		{"`call` to `serve`, WSS, 64 at a time", 2000, b.callStream(false, "--concurrency", "64", "--ws")},
 		{"The same through `inspect --proxy`", 2000, b.callStream(true, "--concurrency", "64", "--ws")},
-		{"`listen`, emptying a mailbox", 2000, b.emptyMailbox},
+		{"`listen`, draining a mailbox", 2000, b.listen("")},
+		{"`listen --exec cat`", 200, b.listen("--exec cat")},
 		{"`inspect --json` on a capture", 10_000, b.openCapture},
 		{"`bridge serve --stdio`, `anpctl__verify` calls", 1000, b.bridgeCalls},
 	} {
@@ -67,9 +68,10 @@ func (b *bench) background(args ...string) (output *bufio.Reader, stop func()) {
 
 func discard(output io.Reader) { _, _ = io.Copy(io.Discard, output) }
 
-// serve starts an endpoint with an empty store.
+// serve starts an endpoint with an empty store, beside empty inboxes.
 func (b *bench) serve() (url string, stop func()) {
 	check(os.RemoveAll(b.path(filepath.Join("home", "endpoint.db"))))
+	check(os.RemoveAll(b.path(filepath.Join("home", "inbox"))))
 	output, stop := b.background("serve", "--listen", "127.0.0.1:0", "--json")
 	var listening struct {
 		URL string `json:"url"`
@@ -119,16 +121,6 @@ func (b *bench) callStream(relayed bool, flags ...string) func(count int) cost {
 			return b.once(anpctl(input, count, append([]string{"call", "--endpoint", url}, flags...)...))
 		})
 	}
-}
-
-func (b *bench) emptyMailbox(count int) cost {
-	input := b.writeSigned("input", count, small, b.signers...)
-	return b.bestOf(func() cost {
-		url, stop := b.serve()
-		defer stop()
-		b.once(anpctl(input, count, "call", "--endpoint", url, "--ws", "--concurrency", "64"))
-		return b.once(anpctl("", count, "listen", "-i", "bob", "--count", fmt.Sprint(count), url))
-	})
 }
 
 // openCapture times a capture of requests and their answers.

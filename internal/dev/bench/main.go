@@ -20,6 +20,8 @@ type section struct {
 
 var sections = []section{
 	{"targets", (*bench).targets},
+	{"network", (*bench).network},
+	{"inbox", (*bench).inbox},
 	{"features", (*bench).features},
 	{"bridge", (*bench).bridge},
 	{"diagnosis", (*bench).diagnosis}, // last, as its large inputs would count into the others' peak memory
