@@ -8,6 +8,7 @@ import (
 	"github.com/anpctl/anpctl/inspect/internal/diagnose"
 	"github.com/anpctl/anpctl/inspect/internal/lint"
 	"github.com/anpctl/anpctl/inspect/internal/proof"
+	"github.com/anpctl/anpctl/inspect/report"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -49,9 +50,15 @@ func NewVerifier(options Options) *Verifier {
 	return &Verifier{options: proof.Options(options), memory: diagnose.NewMemory()}
 }
 
+// HTTPRequest is the head of an HTTP request: its Method, URL and Header, and whether its body is missing.
+type HTTPRequest = report.HTTPRequest
+
 // Input is a message with what is known about its circumstances.
 type Input struct {
+	// Message is JSON or, with HTTP, the request's body, which may be empty or anything else.
 	Message []byte
+	// HTTP, if set, is the request that carried Message. Its signature is then judged too.
+	HTTP *HTTPRequest
 	// At is when it arrived. If zero, [Options.Now] says.
 	At time.Time
 	// Lint is used if [Options.Lint] is set.
