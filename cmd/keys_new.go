@@ -60,6 +60,7 @@ The official SDKs at 0.9.2 refuse a document with --proof-form w3c.`,
 
 func (a *app) newIdentity(o keysNewOptions, given func(flag string) bool) error {
 	spec := o.spec
+	spec.KeyAgreement = true
 	for _, text := range []*string{&spec.Name, &spec.Domain, &spec.Path, &spec.Endpoint, &spec.ServiceDID} {
 		*text = strings.TrimSpace(*text)
 	}

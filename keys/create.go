@@ -29,6 +29,9 @@ type Spec struct {
 	Type   KeyType     // [Ed25519] by default, or [Secp256k1]
 	Key    *PrivateKey // a fresh one by default
 
+	// KeyAgreement adds a fresh X25519 key, which end-to-end encryption needs, to a did:wba or did:web.
+	KeyAgreement bool
+
 	Domain string // HOST[:PORT]; [DefaultDomain] by default
 	Path   string // segments joined by ":" or "/", or [RootPath]; "user:NAME" by default
 
@@ -39,6 +42,8 @@ type Spec struct {
 
 	ProofForm ProofForm // [FormSDK] by default
 	Created   time.Time // of the document's proof; now by default
+
+	agreement *PublicKey
 }
 
 const (
@@ -86,11 +91,19 @@ func NewIdentity(spec Spec) (*Identity, error) {
 			return nil, err
 		}
 	}
+	held := []*PrivateKey{key}
+	if spec.KeyAgreement && spec.Method != MethodKey {
+		agreement, err := GenerateKey(X25519)
+		if err != nil {
+			return nil, err
+		}
+		held, spec.agreement = append(held, agreement), agreement.public
+	}
 	document, err := spec.document(key)
 	if err != nil {
 		return nil, err
 	}
-	return ImportIdentity(spec.Name, document, key)
+	return ImportIdentity(spec.Name, document, held...)
 }
 
 func (s Spec) document(key *PrivateKey) (*Document, error) {
@@ -200,7 +213,14 @@ func (s Spec) signedDocument(did string, key *PrivateKey, services []Service) (*
 		options.Cryptosuite = suiteSecp256k1
 	}
 	draft.Methods = []methodJSON{method}
-	text, err := sign.Object(draft.text(), key, options)
+	text := draft.text()
+	var err error
+	if s.agreement != nil {
+		if text, err = AddKeyAgreement(text, s.agreement); err != nil {
+			return nil, err
+		}
+	}
+	text, err = sign.Object(text, key, options)
 	if err != nil {
 		return nil, err
 	}
