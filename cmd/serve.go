@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/cli/ballast"
 	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/text/safetext"
@@ -78,6 +79,7 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 	if err != nil {
 		return err
 	}
+	ballast.Hold(32 << 20)
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	log := newServeLog(a, config.Home)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/anpctl/anpctl/inspect"
@@ -27,7 +29,8 @@ func newServeLog(a *app, home string) *serveLog {
 		l.queues = append(l.queues, server.NewLogQueue(a.stdout.writer, formatEventJSON))
 	}
 	if doubled := a.json && a.stdout.terminal; !doubled {
-		format := eventFormat{a.stderr.Style, keys.OpenStore(home)}
+		names, _ := lru.New[string, localName](256) // it fails only for a size below 1
+		format := eventFormat{a.stderr.Style, keys.OpenStore(home), names}
 		l.queues = append(l.queues, server.NewLogQueue(a.stderr.writer, format.text))
 	}
 	return l
@@ -61,6 +64,12 @@ func formatEventJSON(event *server.Event) string {
 type eventFormat struct {
 	render.Style
 	identities *keys.Store
+	names      *lru.Cache[string, localName] // a look-up costs as much as the rest of a line
+}
+
+type localName struct {
+	name  string
+	until time.Time
 }
 
 // text returns one line, and below it the findings, if there are any.
@@ -110,7 +119,11 @@ func (f eventFormat) subject(e *server.Event) string {
 
 // name shortens a DID to a local identity's name, or else by most of its fingerprint.
 func (f eventFormat) name(did string) string {
+	if known, _ := f.names.Get(did); time.Now().Before(known.until) {
+		return f.Accent(known.name)
+	}
 	if identity, err := f.identities.ByDID(did); err == nil {
+		f.names.Add(did, localName{identity.Name, time.Now().Add(time.Second)})
 		return f.Accent(identity.Name)
 	}
 	return agent.ShortDID(did)

@@ -33,9 +33,9 @@ func TargetURI(kind, did string) string {
 
 // RequestObject returns the canonical Signed Request Object (P1 A.3) from the JSON text of its parts.
 func RequestObject(method, meta, body []byte) ([]byte, error) {
-	method, methodErr := wire.Canonical(method)
-	meta, metaErr := wire.CanonicalMeta(meta)
-	body, bodyErr := wire.Canonical(body)
+	method, methodErr := wire.CanonicalPart(method)
+	meta, metaErr := wire.CanonicalPart(meta)
+	body, bodyErr := wire.CanonicalPart(body)
 	return CanonicalRequestObject(method, meta, body), cmp.Or(methodErr, metaErr, bodyErr)
 }
 

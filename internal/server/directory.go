@@ -8,6 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/home/atomicfile"
@@ -21,6 +24,7 @@ type directory struct {
 	files      documentFiles // of the identities
 	given      *givenDocuments
 	elsewhere  keys.Resolver
+	readings   *lru.Cache[string, reading]
 }
 
 func newDirectory(config Config, site *site, profiles []string) (*directory, error) {
@@ -35,8 +39,10 @@ func newDirectory(config Config, site *site, profiles []string) (*directory, err
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the service's DID: %w", err)
 	}
+	readings, _ := lru.New[string, reading](256) // it fails only for a size below 1
 	return &directory{
-		service: service.Document, identities: keys.OpenStore(config.Home), files: newDocumentFiles(),
+		readings: readings,
+		service:  service.Document, identities: keys.OpenStore(config.Home), files: newDocumentFiles(),
 		given:     newGivenDocuments(config.Documents, config.DocumentPaths),
 		elsewhere: cmp.Or[keys.Resolver](config.Resolver, keys.NewDocuments()),
 	}, nil
@@ -59,8 +65,31 @@ func serviceKey(path string) (*keys.PrivateKey, error) {
 	return found[0], nil
 }
 
-// hosted returns the document of a DID that has a mailbox here, or keys.ErrNotFound.
+// arrivalKey gives the time at which a request had been read.
+type arrivalKey struct{}
+
+// reading is a document as it was at some time.
+type reading struct {
+	document *keys.Document
+	at       time.Time
+}
+
+// hosted returns the document of a DID that has a mailbox here, or keys.ErrNotFound. What was read
+// after a request arrived is current for it, so requests that arrive together share one look at the disk.
 func (d *directory) hosted(ctx context.Context, did string) (*keys.Document, error) {
+	arrived, known := ctx.Value(arrivalKey{}).(time.Time)
+	if last, _ := d.readings.Get(did); known && last.at.After(arrived) {
+		return last.document, nil
+	}
+	start := time.Now()
+	document, err := d.readHosted(ctx, did)
+	if err == nil {
+		d.readings.Add(did, reading{document, start})
+	}
+	return document, err
+}
+
+func (d *directory) readHosted(ctx context.Context, did string) (*keys.Document, error) {
 	if document, err := d.given.find(did); !errors.Is(err, keys.ErrNotFound) {
 		return document, err
 	}
@@ -72,7 +101,7 @@ func (d *directory) hosted(ctx context.Context, did string) (*keys.Document, err
 	document, err := d.files.read(cached.Source)
 	if err != nil {
 		if latest, _ := d.identities.Resolve(ctx, did); latest == nil || latest.Source != cached.Source {
-			return d.hosted(ctx, did) // it was updated or removed just now
+			return d.readHosted(ctx, did) // it was updated or removed just now
 		}
 	} else if document.ID != did {
 		return nil, fmt.Errorf("%s is not the document of %s", cached.Source, did)

@@ -54,7 +54,7 @@ func (c *socket) pushCopies(watch *store.Watch) error {
 		if err != nil {
 			return err
 		}
-		if !c.callerIsValid() || c.write(push) != nil {
+		if !c.callerIsValid(c.ctx) || c.write(push) != nil {
 			return nil
 		}
 	}
@@ -69,7 +69,7 @@ func (c *socket) pushMail(mailbox *store.Mailbox, window int) error {
 			return err
 		}
 		count := 0
-		if c.callerIsValid() {
+		if c.callerIsValid(c.ctx) {
 			count = c.deliver(messages, confirmed, pings)
 		}
 		for _, message := range messages[:count] {

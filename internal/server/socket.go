@@ -122,7 +122,7 @@ func (c *socket) run(push func() error) {
 }
 
 // callerIsValid checks the caller against its current document, and closes the socket if that fails.
-func (c *socket) callerIsValid() bool {
+func (c *socket) callerIsValid(ctx context.Context) bool {
 	if c.event.Caller == "" {
 		return true
 	}
@@ -130,7 +130,7 @@ func (c *socket) callerIsValid() bool {
 	if c.hosted {
 		resolve = c.directory.resolveHosted // a document from elsewhere would not give it a mailbox
 	}
-	failure := c.caller.recheck(c.ctx, resolve)
+	failure := c.caller.recheck(ctx, resolve)
 	if failure == nil {
 		return true
 	}
@@ -152,7 +152,7 @@ func (c *socket) watchCaller() {
 	for {
 		select {
 		case <-ticker.C:
-			c.callerIsValid()
+			c.callerIsValid(c.ctx)
 		case <-c.ctx.Done():
 			return
 		}
@@ -164,26 +164,37 @@ func (c *socket) cut() { c.tcp.Close() }
 
 func (c *socket) serveCalls(work *sync.WaitGroup) error {
 	room := semaphore.NewWeighted(wire.MaxBytes)
+	// A goroutine stays for further calls, since it has grown the stack that one takes.
+	idle := make(chan func())
+	defer close(idle)
 	for {
 		message, err := c.read()
 		if err != nil {
 			return err
 		}
-		share := int64(max(len(message), wire.MaxBytes/maxCalls))
+		start, share := time.Now(), int64(max(len(message), wire.MaxBytes/maxCalls))
 		c.calls.Add(1)
 		if err := room.Acquire(c.stopped, share); err != nil {
 			return err
 		}
-		work.Go(func() {
+		call := func() {
 			defer room.Release(share)
-			start := time.Now()
-			if c.callerIsValid() {
-				c.respond(c.answer(c.ctx, c.event.Caller, message, true), start)
+			if ctx := context.WithValue(c.ctx, arrivalKey{}, start); c.callerIsValid(ctx) {
+				c.respond(c.answer(ctx, c.event.Caller, message, true), start)
 			}
 			if c.calls.Add(-1) == 0 && c.dropping.Load() {
 				c.cut()
 			}
-		})
+		}
+		select {
+		case idle <- call:
+		default:
+			work.Go(func() {
+				for ; call != nil; call = <-idle {
+					call()
+				}
+			})
+		}
 	}
 }
 

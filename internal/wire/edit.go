@@ -101,9 +101,9 @@ func Canonical(text []byte) ([]byte, error) {
 	return jcs.Transform(text)
 }
 
-// CanonicalMeta gives the same bytes as [Canonical], from jsontext. It is for a message's meta,
-// on whose dozen plain strings jcs would spend a sixth of a whole verification.
-func CanonicalMeta(text []byte) ([]byte, error) { return canonicalByJSONText(text) }
+// CanonicalPart gives the same bytes as [Canonical], from jsontext. It is for the parts of a message,
+// on which jcs would spend a quarter of a whole verification.
+func CanonicalPart(text []byte) ([]byte, error) { return canonicalByJSONText(text) }
 
 func canonicalByJSONText(text []byte) ([]byte, error) {
 	out := jsontext.Value(bytes.Clone(text))

@@ -192,7 +192,7 @@ func checkTree(t rapid.TB, text []byte) {
 			t.Fatalf("%q has the bytes %q", v.Pointer(), v.Raw())
 		}
 	}
-	other, err := CanonicalMeta(text)
+	other, err := CanonicalPart(text)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -82,9 +82,9 @@ func (m *subject) rebuildPush(fields *form.OriginFields) *rebuiltPush {
 		}
 		body := usualBody
 		if i == 0 || len(g.body) > len(fixed.body) {
-			body, _ = wire.Canonical(push.body.Edit(g.body...)) // Parse has accepted the parts
+			body, _ = wire.CanonicalPart(push.body.Edit(g.body...)) // Parse has accepted the parts
 		}
-		meta, _ := wire.Canonical(m.Meta.Edit(g.meta...))
+		meta, _ := wire.CanonicalPart(m.Meta.Edit(g.meta...))
 		canonical := sign.CanonicalRequestObject(wire.Quote(method), meta, body)
 		if i == 0 {
 			usualBody, push.canonical = body, canonical

@@ -74,7 +74,7 @@ func (c *Call) operation() (store.Operation, error) {
 		return store.Operation{}, errors.New("a call that changes state has no authentic proof")
 	}
 	m, proof := &c.Report.Summary, &c.Report.Proofs[0]
-	content, err := wire.Canonical(wire.NewObject(wire.Set("body", c.Envelope.Body.Raw()),
+	content, err := wire.CanonicalPart(wire.NewObject(wire.Set("body", c.Envelope.Body.Raw()),
 		wire.SetText("content_type", m.ContentType), wire.SetText("message_id", m.MessageID)))
 	expires := proof.Created.Add(min(proof.Expires.Sub(proof.Created), maxProofAge))
 	return store.Operation{

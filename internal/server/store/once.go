@@ -65,32 +65,32 @@ type Outcome struct {
 // Recall says what is known of an operation, and changes nothing.
 func (s *Store) Recall(o Operation) (outcome Outcome, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
-		outcome = o.recall(tx)
+		outcome = s.recall(tx, &o)
 		return nil
 	})
 	return outcome, err
 }
 
-func (o *Operation) recall(tx *bolt.Tx) Outcome {
-	if record := operations.get(tx, o.key(o.ID, operationRecord)); record != nil && o.ID != "" {
+func (s *Store) recall(tx *bolt.Tx, o *Operation) Outcome {
+	if record := s.operations.get(tx, o.key(o.ID, operationRecord)); record != nil && o.ID != "" {
 		return o.compare(record, Retry, OperationConflict)
 	}
-	if nonces.get(tx, o.Nonce.key()) != nil {
+	if s.nonces.get(tx, o.Nonce.key()) != nil {
 		return Outcome{Status: Replayed}
 	}
-	if record := operations.get(tx, o.key(o.MessageID, messageRecord)); record != nil && o.MessageID != "" {
+	if record := s.operations.get(tx, o.key(o.MessageID, messageRecord)); record != nil && o.MessageID != "" {
 		return o.compare(record, Duplicate, MessageConflict)
 	}
 	return Outcome{Status: New}
 }
 
 // record stores the time of acceptance in Unix milliseconds, the content's hash and the result.
-func (o *Operation) record(tx *bolt.Tx, id string, kind byte, first Outcome, expiry time.Time) error {
+func (s *Store) record(tx *bolt.Tx, o *Operation, id string, kind byte, first Outcome, expiry time.Time) error {
 	if id == "" {
 		return nil
 	}
 	value := slices.Concat(number(uint64(first.AcceptedAt.UnixMilli())), o.Content[:], first.Result)
-	return operations.add(tx, o.key(id, kind), value, expiry)
+	return s.operations.add(tx, o.key(id, kind), value, expiry)
 }
 
 func (o *Operation) compare(record []byte, same, different Status) Outcome {
@@ -109,24 +109,24 @@ func (s *Store) Once(o Operation, do func(tx *Tx) (result []byte, err error)) (o
 	err = s.update(func(tx *bolt.Tx) (bool, error) {
 		now := time.UnixMilli(s.options.Now().UnixMilli())
 		expiry := now.Add(Retention)
-		switch outcome, refusal = o.recall(tx), nil; outcome.Status {
+		switch outcome, refusal = s.recall(tx, &o), nil; outcome.Status {
 		case Retry:
-			return spend(tx, o.Nonce) // it may have been signed again
+			return s.spend(tx, o.Nonce) // it may have been signed again
 		case New:
 			own := &Tx{store: s, tx: tx}
 			outcome.AcceptedAt = now
 			if outcome.Result, refusal = do(own); refusal != nil && !own.wrote {
 				return false, nil // nothing to undo, so the others in this transaction need not run again
 			}
-			if err := cmp.Or(refusal, o.record(tx, o.MessageID, messageRecord, outcome, expiry)); err != nil {
+			if err := cmp.Or(refusal, s.record(tx, &o, o.MessageID, messageRecord, outcome, expiry)); err != nil {
 				return false, err
 			}
 		case Duplicate:
 		default:
 			return false, nil
 		}
-		_, err := spend(tx, o.Nonce)
-		return true, errors.Join(err, o.record(tx, o.ID, operationRecord, outcome, expiry))
+		_, err := s.spend(tx, o.Nonce)
+		return true, errors.Join(err, s.record(tx, &o, o.ID, operationRecord, outcome, expiry))
 	})
 	if err != nil {
 		// A retry gets its first result even when nothing can be written.
@@ -140,25 +140,25 @@ func (s *Store) Once(o Operation, do func(tx *Tx) (result []byte, err error)) (o
 // Spend uses a nonce up, and reports whether it was still unused.
 func (s *Store) Spend(nonce Nonce) (fresh bool, err error) {
 	err = s.update(func(tx *bolt.Tx) (wrote bool, err error) {
-		fresh, err = spend(tx, nonce)
+		fresh, err = s.spend(tx, nonce)
 		return fresh, err
 	})
 	return fresh && err == nil, err
 }
 
-func spend(tx *bolt.Tx, nonce Nonce) (fresh bool, err error) {
+func (s *Store) spend(tx *bolt.Tx, nonce Nonce) (fresh bool, err error) {
 	key := nonce.key()
-	if nonces.get(tx, key) != nil {
+	if s.nonces.get(tx, key) != nil {
 		return false, nil
 	}
-	return true, nonces.add(tx, key, []byte{1}, nonce.Until)
+	return true, s.nonces.add(tx, key, []byte{1}, nonce.Until)
 }
 
 // removeExpired keeps the tables from growing. A nonce is never dropped early: that would allow a replay.
 func (s *Store) removeExpired(tx *bolt.Tx) (bool, error) {
 	const recordsPerOperation = 2
 	now := s.options.Now()
-	prunedOperations, operationsErr := operations.prune(tx, now, recordsPerOperation*uint64(s.options.Operations))
-	prunedNonces, noncesErr := nonces.prune(tx, now, math.MaxUint64)
+	prunedOperations, operationsErr := s.operations.prune(tx, now, recordsPerOperation*uint64(s.options.Operations))
+	prunedNonces, noncesErr := s.nonces.prune(tx, now, math.MaxUint64)
 	return prunedOperations || prunedNonces, errors.Join(operationsErr, noncesErr)
 }

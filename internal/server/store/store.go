@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -56,6 +55,8 @@ type Store struct {
 	db      *bolt.DB
 	options Options
 
+	operations, nonces *table
+
 	writes  chan *write
 	cleanup chan struct{} // tells the writer that messages were consumed
 	closing chan struct{}
@@ -86,6 +87,14 @@ func Open(path string, o Options) (*Store, error) {
 		db: db, options: o, mailboxes: map[string]*Mailbox{},
 		writes: make(chan *write), cleanup: make(chan struct{}, 1),
 		closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	err = s.view(func(tx *bolt.Tx) error {
+		s.operations, s.nonces = loadTable(tx, operationsBucket), loadTable(tx, noncesBucket)
+		return nil
+	})
+	if err != nil {
+		db.Close()
+		return nil, err
 	}
 	go s.writeLoop()
 	return s, nil
@@ -133,12 +142,22 @@ var (
 	versionKey   = []byte("version")
 )
 
-// migrations[n] lists the buckets that take a store from format version n to the next. An empty
-// file has version 0. testdata holds a store of each version.
-var migrations = [][][]byte{
-	{formatBucket, operations.entries, operations.byExpiry, nonces.entries, nonces.byExpiry, mailBucket, usageBucket},
-	{profilesBucket}, // from here on, a record may end in a result
+// formats[n] describes format version n+1: its buckets, and what else it takes to get there from
+// the version before. An empty file has version 0. testdata holds a store of each version.
+var formats = []struct {
+	buckets [][]byte
+	migrate func(*bolt.Tx) error
+}{
+	{buckets: [][]byte{formatBucket, operationsBucket, noncesBucket, mailBucket, usageBucket, operationsV1, noncesV1}},
+	{
+		buckets: [][]byte{formatBucket, operationsBucket, noncesBucket, mailBucket, usageBucket, profilesBucket},
+		migrate: func(tx *bolt.Tx) error {
+			return errors.Join(mergeTable(tx, operationsV1, operationsBucket), mergeTable(tx, noncesV1, noncesBucket))
+		},
+	},
 }
+
+var operationsV1, noncesV1 = []byte("operations"), []byte("nonces")
 
 // prepare checks a store, and brings it to the newest version in one transaction.
 func prepare(db *bolt.DB, file *os.File) error {
@@ -156,16 +175,23 @@ func prepare(db *bolt.DB, file *os.File) error {
 		}
 		return err
 	})
-	if err != nil || version == len(migrations) {
+	if err != nil || version == len(formats) {
 		return err
 	}
 	return db.Update(func(tx *bolt.Tx) error {
-		for _, name := range slices.Concat(migrations[version:]...) {
-			if _, err := tx.CreateBucket(name); err != nil {
-				return err
+		for _, format := range formats[version:] {
+			for _, name := range format.buckets {
+				if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+					return err
+				}
+			}
+			if format.migrate != nil {
+				if err := format.migrate(tx); err != nil {
+					return err
+				}
 			}
 		}
-		return tx.Bucket(formatBucket).Put(versionKey, []byte(strconv.Itoa(len(migrations))))
+		return tx.Bucket(formatBucket).Put(versionKey, []byte(strconv.Itoa(len(formats))))
 	})
 }
 
@@ -174,13 +200,13 @@ func check(tx *bolt.Tx) (version int, err error) {
 		version, _ = strconv.Atoi(string(format.Get(versionKey)))
 	}
 	switch {
-	case version > len(migrations):
+	case version > len(formats):
 		return 0, fmt.Errorf("the store has format version %d, and this anpctl reads up to %d: use a newer anpctl",
-			version, len(migrations))
+			version, len(formats))
 	case version < 1:
 		return 0, fmt.Errorf("%w: it states no format version", ErrDamaged)
 	}
-	for _, name := range slices.Concat(migrations[:version]...) {
+	for _, name := range formats[version-1].buckets {
 		bucket := tx.Bucket(name)
 		if bucket == nil {
 			return 0, fmt.Errorf("%w: it lacks its %s", ErrDamaged, name)

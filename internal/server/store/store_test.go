@@ -169,7 +169,7 @@ func TestRecordsExpire(t *testing.T) {
 	}{{5 * time.Minute, 2, 1}, {6 * time.Minute, 2, 0}, {Retention, 2, 0}, {Retention + time.Second, 0, 0}} {
 		moment.Store(int64(step.after))
 		must(0, s.Settle())
-		got := [...]int{count(s, operations.entries), count(s, operations.byExpiry), count(s, nonces.entries), count(s, nonces.byExpiry)}
+		got := [...]int{len(s.operations.places), count(s, operationsBucket), len(s.nonces.places), count(s, noncesBucket)}
 		if got != [...]int{step.operations, step.operations, step.nonces, step.nonces} {
 			t.Errorf("after %s the tables hold %v", step.after, got)
 		}
@@ -190,7 +190,7 @@ func TestCrowdedOutOperationCannotBeReplayed(t *testing.T) {
 	if oldest, newest := accept(s, "6").Status, accept(s, "7").Status; oldest != Replayed || newest != Retry {
 		t.Errorf("got %v and %v", oldest, newest)
 	}
-	if got := count(s, operations.entries); got != 6 {
+	if got := count(s, operationsBucket); got != 6 {
 		t.Errorf("%d records are kept", got)
 	}
 }

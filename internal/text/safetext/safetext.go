@@ -39,10 +39,16 @@ func unsafe(char rune) bool {
 }
 
 func escape(text, keep string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, unsafe) {
+	plain := 0
+	for plain < len(text) && (' ' <= text[plain] && text[plain] <= '~' || strings.IndexByte(keep, text[plain]) >= 0) {
+		plain++
+	}
+	if rest := text[plain:]; utf8.ValidString(rest) && !strings.ContainsFunc(rest, unsafe) {
 		return text
 	}
 	var out strings.Builder
+	out.WriteString(text[:plain])
+	text = text[plain:]
 	for len(text) > 0 {
 		char, size := utf8.DecodeRuneInString(text)
 		switch {

@@ -2,7 +2,6 @@ package secret
 
 import (
 	"bytes"
-	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -67,32 +66,43 @@ func MaskMessage(data []byte) Masked {
 	return mask(data, place{})
 }
 
-// nameHints are parts of all that [learn] looks for. An escape could spell any of them.
+// nameHints are parts of all that [learn] looks for. An escape, or "%", could spell any of them.
 var nameHints = []string{
 	"token", "ticket", "secret", "pass", "authorization", "jwt", "bearer", "cookie", "verifier", "assertion", "mnemonic",
-	"pwd", "phrase", "seed", "otp", "credential", "private", "code", "key", "kty", "grant_type", "://", `:\/`, `\u00`, "%",
+	"pwd", "phrase", "seed", "otp", "credential", "private", "code", "key", "kty", "grant_type", "://", `:\/`, `\u00`,
 }
+
+// hintsByStart has the hints under their first two letters, so that one pass finds any of them.
+var hintsByStart = sync.OnceValue(func() *[1 << 10][]string {
+	var table [1 << 10][]string
+	for _, hint := range nameHints {
+		start := startOf(hint[0], hint[1])
+		table[start] = append(table[start], hint)
+	}
+	return &table
+})
+
+// startOf is the same for both cases of a letter.
+func startOf(first, second byte) int { return int(first&31)<<5 | int(second&31) }
 
 // mayNameSecret lets most messages skip parsing.
 func mayNameSecret(data []byte) bool {
-	lower := make([]byte, len(data))
-	for i, c := range data {
-		if lower[i] = c; 'A' <= c && c <= 'Z' {
-			lower[i] |= 0x20
-		}
+	has := func(at int, text string) bool {
+		return at >= 0 && at+len(text) <= len(data) && strings.EqualFold(string(data[at:at+len(text)]), text)
 	}
-	// Every proof has these.
-	for _, harmless := range []string{"keyid", "#key-", "%3a"} {
-		for rest := lower; ; {
-			at := bytes.Index(rest, []byte(harmless))
-			if at < 0 {
-				break
+	table := hintsByStart()
+	for i := 0; i+1 < len(data); i++ {
+		if data[i] == '%' && !has(i, "%3a") {
+			return true
+		}
+		for _, hint := range table[startOf(data[i], data[i+1])] {
+			// Every proof has "%3A", "keyid" and "#key-".
+			if has(i, hint) && !has(i, "keyid") && !has(i-1, "#key-") {
+				return true
 			}
-			clear(rest[at : at+len(harmless)])
-			rest = rest[at+len(harmless):]
 		}
 	}
-	return slices.ContainsFunc(nameHints, func(hint string) bool { return bytes.Contains(lower, []byte(hint)) })
+	return false
 }
 
 // place is what the members around a value say about it.
