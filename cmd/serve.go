@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -80,6 +81,8 @@ func (a *app) serve(ctx context.Context, o *serveOptions) error {
 		return err
 	}
 	ballast.Hold(32 << 20)
+	// With no spare thread, the store's writer would queue behind every request after each sync.
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	log := newServeLog(a, config.Home)
