@@ -109,3 +109,26 @@ func TestWorkStopsWhenTheCallerLeaves(t *testing.T) {
 		t.Errorf("a caller that had left still cost %.0f allocations", allocations)
 	}
 }
+
+func TestDiagnosisTakesMemoryInProportion(t *testing.T) {
+	const size = 256 << 10
+	for _, element := range []string{`0`, `-0`, `"/"`, `{}`, `[[[[0]]]]`, `{"name":"value"}`} {
+		for _, depth := range []int{1, 240} {
+			nested := strings.Repeat(`{"a":`, depth) + "[" + strings.Repeat(element+",", size/(len(element)+1)) + "0]" +
+				strings.Repeat("}", depth)
+			for kind, text := range map[string]string{
+				"request": edited(byCarol(helloRequest()), `"hello"`, nested),
+				"object":  edited(carolReceipt(), `"17"`, nested),
+			} {
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				report := verifyText(text)
+				runtime.ReadMemStats(&after)
+				// This counts garbage too, and the parser's index of so many small values.
+				if factor := int(after.TotalAlloc-before.TotalAlloc) / len(text); factor > 80 || report.OK {
+					t.Errorf("%s with %s at depth %d allocates %d times its size", kind, element, depth, factor)
+				}
+			}
+		}
+	}
+}

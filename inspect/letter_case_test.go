@@ -31,7 +31,7 @@ func standardMessages() (messages []Example) {
 		}
 	}
 	const failure = `{"jsonrpc":"2.0","id":"1","error":{"code":1019,"message":"m","data":{"anp_code":"a","retryable":false,"details":{"current_did":"d"}}}}`
-	const members = `{"jsonrpc":"2.0","id":"1","result":{"member_list":[{"agent_did":"did:web:a","role":"owner","status":"active"}]}}`
+	const members = `{"jsonrpc":"2.0","id":"1","result":{"group_did":"did:web:g","group_state_version":"1","group_profile":{},"member_list":[{"agent_did":"did:web:a","role":"owner","status":"active"}]}}`
 	return append(messages, Example{Passing: []byte(failure)}, Example{Passing: []byte(members)})
 }
 

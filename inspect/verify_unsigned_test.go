@@ -65,7 +65,7 @@ func TestNamingTheSignerVerifiesNoMore(t *testing.T) {
 	options.Signer = carolDID
 	for name, tc := range unsignedPartCases() {
 		report := inspect.NewVerifier(options).Verify(t.Context(), []byte(tc.message))
-		if want := strings.HasPrefix(tc.want, "verified"); report.OK != want || (report.Verdict == inspect.Verified) != want {
+		if want := strings.HasPrefix(tc.want, "verified"); report.OK != (want || tc.want == "none") || (report.Verdict == inspect.Verified) != want {
 			t.Errorf("%s: %s", name, outlineOf(report))
 		}
 	}

@@ -103,6 +103,9 @@ func TestARealServersTrafficGetsItsRecordedVerdicts(t *testing.T) {
 			if e.Name == "group-list-messages" { // no standard result, and the messages in it are unsigned
 				want = inspect.Unproven
 			}
+			if e.Name == "probe-group-unknown-meta-field" { // without that member, the digest cannot vouch for the echoed body
+				want = inspect.Unproven
+			}
 			if report := verifier.Verify(t.Context(), []byte(e.Response)); report.Verdict != want || report.FirstError() != nil {
 				t.Errorf("the answer to %s got %s", e.Name, outlineOf(report))
 			}

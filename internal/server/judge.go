@@ -143,12 +143,13 @@ var signedPart = regexp.MustCompile(`^/params/(meta|body|auth/origin_context)(/|
 
 // unconfirmed refuses what no listener would accept, while the sender can still be told why.
 func unconfirmed(report *inspect.Report) *profile.Refusal {
-	if report.Verdict != inspect.Unconfirmed && (len(report.Proofs) == 0 || report.Proofs[0].Authentic) {
+	inPart := report.Verdict == inspect.Unproven && len(report.Proofs) > 0 && report.Proofs[0].Kind == inspect.OriginProof
+	if !inPart && report.Verdict != inspect.Unconfirmed && (len(report.Proofs) == 0 || report.Proofs[0].Authentic) {
 		return nil
 	}
 	cause := inspect.Finding{Pointer: "/params/auth", Message: "the proof does not cover all of the request"}
 	for _, f := range slices.Backward(report.Findings) {
-		if f.Rule == inspect.RuleBigInteger && signedPart.MatchString(f.Pointer) {
+		if f.Rule == inspect.RuleBigInteger && signedPart.MatchString(f.Pointer) || f.Rule == "proof.unsigned-member" {
 			cause = f
 		}
 	}

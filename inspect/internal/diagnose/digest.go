@@ -31,6 +31,7 @@ type digestSearch struct {
 	method, meta, body *node
 	envelope           *node // built on first use
 	want               [sha256.Size]byte
+	spans              []span
 	mostMembers        int // in any guess so far
 }
 
@@ -81,12 +82,15 @@ func (s *digestSearch) withoutAuth(member wire.Value) *node {
 func (s *digestSearch) try(r recipe) (Result, bool) {
 	matches := func(m mistakes) bool {
 		s.leaveOut(s.scope(m), s.request.Root, recipe{mistakes: m, added: r.added})
-		return sha256.Sum256(s.write(s.scope(m), m)) == s.want
+		return s.sum(s.scope(m), m) == s.want
 	}
 	if !matches(r.mistakes) {
 		return Result{}, false
 	}
-	hashed := slices.Clone(s.out)
+	var hashed []byte
+	if text := s.write(s.scope(r.mistakes), r.mistakes); !s.incomplete {
+		hashed, s.out = text, nil
+	}
 	r.mistakes = r.mistakes.simplify(matches)
 	added := s.leaveOut(s.scope(r.mistakes), s.request.Root, r)
 	return Result{Found: true, Causes: r.mistakes.causes(), Bytes: hashed, Added: added,
@@ -168,8 +172,7 @@ func common(guesses []mistakes, most int) []mistakes {
 func (s *digestSearch) whole(guesses []mistakes, with mistakes, b *budget) (recipe, bool) {
 	for _, m := range guesses {
 		m |= with
-		h := sha256.New()
-		h.Write(s.write(s.scope(m), m))
+		h := s.hash(s.scope(m), m)
 		b.spend(s.cost())
 		if newline, ok := s.finishes(h); ok || b.exhausted() {
 			return recipe{mistakes: m | newline}, ok
@@ -191,11 +194,16 @@ func (s *digestSearch) finishes(h hash.Hash) (mistakes, bool) {
 
 // withoutMember tries the text of one guess less each of its members in turn, between two ranks of likelihood.
 func (s *digestSearch) withoutMember(m mistakes, from, to int, b *budget) (recipe, bool) {
-	text, members := s.membersOf(s.scope(m), m)
+	text, members := s.membersOf(s.scope(m), m, s.spans)
+	s.spans = members
 	members = slices.DeleteFunc(members, func(member span) bool {
 		return member.node == s.method || member.node == s.meta || member.node == s.body
 	})
 	b.spend(s.cost() + rankingCost*len(members))
+	if s.incomplete {
+		b.skipped = true
+		return recipe{}, false
+	}
 	s.mostMembers = max(s.mostMembers, len(members))
 	// Members that are equally likely stand in the order written, so each needs only the bytes after it hashed anew.
 	prefix, hashed := sha256.New().(hash.Cloner), 0

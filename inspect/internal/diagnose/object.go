@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"slices"
 	"sync"
 
@@ -39,9 +38,9 @@ func (s *objectSearch) message(m mistakes) ([]byte, int) {
 	if m.has(optionsUnsigned) {
 		return prehashed(m, slices.Clone(s.write(s.document, m))), s.cost()
 	}
-	first := sha256.Sum256(s.write(s.options, m))
+	first := s.sum(s.options, m)
 	cost := s.cost()
-	second := sha256.Sum256(s.write(s.document, m))
+	second := s.sum(s.document, m)
 	if m.has(hashOrder) {
 		first, second = second, first
 	}
@@ -82,8 +81,8 @@ func (s *objectSearch) all(b *budget) (recipe, bool) {
 			return r, ok
 		}
 	}
-	_, members := s.membersOf(s.document, unsorted)
-	_, options := s.membersOf(s.options, unsorted)
+	_, members := s.membersOf(s.document, unsorted, nil)
+	_, options := s.membersOf(s.options, unsorted, nil)
 	for _, m := range guesses {
 		if m.count() > 2 || m.has(rare) {
 			continue

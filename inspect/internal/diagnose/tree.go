@@ -26,8 +26,10 @@ type node struct {
 }
 
 type container struct {
-	object   bool
-	children []*node // as sent
+	object bool
+	// children are an object's members, as sent. An array has the values in it, and in the arrays in it,
+	// that are not plain: the rest is written from the source, and takes no memory here.
+	children []*node
 	sorted   []ordering
 }
 
@@ -46,11 +48,14 @@ func newNode(v wire.Value) *node {
 		}
 	}
 	switch v.Kind() {
-	case wire.Object, wire.Array:
-		n.inner = &container{object: v.Kind() == wire.Object}
+	case wire.Object:
+		n.inner = &container{object: true, children: make([]*node, 0, v.Len())}
 		for child := range v.Children() {
 			n.adopt(newNode(child))
 		}
+	case wire.Array:
+		n.inner = new(container)
+		n.adoptElements(v, map[string]*node{})
 	case wire.String:
 		n.text = canonicalString(v.Raw(), v.Text)
 		n.affected |= escapable(n.text)
@@ -62,6 +67,43 @@ func newNode(v wire.Value) *node {
 		n.text = v.Raw()
 	}
 	return n
+}
+
+func (n *node) adoptElements(array wire.Value, short map[string]*node) {
+	const shortScalar = 6 // these would take the most memory for their size, so equal ones share a node
+	for element := range array.Children() {
+		switch raw := element.Raw(); {
+		case element.Kind() == wire.Array:
+			n.adoptElements(element, short)
+		case isPlain(element):
+		case element.Kind() == wire.Object || len(raw) > shortScalar:
+			n.adopt(newNode(element))
+		default:
+			if short[string(raw)] == nil {
+				short[string(raw)] = newNode(element)
+			}
+			n.adopt(short[string(raw)])
+		}
+	}
+}
+
+// isPlain reports whether every signer writes a value, other than an array, just as it was sent.
+func isPlain(v wire.Value) bool {
+	switch raw := v.Raw(); v.Kind() {
+	case wire.Object:
+		return len(raw) == len("{}")
+	case wire.String:
+		const longest = 64 // a longer one is not worth reading again for each guess
+		return len(raw) <= longest && bytes.IndexByte(raw, '\\') < 0 && escapable(raw) == 0
+	case wire.Number:
+		return isSmallInteger(raw)
+	}
+	return true
+}
+
+func isSmallInteger(raw []byte) bool {
+	const alwaysExactDigits = 15
+	return len(raw) <= alwaysExactDigits && !slices.ContainsFunc(raw, func(c byte) bool { return c < '0' || c > '9' })
 }
 
 func newObject(name []byte, members ...*node) *node {
@@ -105,8 +147,7 @@ func canonicalString(raw []byte, decoded func() string) []byte {
 }
 
 func canonicalNumber(raw []byte) []byte {
-	const alwaysExactDigits = 15
-	if len(raw) <= alwaysExactDigits && !bytes.ContainsAny(raw, ".eE-") {
+	if isSmallInteger(raw) {
 		return raw
 	}
 	number, _ := strconv.ParseFloat(string(raw), 64) // Parse has refused what overflows
@@ -161,7 +202,7 @@ func arrayIndex(name []byte) (uint64, bool) {
 // inOrder returns an object's members in the order that a signer gave them. With a normal form
 // in order, the names are sorted in that form.
 func (c *container) inOrder(order mistakes) []*node {
-	if !c.object || len(c.children) < 2 || order.has(unsorted|unsortedAsSent) {
+	if len(c.children) < 2 || order.has(unsorted|unsortedAsSent) {
 		return c.children
 	}
 	for _, known := range c.sorted {

@@ -2,6 +2,8 @@ package diagnose
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"hash"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -26,6 +28,12 @@ type writer struct {
 	omit     *node // a member to leave out
 	out      []byte
 	values   int
+	// sink, if not nil, takes the text piece by piece, and flushed counts those bytes.
+	sink    hash.Hash
+	flushed int
+	// indented counts the bytes of indentation. Past their limit the text is incomplete.
+	indented   int
+	incomplete bool
 	// members, if not nil, collects where each member stands.
 	members *[]span
 	// namesakes has the first member that was seen under each name.
@@ -41,7 +49,7 @@ type span struct {
 
 // write returns the text of n, which is valid until the next call.
 func (w *writer) write(n *node, m mistakes) []byte {
-	w.mistakes, w.out, w.values = m, w.out[:0], 0
+	w.mistakes, w.out, w.values, w.flushed, w.indented, w.incomplete = m, w.out[:0], 0, 0, 0, false
 	w.value(n, 0)
 	if m.has(jsonNewline) {
 		w.out = append(w.out, '\n')
@@ -49,13 +57,28 @@ func (w *writer) write(n *node, m mistakes) []byte {
 	return w.out
 }
 
-func (w *writer) cost() int { return len(w.out) + valueCost*w.values }
+// hash hashes the text of n without holding it, since indentation can make it hundreds of times the input.
+func (w *writer) hash(n *node, m mistakes) hash.Hash {
+	h := sha256.New()
+	w.sink = h
+	h.Write(w.write(n, m))
+	w.sink = nil
+	return h
+}
+
+func (w *writer) sum(n *node, m mistakes) [sha256.Size]byte {
+	return [sha256.Size]byte(w.hash(n, m).Sum(nil))
+}
+
+func (w *writer) cost() int { return w.flushed + len(w.out) + valueCost*w.values }
 
 func (w *writer) value(n *node, depth int) {
 	w.values++
 	switch {
+	case n.inner != nil && n.inner.object:
+		w.object(n.inner, depth)
 	case n.inner != nil:
-		w.container(n.inner, depth)
+		w.array(n.source, n.inner.children, depth)
 	case n.text[0] == '"' && w.mistakes.has(n.affected&anyForm):
 		w.string(n.normalized(w.mistakes&anyForm, false), ^mistakes(0))
 	case n.text[0] == '"':
@@ -67,7 +90,43 @@ func (w *writer) value(n *node, depth int) {
 	}
 }
 
-func (w *writer) container(c *container, depth int) {
+// array takes from nodes one for each value that is not plain, and returns the rest.
+func (w *writer) array(v wire.Value, nodes []*node, depth int) []*node {
+	w.out = append(w.out, '[')
+	empty := true
+	for element := range v.Children() {
+		if !empty {
+			w.out = append(w.out, w.comma()...)
+		}
+		empty = false
+		w.indent(depth + 1)
+		switch {
+		case element.Kind() == wire.Array:
+			w.values++
+			nodes = w.array(element, nodes, depth+1)
+		case isPlain(element):
+			w.values++
+			w.out = append(w.out, element.Raw()...)
+		default:
+			w.value(nodes[0], depth+1)
+			nodes = nodes[1:]
+		}
+	}
+	if !empty {
+		w.indent(depth)
+	}
+	w.out = append(w.out, ']')
+	return nodes
+}
+
+func (w *writer) comma() string {
+	if w.mistakes.has(spaces) {
+		return ", "
+	}
+	return ","
+}
+
+func (w *writer) object(c *container, depth int) {
 	order := w.mistakes & anyOrder
 	if order == sortedTopOnly {
 		if order = 0; depth > 0 {
@@ -81,13 +140,7 @@ func (w *writer) container(c *container, depth int) {
 	if !w.mistakes.has(sortedBeforeNormalizing) {
 		order |= nameForm
 	}
-	brackets, comma, colon := "[]", ",", ":"
-	if c.object {
-		brackets = "{}"
-	}
-	if w.mistakes.has(spaces) {
-		comma = ", "
-	}
+	comma, colon := w.comma(), ":"
 	if w.mistakes.has(spaces | anyIndent) {
 		colon = ": "
 	}
@@ -98,23 +151,21 @@ func (w *writer) container(c *container, depth int) {
 			children = slices.Concat(children[:i], children[i+1:])
 		}
 	}
-	w.out = append(w.out, brackets[0])
+	w.out = append(w.out, '{')
 	for i, child := range children {
 		start := len(w.out)
 		if i > 0 {
 			w.out = append(w.out, comma...)
 		}
 		w.indent(depth + 1)
-		if c.object {
-			if nameForm != 0 {
-				w.string(child.normalized(nameForm, true), ^mistakes(0))
-			} else {
-				w.string(child.name, child.affected)
-			}
-			w.out = append(w.out, colon...)
+		if nameForm != 0 {
+			w.string(child.normalized(nameForm, true), ^mistakes(0))
+		} else {
+			w.string(child.name, child.affected)
 		}
+		w.out = append(w.out, colon...)
 		w.value(child, depth+1)
-		if w.members != nil && c.object && child.source.Exists() {
+		if w.members != nil && child.source.Exists() {
 			end := len(w.out)
 			if i == 0 && len(children) > 1 {
 				end += len(comma)
@@ -125,21 +176,40 @@ func (w *writer) container(c *container, depth int) {
 	if len(children) > 0 {
 		w.indent(depth)
 	}
-	w.out = append(w.out, brackets[1])
+	w.out = append(w.out, '}')
 }
 
+// indent comes before each value in a container, so it is also where the text is flushed.
 func (w *writer) indent(depth int) {
-	if !w.mistakes.has(anyIndent) || len(w.out) > maxIndented {
+	const piece = 32 << 10
+	if w.sink != nil && len(w.out) >= piece {
+		w.sink.Write(w.out)
+		w.out, w.flushed = w.out[:0], w.flushed+len(w.out)
+	}
+	if !w.mistakes.has(anyIndent) || w.incomplete {
 		return
+	}
+	limit := maxHashedIndent
+	if w.sink == nil {
+		limit = freeIndent + heldIndentFactor*(len(w.out)-w.indented)
 	}
 	if w.mistakes.has(indentedByFour) {
 		depth *= 2
 	}
-	w.out = append(append(w.out, '\n'), strings.Repeat("  ", depth)...)
+	line := indentation[:min(1+2*depth, len(indentation))]
+	w.out, w.indented = append(w.out, line...), w.indented+len(line)
+	w.incomplete = w.indented > limit
 }
 
-// maxIndented keeps deep nesting from multiplying a text's size. Nobody hashes one so large.
-const maxIndented = 64 << 20
+var indentation = "\n" + strings.Repeat("    ", wire.MaxDepth+1)
+
+// Deep nesting multiplies the size of an indented text. These bound the time to hash one, and the
+// memory to hold one: a fixed amount, and a multiple of the rest of the text.
+const (
+	maxHashedIndent  = 64 << 20
+	freeIndent       = 512 << 10
+	heldIndentFactor = 3
+)
 
 func (w *writer) string(text []byte, affected mistakes) {
 	escapes := w.mistakes & (anyASCII | htmlEscapes | slashEscapes)
@@ -178,8 +248,9 @@ func appendEscape(out []byte, char rune) []byte {
 
 // membersOf writes n and returns its text with the spans of its members, those likely to have been
 // added first: the shallow ones, but before all those whose name occurs once, unlike a record's fields.
-func (w *writer) membersOf(n *node, m mistakes) ([]byte, []span) {
-	var members []span
+// The spans reuse the memory of members.
+func (w *writer) membersOf(n *node, m mistakes, members []span) ([]byte, []span) {
+	members = members[:0]
 	w.members = &members
 	text := w.write(n, m)
 	w.members = nil

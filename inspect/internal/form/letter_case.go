@@ -85,6 +85,8 @@ type standardTrees struct {
 	signed                                nameTree
 	document, otherObject, manifest, none nameTree
 	alone                                 []loneObject
+	// required has the members that each standard result must have.
+	required [][]string
 }
 
 type loneObject struct{ markers, tree *nameTree }
@@ -107,6 +109,9 @@ var standardNames = sync.OnceValue(func() *standardTrees {
 		if m.Result != nil {
 			s.answers[m.Name].at("result").withShapes(m.Result)
 			s.anyAnswer.at("result").withShapes(m.Result)
+			if names := requiredNames(m.Result); names != nil {
+				s.required = append(s.required, names)
+			}
 		}
 	}
 	s.otherObject.with("issuer").at("proof").with(objectProofMembers...)
@@ -179,15 +184,29 @@ func (s *standardTrees) treeFor(p *check.Pass, asked string) *nameTree {
 	return &s.none
 }
 
-// looksStandard tells a standard result from a private one, which may well have a member "Created".
+// looksStandard tells a standard result from a private one, which may well have a member "Message_ID".
+// It holds a signed object or, in any case, all that some method's result requires.
 func (s *standardTrees) looksStandard(result wire.Value) bool {
-	standard := s.anyAnswer.member("result")
+	standard, present := s.anyAnswer.member("result"), map[string]bool{}
 	for member := range result.Children() {
-		if name := member.Name(); standard.member(name) != nil || strings.Contains(standard.folded(name), "_") {
+		name := member.Name()
+		if s.signed.member(name) != nil {
 			return true
 		}
+		present[standard.folded(name)] = true
 	}
-	return false
+	return slices.ContainsFunc(s.required, func(names []string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return !present[name] })
+	})
+}
+
+func requiredNames(shape *catalog.Shape) (names []string) {
+	for _, field := range shape.Fields {
+		if field.Need == catalog.Must && field.Only == catalog.AnyVersion {
+			names = append(names, field.Name)
+		}
+	}
+	return names
 }
 
 // FindCaseVariants fills Variants, once.
@@ -200,6 +219,13 @@ func (p *Message) FindCaseVariants(asked string) {
 }
 
 func (p *Message) walkNames(s *standardTrees, parent wire.Value, tree *nameTree) {
+	// Outside its standard places, a signed object's name counts only beside the object that was checked.
+	var checked nameTree
+	for child := range parent.Children() {
+		if child.Kind() == wire.Object && s.signed.member(child.Name()) != nil {
+			checked.at(child.Name())
+		}
+	}
 	for child := range parent.Children() {
 		if len(p.Variants) > check.MaxPerRule {
 			return
@@ -211,7 +237,7 @@ func (p *Message) walkNames(s *standardTrees, parent wire.Value, tree *nameTree)
 				below = s.signed.member(name)
 			}
 			if below == nil {
-				if standard := cmp.Or(tree.folded(name), s.signed.folded(name)); standard != "" {
+				if standard := cmp.Or(tree.folded(name), checked.folded(name)); standard != "" {
 					p.Variants = append(p.Variants, caseVariant{child, standard})
 					continue
 				}

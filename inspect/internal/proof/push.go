@@ -180,7 +180,7 @@ func (push *rebuiltPush) withOriginContext(fixed guess, choices [][]guess) (gues
 	push.exact = true
 	fixed.meta = append(fixed.meta, wire.Set("created_at", context.Get("created_at").Raw()))
 
-	// Beyond this many, the members that are left make the digest fail, as they should.
+	// Beyond this many, the members that are left count as unsigned.
 	const maxMembers = 256
 	fromFrame := []string{
 		"profile", "security_profile", "sender_did", "sender_device_id", "message_id", "operation_id", "content_type",
@@ -192,6 +192,8 @@ func (push *rebuiltPush) withOriginContext(fixed guess, choices [][]guess) (gues
 			push.clash = member
 		} else if extra.Kind() == wire.Object && len(fixed.meta) < maxMembers {
 			fixed.meta = append(fixed.meta, wire.Set(name, member.Raw()))
+		} else if extra.Kind() == wire.Object && len(fixed.uncovered) < maxMembers {
+			fixed.uncovered = append(fixed.uncovered, member)
 		}
 	}
 	signed := slices.Clone(fixed.meta)

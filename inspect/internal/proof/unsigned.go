@@ -3,7 +3,6 @@ package proof
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/form"
@@ -64,8 +63,8 @@ var ruleWantedSigner = rules.Error("proof.wanted-signer", "P1 A.7", 1006,
 
 func (c *coverage) checkWantedSigner(main []report.Proof) {
 	want := c.options.Signer
-	if want == "" || c.verdict == invalid {
-		return
+	if want == "" || c.verdict == invalid || c.verdict == none && !c.uncovered {
+		return // a plain response, or a call that needs no proof, claims no signer
 	}
 	if len(main) == 0 {
 		c.Report(ruleWantedSigner, c.Root, "only %s is accepted, and no proof vouches for this", safetext.Escape(want))
@@ -97,8 +96,9 @@ func (c *coverage) checkBesideOrigin() {
 	} else {
 		c.reportUnsigned(c.Auth, form.AuthMembers[:2])
 	}
+	c.checkVersionAndID()
 	if c.Summary.Method == "group.incoming" {
-		c.reportUnsigned(c.Meta.Get("target"), form.TargetMembers) // the host's, in place of the one that was signed
+		c.checkHostFields()
 	}
 }
 
@@ -106,7 +106,8 @@ var ruleUnsignedMember = rules.Warning("proof.unsigned-member", "P1 A.3",
 	"Nothing stands beside the signed parts of a message.",
 	"An origin proof covers method, meta and body. "+
 		"Anybody on the way can add a member elsewhere, so the verdict is unproven. "+
-		"The exception is params.client on a request, a hint that deployed servers add when they forward one.").
+		"What a server writes, such as a group's counters, time and receipt, passes only in its standard form. "+
+		`So does "client":{"response_mode":"wait-final"}, which deployed servers add to a request that they forward.`).
 	Fix("do not rely on it, or move it into meta or body")
 
 func (c *coverage) reportUnsigned(object wire.Value, standard []string) {
@@ -115,8 +116,7 @@ func (c *coverage) reportUnsigned(object wire.Value, standard []string) {
 	}
 	for member := range object.Children() {
 		if name := member.Name(); !slices.Contains(standard, name) && !c.IsCaseVariant(member) {
-			// Deployed servers add this hint when they forward a request, and no recipient gets it.
-			isHint := name == "client" && object == c.Params && c.Summary.Kind == report.Request
+			isHint := object == c.Params && c.Summary.Kind == report.Request && isForwardingHint(member)
 			c.uncovered = c.uncovered || !isHint
 			c.Report(ruleUnsignedMember, member, "no proof covers %s", safetext.Quote(member.Name()))
 		}
@@ -167,6 +167,8 @@ func (c *coverage) checkCallAroundObjects() {
 		c.reportUncovered(ruleObjectsOnly, c.objects[0].object, "this object is signed; the message around it is not")
 	case !c.uncovered && c.isLogRecord():
 		c.reportUnsignedObject()
+	case !c.uncovered && c.Summary.Kind == report.Request:
+		c.reportUnsigned(c.Root, form.CallMembers)
 	}
 }
 
@@ -225,69 +227,4 @@ func (c *coverage) checkLetterCase() {
 			f.Code = c.ProofCode()
 		}
 	}
-}
-
-// checkResponse judges the response around signed objects. Without any, it claims nothing.
-func (c *coverage) checkResponse() {
-	if len(c.objects) == 0 {
-		return
-	}
-	c.reportUnsigned(c.Root, form.ResponseMembers)
-	o := c.objects[0]
-	c.Report(ruleObjectsOnly, o.object, "this object is signed; the message around it is not")
-	if len(c.objects) > 1 || o.object.Parent() != c.Result || c.Error.Kind() > wire.Null {
-		c.uncovered = true
-		return
-	}
-	for member := range c.Result.Children() {
-		if member != o.object && !c.IsCaseVariant(member) && !covers(o, member) {
-			c.reportUncovered(ruleUncovered, member, "the %s does not vouch for %s", o.kind.Name, check.Path(member))
-			return
-		}
-	}
-}
-
-func covers(c *objectCheck, member wire.Value) bool {
-	name := member.Name()
-	switch {
-	case c.kind == form.GroupReceipt:
-		return receiptCovers(c.object, member)
-	case c.kind == form.PrekeyBundle && (name == "target_did" || name == "target_device_id"):
-		return repeats(member, c.object.Get(strings.Replace(name, "target", "owner", 1)))
-	}
-	return false
-}
-
-// deployedMembers are what the deployed group host adds to the standard results.
-var deployedMembers = map[string][]string{
-	"group.add":  {"role"},
-	"group.join": {"role"},
-	"group.send": {"body", "content_type", "delivery_state", "final_acceptance", "server_seq"},
-}
-
-// receiptCovers accepts what repeats the receipt, and the rest of the result of the method that it is for.
-func receiptCovers(receipt, member wire.Value) bool {
-	name, method := member.Name(), receipt.Get("subject_method").Text()
-	switch {
-	case name == "sender_did", name == "creator_did", name == "leaver_did", name == "member_did" &&
-		method == "group.join":
-		return repeats(member, receipt.Get("actor_did"))
-	case slices.Contains(lint.RepeatedByCarrier, name):
-		// Two strings that differ are an error of their own, and two times may differ in their zone.
-		own := receipt.Get(name)
-		return member.Kind() == wire.String && own.Kind() == wire.String || repeats(member, own)
-	case name == "accepted":
-		return member.True()
-	case name == "idempotent_replay":
-		return member.Kind() == wire.Bool
-	}
-	row := catalog.Default(method)
-	return row != nil && row.Result != nil && strings.HasPrefix(method, "group.") &&
-		(row.Result.Field(name) != nil || slices.Contains(deployedMembers[method], name))
-}
-
-// repeats reports whether v says what a signed string does. Some servers write a counter as a number.
-func repeats(v, signed wire.Value) bool {
-	return signed.Kind() == wire.String &&
-		(v.Is(signed.Text()) || v.Kind() == wire.Number && signed.Is(string(v.Raw())))
 }
