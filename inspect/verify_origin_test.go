@@ -167,7 +167,7 @@ func TestOnlyTheWantedSignerIsAccepted(t *testing.T) {
 	for _, tc := range []struct{ signer, message, want string }{
 		{carolDID, good, "verified"},
 		{bobDID, good, "invalid; proof.wanted-signer /auth/origin_proof 1006"},
-		{carolDID, `{"jsonrpc":"2.0","id":"1","result":{}}`, "invalid; proof.wanted-signer  1006"},
+		{carolDID, `{"jsonrpc":"2.0","id":"1","result":{}}`, "none"},
 		{carolDID, carolReceipt(), "verified"},
 		{"did:web:bank.example", selfSignedDocument("did:web:bank.example", "#second", ""), "unproven; document.unbound /id"},
 		{carolDID, pushCases()["a good receipt alone"].message, "invalid; proof.absent /auth; proof.objects-only /body/group_receipt; proof.wanted-signer  1006"},

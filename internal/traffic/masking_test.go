@@ -29,7 +29,7 @@ func TestASecretInSignedBytesIsJudgedAndThenMasked(t *testing.T) {
 		return capture.Frame{Kind: capture.Message, Time: testenv.VectorTime, Data: message}
 	}
 	beside, forged := signed("beside", "hello"), signed("forged", "pay 10 with "+token)
-	beside.Data = bytes.Replace(beside.Data, []byte(`"params":{`), []byte(`"params":{"client":"`+token+`",`), 1)
+	beside.Data = bytes.Replace(beside.Data, []byte(`"id":"`), []byte(`"id":"`+token), 1)
 	forged.Data = bytes.Replace(forged.Data, []byte("pay 10"), []byte("pay 99"), 1)
 	handshake := capture.Frame{Kind: capture.Handshake, HTTP: &capture.Exchange{
 		URL: "/?t=" + token, RequestHeader: http.Header{"Sec-Websocket-Protocol": {"bearer, " + token}},

@@ -185,15 +185,15 @@ func (s *standardTrees) treeFor(p *check.Pass, asked string) *nameTree {
 }
 
 // looksStandard tells a standard result from a private one, which may well have a member "Message_ID".
-// It holds a signed object or, in any case, all that some method's result requires.
+// It holds a signed object, or a standard member twice, or all that some method's result requires.
 func (s *standardTrees) looksStandard(result wire.Value) bool {
 	standard, present := s.anyAnswer.member("result"), map[string]bool{}
 	for member := range result.Children() {
-		name := member.Name()
-		if s.signed.member(name) != nil {
+		name := standard.folded(member.Name())
+		if s.signed.member(member.Name()) != nil || name != "" && present[name] {
 			return true
 		}
-		present[standard.folded(name)] = true
+		present[name] = true
 	}
 	return slices.ContainsFunc(s.required, func(names []string) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return !present[name] })
