@@ -208,7 +208,8 @@ func TestBuildRefuses(t *testing.T) {
 }
 
 func TestBodySchema(t *testing.T) {
-	const want = `{"type":"object","properties":{"member_did":{"type":"string","pattern":"^did:"},"reason_text":{"type":"string"}},` +
+	const want = `{"type":"object","properties":{"member_did":{"type":"string","description":"The member's DID.","pattern":"^did:"},` +
+		`"reason_text":{"type":"string","description":"The reason, for people to read."}},` +
 		`"required":["member_did"],"additionalProperties":false}`
 	if got := string(Default("group.remove").BodySchema()); got != want {
 		t.Errorf("got %s", got)

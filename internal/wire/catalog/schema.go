@@ -14,6 +14,7 @@ type schema struct {
 	Examples             []string           `json:"examples,omitempty"`
 	Format               string             `json:"format,omitempty"`
 	Pattern              string             `json:"pattern,omitempty"`
+	MinLength            int                `json:"minLength,omitzero"`
 	Items                *schema            `json:"items,omitzero"`
 	Properties           map[string]*schema `json:"properties,omitempty"`
 	Required             []string           `json:"required,omitempty"`
@@ -50,6 +51,9 @@ func (s *Shape) schema(v Version) *schema {
 	case URL, HTTPSURL:
 		out.Format = "uri"
 	}
+	if s.NonEmpty && out.Type == "string" || s.Bytes > 0 {
+		out.MinLength = 1
+	}
 	if s.Suggested {
 		out.Examples = s.Values
 	} else {
@@ -72,7 +76,9 @@ func (s *Shape) objectSchema(v Version) *schema {
 	}
 	for _, f := range s.Fields {
 		if f.In(v) && f.Need != Never {
-			out.Properties[f.Name] = f.Shape.schema(v)
+			property := f.Shape.schema(v)
+			property.Description = strings.TrimSpace(descriptions[f.Name] + " " + property.Description)
+			out.Properties[f.Name] = property
 		}
 		if f.In(v) && f.Need == Must {
 			out.Required = append(out.Required, f.Name)
