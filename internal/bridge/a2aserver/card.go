@@ -51,6 +51,12 @@ func (s *Server) Card(ctx context.Context, o CardOptions) ([]byte, error) {
 	// The first drafts have one more capability, and no dialect takes null for the skills.
 	edits := []wire.Member{wire.Set("capabilities",
 		written.Get("capabilities").Edit(wire.Set("stateTransitionHistory", []byte("false"))))}
+	if o.NeedsToken {
+		// The library writes the 1.0 form of the scheme under a name that its own 1.0 client does not read.
+		bearer := written.Find("/securitySchemes/bearer")
+		both := bearer.Edit(wire.Drop("http"), wire.Set("httpAuthSecurityScheme", bearer.Get("http").Raw()))
+		edits = append(edits, wire.Set("securitySchemes", wire.NewObject(wire.Set("bearer", both))))
+	}
 	if len(card.Skills) == 0 {
 		edits = append(edits, wire.Set("skills", []byte("[]")))
 	}

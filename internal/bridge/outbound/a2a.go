@@ -3,27 +3,13 @@ package outbound
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"net/http"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/anpctl/anpctl/internal/bridge/nwp"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/nps"
-)
-
-// dialect is one generation of A2A's way to send a message.
-type dialect struct {
-	method, userRole string
-	partTag          string // the member that names a part's kind, if there is one
-}
-
-var (
-	firstDrafts = dialect{"tasks/send", "user", "type"}
-	version03   = dialect{"message/send", "user", "kind"}
-	version10   = dialect{"SendMessage", string(a2a.MessageRoleUser), ""}
 )
 
 // callA2A posts the caller's own JSON: the library's client would round its numbers, and has no tasks/send.
@@ -39,7 +25,11 @@ func (c *call) callA2A(ctx context.Context) (answer, error) {
 		dialects = []dialect{version10, version03, firstDrafts}
 	}
 	for i := 0; ; i++ {
-		got, unknown, err := c.postA2A(ctx, dialects[i].method, dialects[i].convert(params, c.params.Get("id").Text()))
+		converted, err := dialects[i].convert(params, c.params.Get("id").Text())
+		if err != nil {
+			return answer{}, err
+		}
+		got, unknown, err := c.postA2A(ctx, dialects[i].method, converted)
 		if !unknown || i == len(dialects)-1 {
 			return got, err
 		}
@@ -63,39 +53,6 @@ func (c *call) postA2A(ctx context.Context, method string, params []byte) (_ ans
 	const versionNotSupported = -32009
 	unknownMethod = code == nps.RPCMethodNotFound || code == versionNotSupported
 	return rpcAnswer(nps.A2A, h, body, nps.FromA2A, taskFailure), unknownMethod, nil
-}
-
-// convert writes a send request in this dialect. Whatever is already so keeps its bytes.
-func (d dialect) convert(params wire.Value, taskID string) []byte {
-	message := params.Get("message")
-	if message.Kind() != wire.Object {
-		return params.Raw()
-	}
-	var parts [][]byte
-	for part := range message.Get("parts").Children() {
-		tags := []wire.Member{wire.Drop("type"), wire.Drop("kind")}
-		for i, tag := range tags {
-			for _, kind := range []string{"text", "data", "file"} {
-				if tag.Name == d.partTag && part.Get(kind).Exists() {
-					tags[i] = wire.SetText(d.partTag, kind)
-				}
-			}
-		}
-		parts = append(parts, part.Edit(tags...))
-	}
-	edits := []wire.Member{wire.SetText("role", d.userRole), wire.Set("parts", nwp.Array(parts...))}
-	if d == firstDrafts {
-		id := cmp.Or(params.Get("id").Text(), taskID, rand.Text())
-		return params.Edit(wire.SetText("id", id), wire.Set("message", message.Edit(edits...)))
-	}
-	kind := wire.Drop("kind")
-	if d == version03 {
-		kind = wire.SetText("kind", "message")
-	}
-	edits = append(edits, kind,
-		wire.SetText("messageId", cmp.Or(message.Get("messageId").Text(), params.Get("id").Text(), rand.Text())),
-		wire.Set("contextId", firstOf(message.Get("contextId"), params.Get("sessionId")).Raw()))
-	return params.Edit(wire.Drop("id"), wire.Drop("sessionId"), wire.Set("message", message.Edit(edits...)))
 }
 
 // taskFailure inverts NWP §16.3: a failed task is an NPS error, which another bridge's task spells out.
