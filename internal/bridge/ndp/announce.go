@@ -49,12 +49,13 @@ func (a Announce) Check() error {
 	return nil
 }
 
+// frame has no empty array: the NPS Go SDK drops those before it checks the signature.
 func (a Announce) frame(sequence uint64, now time.Time) ([]byte, error) {
-	capabilities := []string{}
-	if len(a.Outbound) > 0 {
-		capabilities = []string{"nwp:action"}
+	capabilities := []string{"nwp:action"} // a required member
+	if len(a.Inbound) > 0 {
+		capabilities = append(capabilities, "nwp:query")
 	}
-	return json.Marshal(struct {
+	text, err := json.Marshal(struct {
 		Frame string `json:"frame"`
 		Announce
 		NodeType     nwp.NodeType   `json:"node_type"`
@@ -66,6 +67,17 @@ func (a Announce) frame(sequence uint64, now time.Time) ([]byte, error) {
 		Sequence     uint64         `json:"graph_seq"`
 	}{"0x30", a, nwp.BridgeNode, []nwp.NodeType{nwp.BridgeNode}, capabilities,
 		ttlSeconds, heartbeatMillis, now.UTC().Format(time.RFC3339), sequence})
+	if err != nil {
+		return nil, err
+	}
+	frame, err := wire.Parse(text)
+	var empty []wire.Member
+	for member := range frame.Children() {
+		if member.Kind() == wire.Array && member.Len() == 0 {
+			empty = append(empty, wire.Drop(member.Name()))
+		}
+	}
+	return frame.Edit(empty...), err
 }
 
 // SignedBytes returns what the signature of an AnnounceFrame covers.
