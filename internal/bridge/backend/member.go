@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
+	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
@@ -17,6 +18,21 @@ type Tool struct {
 	Name           string // qualified
 	Node, ActionID string
 	nwp.ActionSpec
+
+	schema wire.Value // ParamsSchema, parsed
+}
+
+// prepare fits an action to the tool: its id, its arguments, and the time that is left for it.
+// A node that is not told a timeout gives up after 5 seconds.
+func (t Tool) prepare(ctx context.Context, action nwp.Action) nwp.Action {
+	action.ID, action.Params = t.ActionID, coerce(action.Params, t.schema)
+	if deadline, ok := ctx.Deadline(); ok {
+		action.Timeout = time.Until(deadline)
+	}
+	if 0 < t.MaxTimeout && t.MaxTimeout <= action.Timeout.Milliseconds() {
+		action.Timeout = time.Duration(t.MaxTimeout) * time.Millisecond
+	}
+	return action
 }
 
 // view is what was last learned of a node. It is immutable.
@@ -39,7 +55,9 @@ func newView(name string, description *Description) *view {
 		return v
 	}
 	for _, id := range slices.Sorted(maps.Keys(description.Actions)) {
-		tool := Tool{QualifiedName(name, id), name, id, description.Actions[id]}
+		spec := description.Actions[id]
+		schema, _ := wire.Parse(spec.ParamsSchema) // an action need not have one
+		tool := Tool{QualifiedName(name, id), name, id, spec, schema}
 		v.tools = append(v.tools, tool)
 		qualified := strings.ToLower(tool.Name)
 		v.byName[qualified] = append(v.byName[qualified], tool)

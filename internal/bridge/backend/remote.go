@@ -66,6 +66,7 @@ func actionsIn(listing wire.Value) map[string]nwp.ActionSpec {
 	for entry := range listing.Children() {
 		spec := nwp.ActionSpec{Description: entry.Get("description").Text(), Async: entry.Get("async").True(),
 			Idempotent: entry.Get("idempotent").True()}
+		spec.MaxTimeout, _ = entry.Get("timeout_ms_max").Int()
 		if schema := entry.Get("params_schema"); schema.Kind() == wire.Object {
 			spec.ParamsSchema = schema.Raw()
 		}

@@ -16,16 +16,17 @@ func (s *Set) resolve(ctx context.Context, name string) (Tool, error) {
 		return Tool{}, errNoBackend()
 	}
 	key := strings.ToLower(name)
+	qualified := toolName(key)
 	// A qualified name waits for no node but its own.
 	for _, m := range s.members {
-		if !strings.HasPrefix(key, m.name+separator) {
+		if !strings.HasPrefix(qualified, namePrefix(m.name)) {
 			continue
 		}
 		v := m.current(ctx, actionsTTL, 0)
-		if len(v.byName[key]) == 0 {
+		if len(v.byName[qualified]) == 0 {
 			v = m.current(ctx, 0, s.config.Timeout)
 		}
-		if tools := v.byName[key]; len(tools) > 0 {
+		if tools := v.byName[qualified]; len(tools) > 0 {
 			return only(name, tools)
 		}
 		if v.err != nil {

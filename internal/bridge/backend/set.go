@@ -1,7 +1,9 @@
 package backend
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,6 +55,11 @@ func (s *Set) Add(name string, node Node) error {
 	if s.named(name) != nil {
 		return fmt.Errorf("two nodes are named %q", name)
 	}
+	for _, m := range s.members {
+		if toolName(m.name) == toolName(name) {
+			return fmt.Errorf("the nodes %q and %q would have the same tool names, in which a dot becomes _", m.name, name)
+		}
+	}
 	unseen := &view{name: name, err: nps.Unreachable("node "+name, context.DeadlineExceeded)}
 	s.members = append(s.members, &member{set: s, name: name, node: node, latest: unseen})
 	return nil
@@ -64,6 +71,16 @@ func (s *Set) Names() (names []string) {
 		names = append(names, m.name)
 	}
 	return names
+}
+
+// Instructions returns what the nodes that have any tell a model about using their tools together.
+func (s *Set) Instructions() (texts []string) {
+	for _, m := range s.members {
+		if node, ok := m.node.(interface{ Instructions() string }); ok {
+			texts = append(texts, node.Instructions())
+		}
+	}
+	return texts
 }
 
 func (s *Set) named(name string) *member {
@@ -154,14 +171,19 @@ func errNoBackend() error {
 
 // Call runs the action that action.ID names: a qualified name, or a bare id that only one node has.
 func (s *Set) Call(ctx context.Context, action nwp.Action) ([]byte, error) {
-	return s.run(ctx, action.ID, func(ctx context.Context) ([]byte, error) {
-		tool, err := s.resolve(ctx, action.ID)
-		if err != nil {
+	_, answer, err := s.CallTool(ctx, action)
+	return answer, err
+}
+
+// CallTool is like Call, and also returns the tool that ran.
+func (s *Set) CallTool(ctx context.Context, action nwp.Action) (tool Tool, answer []byte, err error) {
+	answer, err = s.run(ctx, action.ID, func(ctx context.Context) (_ []byte, err error) {
+		if tool, err = s.resolve(ctx, action.ID); err != nil {
 			return nil, err
 		}
-		action.ID = tool.ActionID
-		return s.named(tool.Node).node.Invoke(ctx, action)
+		return s.named(tool.Node).node.Invoke(ctx, tool.prepare(ctx, action))
 	})
+	return tool, answer, err
 }
 
 // Invoke runs an action of the named node. An id that the node does not list is still sent to it.
@@ -174,13 +196,14 @@ func (s *Set) Invoke(ctx context.Context, name string, action nwp.Action) ([]byt
 		if !v.description.Type.Invokable() {
 			return nil, Lacks("actions")
 		}
-		if _, exact := v.description.Actions[action.ID]; !exact {
-			key := strings.ToLower(action.ID)
-			if tools := slices.Concat(v.byName[key], v.byID[key]); len(tools) == 1 {
-				action.ID = tools[0].ActionID
-			}
+		tool, key := Tool{ActionID: action.ID}, strings.ToLower(action.ID)
+		tools := slices.Concat(v.byName[toolName(key)], v.byID[key])
+		if i := slices.IndexFunc(tools, func(t Tool) bool { return t.ActionID == action.ID }); i >= 0 {
+			tool = tools[i]
+		} else if len(tools) == 1 {
+			tool = tools[0]
 		}
-		return m.node.Invoke(ctx, action)
+		return m.node.Invoke(ctx, tool.prepare(ctx, action))
 	})
 }
 
@@ -232,5 +255,11 @@ func (s *Set) run(caller context.Context, subject string, request func(context.C
 	defer cancel()
 	answer, err := recoverPanic(ctx, request)
 	s.config.Record.Record(caller, subject, start, err)
+	// The operator has been told which flag would help to reach the node.
+	if failure, ok := errors.AsType[*nps.Error](err); ok && failure.Status == nps.DownstreamUnavailable {
+		plain := *failure
+		plain.Message = cmp.Or(WithoutCommands(failure.Message), failure.Message)
+		return nil, &plain
+	}
 	return answer, err
 }

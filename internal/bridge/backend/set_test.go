@@ -21,7 +21,7 @@ import (
 
 func TestQualifiedName(t *testing.T) {
 	for id, want := range map[string]string{
-		"orders.lookup": "n.1__orders_lookup", "_ a b/c-d _": "n.1__a_b_c-d", "größe": "n.1__gr__e", "***": "n.1__node", ".a": "n.1___a",
+		"orders.lookup": "n_1__orders_lookup", "_ a b/c-d _": "n_1__a_b_c-d", "größe": "n_1__gr__e", "***": "n_1__node", ".a": "n_1___a",
 	} {
 		if got := QualifiedName("n.1", id); got != want {
 			t.Errorf("%q gave %s, want %s", id, got, want)

@@ -37,8 +37,12 @@ func (s *Server) fromNodes(next mcp.MethodHandler) mcp.MethodHandler {
 func (s *Server) listTools(ctx context.Context, list *mcp.ListToolsResult) {
 	for _, tool := range s.nodes.Tools(ctx) {
 		listed := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: inputSchema(tool.ParamsSchema)}
-		if tool.ReadOnly || tool.Idempotent {
-			listed.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.Idempotent}
+		listed.Annotations = &mcp.ToolAnnotations{
+			ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.Idempotent,
+			DestructiveHint: new(!tool.ReadOnly && !tool.Additive), OpenWorldHint: new(!tool.Offline),
+		}
+		if tool.AnswerSchema != nil {
+			listed.OutputSchema = json.RawMessage(tool.AnswerSchema)
 		}
 		list.Tools = append(list.Tools, listed)
 	}
@@ -66,23 +70,55 @@ func (s *Server) listResources(ctx context.Context, list *mcp.ListResourcesResul
 }
 
 func (s *Server) callTool(ctx context.Context, params wire.Value) ([]byte, error) {
-	name, arguments := params.Get("name").Text(), params.Get("arguments")
-	switch {
-	case name == "":
+	name := params.Get("name").Text()
+	if name == "" {
 		return nil, nps.Errorf(nps.CodeParamsInvalid, "params.name must name a tool")
-	case !nwp.Present(arguments):
-		arguments = nwp.EmptyObject()
-	case arguments.Kind() != wire.Object:
-		return nil, nps.Errorf(nps.CodeParamsInvalid, "params.arguments is %s, and must be an object", arguments.Kind())
 	}
-	answer, err := s.nodes.Call(ctx, nwp.Action{ID: name, Params: arguments})
+	arguments, err := argumentsOf(params.Get("arguments"))
 	if err != nil {
+		return s.toolFailure(err)
+	}
+	tool, answer, err := s.nodes.CallTool(ctx, nwp.Action{ID: name, Params: arguments})
+	if err != nil {
+		return s.toolFailure(err)
+	}
+	result := textResult(answer)
+	if tool.AnswerSchema != nil {
+		result = append(append(result, `"structuredContent":`...), answer...)
+		result = append(result, ',')
+	}
+	return append(result, `"isError":false}`...), nil
+}
+
+// argumentsOf also takes the object as JSON text.
+func argumentsOf(given wire.Value) (wire.Value, error) {
+	if !nwp.Present(given) || given.Is("") {
+		return nwp.EmptyObject(), nil
+	} else if given.Kind() == wire.Object {
+		return given, nil
+	}
+	arguments, err := wire.ParseObject([]byte(given.Text()))
+	if err != nil {
+		return given, nps.Errorf(nps.CodeParamsInvalid, "params.arguments is %s, and must be an object", given.Kind())
+	}
+	return arguments, nil
+}
+
+// toolFailure returns an isError result on stdio, as clients hide a JSON-RPC error from their model.
+// MCP wants an error for an unknown tool, and NWP §16.3 for a refused credential and for anything over HTTP.
+func (s *Server) toolFailure(err error) ([]byte, error) {
+	failure := nps.AsError(err)
+	if !s.onStdio || failure.Tool != "" || failure.Status == nps.Unauthenticated || failure.Status == nps.Forbidden {
 		return nil, err
 	}
-	// Written in place, as this is the path of every call and an answer may be large.
+	return append(textResult(failure.JSON()), `"isError":true}`...), nil
+}
+
+// textResult begins a result. It is written in place, as this is the path of every call and an answer may be large.
+func textResult(answer []byte) []byte {
 	result := append(make([]byte, 0, len(answer)+len(answer)/4+128), `{"content":[{"type":"text","text":`...)
 	result, _ = jsontext.AppendQuote(result, answer) // a node's answer is JSON, and so UTF-8
-	return append(result, `}],"isError":false}`...), nil
+	return append(result, `}],`...)
 }
 
 func (s *Server) readResource(ctx context.Context, uri string) ([]byte, error) {

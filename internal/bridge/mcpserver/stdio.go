@@ -27,7 +27,9 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	defer stop()
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	session := &stdio{server: s, out: out, calls: calls, slots: make(chan struct{}, maxInFlight)}
+	server := *s
+	server.onStdio = true
+	session := &stdio{server: &server, out: out, calls: calls, slots: make(chan struct{}, maxInFlight)}
 	session.stop = func() { stop(); abandon() }
 	lines := make(chan []byte)
 	readErr := make(chan error, 1)

@@ -123,11 +123,16 @@ func ActionOf(frame wire.Value) (Action, error) {
 
 // JSON returns a synchronous ActionFrame as bare JSON, the one form that every node reads.
 func (a Action) JSON() []byte {
+	timeout := wire.Drop("timeout_ms")
+	if a.Timeout > 0 {
+		timeout = Number("timeout_ms", int(max(1, min(a.Timeout, MaxTimeout).Milliseconds())))
+	}
 	return wire.NewObject(
 		wire.SetText("frame", "0x11"),
 		wire.SetText("action_id", a.ID),
 		wire.Set("params", a.Params.Raw()),
 		wire.Set("async", []byte("false")),
+		timeout,
 		OptionalText("idempotency_key", a.IdempotencyKey),
 		OptionalText("request_id", a.RequestID),
 	)

@@ -33,8 +33,12 @@ type ActionSpec struct {
 	DefaultTimeout int64          `json:"timeout_ms_default,omitzero"`
 	MaxTimeout     int64          `json:"timeout_ms_max,omitzero"`
 	ParamsSchema   jsontext.Value `json:"params_schema,omitzero"`
-	// ReadOnly is not part of NWP. It lets an MCP client run anpctl's own tools without asking.
-	ReadOnly bool `json:"-"`
+
+	// The rest is not part of NWP. MCP clients decide by it whether to ask their user, and how to read the answer.
+	ReadOnly     bool           `json:"-"`
+	Additive     bool           `json:"-"` // it removes and overwrites nothing
+	Offline      bool           `json:"-"` // it reaches no other system
+	AnswerSchema jsontext.Value `json:"-"`
 }
 
 // Manifest is what a node of this program serves at /.nwm.

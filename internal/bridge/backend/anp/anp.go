@@ -61,11 +61,17 @@ func settingsOf(method *catalog.Method) (settings []setting) {
 	const repeat = " Made if left out. To repeat a call whose answer was lost, give the same one: it then takes effect once."
 	if method.BearsMessage {
 		return append(settings, setting{"message_id", "The message's id." + repeat},
-			setting{"content_type", "Inferred from the content if left out."})
+			setting{"content_type", "The content's media type. Inferred if left out."})
 	} else if method.ChangesState {
 		return append(settings, setting{"operation_id", "The operation's id." + repeat})
 	}
 	return settings
+}
+
+// destructive lists the methods that remove or overwrite something.
+var destructive = []string{
+	"group.remove", "group.leave", "group.update_profile", "group.update_policy", "group.rebind_member",
+	"group.e2ee.remove", "direct.e2ee.publish_prekey_bundle", "attachment.abort_object",
 }
 
 func (n *Node) spec(method *catalog.Method) nwp.ActionSpec {
@@ -82,7 +88,9 @@ func (n *Node) spec(method *catalog.Method) nwp.ActionSpec {
 	for name := range schema.Get("required").Children() {
 		required = append(required, name.Raw())
 	}
+	readOnly := !method.ChangesState && !method.WantsOperationID
 	return nwp.ActionSpec{
+		ReadOnly: readOnly, Idempotent: readOnly, Additive: !slices.Contains(destructive, method.Name),
 		Description: strings.TrimSpace(method.Summary + " Calls ANP's " + method.Name + " as " +
 			n.Agent.Identity().DID + ". " + schema.Get("description").Text()),
 		ParamsSchema: schema.Edit(wire.Set("properties", schema.Get("properties").Edit(properties...)),
@@ -121,6 +129,7 @@ func (n *Node) draft(ctx context.Context, action nwp.Action) (draft catalog.Draf
 		given[s.name] = value.Text()
 		lifted = append(lifted, wire.Drop(s.name))
 	}
+	lifted = append(lifted, emptyAlternatives(action.Params, method.Body.OneOf)...)
 	draft = catalog.Draft{Method: method.Name, ContentType: given["content_type"], Body: action.Params.Edit(lifted...)}
 	if method.BearsMessage {
 		draft.MessageID = cmp.Or(given["message_id"], action.IdempotencyKey)
@@ -131,6 +140,23 @@ func (n *Node) draft(ctx context.Context, action nwp.Action) (draft catalog.Draf
 		draft.Target, err = n.recipient(ctx, strings.TrimSpace(to))
 	}
 	return draft, err
+}
+
+// emptyAlternatives drops the empty strings among members of which exactly one must be given.
+// If nothing else is there, the first stays: a message may be empty.
+func emptyAlternatives(params wire.Value, names []string) (edits []wire.Member) {
+	chosen := false
+	for _, name := range names {
+		if value := params.Get(name); value.Is("") {
+			edits = append(edits, wire.Drop(name))
+		} else if value.Exists() {
+			chosen = true
+		}
+	}
+	if !chosen && edits != nil {
+		return edits[1:]
+	}
+	return edits
 }
 
 // recipient trusts no host. Unlike on the command line, it is not the user who names it.
@@ -144,7 +170,7 @@ func (n *Node) recipient(ctx context.Context, to string) (string, error) {
 	}
 	did, err := n.Agent.Directory.DID(ctx, name)
 	if err != nil {
-		return "", nps.Errorf(nps.CodeParamsInvalid, "to cannot be resolved: %v", err)
+		return "", nps.Errorf(nps.CodeParamsInvalid, "to cannot be resolved: %s", withoutCommands(err.Error()))
 	}
 	return did, nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/bridge/backend"
 	"github.com/anpctl/anpctl/internal/bridge/nwp"
@@ -137,6 +138,54 @@ func TestTheTableHasOnlyStandardCodes(t *testing.T) {
 			if _, ok := catalog.ErrorByCode(code); !ok || statusOf(code) != row.status {
 				t.Errorf("%d is unknown, or in two rows", code)
 			}
+		}
+	}
+}
+
+func TestEveryToolHasHintsAndDescribedParameters(t *testing.T) {
+	node, _ := newNode(t, "")
+	for _, name := range catalog.Names() {
+		if method := catalog.Default(name); !method.Notification {
+			var check func(schema wire.Value)
+			check = func(schema wire.Value) {
+				for property := range schema.Get("properties").Children() {
+					if text := property.Get("description").Text(); text == "" || strings.HasPrefix(text, "Give exactly") {
+						t.Errorf("%s: %s has no description", name, property.Pointer())
+					}
+					check(property)
+					check(property.Get("items"))
+				}
+			}
+			check(must(wire.Parse(node.spec(method).ParamsSchema)))
+		}
+	}
+	for name, want := range map[string][2]bool{
+		"group.get_info": {true, true}, "direct.send": {false, true}, "group.remove": {false, false},
+		"group.e2ee.get_key_package": {false, true},
+	} {
+		if spec := node.spec(catalog.Default(name)); [2]bool{spec.ReadOnly, spec.Additive} != want {
+			t.Errorf("%s: read-only %v, additive %v", name, spec.ReadOnly, spec.Additive)
+		}
+	}
+}
+
+func TestArgumentsAsClientsSendThem(t *testing.T) {
+	set, _ := front(t)
+	for _, params := range []string{
+		`"text":"hi","payload":null`, `"text":"hi","conversation_id":"","message_id":null,"annotations":""`,
+		`"payload":"{\"order\":42}"`, `"text":"","payload":{},"payload_b64u":""`, `"text":"","payload_b64u":""`,
+	} {
+		if _, err := set.Call(t.Context(), action("direct.send", `{"to":"bob",`+params+`}`)); err != nil {
+			t.Errorf("%s: %v", params, err)
+		}
+	}
+}
+
+func TestNoErrorNamesACommand(t *testing.T) {
+	for _, e := range catalog.Errors() {
+		failure := endpointError(inspect.DecodedError{Code: e.Code, Fix: e.Fix})
+		if text := string(failure.JSON()); strings.Contains(text, "anpctl") || strings.Contains(text, " --") {
+			t.Error(text)
 		}
 	}
 }

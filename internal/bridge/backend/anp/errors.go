@@ -11,6 +11,7 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/agent"
+	"github.com/anpctl/anpctl/internal/bridge/backend"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -69,6 +70,10 @@ func (n *Node) cause(result client.Result, err error) *nps.Error {
 		return endpointError(decoded)
 	}
 	if lint, ok := errors.AsType[*agent.LintError](err); ok {
+		for i := range lint.Report.Findings {
+			finding := &lint.Report.Findings[i]
+			finding.Fix = backend.WithoutCommands(finding.Fix)
+		}
 		first := lint.Report.FirstError()
 		failure := nps.Errorf(nps.CodeParamsInvalid, "not sent: %s", first.Message)
 		if first.Fix != "" {
@@ -78,7 +83,7 @@ func (n *Node) cause(result client.Result, err error) *nps.Error {
 		return failure
 	}
 	if refused, ok := errors.AsType[*client.RefusedError](err); ok {
-		return nps.Errorf(nps.CodeParamsInvalid, "%v", refused)
+		return nps.Errorf(nps.CodeParamsInvalid, "%s", withoutCommands(refused.Error()))
 	}
 	if status, ok := errors.AsType[*client.StatusError](err); ok {
 		return nps.Errorf(nps.CodeUpstreamFailed, "%s", status.Problem).WithStatus(nps.FromHTTP(status.Status))
@@ -90,8 +95,11 @@ func (n *Node) cause(result client.Result, err error) *nps.Error {
 func endpointError(decoded inspect.DecodedError) *nps.Error {
 	failure := nps.Errorf(nps.CodeUpstreamFailed, "the endpoint answered %d %s: %s",
 		decoded.Code, decoded.ANPCode, cmp.Or(decoded.Message, decoded.Meaning))
+	decoded.Fix = backend.WithoutCommands(decoded.Fix)
 	text, _ := json.Marshal(decoded, jsontext.AllowInvalidUTF8(true))
 	details, _ := wire.Parse(text)
 	failure.Details = details.Edit(wire.Set("details", decoded.Details))
 	return failure.WithStatus(statusOf(cmp.Or(decoded.StandardCode, decoded.Code)))
 }
+
+func withoutCommands(message string) string { return cmp.Or(backend.WithoutCommands(message), message) }

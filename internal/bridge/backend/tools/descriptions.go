@@ -1,19 +1,47 @@
 package tools
 
-import "github.com/anpctl/anpctl/internal/wire"
+import (
+	"strings"
+
+	"github.com/anpctl/anpctl/internal/bridge/backend"
+	"github.com/anpctl/anpctl/internal/wire"
+)
+
+// Instructions tells a model when to use which tool.
+func (n *node) Instructions() string {
+	return "The anpctl tools debug Agent Network Protocol (ANP) traffic. When a peer refuses a request, give its " +
+		"error to anpctl__explain, and the request to anpctl__verify (signatures) or anpctl__lint (shape). " +
+		"anpctl__canon gives the bytes to compare with your own code's. Pass traffic as text, exactly as it was " +
+		`sent: the tools read no files. For traffic from a log, give anpctl__verify at="created".`
+}
+
+var commandsAsTools = strings.NewReplacer(
+	"`anpctl lint`", "the lint tool", "`anpctl verify`", "the verify tool", "`anpctl explain`", "the explain tool",
+	"`anpctl explain METHOD`", "the explain tool",
+	"`anpctl canon --signed`", `the canon tool (part="signed")`, "`anpctl canon --base`", `the canon tool (part="base")`,
+	"`anpctl verify --against`", "the verify tool as against", "`anpctl verify --against FILE`", "the verify tool's against",
+	"`anpctl verify --at created`", `at="created"`, "`anpctl verify --at TIME`", "the parameter at",
+	"`anpctl verify --explain`", "explain=true", "--unsigned", "unsigned=true",
+	"--did-doc FILE, or its host's address with --map-host", "did_documents", "--url", "the parameter url",
+	"pipe the message through `anpctl sign`", "sign the message", "sign it with `anpctl sign`", "sign it",
+	"sign it with `anpctl sign --object`", "add an object proof",
+)
+
+// forTools rewrites advice for the command line as advice for a caller of these tools.
+func forTools(fix string) string { return backend.WithoutCommands(commandsAsTools.Replace(fix)) }
 
 // tools holds what a coding agent reads to choose a tool and fill in its parameters.
 func (n *node) tools() []tool {
 	message := param{name: "message", kind: wire.String, description: "The JSON text exactly as it was sent or received, not a file name. " +
 		"Do not reformat or retype it: member order, escapes and number spelling can matter. Several messages may follow one another."}
 	return []tool{{
-		id: "lint", run: lint,
+		id: "lint", run: lint, record: reportSchema,
 		description: "Check the shape of an Agent Network Protocol (ANP) JSON-RPC request, notification or response against the specification. " +
 			"Use it on a message that your code builds, or that a server refused as invalid. It checks no signature (use verify) and needs no network. " +
 			"data has one report for each message: ok, and findings with the rule, JSON Pointer, line, the fix and the error code that a server would answer.",
 		params: []param{message, {name: "unsigned", kind: wire.Bool, description: "True if the request is not signed yet, so that a missing origin proof is not an error."}},
 	}, {
-		id: "verify", run: n.verify,
+		id: "verify", run: n.verify, record: reportSchema, fetches: true,
 		description: "Check every signature in an ANP message, signed object or DID document, and name the signer's mistake. " +
 			"Use it when a peer answers invalid_origin_proof, or to test signing code. When a proof fails, the signer's work is redone with likely mistakes " +
 			"until the bytes match, so the causes in a finding are proven. data has one report for each message: ok, verdict " +
@@ -29,13 +57,13 @@ func (n *node) tools() []tool {
 			{name: "against", kind: wire.String, description: "The canonical JSON or signature base that the signer's own code produced, to find the first byte that differs."},
 		},
 	}, {
-		id: "explain", run: explain,
+		id: "explain", run: explain, record: explanationSchema,
 		description: "Say what an ANP error means, whether to retry and how to fix it. Also looks up a lint rule, a cause that verify named, " +
 			"an NWP-BRIDGE-* code, or a method with the JSON Schema of its body.",
 		params: []param{{name: "topic", kind: wire.String, description: `The JSON text of an error response, or a code ("2005"), an error's name ` +
 			`("direct.invalid_origin_proof"), a rule ("meta.profile"), a cause ("json-spaces") or a method ("direct.send").`}},
 	}, {
-		id: "canon", run: canon,
+		id: "canon", run: canon, record: canonicalSchema,
 		description: "Give the exact bytes that ANP hashes and signs, to compare with what your own code produces: " +
 			"the RFC 8785 (JCS) form of any JSON, or a part of what a request's origin proof covers. data has one record for each value, with the bytes as text.",
 		params: []param{message, {name: "part", kind: wire.String, values: []string{"whole", "signed", "digest", "base"},

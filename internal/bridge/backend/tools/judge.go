@@ -16,7 +16,7 @@ import (
 	"github.com/anpctl/anpctl/sign"
 )
 
-// maxMessages bounds a call's work and its answer. A longer stream is for the command line.
+// maxMessages bounds a call's work and its answer.
 const maxMessages = 100
 
 // eachMessage makes a record of each message in a text. An empty text counts as one, which has a finding.
@@ -54,6 +54,7 @@ type report struct {
 	OK       bool            `json:"ok"`
 	Verdict  inspect.Verdict `json:"verdict,omitempty"`
 	Signer   string          `json:"signer,omitempty"`
+	Problem  string          `json:"problem,omitempty"`
 	Findings []finding       `json:"findings"`
 	Proofs   []inspect.Proof `json:"proofs,omitempty"`
 }
@@ -71,6 +72,7 @@ func reportOf(item wire.Item, r inspect.Report) report {
 func locate(item wire.Item, findings []inspect.Finding) (located []finding) {
 	for _, f := range findings {
 		line, column := item.Position(f.Start)
+		f.Fix = forTools(f.Fix)
 		located = append(located, finding{f, line, column})
 	}
 	return located
@@ -88,15 +90,24 @@ func (n *node) verify(ctx context.Context, text string, params wire.Value) ([]an
 	}
 	verifier := inspect.NewVerifier(options)
 	var replays inspect.ReplaySet
-	return eachMessage(ctx, text, func(item wire.Item) any {
+	nothingToVerify := true
+	records, err := eachMessage(ctx, text, func(item wire.Item) any {
 		judged := verifier.Verify(ctx, item.Text)
 		replays.Check(&judged)
 		record := reportOf(item, judged)
 		if options.Explain {
 			record.Proofs = judged.Proofs
 		}
-		return record
+		nothingToVerify = nothingToVerify && judged.OK && judged.Verdict == inspect.None
+		return &record
 	})
+	if nothingToVerify { // for which the command fails too
+		for _, record := range records {
+			r := record.(*report)
+			r.OK, r.Problem = false, "the input holds no proof to verify"
+		}
+	}
+	return records, err
 }
 
 func (n *node) verifierOptions(ctx context.Context, params wire.Value) (inspect.Options, error) {

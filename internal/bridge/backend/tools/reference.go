@@ -35,11 +35,11 @@ type entry struct {
 func newReference() (*table.Table, error) {
 	var entries []entry
 	for _, r := range inspect.Rules() {
-		entries = append(entries, entry{"rule", r.ID, r.Code, r.Severity, r.Summary, r.Fix, r.Spec})
+		entries = append(entries, entry{"rule", r.ID, r.Code, r.Severity, r.Summary, forTools(r.Fix), r.Spec})
 	}
 	for _, e := range catalog.Errors() {
 		entries = append(entries,
-			entry{Kind: "error", ID: e.Name, Code: e.Code, Summary: e.Meaning, Fix: e.Fix, Spec: e.Spec})
+			entry{Kind: "error", ID: e.Name, Code: e.Code, Summary: e.Meaning, Fix: forTools(e.Fix), Spec: e.Spec})
 	}
 	for _, c := range nps.Codes() {
 		entries = append(entries, entry{Kind: "error", ID: c.Code, Summary: c.Meaning, Fix: c.Fix})
@@ -66,7 +66,8 @@ func explain(_ context.Context, topic string, _ wire.Value) (records []any, err 
 		records = append(records, found.Value)
 	}
 	if records == nil {
-		return nil, invalid("%v", reference.Unknown(fmt.Sprintf("%.100s", text)))
+		return nil, invalid("%s", strings.Replace(reference.Unknown(fmt.Sprintf("%.100s", text)).Error(),
+			`"anpctl explain"`, "the resource nwp://"+memoryNode+"/", 1))
 	}
 	return records, nil
 }

@@ -31,7 +31,7 @@ func AddTo(set *backend.Set, resolver keys.Resolver) error {
 	specs := map[string]nwp.ActionSpec{}
 	for _, t := range n.tools() {
 		specs[t.id] = nwp.ActionSpec{Description: t.description, Idempotent: true,
-			ReadOnly: true, ParamsSchema: t.schema()}
+			ReadOnly: true, Offline: !t.fetches, ParamsSchema: t.schema(), AnswerSchema: answerSchema(t.record)}
 	}
 	var err error
 	manifest := nwp.Manifest{NodeType: nwp.ActionNode, DisplayName: "anpctl", Actions: specs}
@@ -54,6 +54,8 @@ type node struct {
 type tool struct {
 	id, description string
 	params          []param
+	record          string // the JSON Schema of a record in the answer
+	fetches         bool
 	run             func(ctx context.Context, subject string, params wire.Value) (records []any, err error)
 }
 
@@ -147,6 +149,9 @@ func (n *node) Invoke(ctx context.Context, action nwp.Action) ([]byte, error) {
 		text, err := json.Marshal(record, jsontext.AllowInvalidUTF8(true))
 		if err != nil {
 			return nil, err
+		}
+		if parsed, _ := wire.Parse(text); parsed.Get("fix").Exists() {
+			text = parsed.Edit(wire.SetText("fix", forTools(parsed.Get("fix").Text())))
 		}
 		caps.Records = append(caps.Records, text)
 	}

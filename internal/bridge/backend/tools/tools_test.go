@@ -82,6 +82,8 @@ func TestTools(t *testing.T) {
 		{"lint", text("") + `}`, "/0/ok", "false"},
 		{"lint", text("\uFEFF"+request+"\r\n"+request) + `}`, "/1/line", "2"},
 		{"lint", `{"text":"{}"}`, "/0/ok", "false"},
+		{"verify", text(`{"jsonrpc":"2.0","id":"1","result":{}}`) + `}`, "/0/ok", "false"},
+		{"verify", text(`{"jsonrpc":"2.0","id":"1","result":{}}`) + `}`, "/0/problem", "the input holds no proof to verify"},
 		{"canon", text(`{"b": 1.0, "a": "\u00e9"}`) + `}`, "/0/text", `{"a":"é","b":1}`},
 		{"canon", `{"message":{"b":[],"a":1e2}}`, "/0/text", `{"a":100,"b":[]}`},
 		{"canon", text(request) + `,"part":"signed"}`, "/0/text", `{"body":{},"meta":{"z":1},"method":"a.b"}`},
@@ -153,5 +155,18 @@ func TestWorkStopsWhenTheCallerLeaves(t *testing.T) {
 		if leave(); judged != 1 || records != nil || !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: %d were judged, giving %v, %v", text, judged, records, err)
 		}
+	}
+}
+
+func TestNoFixNamesACommand(t *testing.T) {
+	set := newSet(t)
+	for _, rule := range inspect.Rules() {
+		fix := must(call(set, "explain", wire.SetText("topic", rule.ID))).Find("/0/fix").Text()
+		if strings.Contains(fix, "`anpctl") || strings.Contains(fix, " --") {
+			t.Errorf("%s: %s", rule.ID, fix)
+		}
+	}
+	if _, err := call(set, "explain", wire.SetText("topic", "9999")); !strings.Contains(err.Error(), "nwp://anpctl-reference/") {
+		t.Error(err)
 	}
 }

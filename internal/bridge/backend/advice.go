@@ -1,0 +1,25 @@
+package backend
+
+import (
+	"regexp"
+	"strings"
+)
+
+var (
+	clause      = regexp.MustCompile(`(?s).+?(?:[;.] |$)`)
+	commandLine = regexp.MustCompile("[`\"]anpctl[ `]|[ (]--[a-z]|\\(-[a-zA-Z]\\)|ANPCTL_")
+	forExample  = regexp.MustCompile(",? (?:for example with|or lint it with) (?:`anpctl [^`]*`|--[a-z-]+(?: [A-Z]+)?)")
+)
+
+// WithoutCommands drops the clauses of anpctl's own advice that name a command or a flag.
+// The bridge's callers have no command line.
+func WithoutCommands(advice string) string {
+	advice = strings.ReplaceAll(forExample.ReplaceAllString(advice, ""), "`anpctl caps`", "anp.get_capabilities")
+	kept := clause.ReplaceAllStringFunc(advice, func(text string) string {
+		if commandLine.MatchString(text) {
+			return ""
+		}
+		return text
+	})
+	return strings.TrimRight(kept, "; ")
+}
