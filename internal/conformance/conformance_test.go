@@ -41,9 +41,8 @@ func TestTheLocalEndpointConforms(t *testing.T) {
 		results := ok(Run(t.Context(),
 			configFor(t, b.URL, client.Config{Identity: b.alice}, transport.Config{CAFiles: []string{b.CAFile}})))
 		expectNoFailure(t, results)
-		// It has no groups, no service-scoped method and no binary result, and alice is the only recipient.
-		skipped := strings.Fields("idempotency.scope message.receipt result.base64url " +
-			"service.wrong-kind service.other-did service.no-target service.base64url")
+		// It has no binary result, and alice is the only recipient.
+		skipped := strings.Fields("idempotency.scope message.receipt result.base64url service.base64url")
 		if !hopAuth {
 			skipped = append(skipped, "message.unauthenticated")
 		}

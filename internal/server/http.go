@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/net/netguard"
+	"github.com/anpctl/anpctl/internal/server/group"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
@@ -62,7 +63,8 @@ func (x *exchange) post() {
 	if x.config.RequireHopAuth && !x.authenticate(message) {
 		return
 	}
-	switch r := x.answer(x.r.Context(), x.event.Caller, message, false); {
+	switch r := x.answerPost(message); {
+	case r == nil:
 	case r.dropped:
 		x.logReply(x.event, r, x.start)
 		panic(http.ErrAbortHandler) // net/http's way to cut the connection
@@ -109,7 +111,10 @@ func (x *exchange) authenticate(body []byte) bool {
 func (x *exchange) document() {
 	document, err := x.directory.published(x.r.Context(), x.r.Host, x.r.URL.EscapedPath())
 	if errors.Is(err, keys.ErrNotFound) {
-		x.decline(http.StatusNotFound, "no identity here has its document at this path")
+		document, err = group.Document(x.store, x.r.URL.EscapedPath())
+	}
+	if errors.Is(err, keys.ErrNotFound) {
+		x.decline(http.StatusNotFound, "no identity or group here has its document at this path")
 		return
 	} else if err != nil {
 		x.decline(http.StatusServiceUnavailable, errUnreadable.Error())

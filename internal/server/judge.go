@@ -90,6 +90,24 @@ func (s *Server) handle(ctx context.Context, method *profile.Method, call *profi
 	return r
 }
 
+// answerPost is answer for a POST, whose hop is authenticated only if the handler needs a caller: that
+// costs a signature check and a commit. It returns nil if authentication failed, which has answered.
+func (x *exchange) answerPost(message []byte) *reply {
+	first := x.answer(x.r.Context(), x.event.Caller, message, false)
+	if first.refusal == nil || !first.refusal.NeedsCaller {
+		return first
+	}
+	if !isSigned(x.r) && x.r.Header.Get("Authorization") == "" && first.refusal.Code != profile.CodeUnauthorized {
+		return first
+	}
+	if !x.authenticate(message) {
+		return nil
+	}
+	r := x.judge(x.r.Context(), x.event.Caller, message)
+	r.fault, r.dropped = first.fault, first.dropped
+	return r
+}
+
 // firstFault returns what a message is refused for before any state is looked at, or nil.
 func (s *Server) firstFault(report *inspect.Report, method *profile.Method) *profile.Refusal {
 	m, o := &report.Summary, s.offer
@@ -153,8 +171,8 @@ func unconfirmed(report *inspect.Report) *profile.Refusal {
 			cause = f
 		}
 	}
-	return profile.Refuse(profile.CodeInvalidProof, "unconfirmed", cause.Pointer, cause.Spec, cause.Fix,
-		"%s", cause.Message)
+	return profile.Refuse(profile.InvalidProofCode(&report.Summary), "unconfirmed", cause.Pointer, cause.Spec,
+		cause.Fix, "%s", cause.Message)
 }
 
 func hasMediaType(offered []string, contentType string) bool {

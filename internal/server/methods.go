@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/anpctl/anpctl/internal/server/direct"
+	"github.com/anpctl/anpctl/internal/server/group"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -18,7 +19,7 @@ func (s *Server) profiles() []profile.Profile {
 	core := profile.Profile{Name: catalog.CoreBinding, Security: catalog.TransportProtected, Methods: []profile.Method{
 		{Name: "anp.get_capabilities", ForService: true, Handle: s.capabilities},
 	}}
-	return append([]profile.Profile{core, direct.Base}, s.config.Profiles...)
+	return append([]profile.Profile{core, direct.Base, group.V1, group.V2}, s.config.Profiles...)
 }
 
 // offer is what the table adds up to, in its order.

@@ -127,9 +127,7 @@ func (r *reply) errorObject() []byte {
 		Code: r.refusal.Code, Message: headline(r.refusal.Finding),
 		Data: errorData{known.ANPCode(), known.Retryable() || r.refusal.Retryable, errorDetails{Findings: findings}},
 	}
-	if r.refusal.Successor != "" {
-		e.Data.Details.RequestedDID, e.Data.Details.CurrentDID = r.request.Target, r.refusal.Successor
-	}
+	e.Data.Details.RequestedDID, e.Data.Details.CurrentDID = r.refusal.Superseded, r.refusal.Successor
 	text, _ := json.Marshal(e, jsontext.AllowInvalidUTF8(true)) // strings and numbers always marshal
 	return text
 }

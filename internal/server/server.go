@@ -1,4 +1,4 @@
-// Package server is the local endpoint: a strict implementation of P1 and of P3's direct messages,
+// Package server is the local endpoint: a strict implementation of P1, direct messages and groups,
 // over POST and WSS. Messages are judged by package inspect; this package adds what needs state.
 package server
 
@@ -121,7 +121,7 @@ func Start(config Config) (_ *Server, err error) {
 	}
 	s.URL, s.WSURL = "https://"+s.site.authority+Path, "wss://"+s.site.authority+Path
 	s.ServiceDID, s.CAFile = s.directory.service.ID, s.site.caFile
-	s.host = &profile.Host{Store: s.store, Hosted: s.directory.hosted, Now: config.Now}
+	s.host = &profile.Host{Store: s.store, Service: s.directory.service, Hosted: s.directory.hosted, Now: config.Now}
 	s.verifier = inspect.NewVerifier(inspect.Options{Resolver: s.directory, Now: config.Now, Lint: true})
 	s.hops = &hopAuth{config.Home, s.directory, s.store, newTickets(config.Now), config.Now}
 	s.serve()

@@ -7,16 +7,13 @@ import (
 
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
-	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
-	"github.com/anpctl/anpctl/keys"
 )
 
 // Base is the profile's part of the method table.
 var Base = profile.Profile{Name: catalog.DirectBase, Security: catalog.TransportProtected, Methods: []profile.Method{{
-	Name: "direct.send", Once: true, Handle: send,
-	ContentTypes: []string{catalog.TextPlain, catalog.JSON, catalog.Manifest, "application/octet-stream"},
+	Name: "direct.send", Once: true, Handle: send, ContentTypes: profile.MessageTypes,
 }}}
 
 const targetPointer = "/params/meta/target/did"
@@ -24,7 +21,7 @@ const targetPointer = "/params/meta/target/did"
 func send(ctx context.Context, c *profile.Call) ([]byte, error) {
 	m, push := &c.Report.Summary, incoming(&c.Envelope)
 	// All of the result but its time is in every equivalent request, so none is stored.
-	_, err := c.Once(checkRecipient(ctx, c), func(tx *store.Tx) ([]byte, error) {
+	_, err := c.Once(c.CheckRecipient(ctx, m.Target, targetPointer), func(tx *store.Tx) ([]byte, error) {
 		return nil, tx.Deliver(push, m.Target)
 	})
 	if errors.Is(err, store.ErrMailboxFull) {
@@ -38,26 +35,6 @@ func send(ctx context.Context, c *profile.Call) ([]byte, error) {
 		wire.SetText("operation_id", m.OperationID), wire.SetText("target_did", m.Target),
 		wire.SetText("accepted_at", c.Stored.AcceptedAt.UTC().Format("2006-01-02T15:04:05.000Z")),
 		wire.Set("conversation_id", c.Envelope.Body.Get("conversation_id").Raw())), nil
-}
-
-func checkRecipient(ctx context.Context, c *profile.Call) error {
-	did := c.Report.Summary.Target
-	document, err := c.Hosted(ctx, did)
-	switch {
-	case errors.Is(err, keys.ErrNotFound):
-		return profile.Refuse(profile.CodeTargetNotFound, "recipient", targetPointer, "P3 §7.1.4",
-			`address an identity that "anpctl keys list" shows, or start the endpoint with --did-doc FILE`,
-			"this endpoint has no mailbox for %s", safetext.Quote(did))
-	case err != nil || !document.Deactivated:
-		return err
-	case document.Successor != "":
-		refusal := profile.Refuse(profile.CodeSuperseded, "recipient", targetPointer, "P3 §5.5",
-			"check the succession, then address the successor and sign again", "the recipient's DID has a successor")
-		refusal.Successor = document.Successor
-		return refusal
-	}
-	return profile.Refuse(profile.CodeTargetNotFound, "recipient", targetPointer, "P3 §7.1.4", "",
-		"the recipient's DID is deactivated")
 }
 
 // incoming makes the push. It keeps the bytes of the sender's proof, and of everything that it covers.

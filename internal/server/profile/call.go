@@ -21,9 +21,31 @@ const maxProofAge = 24 * time.Hour
 // Host is the endpoint, as a handler sees it.
 type Host struct {
 	Store *store.Store
+	// Service is the document of the endpoint's own DID.
+	Service *keys.Document
 	// Hosted returns the document of a DID that has a mailbox here, or keys.ErrNotFound.
 	Hosted func(ctx context.Context, did string) (*keys.Document, error)
 	Now    func() time.Time
+}
+
+// CheckRecipient refuses a DID that cannot be sent to: it has no mailbox here, or is deactivated.
+// The pointer is where the request names it.
+func (h *Host) CheckRecipient(ctx context.Context, did, pointer string) error {
+	document, err := h.Hosted(ctx, did)
+	switch {
+	case errors.Is(err, keys.ErrNotFound):
+		return Refuse(CodeTargetNotFound, "recipient", pointer, "P3 §7.1.4",
+			`address an identity that "anpctl keys list" shows, or start the endpoint with --did-doc FILE`,
+			"this endpoint has no mailbox for %s", safetext.Quote(did))
+	case err != nil || !document.Deactivated:
+		return err
+	case document.Successor != "":
+		refusal := Refuse(CodeSuperseded, "recipient", pointer, "P3 §5.5",
+			"check the succession, then address the successor and sign again", "the recipient's DID has a successor")
+		refusal.Superseded, refusal.Successor = did, document.Successor
+		return refusal
+	}
+	return Refuse(CodeTargetNotFound, "recipient", pointer, "P3 §7.1.4", "", "the recipient's DID is deactivated")
 }
 
 // Call is one request.
@@ -95,8 +117,8 @@ func (c *Call) checkTime() error {
 		return &Refusal{Finding: finding}
 	}
 	if c.Now().Sub(c.Report.Proofs[0].Created) > maxProofAge {
-		return Refuse(CodeInvalidProof, "proof-age", "/params/auth/origin_proof/signatureInput", "P1 A.6",
-			"sign the request again", "the proof was made over 24 hours ago, and this endpoint accepts none that old")
+		return Refuse(InvalidProofCode(&c.Report.Summary), "proof-age", "/params/auth/origin_proof/signatureInput",
+			"P1 A.6", "sign the request again", "the proof was made over 24 hours ago, and this endpoint accepts none that old")
 	}
 	return nil
 }

@@ -39,6 +39,7 @@ const (
 	CodeInvalidID           = 1000
 	CodeProfile             = 1001
 	CodeSecurityProfile     = 1002
+	CodeParams              = 1003
 	CodeBatch               = 1004
 	CodeUnauthorized        = 1005
 	CodeForbidden           = 1006
@@ -49,14 +50,25 @@ const (
 	CodeTargetBinding       = 1014
 	CodeSuperseded          = 1019
 	CodeUnreachable         = 2000
-	CodeInvalidProof        = 2005
 )
+
+// MessageTypes are the content types of a message that is not encrypted.
+var MessageTypes = []string{catalog.TextPlain, catalog.JSON, catalog.Manifest, "application/octet-stream"}
+
+// InvalidProofCode returns the code that a method's profile has for a bad origin proof.
+func InvalidProofCode(m *inspect.Summary) int {
+	code, _, _ := (&catalog.Draft{Method: m.Method, Profile: m.Profile}).Row().ProofCodes()
+	return code
+}
 
 // Refusal is an error that the caller may read.
 type Refusal struct {
 	*inspect.Finding
-	Successor string // the DID that replaced the target
-	Retryable bool   // even if the code usually is not
+	Superseded, Successor string // a DID in the request, and the one that replaced it
+	Retryable             bool   // even if the code usually is not
+	// NeedsCaller means that the call had no [Call.Caller], and might succeed with one. A POST that carries
+	// credentials is then authenticated and handled again. One without gets a challenge, if the code is 1005.
+	NeedsCaller bool
 }
 
 func (r *Refusal) Error() string { return r.Message }

@@ -65,12 +65,13 @@ func (m *Mailbox) addUsage(tx *bolt.Tx, moreMessages, moreBytes int) error {
 	return tx.Bucket(usageBucket).Put(m.key, usage)
 }
 
-func (m *Mailbox) fits(tx *bolt.Tx, push []byte) bool {
+func (m *Mailbox) fits(tx *bolt.Tx, more, factor int) bool {
 	messages, size := m.usage(tx)
-	return messages < m.store.options.MailboxMessages && size+len(push) <= m.store.options.MailboxBytes
+	return messages/factor < m.store.options.MailboxMessages && (size+more)/factor <= m.store.options.MailboxBytes
 }
 
-func (m *Mailbox) put(tx *bolt.Tx, push []byte) error {
+// put adds the push that is head and tail, in its stored form.
+func (m *Mailbox) put(tx *bolt.Tx, stored, head, tail []byte) error {
 	mail := tx.Bucket(mailBucket)
 	mail.FillPercent = 0.9 // a mailbox grows only at its end
 	sequence, err := mail.NextSequence()
@@ -81,11 +82,11 @@ func (m *Mailbox) put(tx *bolt.Tx, push []byte) error {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		for _, w := range m.watches {
-			w.offer(Message{push, m, sequence})
+			w.offer(Message{slices.Concat(head, tail), m, sequence})
 		}
 		m.wake()
 	})
-	return errors.Join(putPush(mail, m.messageKey(sequence), push), m.addUsage(tx, 1, len(push)))
+	return errors.Join(putPush(mail, m.messageKey(sequence), stored), m.addUsage(tx, 1, len(head)+len(tail)))
 }
 
 func (m *Mailbox) wake() {
@@ -98,7 +99,8 @@ func (m *Mailbox) first(from uint64) (message Message, err error) {
 	err = m.store.view(func(tx *bolt.Tx) error {
 		mail := tx.Bucket(mailBucket)
 		if key, _ := mail.Cursor().Seek(m.messageKey(from)); bytes.HasPrefix(key, m.key) {
-			message = Message{bytes.Clone(getPush(mail, key)), m, binary.BigEndian.Uint64(key[len(m.key):])}
+			head, tail, _ := splitPush(tx, getPush(mail, key))
+			message = Message{slices.Concat(head, tail), m, binary.BigEndian.Uint64(key[len(m.key):])}
 		}
 		return nil
 	})
@@ -180,8 +182,9 @@ func (s *Store) removeConsumed(tx *bolt.Tx) (bool, error) {
 	mail := tx.Bucket(mailBucket)
 	for _, message := range consumed {
 		key := message.mailbox.messageKey(message.sequence)
-		size := len(getPush(mail, key))
-		if err := errors.Join(message.mailbox.addUsage(tx, -1, -size), deletePush(mail, key)); err != nil {
+		head, tail, tailID := splitPush(tx, getPush(mail, key))
+		err := message.mailbox.addUsage(tx, -1, -len(head)-len(tail))
+		if err := errors.Join(err, deletePush(mail, key), releaseTail(tx, tailID)); err != nil {
 			return false, err
 		}
 	}

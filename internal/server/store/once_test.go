@@ -79,3 +79,29 @@ func TestVersion2StillOpens(t *testing.T) {
 		t.Error("the send was lost")
 	}
 }
+
+func broadcast(tx *Tx) ([]byte, error) {
+	return nil, tx.Broadcast([]Copy{{"did:example:bob", []byte("bob's ")}, {"carol", []byte("carol's ")}}, []byte("copy"), false)
+}
+
+// The fixture holds the join "one", which was broadcast.
+func TestVersion3StillOpensAndATailGoesWithItsLastCopy(t *testing.T) {
+	s := must(Open(unpack(t, "testdata/version-3.db.gz"), atEpoch()))
+	defer s.Close()
+	must(s.Once(joinOf("two"), broadcast))
+	for _, step := range []struct {
+		did, push string
+		tails     int
+	}{{"carol", "carol's copy", 2}, {"did:example:bob", "bob's copy", 0}} {
+		for _, message := range must(s.Mailbox(step.did).Claim(t.Context(), 2)) {
+			if string(message.Push) != step.push {
+				t.Errorf("%s got %q", step.did, message.Push)
+			}
+			message.Consume()
+		}
+		must(0, s.Settle())
+		if tails, users := count(s, tailBucket), count(s, tailUsersBucket); tails != step.tails || users != step.tails {
+			t.Errorf("after %s there are %d tails and %d counts", step.did, tails, users)
+		}
+	}
+}

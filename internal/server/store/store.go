@@ -155,6 +155,11 @@ var formats = []struct {
 			return errors.Join(mergeTable(tx, operationsV1, operationsBucket), mergeTable(tx, noncesV1, noncesBucket))
 		},
 	},
+	{
+		buckets: [][]byte{
+			formatBucket, operationsBucket, noncesBucket, mailBucket, usageBucket, profilesBucket, tailBucket, tailUsersBucket,
+		},
+	},
 }
 
 var operationsV1, noncesV1 = []byte("operations"), []byte("nonces")

@@ -145,7 +145,7 @@ func TestUnusableFilesAreNamedAndLeftAlone(t *testing.T) {
 		"only a head":     {overwrite(2*page, len(good)), "damaged"},
 		"one bad page":    {overwrite(mailRoot*page, (mailRoot+1)*page), "damaged"},
 		"no version":      {withVersion("x"), "damaged"},
-		"a later version": {withVersion("3"), "format version 3"},
+		"a later version": {withVersion("99"), "format version 99"},
 	} {
 		path := tempPath(t)
 		must(0, os.WriteFile(path, c.content, 0o600))
@@ -204,7 +204,7 @@ func TestFileStopsGrowing(t *testing.T) {
 		var senders sync.WaitGroup
 		for i := range 50 {
 			senders.Go(func() {
-				must(s.Once(sendOf(fmt.Sprint(round, "-", i)), toBob(make([]byte, 4000))))
+				must(s.Once(sendOf(fmt.Sprint(round, "-", i)), toBob(bytes.Repeat([]byte("x"), 4000))))
 				must(s.Mailbox("did:example:bob").Claim(t.Context(), 1))[0].Consume()
 			})
 		}

@@ -13,22 +13,27 @@ var ErrMailboxFull = errors.New("the mailbox is full")
 // profilesBucket holds a bucket for each table that a profile has written to.
 var profilesBucket = []byte("profiles")
 
-// Tx is a profile's access to the transaction of [Store.Once].
+// Tx is a profile's access to the transaction of [Store.Once] or [Store.View].
 type Tx struct {
 	store *Store
 	tx    *bolt.Tx
 	wrote bool
 }
 
-// Deliver puts a push in each recipient's mailbox. It stops at one that is full.
+// View calls read in a transaction that cannot write.
+func (s *Store) View(read func(*Tx) error) error {
+	return s.view(func(tx *bolt.Tx) error { return read(&Tx{store: s, tx: tx}) })
+}
+
+// Deliver puts a push, which is JSON, in each recipient's mailbox. It stops at one that is full.
 func (t *Tx) Deliver(push []byte, recipients ...string) error {
 	for _, did := range recipients {
 		mailbox := t.store.Mailbox(did)
-		if !mailbox.fits(t.tx, push) {
+		if !mailbox.fits(t.tx, len(push), 1) {
 			return ErrMailboxFull
 		}
 		t.wrote = true
-		if err := mailbox.put(t.tx, push); err != nil {
+		if err := mailbox.put(t.tx, push, push, nil); err != nil {
 			return err
 		}
 	}

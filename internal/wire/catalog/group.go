@@ -80,6 +80,7 @@ var (
 		should("group_receipt", GroupReceipt),
 		may("subject_did", did),
 		may("previous_subject_did", did),
+		may("role", role),
 		may("membership_status", enum("active", "left", "removed")),
 		may("group_profile", groupProfile),
 		may("group_policy", groupPolicy),
@@ -111,7 +112,11 @@ type Event struct {
 
 // Events lists the event types that P4 recommends.
 var Events = []Event{
-	{Type: "member-activated", Methods: []string{"group.join", "group.add"}, Status: "active", Should: []string{"subject_did", "membership_status"}},
+	{
+		// P4 has no event for a creation, so a host that tells the initial members uses this one.
+		Type: "member-activated", Methods: []string{"group.join", "group.add", "group.create"}, Status: "active",
+		Should: []string{"subject_did", "membership_status"},
+	},
 	{Type: "member-removed", Methods: []string{"group.remove"}, Status: "removed", Should: []string{"subject_did"}},
 	{Type: "member-left", Methods: []string{"group.leave"}, Status: "left", Should: []string{"subject_did"}},
 	{Type: "group-profile-updated", Methods: []string{"group.update_profile"}, Should: []string{"group_profile"}},
