@@ -19,15 +19,17 @@ import (
 	"github.com/anpctl/anpctl/internal/cli/reference"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/formats"
 )
 
 func newExplainCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "explain [CODE|NAME|RULE|CAUSE|METHOD|DID|FILE]...",
 		Short: "Decode an error response, or look up a code, rule, cause, method or DID",
 		Long: `Decode an error: what it means, whether to retry and what to do next. Give its
 number or name, or the response in a file or a pipe. A response is also checked
-against the error model of the Core Binding.
+against the error model of the Core Binding. The file may also be the output of
+curl -i or curl -v, a HAR, a capture or a log; the challenge of a 401 is decoded too.
 
 The same command explains a lint rule, the cause of a failed proof, a method
 with its body and result, and the bridge's NWP-BRIDGE-* codes. Given nothing,
@@ -45,6 +47,8 @@ binds, without the network. The exit code is 1 if the DID cannot be used.`,
 		ValidArgsFunction: completeTopics,
 		RunE:              func(c *cobra.Command, args []string) error { return a.runExplain(c.Context(), args) },
 	}
+	new(urlFlag).bind(command) // accepted as by verify, though no explanation depends on it
+	return command
 }
 
 func completeTopics(_ *cobra.Command, _ []string, prefix string) (found []string, _ cobra.ShellCompDirective) {
@@ -111,20 +115,28 @@ func (e *explainer) show(value any, text string) error {
 // decode explains the error responses in a file, and skips its other messages.
 func (e *explainer) decode(ctx context.Context, file string, listIfEmpty bool) error {
 	before, failed := e.shown, e.code
-	keep := pipeline.Each(func(wire.Item) struct{} { return struct{}{} })
-	err := eachMessage(ctx, e.stream, []string{file}, keep, func(item wire.Item, _ struct{}) error {
-		if len(item.Text) == 0 && listIfEmpty {
+	stages := pipeline.Stages[*formats.Frame, struct{}]{
+		Split: frames(formats.Options{Unwrap: true}, func(f *formats.Frame) bool { return f.HTTP != nil || f.HasMessage() }),
+		Work:  pipeline.Each(func(*formats.Frame) struct{} { return struct{}{} }),
+	}
+	stages.Emit = func(f *formats.Frame, _ struct{}) error {
+		if f.HTTP != nil {
+			return e.exchange(f)
+		}
+		item := f.Item()
+		if len(item.Text) == 0 && listIfEmpty && f.Format == formats.JSON {
 			return e.list("")
 		}
 		// A code, name or DID alone, as jq prints one.
 		const longestName = 2048
-		if len(item.Text) < longestName {
+		if len(item.Text) < longestName && f.Format == formats.JSON {
 			if found, err := e.topic(string(bytes.Trim(item.Text, `"`))); found {
 				return err
 			}
 		}
 		return e.response(item)
-	})
+	}
+	err := eachItem(ctx, e.stream, []string{file}, stages)
 	if err == nil && e.shown == before && e.code == failed {
 		return exitError{exitWrong, errors.New(safetext.Escape(e.source) + " holds no error response to explain")}
 	}

@@ -6,12 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/formats"
 )
 
 // stdinName stands for standard input in reports.
@@ -70,6 +76,8 @@ type stream struct {
 	source string        // the file being read
 	count  int           // the messages so far
 	code   int           // the exit code so far
+
+	pointedToInspect bool
 }
 
 func (a *app) newStream() *stream { return &stream{app: a, out: bufio.NewWriterSize(a.stdout, 64<<10)} }
@@ -88,26 +96,49 @@ func (s *stream) complain(item wire.Item, findings ...inspect.Finding) {
 	}
 }
 
-// eachMessage runs work over the messages in files, on all cores, and emit on each result in input
-// order. A file without any message gives one empty item. A file that cannot be read is reported,
-// and the others still go through.
+// eachMessage runs work over the JSON texts in files, on all cores, and emit on each result in input
+// order. A file without any gives one empty item.
 func eachMessage[R any](ctx context.Context, s *stream, files []string,
 	work func([]wire.Item) []R, emit func(wire.Item, R) error,
 ) error {
+	split := func(source io.Reader, yield func(wire.Item, int) bool) error {
+		empty := true
+		err := pipeline.Texts(source, func(item wire.Item, size int) bool {
+			empty = false
+			return yield(item, size)
+		})
+		if err == nil && empty {
+			yield(wire.Item{Line: 1, Column: 1}, 0)
+		}
+		return err
+	}
+	return eachItem(ctx, s, files, pipeline.Stages[wire.Item, R]{Split: split, Work: work, Emit: emit})
+}
+
+// frames splits traffic in any format into the frames that pass keep.
+func frames(o formats.Options, keep func(*formats.Frame) bool) func(io.Reader, func(*formats.Frame, int) bool) error {
+	return func(source io.Reader, yield func(*formats.Frame, int) bool) error {
+		return formats.Read(source, o, func(f formats.Frame) bool { return !keep(&f) || yield(&f, f.Size()) })
+	}
+}
+
+// eachItem runs files through stages. A file that cannot be read is reported, and the others still go through.
+func eachItem[T, R any](ctx context.Context, s *stream, files []string, stages pipeline.Stages[T, R]) error {
 	if len(files) == 0 {
 		files = []string{"-"}
 	}
 	meter := s.newMeter()
 	defer s.stderr.progress("")
 	var emitErr error
-	stages := pipeline.Stages[R]{Work: work, Idle: s.out.Flush, Emit: func(item wire.Item, result R) error {
+	emit := stages.Emit
+	stages.Idle, stages.Emit = s.out.Flush, func(item T, result R) error {
 		s.count++
 		meter()
 		emitErr = emit(item, result)
 		return emitErr
-	}}
+	}
 	for _, file := range files {
-		err := readMessages(ctx, s, file, stages)
+		err := readItems(ctx, s, file, stages)
 		if flushErr := s.out.Flush(); flushErr != nil {
 			return flushErr
 		}
@@ -121,19 +152,58 @@ func eachMessage[R any](ctx context.Context, s *stream, files []string,
 	return nil
 }
 
-func readMessages[R any](ctx context.Context, s *stream, file string, stages pipeline.Stages[R]) error {
+func readItems[T, R any](ctx context.Context, s *stream, file string, stages pipeline.Stages[T, R]) error {
 	name, r, err := s.open(file)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	s.source = name
-	before := s.count
-	if err := pipeline.Run(ctx, r, stages); err != nil || s.count > before {
-		return err
+	s.source, s.pointedToInspect = name, false
+	return locateFormatError(name, pipeline.Run(ctx, r, stages))
+}
+
+// locateFormatError names the file in which a format is broken.
+func locateFormatError(name string, err error) error {
+	if broken, ok := errors.AsType[*formats.Error](err); ok {
+		return exitError{exitWrong, fmt.Errorf("%s:%w", name, broken)}
 	}
-	empty := wire.Item{Line: 1, Column: 1}
-	return stages.Emit(empty, stages.Work([]wire.Item{empty})[0])
+	return err
+}
+
+// pointToInspect says, once for each file, why a message inside a log is not judged.
+func (s *stream) pointToInspect(f *formats.Frame) {
+	if !s.pointedToInspect {
+		s.pointedToInspect = true
+		_ = s.out.Flush() // the output remembers a failure
+		s.notef("%s:%d: this is a %s with a message inside. Use `anpctl inspect` to judge the messages in it.",
+			s.source, f.Line, f.Format)
+	}
+}
+
+// urlFlag is --url: the URL of requests that do not state their own.
+type urlFlag struct{ url *url.URL }
+
+func (f *urlFlag) Type() string { return "URL" }
+
+func (f *urlFlag) String() string {
+	if f.url == nil {
+		return ""
+	}
+	return f.url.Redacted()
+}
+
+func (f *urlFlag) Set(text string) (err error) {
+	f.url, err = url.Parse(strings.TrimSpace(text))
+	if err != nil || f.url.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, f.url.Scheme) {
+		return errors.New("give a full URL, such as https://example.com/anp")
+	}
+	f.url.User, f.url.Fragment = nil, ""
+	return nil
+}
+
+func (f *urlFlag) bind(command *cobra.Command) {
+	command.Flags().Var(f, "url", "the URL that was called, for HTTP requests that state only a path")
+	_ = command.RegisterFlagCompletionFunc("url", cobra.NoFileCompletions)
 }
 
 // newMeter returns a function to call for each message, which shows progress on long work.

@@ -21,6 +21,7 @@ import (
 type inspectOptions struct {
 	network               networkFlags
 	at                    atFlag
+	url                   urlFlag
 	proxy, record, filter string
 	demo                  bool
 }
@@ -34,8 +35,11 @@ func newInspectCommand(a *app) *cobra.Command {
 
   anpctl inspect wss://HOST/PATH    a socket of your own, on which you can also send
   anpctl inspect --proxy ADDR URL   a relay between somebody's agent and its server
-  anpctl inspect FILE               a capture, or plain messages; "-" is standard input
+  anpctl inspect FILE               recorded traffic; "-" is standard input
   anpctl inspect --demo             good and faulty traffic, with no set-up
+
+A file may hold plain messages, a capture, raw HTTP, the output of curl -v or
+curl -i, a curl command, a HAR, a log or a wscat transcript.
 
 With no argument it reads a pipe or, on a terminal, opens the identity's own
 socket. It takes nothing from a mailbox of "anpctl serve".
@@ -65,6 +69,7 @@ message is wrong, and 4 if the only trouble is a DID document that is unreachabl
 		cobra.FixedCompletions([]string{"127.0.0.1:8443"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.RegisterFlagCompletionFunc("filter", completeFilter)
 	o.at.bind(command)
+	o.url.bind(command)
 	o.network.bind(command)
 	return command
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -43,7 +44,7 @@ func (a *app) openTraffic(ctx context.Context, o *inspectOptions, argument strin
 	case argument == "-" && isTerminal(a.stdin):
 		return nil, usagef("standard input is the keyboard: pipe the messages in, or name a file")
 	case argument == "" || argument == "-":
-		return fileSource(stdinName, a.stdin, func() {}), nil
+		return fileSource(stdinName, a.stdin, o.url.url, func() {}), nil
 	}
 	file, err := os.Open(argument)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -51,11 +52,14 @@ func (a *app) openTraffic(ctx context.Context, o *inspectOptions, argument strin
 	} else if err != nil {
 		return nil, err
 	}
-	return fileSource(argument, file, func() { file.Close() }), nil
+	return fileSource(argument, file, o.url.url, func() { file.Close() }), nil
 }
 
-func fileSource(name string, r io.Reader, closeFile func()) *trafficSource {
-	source := &trafficSource{name: name, run: traffic.Reader(r), pausing: true, close: closeFile}
+func fileSource(name string, r io.Reader, address *url.URL, closeFile func()) *trafficSource {
+	source := &trafficSource{name: name, pausing: true, close: closeFile}
+	source.run = func(ctx context.Context, feed traffic.Feed) error {
+		return locateFormatError(name, traffic.ReaderWithURL(r, address)(ctx, feed))
+	}
 	if file, ok := r.(*os.File); ok {
 		info, err := file.Stat()
 		source.pausing = err != nil || !info.Mode().IsRegular()

@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -10,10 +11,15 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
-	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/formats"
 )
 
-type lintOptions struct{ strict, unsigned bool }
+var errNoMessage = errors.New("the input holds no message to check")
+
+type lintOptions struct {
+	strict, unsigned bool
+	url              urlFlag
+}
 
 func newLintCommand(a *app) *cobra.Command {
 	var o lintOptions
@@ -29,6 +35,8 @@ A broken MUST is an error, with the code that a conforming server answers. A
 broken SHOULD is a warning. A result is checked against its method when its
 request comes earlier in the input. "anpctl explain RULE" describes a rule.
 
+The input may also be raw HTTP, curl's output, a curl command, a HAR or a capture.
+
 Exits 1 if there is an error.`,
 		Example: `  anpctl build direct.send --to bob text=hello | anpctl lint --unsigned
   anpctl build direct.send --to bob text=hello | anpctl sign | anpctl lint --strict --json`,
@@ -36,6 +44,7 @@ Exits 1 if there is an error.`,
 	}
 	command.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
 	command.Flags().BoolVar(&o.unsigned, "unsigned", false, "accept requests that have no origin proof yet")
+	o.url.bind(command)
 	return command
 }
 
@@ -46,9 +55,23 @@ func (a *app) runLint(ctx context.Context, o lintOptions, files []string) error 
 		errors, warnings int
 	)
 	s := a.newStream()
-	err := eachMessage(ctx, s, files, pipeline.Each(func(item wire.Item) inspect.Report {
-		return inspect.Lint(item.Text, options)
-	}), func(item wire.Item, report inspect.Report) error {
+	stages := pipeline.Stages[*formats.Frame, inspect.Report]{
+		Split: frames(formats.Options{URL: o.url.url}, func(f *formats.Frame) bool {
+			return f.HasMessage() && !f.IsCompressed() || f.LacksBody()
+		}),
+		Work: pipeline.Each(func(f *formats.Frame) inspect.Report { return inspect.Lint(f.Data, options) }),
+	}
+	stages.Emit = func(f *formats.Frame, report inspect.Report) error {
+		item := f.Item()
+		if f.LacksBody() {
+			s.count--
+			_ = s.out.Flush() // the output remembers a failure
+			a.notef("%s:%d: not checked: %s", s.source, f.Line, f.Note)
+			return nil
+		}
+		if f.Format.IsLog() {
+			s.pointToInspect(f)
+		}
 		// Only here are the messages in order, so a response whose request is known is linted again.
 		if request, found := open.Match(&report.Summary); found {
 			report = inspect.Lint(item.Text, inspect.LintOptions{Answering: request, PairedByID: true})
@@ -64,7 +87,11 @@ func (a *app) runLint(ctx context.Context, o lintOptions, files []string) error 
 			fmt.Fprintln(s.out, a.stdout.Finding(s.source, item, f))
 		}
 		return nil
-	})
+	}
+	err := eachItem(ctx, s, files, stages)
+	if err == nil && s.count == 0 && s.code == exitOK {
+		return exitError{exitWrong, errNoMessage}
+	}
 	if s.count > 0 && !a.json {
 		a.notef("%s", tallyFindings(s.count, errors, warnings))
 	}

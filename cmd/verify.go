@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,14 +14,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/text/safetext"
-	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/traffic"
+	"github.com/anpctl/anpctl/internal/wire/capture"
+	"github.com/anpctl/anpctl/internal/wire/formats"
+	"github.com/anpctl/anpctl/keys"
 )
 
 type verifyOptions struct {
 	documents       documentFlags
 	transport       transportFlags
 	at              atFlag
+	url             urlFlag
 	explain         bool
 	signer, against string
 }
@@ -41,6 +48,10 @@ An origin proof is verified when all of this is true:
 A push is checked as the request that it delivers. An object proof needs a key
 of the object's issuer, listed under assertionMethod.
 
+The input may also be raw HTTP, the output of curl -v or curl -i, a curl command,
+a HAR or a capture. Each request's HTTP signature is then checked too, at the
+recorded time if there is one. For logs, use "anpctl inspect".
+
 When a proof fails, anpctl redoes the signer's work with likely mistakes until
 the bytes match, and names those that did it. Anybody can make a DID: use
 --signer when it matters who signed.
@@ -58,6 +69,7 @@ if the only problem is a DID document that could not be fetched.`,
 	flags.StringVar(&o.against, "against", "", "compare the peer's own canonical JSON or signature base in `FILE` with ours")
 	_ = command.RegisterFlagCompletionFunc("signer", a.completeIdentities)
 	o.at.bind(command)
+	o.url.bind(command)
 	o.documents.bind(command)
 	o.transport.bind(command)
 	return command
@@ -86,25 +98,44 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 	if err != nil {
 		return err
 	}
+	if documents := a.capturedDocuments(files); len(documents) > 0 {
+		given, err := keys.LoadDocuments(o.documents.paths...)
+		if err != nil {
+			return err
+		}
+		options.Resolver = traffic.WithDocuments(options.Resolver, given, documents)
+	}
 	verifier := inspect.NewVerifier(options)
 	var replays inspect.ReplaySet
 	verdicts := map[inspect.Verdict]int{}
 	s := a.newStream()
-	err = eachMessage(ctx, s, files, func(items []wire.Item) []func() inspect.Report {
-		inputs := make([]inspect.Input, len(items))
-		for i, item := range items {
-			inputs[i].Message = item.Text
-		}
-		return verifier.Start(ctx, inputs)
-	}, func(item wire.Item, finish func() inspect.Report) error {
-		report := finish()
-		if err := ctx.Err(); err != nil {
-			return err // the report may be of a check that was stopped
-		}
-		replays.Check(&report)
-		verdicts[report.Verdict]++
-		s.fail(reportExit(&report))
-		return s.printVerdict(item, &report, o.explain)
+	err = eachItem(ctx, s, files, pipeline.Stages[*formats.Frame, func() inspect.Report]{
+		Split: frames(formats.Options{URL: o.url.url}, func(f *formats.Frame) bool {
+			return f.HasMessage() || f.IsSigned() || f.LacksBody() || f.Kind == capture.Gap
+		}),
+		Work: func(batch []*formats.Frame) []func() inspect.Report {
+			inputs := make([]inspect.Input, len(batch))
+			for i, f := range batch {
+				inputs[i] = o.input(f)
+			}
+			return verifier.Start(ctx, inputs)
+		},
+		Emit: func(f *formats.Frame, finish func() inspect.Report) error {
+			report := finish()
+			if err := ctx.Err(); err != nil {
+				return err // the report may be of a check that was stopped
+			}
+			reason := limitReport(f, &report)
+			replays.Check(&report)
+			verdicts[report.Verdict]++
+			if s.fail(reportExit(&report)); reason != "" {
+				s.fail(exitWrong)
+			}
+			if f.Format.IsLog() {
+				s.pointToInspect(f)
+			}
+			return s.printVerdict(f, &report, reason, o.explain)
+		},
 	})
 	if s.count > 1 && !a.json {
 		a.notef("%s", tallyVerdicts(s.count, verdicts))
@@ -113,6 +144,68 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 		return exitError{exitWrong, errors.New("the input holds no proof to verify")}
 	}
 	return cmp.Or(err, exitWith(s.code))
+}
+
+// capturedDocuments returns the DID documents in those of files that are captures.
+func (a *app) capturedDocuments(files []string) (documents [][]byte) {
+	read := func(r io.Reader) {
+		found, _ := traffic.ReadDocuments(r) // reading the frames reports a failure
+		documents = append(documents, found...)
+	}
+	if (len(files) == 0 || slices.Contains(files, "-")) && !isTerminal(a.stdin) {
+		read(a.stdin)
+	}
+	for _, path := range files {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue // opening a named pipe twice would lose its data
+		}
+		if file, err := os.Open(path); err == nil {
+			read(file)
+			file.Close()
+		}
+	}
+	return documents
+}
+
+func (o *verifyOptions) input(f *formats.Frame) inspect.Input {
+	input := inspect.Input{Message: f.Data}
+	if f.Kind == capture.Handshake {
+		input.Message = nil // its data is the server's refusal
+	}
+	if o.at.IsZero() {
+		input.At = f.Time
+	}
+	if f.IsSigned() && !f.HeadLost {
+		input.HTTP = &inspect.HTTPRequest{
+			Method: f.HTTP.Method, URL: f.HTTP.URL, Header: f.HTTP.RequestHeader,
+			BodyMissing: f.DataChanged && f.Kind != capture.Handshake,
+		}
+	}
+	return input
+}
+
+// limitReport makes a frame unproven whose signed bytes are not at hand as they were sent, and
+// returns the reason. What was found in such bytes is not the signer's fault, and is dropped.
+func limitReport(f *formats.Frame, report *inspect.Report) (reason string) {
+	switch {
+	case f.Format.IsLog():
+		reason = fmt.Sprintf("a %s, not a message; anpctl inspect judges the messages inside it", f.Format)
+		report.OK = false
+		report.Verdict.Worsen(inspect.Unproven)
+		return reason
+	case f.ProofMasked:
+		reason = cmp.Or(f.Note, "a secret was masked in the signed bytes, so the proof cannot be checked again")
+	case f.HeadLost && f.HasMessage() && report.Signer != "": // the body has a proof of its own
+		report.OK = false
+		report.Verdict.Worsen(inspect.Unproven)
+		return f.Note
+	case f.HeadLost, f.Kind == capture.Gap, f.LacksBody() && !f.IsSigned():
+		reason = cmp.Or(f.Note, "the input does not have the bytes that were sent")
+	default:
+		return ""
+	}
+	*report = inspect.Report{Verdict: inspect.Unproven, Findings: []inspect.Finding{}}
+	return reason
 }
 
 func reportExit(report *inspect.Report) int {
@@ -125,12 +218,14 @@ func reportExit(report *inspect.Report) int {
 	return exitWrong
 }
 
-func (s *stream) printVerdict(item wire.Item, report *inspect.Report, explain bool) error {
+func (s *stream) printVerdict(frame *formats.Frame, report *inspect.Report, reason string, explain bool) error {
+	item, note := frame.Item(), cmp.Or(reason, frame.Note)
 	if s.json {
 		line := struct {
 			reportLine `json:",inline"`
+			Note       string          `json:"note,omitzero"`
 			Proofs     []inspect.Proof `json:"proofs,omitempty"`
-		}{reportLine: reportLine{Source: s.source, Line: item.Line, Report: *report}}
+		}{reportLine: reportLine{Source: s.source, Line: item.Line, Report: *report}, Note: note}
 		if explain {
 			line.Proofs = report.Proofs
 		}
@@ -146,7 +241,13 @@ func (s *stream) printVerdict(item wire.Item, report *inspect.Report, explain bo
 		fmt.Fprintln(s.out, style.Finding(s.source, item, f))
 	}
 	position := safetext.Escape(s.source) + ":" + strconv.Itoa(item.Line)
-	_, err := s.out.WriteString(position + ": " + style.Verdict(report.Verdict) + ": " + describeVerdict(report) + "\n")
+	description := safetext.Escape(note)
+	if reason == "" && note == "" {
+		description = describeVerdict(report)
+	} else if reason == "" {
+		description = describeVerdict(report) + " (" + description + ")"
+	}
+	_, err := s.out.WriteString(position + ": " + style.Verdict(report.Verdict) + ": " + description + "\n")
 	return err
 }
 

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net/url"
 
 	"github.com/anpctl/anpctl/internal/client/relay"
 	"github.com/anpctl/anpctl/internal/wire/capture"
+	"github.com/anpctl/anpctl/internal/wire/formats"
+	"github.com/anpctl/anpctl/keys"
 )
 
 // Source hands frames to a feed until there are no more or ctx ends, which is not an error.
@@ -38,14 +41,17 @@ type State struct {
 	Detail string
 }
 
-// Reader is the source for a capture or plain envelopes. If it can seek, the documents that a
+// Reader is the source for traffic in any format. If it can seek, the documents that a
 // capture holds are read first, since each was recorded after the frame that needed it.
-func Reader(r io.Reader) Source {
+func Reader(r io.Reader) Source { return ReaderWithURL(r, nil) }
+
+// ReaderWithURL is [Reader], with the URL of the requests that do not state their own.
+func ReaderWithURL(r io.Reader, address *url.URL) Source {
 	return func(ctx context.Context, feed Feed) error {
 		feed.State(State{Phase: Reading})
 		// A read from a pipe cannot be interrupted, so it is left to end by itself.
 		done := make(chan error, 1)
-		go func() { done <- Guard(func() error { return read(ctx, r, feed) }) }()
+		go func() { done <- Guard(func() error { return read(ctx, r, address, feed) }) }()
 		select {
 		case err := <-done:
 			return err
@@ -55,45 +61,49 @@ func Reader(r io.Reader) Source {
 	}
 }
 
-func read(ctx context.Context, r io.Reader, feed Feed) error {
-	if file, ok := r.(io.ReadSeeker); ok {
-		if err := offerDocuments(file, feed); err != nil {
-			return err
-		}
+func read(ctx context.Context, r io.Reader, address *url.URL, feed Feed) error {
+	documents, err := ReadDocuments(r)
+	if err != nil {
+		return err
 	}
-	frames := capture.NewReader(r)
-	for count := 0; ctx.Err() == nil; count++ {
-		f, err := frames.Next()
-		switch {
-		case err == io.EOF && count == 0:
-			feed.Frame(capture.Frame{Kind: capture.Message, Line: 1, Column: 1}) // to be told that it is empty
-			return nil
-		case err == io.EOF:
-			return nil
-		case err != nil:
-			return err
-		}
-		feed.Frame(f)
+	for _, document := range documents {
+		feed.Frame(capture.Frame{Kind: capture.Document, Data: document})
 	}
-	return nil
+	return formats.Read(r, formats.Options{URL: address, Unwrap: true}, func(f formats.Frame) bool {
+		// To a capture, a masked header under a signature is a secret masked among signed bytes.
+		f.ProofMasked = f.ProofMasked || f.HeadLost
+		feed.Frame(f.Frame)
+		return ctx.Err() == nil
+	})
 }
 
-// offerDocuments reads ahead in a capture, and goes back.
-func offerDocuments(file io.ReadSeeker, feed Feed) error {
+// ReadDocuments reads ahead for the DID documents of a capture, and goes back. A pipe has none.
+func ReadDocuments(r io.Reader) (documents [][]byte, err error) {
+	file, ok := r.(io.ReadSeeker)
+	if !ok {
+		return nil, nil
+	}
 	start, err := file.Seek(0, io.SeekCurrent)
 	if err != nil {
-		return nil // a pipe
+		return nil, nil
 	}
 	var head bytes.Buffer
 	_, _ = io.CopyN(&head, file, 256) // reading the frames reports a failure
 	// Without its NULs, the name is also found in UTF-16.
 	if bytes.Contains(bytes.ReplaceAll(head.Bytes(), []byte{0}, nil), []byte("anpctl_capture")) {
-		for _, document := range capture.Documents(io.MultiReader(&head, file)) {
-			feed.Frame(capture.Frame{Kind: capture.Document, Data: document})
-		}
+		documents = capture.Documents(io.MultiReader(&head, file))
 	}
 	_, err = file.Seek(start, io.SeekStart)
-	return err
+	return documents, err
+}
+
+// WithDocuments returns a resolver that answers from a capture's documents, by the inspector's rules.
+func WithDocuments(resolver keys.Resolver, given *keys.Documents, documents [][]byte) keys.Resolver {
+	d := newDocuments(Config{Resolver: resolver, Given: given})
+	for _, document := range documents {
+		d.offer(document)
+	}
+	return d
 }
 
 // Relay is the source for what passes between an agent and its server. announce describes its address.

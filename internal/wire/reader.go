@@ -47,8 +47,8 @@ func countCharacters(text []byte) int {
 // follows brackets and quotes, so that parsing can happen elsewhere and in parallel. A broken text
 // becomes one item, and the texts around it are unaffected.
 type Reader struct {
-	// BeforeRead, if set, is called whenever the reader may have to wait for input.
-	BeforeRead func()
+	// Logs keeps a line that is not JSON together with an indented object that begins at its end.
+	Logs bool
 
 	source       io.Reader
 	decoded      bool
@@ -67,6 +67,9 @@ const firstReadSize, maxReadSize = 16 << 10, 256 << 10
 // NewReader reads UTF-8, or UTF-16 that has a byte-order mark.
 func NewReader(source io.Reader) *Reader { return &Reader{source: source, line: 1, column: 1} }
 
+// Decode returns source as UTF-8, from which it reads the first byte at once.
+func Decode(source io.Reader) io.Reader { return decode(source, new(surrogateCheck)) }
+
 // Next returns the next text, which is never overwritten, or [io.EOF] at the end.
 func (r *Reader) Next() (Item, error) {
 	r.skipToValue()
@@ -74,6 +77,13 @@ func (r *Reader) Next() (Item, error) {
 		return Item{}, r.err
 	}
 	size, broken := r.measure()
+	if broken && r.Logs && r.pending[0] != '{' {
+		if line := bytes.TrimRight(r.pending[:min(size, len(r.pending))], whiteSpace); bytes.HasSuffix(line, []byte("{")) {
+			if end, closed := r.matchBrackets(len(line) - 1); closed {
+				size = r.endOfLine(end)
+			}
+		}
+	}
 	if broken && size == len(r.pending) && r.err != nil && r.err != io.EOF {
 		r.pending = nil
 		return Item{}, r.err
@@ -97,11 +107,8 @@ func (r *Reader) Next() (Item, error) {
 // fill reports whether it read more input.
 func (r *Reader) fill() bool {
 	for r.err == nil {
-		if r.BeforeRead != nil {
-			r.BeforeRead()
-		}
 		if !r.decoded {
-			r.source, r.decoded = decode(r.source, new(surrogateCheck)), true
+			r.source, r.decoded = Decode(r.source), true
 		}
 		buffered := len(r.pending)
 		if buffered == cap(r.pending) {
@@ -162,7 +169,7 @@ func (r *Reader) measure() (size int, broken bool) {
 		size = r.endOfLine(0)
 		return size, !jsontext.Value(r.pending[:size]).IsValid()
 	}
-	size, closed := r.matchBrackets()
+	size, closed := r.matchBrackets(0)
 	switch {
 	case !closed:
 		return size, true
@@ -195,9 +202,9 @@ func (r *Reader) endsCleanly(offset int) bool {
 	return true
 }
 
-// matchBrackets finds the bracket that closes the first one. If there is none, it returns the
+// matchBrackets finds the bracket that closes the one at from. If there is none, it returns the
 // place where the next text most likely begins.
-func (r *Reader) matchBrackets() (size int, closed bool) {
+func (r *Reader) matchBrackets(from int) (size int, closed bool) {
 	var (
 		open      [MaxDepth]byte
 		depth     int
@@ -211,7 +218,7 @@ func (r *Reader) matchBrackets() (size int, closed bool) {
 		}
 		return r.endOfLine(offset), false
 	}
-	for i := 0; i < MaxBytes && r.has(i); i++ {
+	for i := from; i < MaxBytes && r.has(i); i++ {
 		c := r.pending[i]
 		switch c {
 		case '\n':

@@ -23,9 +23,10 @@ func TestResultsComeInInputOrder(t *testing.T) {
 		fmt.Fprintf(&input, "{\"n\":%d}\n", i)
 	}
 	next := 0
-	err := Run(t.Context(), strings.NewReader(input.String()), Stages[string]{
-		Work: Each(echo),
-		Idle: func() error { return nil },
+	err := Run(t.Context(), strings.NewReader(input.String()), Stages[wire.Item, string]{
+		Split: Texts,
+		Work:  Each(echo),
+		Idle:  func() error { return nil },
 		Emit: func(item wire.Item, result string) error {
 			if want := fmt.Sprintf(`{"n":%d}`, next); result != want || item.Line != next+1 {
 				return fmt.Errorf("got %s on line %d, want %s", result, item.Line, want)
@@ -55,10 +56,11 @@ func TestASlowWriterGetsEachAnswerAtOnce(t *testing.T) {
 		writer.Close()
 	}()
 	emitted := 0
-	err := Run(t.Context(), source, Stages[string]{
-		Work: Each(echo),
-		Emit: func(wire.Item, string) error { emitted++; return nil },
-		Idle: func() error { flushed <- emitted; return nil },
+	err := Run(t.Context(), source, Stages[wire.Item, string]{
+		Split: Texts,
+		Work:  Each(echo),
+		Emit:  func(wire.Item, string) error { emitted++; return nil },
+		Idle:  func() error { flushed <- emitted; return nil },
 	})
 	if err != nil || emitted != 4 {
 		t.Errorf("%d results, %v", emitted, err)
@@ -70,7 +72,9 @@ func TestAFailedEmitEndsTheRunWhileInputIsOpen(t *testing.T) {
 	defer writer.Close()
 	go fmt.Fprintln(writer, "{}")
 	full := errors.New("disk full")
-	err := Run(t.Context(), source, Stages[string]{Work: Each(echo), Emit: func(wire.Item, string) error { return full }})
+	err := Run(t.Context(), source, Stages[wire.Item, string]{
+		Split: Texts, Work: Each(echo), Emit: func(wire.Item, string) error { return full },
+	})
 	if !errors.Is(err, full) {
 		t.Errorf("got %v", err)
 	}

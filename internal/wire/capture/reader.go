@@ -16,6 +16,10 @@ const maxLine = 2 * wire.MaxBytes
 // Reader reads frames from a capture, from plain envelopes, or from a recording in the form that
 // [readRecording] describes. It holds one line at a time.
 type Reader struct {
+	// Logs is as for [wire.Reader].
+	Logs bool
+
+	plain   bool
 	source  *bufio.Reader
 	next    func() (wire.Item, error)
 	line    int // counted only in a capture
@@ -41,6 +45,9 @@ func (r *Reader) Next() (Frame, error) {
 		if r.pending, err = r.framesOf(item.Text); err != nil {
 			return Frame{}, fmt.Errorf("line %d: %w", item.Line, err)
 		}
+		if r.plain = r.pending == nil; r.plain {
+			return Frame{Kind: Message, Data: item.Text, Line: item.Line, Column: item.Column}, nil
+		}
 		for i := range r.pending {
 			r.pending[i].Line, r.pending[i].Column = item.Line, item.Column
 		}
@@ -49,6 +56,9 @@ func (r *Reader) Next() (Frame, error) {
 	r.pending = r.pending[1:]
 	return f, nil
 }
+
+// Plain reports whether the last frame was a text of its own, and not from a capture or a recording.
+func (r *Reader) Plain() bool { return r.plain }
 
 // Documents returns the data of a capture's [Document] frames, without decoding the others. It stops
 // at whatever it cannot read, which a [Reader] will report.
@@ -70,7 +80,9 @@ func Documents(source io.Reader) [][]byte {
 func (r *Reader) chooseForm() {
 	// A capture's lines can be longer than any message, which a wire.Reader would cut.
 	if r.next = r.nextLine; !r.startsWithRecord() {
-		r.next = wire.NewReader(r.source).Next
+		texts := wire.NewReader(r.source)
+		texts.Logs = r.Logs
+		r.next = texts.Next
 	}
 }
 
@@ -107,13 +119,10 @@ func (r *Reader) nextLine() (wire.Item, error) {
 	}
 }
 
+// framesOf returns nil for a plain text.
 func (r *Reader) framesOf(text []byte) ([]Frame, error) {
-	plain := Frame{Kind: Message, Data: text}
 	if !r.looksLikeRecord(text) {
-		if frames := readRecording(text); frames != nil {
-			return frames, nil
-		}
-		return []Frame{plain}, nil
+		return readRecording(text), nil
 	}
 	f, err := decode(text)
 	switch {
@@ -122,8 +131,7 @@ func (r *Reader) framesOf(text []byte) ([]Frame, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		f = Frame{Kind: Gap, Note: "this line of the capture is cut short: its recorder was stopped while writing"}
 	case err != nil:
-		f = plain
-		f.Note = "this line of the capture is damaged"
+		f = Frame{Kind: Message, Data: text, Note: "this line of the capture is damaged"}
 	}
 	return []Frame{f}, nil
 }

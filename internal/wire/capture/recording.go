@@ -2,6 +2,7 @@ package capture
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"net/http"
 	"time"
@@ -19,6 +20,7 @@ type recordingLine struct {
 	Direction       string            `json:"direction"`
 	Text            string            `json:"text"`
 	Method          string            `json:"method"`
+	URL             string            `json:"url"`
 	Path            string            `json:"path"`
 	Status          int               `json:"status"`
 	RequestHeaders  map[string]string `json:"request_headers"`
@@ -30,7 +32,8 @@ type recordingLine struct {
 // readRecording returns the frames of a [recordingLine], or nil if text is something else.
 func readRecording(text []byte) []Frame {
 	// Nearly every envelope is rejected here, without being decoded.
-	if !bytes.Contains(text, []byte(`"direction"`)) && !bytes.Contains(text, []byte(`"request_headers"`)) {
+	if bytes.HasPrefix(text, []byte(`{"jsonrpc"`)) ||
+		!bytes.Contains(text, []byte(`"direction"`)) && !bytes.Contains(text, []byte(`"request_headers"`)) {
 		return nil
 	}
 	const year10000 = 253402300800
@@ -46,10 +49,10 @@ func readRecording(text []byte) []Frame {
 	if line.Type == "frame" && direction != Unknown {
 		return []Frame{frame(line.Connection, Message, direction, []byte(line.Text), nil)}
 	}
-	if line.Status == 0 || line.Path == "" {
+	if line.Status == 0 || line.Path == "" && line.URL == "" {
 		return nil
 	}
-	sent := Exchange{Method: line.Method, URL: line.Path, RequestHeader: headerOf(line.RequestHeaders)}
+	sent := Exchange{Method: line.Method, URL: cmp.Or(line.URL, line.Path), RequestHeader: headerOf(line.RequestHeaders)}
 	received := sent
 	received.Status, received.ResponseHeader = line.Status, headerOf(line.ResponseHeaders)
 	request, answer := []byte(line.RequestBody), []byte(line.ResponseBody)

@@ -212,3 +212,12 @@ func (f *Frame) HasMessage() bool {
 	}
 	return hasMember(f.Data, "jsonrpc", "proof")
 }
+
+// LacksBody reports whether the frame is a request of whose body nothing is left.
+func (f *Frame) LacksBody() bool { return f.IsRequest() && f.DataChanged && len(f.Data) == 0 }
+
+// IsCompressed reports whether Data is a request's body as its HTTP signature covers it. The message
+// in it, if any, is the next frame.
+func (f *Frame) IsCompressed() bool {
+	return f.Kind == capture.HTTP && f.IsSigned() && f.HTTP.RequestHeader["Content-Encoding"] != nil
+}

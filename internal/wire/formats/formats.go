@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 
 	"github.com/anpctl/anpctl/internal/wire"
@@ -37,14 +38,27 @@ func (f Format) IsLog() bool { return f == LogRecord || f == LogLine || f == Wsc
 type Frame struct {
 	capture.Frame
 	Format Format
-	// BodyLost means that Data is not the body that was sent: it is empty, or a copy of another length.
-	BodyLost bool
 	// HeadLost means that a header or URL under the request's HTTP signature is masked or left out.
 	HeadLost bool
 }
 
 // Item returns the frame's data with its place in the input.
 func (f *Frame) Item() wire.Item { return wire.Item{Line: f.Line, Column: f.Column, Text: f.Data} }
+
+// Size is about how many bytes the frame holds.
+func (f *Frame) Size() int {
+	size := len(f.Data)
+	if f.HTTP != nil {
+		for _, header := range []http.Header{f.HTTP.RequestHeader, f.HTTP.ResponseHeader} {
+			for name, values := range header {
+				for _, value := range values {
+					size += len(name) + len(value)
+				}
+			}
+		}
+	}
+	return size
+}
 
 // Error is broken input, after which nothing more is read.
 type Error struct {
@@ -54,7 +68,7 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	return fmt.Sprintf("line %d, column %d: invalid %s: %s", e.Line, e.Column, e.Format, e.Reason)
+	return fmt.Sprintf("%d:%d: invalid %s: %s", e.Line, e.Column, e.Format, e.Reason)
 }
 
 // Options say how traffic is read.
@@ -67,10 +81,18 @@ type Options struct {
 }
 
 // Read yields the frames of source, whose format it recognises, until yield returns false.
+// An empty source gives one empty message, for its judge to report.
 func Read(source io.Reader, o Options, yield func(Frame) bool) error {
 	r := &reader{Options: o, input: input{source: wire.Decode(source), line: 1}, yield: yield}
-	for !r.stopped && r.skipFiller() {
-		var err error
+	err := r.cause(r.readAll())
+	if err == nil && !r.emitted && !r.recognised {
+		r.emit((&head{format: JSON, line: 1}).message(nil))
+	}
+	return err
+}
+
+func (r *reader) readAll() (err error) {
+	for err == nil && !r.stopped && r.skipFiller() {
 		switch {
 		case r.atHAR():
 			err = r.readHAR()
@@ -85,20 +107,17 @@ func Read(source io.Reader, o Options, yield func(Frame) bool) error {
 		default:
 			return r.readJSON()
 		}
-		if err != nil {
-			return r.cause(err)
-		}
 		r.recognised = true
 	}
-	return r.cause(nil)
+	return err
 }
 
 type reader struct {
 	Options
 	input
-	yield      func(Frame) bool
-	stopped    bool
-	recognised bool // some of the input was in a format other than JSON
+	yield            func(Frame) bool
+	emitted, stopped bool
+	recognised       bool // some of the input was in a format other than JSON
 
 	exchanges int   // so far; it names their connections
 	open      *head // the last request, until its answer is read
@@ -110,7 +129,7 @@ func (r *reader) emit(f Frame) {
 		x.URL = completeURL(x.URL, r.URL)
 		f.HTTP = &x
 	}
-	r.stopped = r.stopped || !r.yield(f)
+	r.emitted, r.stopped = true, r.stopped || !r.yield(f)
 }
 
 // completeURL returns target if that is a full URL, and otherwise given.
@@ -192,9 +211,6 @@ func recorded(f capture.Frame) Frame {
 		if len(f.Data) == 0 && f.Kind != capture.Handshake {
 			frame.checkLength()
 		}
-	}
-	if f.ProofMasked && frame.Note == "" {
-		frame.Note = "a secret was masked in the signed bytes, so the proof cannot be checked again"
 	}
 	return frame
 }

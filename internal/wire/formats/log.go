@@ -68,7 +68,7 @@ func (l *logReader) end() error {
 		l.add(*last)
 	}
 	if l.release(); l.isLog && !l.found {
-		return errors.New("the input looks like a log, and has no JSON-RPC message")
+		return &Error{"log", 1, 1, "no line of it has a JSON-RPC message"}
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (f *Frame) loseBody(why string) {
-	f.BodyLost = true
+	f.DataChanged = true
 	f.addNote(why)
 }
 
