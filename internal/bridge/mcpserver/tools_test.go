@@ -54,7 +54,7 @@ func TestOverStdioTheModelSeesFailures(t *testing.T) {
 // checkSchema covers the keywords that the answers' schemas use.
 func checkSchema(t *testing.T, value, schema wire.Value) {
 	kinds := map[string]wire.Kind{"object": wire.Object, "array": wire.Array, "string": wire.String, "integer": wire.Number, "boolean": wire.Bool}
-	if value.Kind() != kinds[schema.Get("type").Text()] {
+	if stated := schema.Get("type"); stated.Exists() && value.Kind() != kinds[stated.Text()] {
 		t.Errorf("%s is not of the schema %s", value.Raw(), schema.Raw())
 	}
 	for name := range schema.Get("required").Children() {

@@ -34,24 +34,27 @@ func forTools(fix string) string { return backend.WithoutCommands(commandsAsTool
 func (n *node) tools() []tool {
 	message := param{name: "message", kind: wire.String, description: "The JSON text exactly as it was sent or received, not a file name. " +
 		"Do not reformat or retype it: member order, escapes and number spelling can matter. Several messages may follow one another."}
+	traffic := message
+	traffic.description += ` It may also be a raw HTTP request, a "Copy as cURL" command, the output of curl -v or curl -i, or a HAR.`
+	url := param{name: "url", kind: wire.String, description: "The URL that was called, for HTTP requests that state only a path."}
 	return []tool{{
 		id: "lint", run: lint, record: reportSchema,
 		description: "Check the shape of an Agent Network Protocol (ANP) JSON-RPC request, notification or response against the specification. " +
 			"Use it on a message that your code builds, or that a server refused as invalid. It checks no signature (use verify) and needs no network. " +
 			"data has one report for each message: ok, and findings with the rule, JSON Pointer, line, the fix and the error code that a server would answer.",
-		params: []param{message, {name: "unsigned", kind: wire.Bool, description: "True if the request is not signed yet, so that a missing origin proof is not an error."}},
+		params: []param{traffic, url, {name: "unsigned", kind: wire.Bool, description: "True if the request is not signed yet, so that a missing origin proof is not an error."}},
 	}, {
 		id: "verify", run: n.verify, record: reportSchema, fetches: true,
-		description: "Check every signature in an ANP message, signed object or DID document, and name the signer's mistake. " +
-			"Use it when a peer answers invalid_origin_proof, or to test signing code. When a proof fails, the signer's work is redone with likely mistakes " +
+		description: "Check every signature in an ANP message, signed object, DID document or HTTP request, and name the signer's mistake. " +
+			"Use it when a peer answers invalid_origin_proof or HTTP 401, or to test signing code. When a proof fails, the signer's work is redone with likely mistakes " +
 			"until the bytes match, so the causes in a finding are proven. data has one report for each message: ok, verdict " +
 			"(verified, invalid, unconfirmed, unproven or none), signer, and findings with causes and a fix.",
 		params: []param{
-			message,
+			traffic, url,
 			{name: "did_documents", kind: wire.Array, description: "The signers' DID documents, each as JSON text. Needed for a DID on localhost " +
 				"or a private host, unless it is an identity of this anpctl. Others are fetched over HTTPS."},
 			{name: "at", kind: wire.String, description: `When to judge the proof: Unix seconds, an RFC 3339 time, or "created" for the proof's own time. ` +
-				`The default is now. Proofs last minutes, so use "created" for a message from a log.`},
+				`The default is the recorded time, or else now. Proofs last minutes, so use "created" for a message from a log.`},
 			{name: "signer", kind: wire.String, description: "Accept a proof from this DID only."},
 			{name: "explain", kind: wire.Bool, description: "Add each step of the check, with the canonical bytes and the signature base."},
 			{name: "against", kind: wire.String, description: "The canonical JSON or signature base that the signer's own code produced, to find the first byte that differs."},
@@ -60,8 +63,8 @@ func (n *node) tools() []tool {
 		id: "explain", run: explain, record: explanationSchema,
 		description: "Say what an ANP error means, whether to retry and how to fix it. Also looks up a lint rule, a cause that verify named, " +
 			"an NWP-BRIDGE-* code, or a method with the JSON Schema of its body.",
-		params: []param{{name: "topic", kind: wire.String, description: `The JSON text of an error response, or a code ("2005"), an error's name ` +
-			`("direct.invalid_origin_proof"), a rule ("meta.profile"), a cause ("json-spaces") or a method ("direct.send").`}},
+		params: []param{{name: "topic", kind: wire.String, description: `An error response as JSON text, raw HTTP, curl's output or a HAR, or a code ("2005"), an error's name ` +
+			`("direct.invalid_origin_proof"), a rule ("meta.profile"), a cause ("json-spaces") or a method ("direct.send").`}, url},
 	}, {
 		id: "canon", run: canon, record: canonicalSchema,
 		description: "Give the exact bytes that ANP hashes and signs, to compare with what your own code produces: " +
@@ -70,4 +73,14 @@ func (n *node) tools() []tool {
 			description: `"whole" (the default): the whole value. "signed": the method, meta and body that are digested. ` +
 				`"digest": their contentDigest. "base": the RFC 9421 signature base of a signed request.`}},
 	}}
+}
+
+// withToolFix rewrites the fix of a record, or of the explanation in it.
+func withToolFix(record wire.Value) []byte {
+	if fix := record.Get("fix"); fix.Exists() {
+		return record.Edit(wire.SetText("fix", forTools(fix.Text())))
+	} else if inner := record.Get("explanation"); inner.Kind() == wire.Object {
+		return record.Edit(wire.Set("explanation", withToolFix(inner)))
+	}
+	return record.Raw()
 }

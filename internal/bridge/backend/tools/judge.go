@@ -4,49 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/frames"
 	"github.com/anpctl/anpctl/internal/wire"
-	"github.com/anpctl/anpctl/internal/wire/nps"
+	"github.com/anpctl/anpctl/internal/wire/formats"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )
-
-// maxMessages bounds a call's work and its answer.
-const maxMessages = 100
-
-// eachMessage makes a record of each message in a text. An empty text counts as one, which has a finding.
-func eachMessage(ctx context.Context, text string, judge func(wire.Item) any) (records []any, err error) {
-	var items []wire.Item
-	for reader := wire.NewReader(strings.NewReader(text)); ; {
-		item, err := reader.Next()
-		if err == io.EOF {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		if items = append(items, item); len(items) > maxMessages {
-			return nil, invalid("one call takes at most %d messages", maxMessages).WithStatus(nps.LimitPayload)
-		}
-	}
-	if len(items) == 0 {
-		items = []wire.Item{{Line: 1, Column: 1}}
-	}
-	for _, item := range items {
-		if ctx.Err() == nil {
-			records = append(records, judge(item))
-		}
-	}
-	// A message that was being judged when the caller left has no reliable record.
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return records, nil
-}
 
 // report is what the command line prints under --json, with the place of each finding in the text.
 type report struct {
@@ -54,7 +22,7 @@ type report struct {
 	OK       bool            `json:"ok"`
 	Verdict  inspect.Verdict `json:"verdict,omitempty"`
 	Signer   string          `json:"signer,omitempty"`
-	Problem  string          `json:"problem,omitempty"`
+	Note     string          `json:"note,omitempty"`
 	Findings []finding       `json:"findings"`
 	Proofs   []inspect.Proof `json:"proofs,omitempty"`
 }
@@ -79,22 +47,58 @@ func locate(item wire.Item, findings []inspect.Finding) (located []finding) {
 }
 
 func lint(ctx context.Context, text string, params wire.Value) ([]any, error) {
+	messages, err := readFrames(text, params, false, frames.ToLint)
+	if err != nil {
+		return nil, err
+	} else if len(messages) == 0 {
+		return nil, invalid("the input holds no message to check")
+	}
 	options := inspect.LintOptions{Unsigned: params.Get("unsigned").True()}
-	return eachMessage(ctx, text, func(item wire.Item) any { return reportOf(item, inspect.Lint(item.Text, options)) })
+	var open inspect.OpenRequests
+	return eachMessage(ctx, messages, func(f *formats.Frame) any {
+		if f.LacksBody() {
+			return report{Line: f.Line, Note: "not checked: " + f.Note}
+		}
+		linted := inspect.Lint(f.Data, options)
+		if request, found := open.Match(&linted.Summary); found {
+			linted = inspect.Lint(f.Data, inspect.LintOptions{Answering: request, PairedByID: true})
+		}
+		record := reportOf(f.Item(), linted)
+		if f.Format.IsLog() {
+			record.Note = logNote(f)
+		}
+		return record
+	})
+}
+
+func logNote(f *formats.Frame) string {
+	return "this is a " + string(f.Format) + " with a message inside; give that message alone"
 }
 
 func (n *node) verify(ctx context.Context, text string, params wire.Value) ([]any, error) {
+	const noProof = "the input holds no proof to verify"
 	options, err := n.verifierOptions(ctx, params)
 	if err != nil {
 		return nil, err
 	}
+	messages, err := readFrames(text, params, false, frames.ToVerify)
+	if err != nil {
+		return nil, err
+	} else if len(messages) == 0 {
+		return []any{report{Line: 1, Verdict: inspect.None, Note: noProof}}, nil
+	}
 	verifier := inspect.NewVerifier(options)
 	var replays inspect.ReplaySet
 	nothingToVerify := true
-	records, err := eachMessage(ctx, text, func(item wire.Item) any {
-		judged := verifier.Verify(ctx, item.Text)
+	records, err := eachMessage(ctx, messages, func(f *formats.Frame) any {
+		input := frames.Input(f, options.AtCreated || options.Now != nil)
+		judged := verifier.Start(ctx, []inspect.Input{input})[0]()
+		reason := frames.Limit(f, &judged)
 		replays.Check(&judged)
-		record := reportOf(item, judged)
+		record := reportOf(f.Item(), judged)
+		if record.Note = cmp.Or(reason, f.Note); f.Format.IsLog() {
+			record.Note = logNote(f)
+		}
 		if options.Explain {
 			record.Proofs = judged.Proofs
 		}
@@ -104,7 +108,7 @@ func (n *node) verify(ctx context.Context, text string, params wire.Value) ([]an
 	if nothingToVerify { // for which the command fails too
 		for _, record := range records {
 			r := record.(*report)
-			r.OK, r.Problem = false, "the input holds no proof to verify"
+			r.OK, r.Note = false, noProof
 		}
 	}
 	return records, err
@@ -166,7 +170,11 @@ type canonical struct {
 
 func canon(ctx context.Context, text string, params wire.Value) ([]any, error) {
 	part := cmp.Or(params.Get("part").Text(), "whole")
-	return eachMessage(ctx, text, func(item wire.Item) any {
+	items, err := readTexts(text)
+	if err != nil {
+		return nil, err
+	}
+	return eachMessage(ctx, items, func(item wire.Item) any {
 		bytes, findings := canonicalPart(item.Text, part)
 		if bytes == nil {
 			return canonical{Findings: locate(item, findings)}

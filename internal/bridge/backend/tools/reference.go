@@ -10,10 +10,12 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/bridge/backend/table"
+	"github.com/anpctl/anpctl/internal/cli/frames"
 	"github.com/anpctl/anpctl/internal/cli/reference"
 	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/internal/wire/formats"
 	"github.com/anpctl/anpctl/internal/wire/nps"
 )
 
@@ -54,20 +56,35 @@ func newReference() (*table.Table, error) {
 	})
 }
 
-func explain(_ context.Context, topic string, _ wire.Value) (records []any, err error) {
+func explain(_ context.Context, topic string, params wire.Value) (records []any, err error) {
 	text := []byte(strings.TrimSpace(strings.TrimPrefix(topic, "\uFEFF")))
 	if decoded, ok := inspect.DecodeError(text); ok {
 		return []any{decoded}, nil
 	}
-	if bytes.HasPrefix(text, []byte("{")) {
-		return nil, invalid("the topic is JSON, but not an error response; lint says what else it is")
-	}
 	for _, found := range reference.Lookup(string(text), render.Style{}) {
 		records = append(records, found.Value)
 	}
-	if records == nil {
-		return nil, invalid("%s", strings.Replace(reference.Unknown(fmt.Sprintf("%.100s", text)).Error(),
-			`"anpctl explain"`, "the resource nwp://"+memoryNode+"/", 1))
+	if records != nil {
+		return records, nil
 	}
-	return records, nil
+	isTraffic := bytes.HasPrefix(text, []byte("{"))
+	failures, err := readFrames(topic, params, true, func(f *formats.Frame) bool {
+		isTraffic = isTraffic || f.Format != formats.JSON
+		before := len(records)
+		if refusal, found := frames.RefusalIn(f); found {
+			records = append(records, refusal)
+		}
+		if decoded, ok := inspect.DecodeError(f.Data); ok && f.HasMessage() {
+			records = append(records, decoded)
+		}
+		return len(records) > before
+	})
+	switch {
+	case err != nil || len(failures) > 0:
+		return records, err
+	case isTraffic:
+		return nil, invalid("the topic holds no error response; lint says what else it is")
+	}
+	return nil, invalid("%s", strings.Replace(reference.Unknown(fmt.Sprintf("%.100s", text)).Error(),
+		`"anpctl explain"`, "the resource nwp://"+memoryNode+"/", 1))
 }

@@ -19,7 +19,7 @@ const (
 		"ok":{"type":"boolean"},
 		"verdict":{"type":"string","description":"verified, invalid, unconfirmed, unproven or none."},
 		"signer":{"type":"string","description":"The DID that the proof names. It is proven only if verified."},
-		"problem":{"type":"string","description":"Why ok is false, if no finding says so."},
+		"note":{"type":"string","description":"What the input lacks, and so could not be checked."},
 		"findings":` + findingsSchema + `,
 		"proofs":{"type":"array","items":{"type":"object"},"description":"The steps of each check, with explain."}}}`
 
@@ -30,6 +30,7 @@ const (
 
 	explanationSchema = `{"type":"object","properties":{
 		"meaning":{"type":"string","description":"What an error means."},
+		"explanation":{"description":"More about the topic, or about an HTTP error."},
 		"retryable":{"type":"boolean"},
 		"summary":{"type":"string","description":"What a rule, cause or method is."},
 		"fix":{"type":"string"},

@@ -150,8 +150,9 @@ func (n *node) Invoke(ctx context.Context, action nwp.Action) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if parsed, _ := wire.Parse(text); parsed.Get("fix").Exists() {
-			text = parsed.Edit(wire.SetText("fix", forTools(parsed.Get("fix").Text())))
+		parsed, err := wire.Parse(text)
+		if err == nil {
+			text = withToolFix(parsed)
 		}
 		caps.Records = append(caps.Records, text)
 	}

@@ -81,9 +81,10 @@ func TestTools(t *testing.T) {
 		{"lint", text(`{"a":1,"a":2}`) + `}`, "/0/ok", "false"},
 		{"lint", text("") + `}`, "/0/ok", "false"},
 		{"lint", text("\uFEFF"+request+"\r\n"+request) + `}`, "/1/line", "2"},
+		{"lint", text(`{"jsonrpc":"2.0","id":"1","method":"direct.send","params":{"meta":{"profile":"anp.direct.base.v1"},"body":{}}}`+"\n"+`{"jsonrpc":"2.0","id":"1","result":{}}`) + `}`, "/1/findings/0/pointer", "/result/accepted"},
 		{"lint", `{"text":"{}"}`, "/0/ok", "false"},
 		{"verify", text(`{"jsonrpc":"2.0","id":"1","result":{}}`) + `}`, "/0/ok", "false"},
-		{"verify", text(`{"jsonrpc":"2.0","id":"1","result":{}}`) + `}`, "/0/problem", "the input holds no proof to verify"},
+		{"verify", text(`{"jsonrpc":"2.0","id":"1","result":{}}`) + `}`, "/0/note", "the input holds no proof to verify"},
 		{"canon", text(`{"b": 1.0, "a": "\u00e9"}`) + `}`, "/0/text", `{"a":"é","b":1}`},
 		{"canon", `{"message":{"b":[],"a":1e2}}`, "/0/text", `{"a":100,"b":[]}`},
 		{"canon", text(request) + `,"part":"signed"}`, "/0/text", `{"body":{},"meta":{"z":1},"method":"a.b"}`},
@@ -151,7 +152,7 @@ func TestWorkStopsWhenTheCallerLeaves(t *testing.T) {
 	for _, text := range []string{"{}", "{} {} {}"} {
 		ctx, leave := context.WithCancel(t.Context())
 		judged := 0
-		records, err := eachMessage(ctx, text, func(wire.Item) any { judged++; leave(); return judged })
+		records, err := eachMessage(ctx, must(readTexts(text)), func(wire.Item) any { judged++; leave(); return judged })
 		if leave(); judged != 1 || records != nil || !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: %d were judged, giving %v, %v", text, judged, records, err)
 		}

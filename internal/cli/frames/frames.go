@@ -1,0 +1,114 @@
+// Package frames says how a frame of traffic in any format is verified and explained.
+package frames
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/reference"
+	"github.com/anpctl/anpctl/internal/cli/render"
+	"github.com/anpctl/anpctl/internal/wire/capture"
+	"github.com/anpctl/anpctl/internal/wire/formats"
+	"github.com/anpctl/anpctl/internal/wire/secret"
+)
+
+// ToLint reports whether lint has something to say about a frame.
+func ToLint(f *formats.Frame) bool { return f.HasMessage() && !f.IsCompressed() || f.LacksBody() }
+
+// ToVerify reports whether a frame gets a verdict.
+func ToVerify(f *formats.Frame) bool {
+	return f.HasMessage() || f.IsSigned() || f.LacksBody() || f.Kind == capture.Gap
+}
+
+// Input returns what a verifier needs of a frame, which is judged at its recorded time unless the user gave one.
+func Input(f *formats.Frame, timeGiven bool) inspect.Input {
+	input := inspect.Input{Message: f.Data}
+	if f.Kind == capture.Handshake {
+		input.Message = nil // its data is the server's refusal
+	}
+	if !timeGiven {
+		input.At = f.Time
+	}
+	if f.IsSigned() && !f.HeadLost {
+		input.HTTP = &inspect.HTTPRequest{
+			Method: f.HTTP.Method, URL: f.HTTP.URL, Header: f.HTTP.RequestHeader,
+			BodyMissing: f.DataChanged && f.Kind != capture.Handshake,
+		}
+	}
+	return input
+}
+
+// Limit makes a frame unproven whose signed bytes are not at hand as they were sent, and
+// returns the reason. What was found in such bytes is not the signer's fault, and is dropped.
+func Limit(f *formats.Frame, report *inspect.Report) (reason string) {
+	switch {
+	case f.Format.IsLog():
+		reason = fmt.Sprintf("a %s, not a message; anpctl inspect judges the messages inside it", f.Format)
+		report.OK = false
+		report.Verdict.Worsen(inspect.Unproven)
+		return reason
+	case f.ProofMasked:
+		reason = cmp.Or(f.Note, "a secret was masked in the signed bytes, so the proof cannot be checked again")
+	case f.HeadLost && f.HasMessage() && report.Signer != "": // the body has a proof of its own
+		report.OK = false
+		report.Verdict.Worsen(inspect.Unproven)
+		return f.Note
+	case f.HeadLost, f.Kind == capture.Gap, f.LacksBody() && !f.IsSigned():
+		reason = cmp.Or(f.Note, "the input does not have the bytes that were sent")
+	default:
+		return ""
+	}
+	*report = inspect.Report{Verdict: inspect.Unproven, Findings: []inspect.Finding{}}
+	return reason
+}
+
+// Refusal is an HTTP error status, with what the server said about it.
+type Refusal struct {
+	Status      int    `json:"status"`
+	Error       string `json:"error,omitzero"`
+	Description string `json:"error_description,omitzero"`
+	Body        string `json:"body,omitzero"`
+	Explanation any    `json:"explanation,omitzero"` // as for the error or the status alone
+}
+
+// RefusalIn returns the HTTP error of a response, unless a JSON-RPC error in its body says all there is.
+func RefusalIn(f *formats.Frame) (r Refusal, found bool) {
+	if f.HTTP == nil || f.HTTP.Status < http.StatusBadRequest {
+		return r, false
+	}
+	_, isError := inspect.DecodeError(f.Data)
+	isError = isError && f.HasMessage()
+	challenge := strings.Join(f.HTTP.ResponseHeader.Values("WWW-Authenticate"), ", ")
+	r = Refusal{
+		Status: f.HTTP.Status, Error: challengeParameter(challenge, "error"),
+		Description: challengeParameter(challenge, "error_description"),
+	}
+	if !isError {
+		const longest = 300
+		body := secret.MaskMessage(f.Data).Text
+		r.Body = strings.TrimSpace(strings.ToValidUTF8(string(body[:min(len(body), longest)]), ""))
+	}
+	for _, name := range []string{r.Error, strconv.Itoa(r.Status)} {
+		if topics := reference.Lookup(name, render.Style{}); name != "" && len(topics) > 0 {
+			r.Explanation = topics[0].Value
+			break
+		}
+	}
+	return r, challenge != "" || !isError
+}
+
+// challengeParameter returns the first value of a parameter in a WWW-Authenticate field (RFC 9110 §11.2).
+func challengeParameter(challenge, name string) string {
+	parameter := regexp.MustCompile(`([\w-]+) *= *(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))`)
+	for _, found := range parameter.FindAllStringSubmatch(challenge, -1) {
+		if strings.EqualFold(found[1], name) {
+			return strings.ToValidUTF8(strings.NewReplacer(`\"`, `"`, `\\`, `\`).Replace(found[2]+found[3]), "")
+		}
+	}
+	return ""
+}
