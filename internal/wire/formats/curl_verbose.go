@@ -10,7 +10,7 @@ const meterPattern = `(?:\r|^) *\d+(?: +[\d.]+[kMGTP]?){7}(?: +[-\d:]{7,8}){0,3}
 
 var (
 	meter     = lazyRegexp(meterPattern)
-	meterLine = lazyRegexp(`(?:` + meterPattern + `)+(?:\r?\n)?`)
+	meterLine = lazyRegexp(`(?:` + meterPattern + `)+(?:[ \t]*\r?\n)?`)
 	// What --trace-time and --trace-ids put first.
 	tracePrefix  = lazyRegexp(`^\d\d:\d\d:\d\d\.\d{6} (\[[\dx]+-[\dx]+\] )?`)
 	verboseStart = lazyRegexp(`^(\* +(Trying|Host|Connected|Connection|Established|Uses proxy|Rebuilt|About to|` +
@@ -19,7 +19,7 @@ var (
 	// remark is what curl writes to stderr while the body on stdout has not ended its line.
 	remark = lazyRegexp(`(\* +(Connection #\d+ to host|Closing connection|TLSv1\.\d \(|\(304\) \(|Found bundle|` +
 		`Re-?using existing|Trying \S+\.\.\.|Hostname \S+ was|shutting down conn|Leftovers after)[^"\n]*|` +
-		`[{}] \[\d+ bytes data\]\r?| +% Total +% Received[^"\n]*)\n?$`)
+		`[{}] \[\d+ bytes data\][ \t\r]*| +% Total +% Received[^"\n]*)\n?$`)
 	tlsRemark = lazyRegexp(`^\* +(ALPN|TLS|SSL conn|\(304\)|schannel|Server certificate|.*:scheme: https)`)
 )
 

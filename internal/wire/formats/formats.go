@@ -94,7 +94,7 @@ func Read(source io.Reader, o Options, yield func(Frame) bool) error {
 func (r *reader) readAll() (err error) {
 	for err == nil && !r.stopped && r.skipFiller() {
 		switch {
-		case r.atHAR():
+		case r.atHAR(0):
 			err = r.readHAR()
 		case r.atJSON():
 			return r.readJSON()
@@ -156,7 +156,7 @@ func (r *reader) skipFiller() bool {
 			return offset > 0 && !r.recognised
 		}
 		if c := r.pending[offset]; c == '{' || c == '[' || c == '"' {
-			if r.recognised || len(bytes.TrimSpace(r.pending[:offset])) == 0 {
+			if r.recognised || len(bytes.TrimSpace(r.pending[:offset])) == 0 || r.atHAR(offset) {
 				r.skip(offset)
 			}
 			return true

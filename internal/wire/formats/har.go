@@ -1,10 +1,10 @@
 package formats
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"io"
-	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -38,7 +38,7 @@ type harEntry struct {
 		PostData *harContent `json:"postData"`
 	}
 	response struct {
-		Status  int        `json:"status"`
+		Status  float64    `json:"status"`
 		Headers harHeaders `json:"headers"`
 		Content harContent `json:"content"`
 	}
@@ -53,21 +53,21 @@ type harEntry struct {
 type harMessage struct {
 	Type   string  `json:"type"`
 	Time   float64 `json:"time"`
-	Opcode int     `json:"opcode"`
+	Opcode float64 `json:"opcode"`
 	Data   string  `json:"data"`
 }
 
 // atHAR reads no further than the input looks like a HAR, so that it never waits after a whole message.
-func (r *reader) atHAR() bool {
+func (r *reader) atHAR(offset int) bool {
 	const lookAhead = 256
 	var seen []byte
-	for i := 0; i < lookAhead && r.has(i); i++ {
+	for i := offset; i < offset+lookAhead && r.has(i); i++ {
 		if c := r.pending[i]; c != ' ' && c != '\t' && c != '\r' && c != '\n' {
 			seen = append(seen, c)
 		}
 		possible := false
-		for _, member := range []string{"version", "creator", "browser", "pages", "entries", "comment"} {
-			start := `{"log":{"` + member + `"`
+		for _, member := range []string{`version"`, `creator"`, `browser"`, `pages"`, `entries"`, `comment"`, "_"} {
+			start := `{"log":{"` + member
 			if string(seen) == start {
 				return true
 			}
@@ -114,8 +114,19 @@ func (r *reader) readHAR() error {
 			return h.locate(err)
 		case !hasEntries:
 			return h.locate(errors.New("it has no log.entries"))
+		case h.decoder.PeekKind() == 0 && bytes.HasPrefix(bytes.TrimSpace(h.decoder.UnreadBuffer()), []byte("`")):
+			return h.endFence()
 		}
 	}
+}
+
+// endFence allows the end of a code fence after a HAR, and nothing after that.
+func (h *har) endFence() error {
+	rest, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(h.decoder.UnreadBuffer()), h.text), maxHead))
+	if err != nil || len(rest) == maxHead || string(bytes.TrimSpace(rest)) != "```" {
+		return h.locate(errors.New("other text follows it"))
+	}
+	return nil
 }
 
 func (h *har) locate(err error) error {
@@ -241,10 +252,10 @@ func (h *har) exchange(e *harEntry) (err error) {
 		return errors.New("the entry has no request")
 	}
 	sent.url, _, _ = strings.Cut(sent.url, "#")
-	if sent.time, err = time.Parse(time.RFC3339, e.started); err != nil && e.started != "" {
+	if sent.time = parseTime(e.started); sent.time.IsZero() && e.started != "" {
 		return errors.New("startedDateTime is not a time with its zone, such as 2026-03-29T12:00:00Z")
 	}
-	received := &head{format: HAR, line: sent.line, status: e.response.Status, header: http.Header{}}
+	received := &head{format: HAR, line: sent.line, status: int(e.response.Status), header: http.Header{}}
 	if !sent.time.IsZero() {
 		received.time = sent.time.Add(time.Duration(max(e.elapsed, 0) * float64(time.Millisecond)))
 	}
@@ -293,16 +304,4 @@ func (c harContent) bytes() ([]byte, error) {
 		return nil, errors.New("the content is not valid base64")
 	}
 	return data, nil
-}
-
-// unixTime takes seconds or milliseconds, and returns the zero time for what is neither.
-func unixTime(seconds float64) time.Time {
-	const year5000 = 1e11
-	if seconds > year5000 {
-		seconds /= 1000
-	}
-	if seconds <= 0 || seconds > year5000 {
-		return time.Time{}
-	}
-	return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC()
 }

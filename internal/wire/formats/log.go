@@ -139,10 +139,7 @@ func unwrapped(f Frame, format Format, message logged) Frame {
 	return f
 }
 
-var (
-	wscatPrefix = lazyRegexp(`^\s*(> *)*[<>] *$`)
-	timestamp   = lazyRegexp(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
-)
+var wscatPrefix = lazyRegexp(`^\s*(> *)*[<>] *$`)
 
 // findMessages returns none for a text that is itself a message, as nearly all are; that is quick.
 func findMessages(text []byte) (Format, []logged) {
@@ -158,8 +155,8 @@ func findMessages(text []byte) (Format, []logged) {
 			return JSON, nil
 		}
 		return LogRecord, searchRecord(record, 0)
-	case len(bytes.Trim(text[:start], "[\" \t\r\n")) == 0: // a batch, or a message in a JSON string
-		return JSON, nil
+	case len(bytes.Trim(text[:start], "[\" \t\r\n")) == 0: // an array, or a message in a JSON string
+		return LogRecord, searchArray(text)
 	case wscatPrefix().MatchString(ansi.Strip(string(text[:start]))):
 		return Wscat, searchText(text, 0)
 	}
@@ -168,6 +165,21 @@ func findMessages(text []byte) (Format, []logged) {
 
 // maxQuoting is how often a message may have been put in a string: by the program, Docker, a collector.
 const maxQuoting = 4
+
+// searchArray searches an array of records, as log services export them. A batch is not one.
+func searchArray(text []byte) (found []logged) {
+	array, err := wire.Parse(text)
+	if err != nil {
+		return nil
+	}
+	for record := range array.Children() {
+		if !isRecord(record) {
+			return nil
+		}
+		found = append(found, searchRecord(record, 0)...)
+	}
+	return found
+}
 
 func searchRecord(record wire.Value, depth int) (found []logged) {
 	var search func(value wire.Value)
@@ -237,8 +249,7 @@ func searchText(text []byte, depth int) (found []logged) {
 		}
 	}
 	prefix, _, _ := bytes.Cut(text, []byte("{"))
-	at, _ := time.Parse(time.RFC3339, string(timestamp().Find(prefix)))
-	return withTime(found, at)
+	return withTime(found, parseTime(string(prefix)))
 }
 
 // unquoteAt decodes the rest of a string in which an object begins at offset: "{\"…" as logfmt has it,
@@ -275,7 +286,7 @@ func unquoteAt(text []byte, offset int) (inner []byte, size int) {
 func recordTime(record wire.Value) time.Time {
 	for _, name := range []string{"time", "timestamp", "@timestamp", "ts"} {
 		value := record.Get(name)
-		if at, err := time.Parse(time.RFC3339, value.Text()); err == nil {
+		if at := parseTime(value.Text()); !at.IsZero() {
 			return at
 		}
 		const year2001 = 1e9 // a smaller number is a duration
