@@ -22,8 +22,9 @@ func newBridgeCommand(a *app) *cobra.Command {
 		Short: "Offer anpctl, ANP endpoints and NPS nodes over MCP, A2A and gRPC",
 		Long: `Run a two-way NPS Bridge Node (NPS-CR-0010).
 
-Inbound, MCP, A2A and gRPC clients call anpctl's own tools, an ANP endpoint or
-NWP nodes. Outbound, NPS clients call HTTP, MCP, A2A and gRPC servers.`,
+Inbound, MCP, A2A and gRPC clients call anpctl's own tools, an ANP endpoint, a
+described agent or NWP nodes. Outbound, NPS clients call HTTP, MCP, A2A and gRPC
+servers.`,
 		Example: `  anpctl bridge serve --stdio < /dev/null
   anpctl bridge announce`,
 		RunE: showSubcommands,
@@ -37,6 +38,7 @@ type bridgeFlags struct {
 	network                          networkFlags
 	listen, nid, agent               string
 	nodes, endpoints, nodeTokens     []string
+	agents, authorized               []string
 	inbound, outbound, allow         []string
 	tokenFile, certFile, certKeyFile string
 	maxBodyMiB                       int
@@ -56,7 +58,11 @@ func (f *bridgeFlags) bind(command *cobra.Command) {
 	flags.StringArrayVar(&f.nodes, "node", nil, "front the NWP node at a base URL, as `NAME=URL` (repeatable)")
 	flags.StringArrayVar(&f.endpoints, "anp", nil,
 		"front an ANP endpoint, as `NAME=URL`, and sign for its callers (repeatable)")
-	flags.BoolVar(&f.tools, "tools", false, "offer anpctl's own tools beside --node and --anp")
+	flags.StringArrayVar(&f.agents, "agent", nil,
+		"front the agent described at a URL, DID or handle, as `NAME=URL`, and sign for its callers (repeatable)")
+	flags.StringArrayVar(&f.authorized, "authorize", nil,
+		"consent to every call of an agent's humanAuthorization method, as `NAME=METHOD` (repeatable)")
+	flags.BoolVar(&f.tools, "tools", false, "offer anpctl's own tools beside --node, --anp and --agent")
 	flags.StringSliceVar(&f.inbound, "inbound", inboundProtocols, "serve the protocols in this `LIST`, or none")
 	flags.StringSliceVar(&f.outbound, "outbound", nil, "dispatch to the protocols in this `LIST`: http, mcp, a2a, grpc")
 	flags.StringArrayVar(&f.allow, "allow", nil,
@@ -74,7 +80,8 @@ func (f *bridgeFlags) bind(command *cobra.Command) {
 	for flag, values := range map[string][]string{
 		"listen":  {bridge.DefaultListen, "127.0.0.1:0"},
 		"inbound": append(slices.Clip(inboundProtocols), "none"), "outbound": outboundProtocols,
-		"node": nil, "anp": nil, "allow": nil, "agent-nid": nil, "nid": nil, "max-body": nil,
+		"node": nil, "anp": nil, "agent": nil, "authorize": nil,
+		"allow": nil, "agent-nid": nil, "nid": nil, "max-body": nil,
 	} {
 		_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 	}

@@ -8,8 +8,10 @@ import (
 	"github.com/anpctl/anpctl/internal/bridge"
 	"github.com/anpctl/anpctl/internal/bridge/backend"
 	"github.com/anpctl/anpctl/internal/bridge/backend/anp"
+	"github.com/anpctl/anpctl/internal/bridge/backend/described"
 	"github.com/anpctl/anpctl/internal/bridge/backend/tools"
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/describe"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire/secret"
 	"github.com/anpctl/anpctl/keys"
@@ -17,8 +19,8 @@ import (
 
 // bridgeNodes returns the backends that the flags name. None is contacted yet.
 func (a *app) bridgeNodes(f *bridgeFlags, config bridge.Config) (*backend.Set, error) {
-	if actsAsUser := len(f.endpoints)+len(f.nodeTokens) > 0; actsAsUser && !f.stdio && config.Token == "" {
-		return nil, usagef("with --anp or --node-token-file, any program that reaches the port could act as you; add --token-file FILE, or use --stdio")
+	if actsAsUser := len(f.endpoints)+len(f.agents)+len(f.nodeTokens) > 0; actsAsUser && !f.stdio && config.Token == "" {
+		return nil, usagef("with --agent, --anp or --node-token-file, any program that reaches the port could act as you; add --token-file FILE, or use --stdio")
 	}
 	notef := func(format string, args ...any) {
 		a.notef("note: %s", safetext.Clip(fmt.Sprintf(format, args...), 600))
@@ -28,12 +30,15 @@ func (a *app) bridgeNodes(f *bridgeFlags, config bridge.Config) (*backend.Set, e
 	if err != nil {
 		return nil, err
 	}
-	if f.tools || len(f.nodes)+len(f.endpoints) == 0 {
+	if f.tools || len(f.nodes)+len(f.endpoints)+len(f.agents) == 0 {
 		if err := tools.AddTo(set, resolver); err != nil {
 			return nil, err
 		}
 	}
 	if err := a.addRemoteNodes(set, f); err != nil {
+		return nil, err
+	}
+	if err := a.addAgents(set, f, notef); err != nil {
 		return nil, err
 	}
 	return set, a.addEndpoints(set, f)
@@ -105,6 +110,38 @@ func (a *app) addEndpoints(set *backend.Set, f *bridgeFlags) error {
 		}
 		node := &anp.Node{Name: name, Agent: c, Endpoint: endpoint}
 		return set.Add(name, backend.Masked{Node: node})
+	})
+}
+
+func (a *app) addAgents(set *backend.Set, f *bridgeFlags, notef func(string, ...any)) error {
+	nodes := map[string]*described.Node{}
+	err := eachNamed("--agent", "URL", f.agents, func(name, address string) error {
+		c, err := a.agent(&f.network)
+		if err != nil {
+			return err
+		}
+		if strings.HasPrefix(address, "http") && strings.Contains(address, "://") {
+			_, err = c.Endpoint(address)
+		} else if !strings.ContainsAny(address, ".:") && address != "localhost" {
+			_, err = c.Directory.Parse(address)
+		}
+		if err != nil {
+			return err
+		} else if c.Identity() == nil {
+			notef(`calls to %s are not signed, because there is no identity; "anpctl keys new NAME" makes one`, name)
+		}
+		nodes[name] = &described.Node{Name: name, Finder: describe.Finder{Agent: c}, Address: address, Notef: notef}
+		return set.Add(name, backend.Masked{Node: nodes[name]})
+	})
+	if err != nil {
+		return err
+	}
+	return eachNamed("--authorize", "METHOD", f.authorized, func(name, method string) error {
+		if nodes[name] == nil {
+			return errors.New("no --agent has this name")
+		}
+		nodes[name].Authorized = append(nodes[name].Authorized, method)
+		return nil
 	})
 }
 

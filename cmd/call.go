@@ -39,6 +39,7 @@ func newCallCommand(a *app) *cobra.Command {
 		params      string
 		concurrency int
 	)
+	described := agentCall{callOptions: &o}
 	command := &cobra.Command{
 		Use:   "call [METHOD [ITEM...]]",
 		Short: "Call any method, or send the envelopes on standard input",
@@ -47,6 +48,9 @@ an origin proof, and send it. With --params, the file is the whole of params, as
 a server's own methods often want.
 
 ` + itemsHelp + `
+
+With --agent, call a method that "anpctl describe" shows, as plain JSON-RPC. The items
+are its parameters, and its schema types them: a=10 is a number if a takes one.
 
 With no METHOD, send each envelope on standard input, byte for byte, also on a
 retry. Answers come out in input order, one to a line. An envelope that cannot
@@ -60,6 +64,7 @@ Exits 1 for a lint error or an answer that is no response to the call, 3 if the
 endpoint answers with an error, and 4 if it gives no answer.`,
 		Example: `  anpctl call anp.get_capabilities
   anpctl call direct.send --to bob text=hello
+  anpctl call echo text=hello --agent https://localhost:7443/agent/ad.json
   anpctl build direct.send --to bob text=hello | anpctl sign | anpctl call --ws`,
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
@@ -72,6 +77,10 @@ endpoint answers with an error, and 4 if it gives no answer.`,
 				return usagef("%q is no method; to send the envelopes in a file, use: anpctl call < FILE", args[0])
 			case len(args) > 1 && params != "":
 				return usagef("--params is the whole of params, so it takes no items")
+			case command.Flags().Changed("agent"):
+				return clientFailure(a.runAgentCall(command, &described, params, args))
+			case described.yes:
+				return usagef("--yes is for a call with --agent")
 			}
 			if len(args) == 0 || params != "" {
 				if flag := draftFlagGiven(command); flag != "" {
@@ -88,6 +97,7 @@ endpoint answers with an error, and 4 if it gives no answer.`,
 		},
 	}
 	d.bind(command)
+	described.bind(a, command)
 	_ = command.RegisterFlagCompletionFunc("to", a.completeIdentities)
 	command.Flags().Lookup("profile").Usage = "the profile `ID` (default: the newest version that the endpoint has)"
 	command.Flags().StringVar(&params, "params", "", "send the JSON object in `FILE` as params, with no meta or body around it")

@@ -60,6 +60,7 @@ func (a *app) showOutcome(o *callOptions, result client.Result, err error) int {
 	}
 	if result.Refused() {
 		a.showRefusal("", builtName, firstLine(result.Request), result)
+		a.suggestAgent(result)
 		return exitRefused
 	}
 	if forPeople {

@@ -109,19 +109,22 @@ func (a *app) applyItems(f *draftFlags, d *catalog.Draft, arguments []string) ([
 	if len(arguments) == 0 {
 		return d.Body, nil
 	}
-	stdinTaken, shape := f.body == "-", d.Row().Body
-	builder := items.Builder{
-		Nests: func(name string) bool { return shape.Field(name) != nil },
-		Open: func(path string) (io.ReadCloser, error) {
-			if path == "-" && stdinTaken {
-				return nil, usagef("standard input can be read only once")
-			}
-			stdinTaken = stdinTaken || path == "-"
-			_, file, err := a.open(path)
-			return file, err
-		},
+	shape := d.Row().Body
+	builder := items.Builder{Nests: func(name string) bool { return shape.Field(name) != nil }}
+	return a.buildItems(d.Body, arguments, f.body == "-", builder)
+}
+
+// buildItems gives a builder the command's files, and its errors their exit codes.
+func (a *app) buildItems(base []byte, arguments []string, stdinTaken bool, builder items.Builder) ([]byte, error) {
+	builder.Open = func(path string) (io.ReadCloser, error) {
+		if path == "-" && stdinTaken {
+			return nil, usagef("standard input can be read only once")
+		}
+		stdinTaken = stdinTaken || path == "-"
+		_, file, err := a.open(path)
+		return file, err
 	}
-	body, err := builder.Build(d.Body, arguments)
+	body, err := builder.Build(base, arguments)
 	if _, badUsage := errors.AsType[usageError](err); badUsage || errors.Is(err, items.ErrNotation) {
 		return nil, usageError{err}
 	} else if err != nil {

@@ -33,7 +33,26 @@ type Builder struct {
 	// Nests reports whether a top-level member is known to hold others, so that a dot after its
 	// name can only mean nesting. Elsewhere a dot is part of the name. It may be nil.
 	Nests func(name string) bool
+	// Convert, if not nil, gives the JSON for the text of a NAME=TEXT item, in place of a string.
+	Convert func(path []string, text string) []byte
 }
+
+// Format writes the item that sets a member to a JSON value. convert is as [Builder.Convert] for that member.
+func Format(name string, value []byte, convert func(text string) []byte) string {
+	name = escapeName.Replace(name)
+	parsed, _ := wire.Parse(value)
+	text := string(value)
+	if parsed.Kind() == wire.String {
+		text = parsed.Text()
+	}
+	special := strings.HasPrefix(text, "@") || strings.HasPrefix(text, "=") || strings.HasPrefix(text, `\`)
+	if special || parsed.Kind() > wire.String || safetext.Escape(text) != text || !bytes.Equal(convert(text), value) {
+		return name + ":=" + string(safetext.JSON(value))
+	}
+	return name + "=" + text
+}
+
+var escapeName = strings.NewReplacer(`\`, `\\`, "[", `\[`, "=", `\=`, ":", `\:`, "@", `\@`, ".", `\.`)
 
 // Build returns base, a JSON object or nil, with the items applied. An item may replace a part of
 // base, but not the value of an earlier item. Strings and numbers given as JSON keep their spelling.
@@ -61,6 +80,14 @@ func (b Builder) apply(root *node, item string) error {
 	value, err := b.value(rest)
 	if err != nil {
 		return err
+	}
+	if b.Convert != nil && strings.HasPrefix(rest, "=") {
+		names := make([]string, len(path))
+		for i, s := range path {
+			names[i] = s.text
+		}
+		text, _ := wire.Parse(value)
+		value = b.Convert(names, text.Text())
 	}
 	return root.set(path, value)
 }
