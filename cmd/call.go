@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -167,7 +168,9 @@ func (a *app) sendDraft(ctx context.Context, o *callOptions, d catalog.Draft) er
 		return usagef("%s needs --to, naming the %s", d.Method, d.Row().Target)
 	}
 	endpoint, err := c.route(ctx, d.Target, d.Row())
-	if err != nil {
+	if errors.Is(err, client.ErrNoEndpoint) && catalog.Default(d.Method) == nil {
+		return fmt.Errorf("%w\nFor an agent that publishes ad.json, give --agent", err)
+	} else if err != nil {
 		return err
 	}
 	message, err := c.Prepare(ctx, endpoint, d, o.raw)

@@ -153,14 +153,13 @@ func (a *app) suggestAgent(result client.Result) {
 	response, _ := wire.ParseEnvelope(result.Response)
 	code, _ := response.Error.Get("code").Int()
 	badParams := code == describe.CodeInvalidParams || code == describe.CodeInternal
-	if badParams && request.Meta.Exists() && catalog.Default(request.Method.Text()) == nil &&
-		!response.Error.Find("/data/anp_code").Exists() {
-		a.notef("note: %s", agentHint)
+	refusesMeta := badParams && catalog.Default(request.Method.Text()) == nil && !response.Error.Find("/data/anp_code").Exists()
+	atDescription := result.Endpoint.URL != nil && strings.HasSuffix(result.Endpoint.URL.Path, "/ad.json")
+	if request.Meta.Exists() && refusesMeta || atDescription {
+		a.notef("note: an agent that publishes ad.json takes plain parameters, with no meta or body; " +
+			"call it with --agent and the URL of that file")
 	}
 }
-
-const agentHint = "an agent that publishes ad.json takes plain parameters, with no meta or body; " +
-	"call it with --agent and the URL of that file"
 
 // completable keeps a stranger's names away from the shell's completion script, which may evaluate them.
 var completable = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./-]*$`)

@@ -56,6 +56,7 @@ func (a *app) showOutcome(o *callOptions, result client.Result, err error) int {
 		_, _ = a.stdout.Write(a.formatAnswer(result.Body)) // the output remembers a failure
 	}
 	if err != nil {
+		defer a.suggestAgent(result)
 		return a.exit(nil, clientFailure(err))
 	}
 	if result.Refused() {

@@ -53,7 +53,8 @@ answer, or no DID document.`,
 
 	addGroup(root, "Messages:", newBuildCommand(a), newSignCommand(a), newVerifyCommand(a),
 		newCanonCommand(a), newLintCommand(a), newExplainCommand(a))
-	addGroup(root, "Endpoints:", newSendCommand(a), newCallCommand(a), newHTTPCommand(a), newCapsCommand(a), newListenCommand(a),
+	addGroup(root, "Endpoints:", newSendCommand(a), newCallCommand(a), newHTTPCommand(a), newDescribeCommand(a), newCapsCommand(a),
+		newListenCommand(a),
 		newInboxCommand(a), newInspectCommand(a), newServeCommand(a), newCheckCommand(a), newBridgeCommand(a))
 	addGroup(root, "Identities:", newKeysCommand(a), newResolveCommand(a))
 	root.AddCommand(newDemoCommand(a), newVersionCommand(a))

@@ -26,7 +26,9 @@ func (in *inliner) spend(size int) bool {
 }
 
 func (in *inliner) inline(schema wire.Value) []byte {
-	if schema.Kind() != wire.Object || len(in.open) == openrpc.MaxDepth || slices.Contains(in.open, schema) || !in.spend(0) {
+	const maxKeywords = 100
+	if schema.Kind() != wire.Object || len(in.open) == openrpc.MaxDepth || slices.Contains(in.open, schema) ||
+		!in.spend(schema.Len()) || schema.Len() > maxKeywords {
 		return anyValue
 	}
 	in.open = append(in.open, schema)

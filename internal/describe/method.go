@@ -142,7 +142,7 @@ func DecodeError(response []byte) (code int64, text string) {
 	if message := cmp.Or(failure.Get("message").Text(), failure.Text()); message != "" && message != codeNames[code] {
 		parts = append(parts, safetext.Clip(message, 600))
 	}
-	if data := failure.Get("data"); data.Kind() > wire.Null {
+	if data := failure.Get("data"); data.Kind() > wire.Null && !data.Get("anp_code").Exists() {
 		parts = append(parts, safetext.Clip(cmp.Or(data.Text(), string(wire.Compact(data.Raw()))), 600))
 	}
 	return code, strings.Join(parts, ": ")

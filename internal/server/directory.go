@@ -36,6 +36,10 @@ func newDirectory(config Config, site *site, profiles []string) (*directory, err
 		Name: "service", Key: key, Domain: site.domain, Path: keys.RootPath,
 		Endpoint: "https://" + site.authority + Path, Profiles: profiles,
 	})
+	var document *keys.Document
+	if err == nil {
+		document, err = withDescription(service, key, "https://"+site.authority+DescriptionPath)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the service's DID: %w", err)
 	}

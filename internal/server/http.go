@@ -44,6 +44,8 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == Path:
 		w.Header().Set("Allow", http.MethodPost)
 		x.decline(http.StatusMethodNotAllowed, "POST a JSON-RPC request here, or open a WebSocket")
+	case isAgentPath(r.URL.Path):
+		x.describedAgent()
 	case strings.HasSuffix(r.URL.Path, "/did.json") && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		x.document()
 	default:

@@ -141,6 +141,9 @@ func (l walker) bareObject() {
 			Fix = "check it with `anpctl verify`"
 		return
 	}
+	if l.described() {
+		return
+	}
 	kind := form.KindOf(root)
 	shape := kind.Shape
 	switch {
