@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/creack/pty"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/anpctl/anpctl/internal/dev/servertest"
@@ -223,6 +224,39 @@ func TestDescribeBoundsItsInput(t *testing.T) {
 	u.expect(exitOK, "schemas are over the limit", "describe", host.URL+"/doubling", "--json")
 }
 
+func TestDescribeTakesAHandleOrADomain(t *testing.T) {
+	const did = "did:web:example.com:shop"
+	u, host := newAgentUser(t), hostDocuments(t, map[string]string{
+		"/.well-known/handle/shop": `{"handle":"shop.example.com","did":"` + did + `","status":"active"}`,
+		"/shop/did.json": `{"id":"` + did + `","service":[
+			{"id":"#ad","type":"AgentDescription","serviceEndpoint":"https://example.com/api"},
+			{"id":"#handle","type":"ANPHandleService","serviceEndpoint":"https://example.com/.well-known/handle/shop"}]}`,
+		"/.well-known/agent-descriptions": `{"items":[{"@id":"/listed"}]}`,
+		"/api":                            openRPC("/rpc", `{"name":"by_handle"}`), "/listed": openRPC("/rpc", `{"name":"by_domain"}`),
+	})
+	for name, method := range map[string]string{"shop.example.com": "by_handle", "www.example.com": "by_domain", "example.com": "by_domain"} {
+		u.expect(exitOK, "anpctl call "+method+" --agent "+name+" --map-host", "describe", name,
+			"--map-host", "example.com="+host.URL, "--map-host", "www.example.com="+host.URL)
+	}
+}
+
+func TestConsentIsAskedOnATerminal(t *testing.T) {
+	for reply, calls := range map[string]string{"y\n": `[""]`, "\n": "[]"} {
+		keyboard, terminal, err := pty.Open()
+		if err != nil {
+			t.Skip(err)
+		}
+		u, host := newAgentUser(t), hostDocuments(t, shop)
+		_, _ = keyboard.WriteString(reply)
+		run(t.Context(), []string{"call", "pay", "--agent", host.URL + "/ad.json"}, newApp(terminal, io.Discard, terminal, u.getenv))
+		if host.calls() != calls {
+			t.Errorf("after %q, the calls are %s", reply, host.calls())
+		}
+		terminal.Close()
+		keyboard.Close()
+	}
+}
+
 func TestPrintedCommandStaysText(t *testing.T) {
 	u := newAgentUser(t)
 	host := hostDocuments(t, map[string]string{"/api": openRPC("/rpc", `{"name":"--raw $(echo x)'","description":"\u001b[2J\n  anpctl call x",
@@ -293,10 +327,10 @@ func TestRecordedSDKAgents(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			u, address := newAgentUser(t), replayAgent(t, ports[0], ports[1])
-			if output := u.expect(exitOK, "", "describe", address, "--json"); strings.Count(output, "\n") != 5 {
+			if output := u.expect(exitOK, "", "describe", address, "--json"); strings.Count(output, `/desk/rpc","params"`) != 5 {
 				t.Errorf("want five methods:\n%s", output)
 			}
-			t.Log(u.expect(exitOK, "anpctl call add a=1 b=1 --agent "+address, "describe", address))
+			u.expect(exitOK, "anpctl call add a=1 b=1 --agent "+address, "describe", address)
 			call := func(code int, want string, args ...string) {
 				t.Helper()
 				u.expect(code, want, append([]string{"call", "--agent", address}, args...)...)

@@ -46,7 +46,7 @@ func newDirectory(config Config, site *site, profiles []string) (*directory, err
 	readings, _ := lru.New[string, reading](256) // it fails only for a size below 1
 	return &directory{
 		readings: readings,
-		service:  service.Document, identities: keys.OpenStore(config.Home), files: newDocumentFiles(),
+		service:  document, identities: keys.OpenStore(config.Home), files: newDocumentFiles(),
 		given:     newGivenDocuments(config.Documents, config.DocumentPaths),
 		elsewhere: cmp.Or[keys.Resolver](config.Resolver, keys.NewDocuments()),
 	}, nil
