@@ -244,7 +244,7 @@ func TestAHugeStringInAHARIsShortened(t *testing.T) {
 	text := &harText{source: strings.NewReader(harOf(video, harCall))}
 	short, _ := io.ReadAll(text)
 	frames, err := readAll(bytes.NewReader(short), Options{})
-	if err != nil || len(short) > maxText*4/5 || len(frames) != 4 || string(frames[2].Data) != call {
+	if err != nil || len(short) > maxText*4/5 || len(frames) != 4 || len(frames[1].Data) > 0 || string(frames[2].Data) != call {
 		t.Errorf("%d bytes, %d frames, %v", len(short), len(frames), err)
 	}
 }

@@ -288,6 +288,11 @@ func (h *har) exchange(e *harEntry) (err error) {
 	if len(response) == 0 && e.response.Content.Size > 0 {
 		received.lostBody = "the HAR does not have the response's body (content.text)"
 	}
+	// Most of a browser's HAR is images and scripts, which would push the messages out of the inspector.
+	const longest = 256 << 10
+	if len(response) > longest && !bytes.HasPrefix(bytes.TrimSpace(response), []byte("{")) {
+		response, received.lostBody = nil, "the body is not JSON, and is too large to show"
+	}
 	if h.request(sent, request); received.status > 0 { // else it was never answered
 		h.response(received, response)
 	}
