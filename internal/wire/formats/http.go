@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -186,7 +187,7 @@ func restoreLineEnds(header http.Header, text []byte) []byte {
 	var sameLength []byte
 	for _, layout := range [][]byte{trimmed, lf, crlf} {
 		for _, end := range []string{"", "\n", "\r\n"} {
-			body := append(layout[:len(layout):len(layout)], end...)
+			body := slices.Concat(layout, []byte(end))
 			if matchesDigest(header, body) {
 				return body
 			}
