@@ -148,7 +148,7 @@ func clientFailure(err error) error {
 	switch {
 	case isA[*client.LookupError](err): // it may wrap a transport error, and has its own codes
 		return exitError{lookupExit(err), err}
-	case isA[*client.StatusError](err):
+	case isA[*client.StatusError](err), isA[*agent.KeyServiceError](err):
 		return exitError{exitRefused, err}
 	case isA[*transport.Error](err):
 		return exitError{exitNoAnswer, err}

@@ -71,7 +71,7 @@ func (v *inboxView) list(page []inbox.Message) {
 	width, first := cmp.Or(v.Width, 80), v.fromWidth == 0
 	pushes, senders := make([]wire.Envelope, len(page)), make([]string, len(page))
 	for i, m := range page {
-		pushes[i], _ = wire.ParseEnvelope(m.Frame) // an unreadable one is shown as text
+		pushes[i], _ = wire.ParseEnvelope(m.Readable()) // an unreadable one is shown as text
 		senders[i] = v.sender(m, &pushes[i])
 		v.fromWidth = min(max(v.fromWidth, len("FROM"), ansi.StringWidth(senders[i])), width/3)
 	}
@@ -134,7 +134,8 @@ func content(m inbox.Message, push *wire.Envelope) (text string, isJSON bool) {
 		return string(body.Get("payload").Raw()), true
 	case body.Get("payload_b64u").Exists():
 		size := len(body.Get("payload_b64u").Text()) * 3 / 4
-		return fmt.Sprintf("[%s, %d bytes]", push.Meta.Get("content_type").Text(), size), false
+		contentType := cmp.Or(body.Get("application_content_type").Text(), push.Meta.Get("content_type").Text())
+		return fmt.Sprintf("[%s, %d bytes]", contentType, size), false
 	case catalog.IsPush(push.Method.Text()) && body.Exists():
 		return string(body.Raw()), true
 	}
@@ -150,13 +151,16 @@ func preview(m inbox.Message, push *wire.Envelope, width int) string {
 // details writes each message in full.
 func (v *inboxView) details(page []inbox.Message) {
 	for _, m := range page {
-		push, _ := wire.ParseEnvelope(m.Frame) // an unreadable one is shown as text
+		push, _ := wire.ParseEnvelope(m.Readable()) // an unreadable one is shown as text
 		_, target := push.Target()
 		status := v.Good("verified")
 		if m.State == inbox.Sent {
 			status = strings.TrimSuffix("sent; "+m.Reason, "; ")
 		} else if m.State != inbox.Verified {
 			status = v.Warn("held back: " + m.Reason)
+		}
+		if m.Plaintext != nil {
+			status += ", end-to-end encrypted"
 		}
 		for _, field := range [][2]string{
 			{"From", v.party(push.Sender())}, {"To", v.party(target)}, {"Time", m.Stored.Format(time.RFC1123)},

@@ -39,6 +39,9 @@ valid and it is addressed to this identity. Any other frame is held back, with
 the reason on stderr. Anybody can make a DID, so look at meta.sender_did before
 you act on a message.
 
+An encrypted message is printed once it decrypts, with its plaintext as params.body.
+Where the endpoint offers encryption, listen keeps the identity's prekeys published.
+
 What was not printed, or not read from the pipe, is printed by the next run.
 "anpctl inbox" shows all of it again.
 
@@ -150,7 +153,7 @@ func (a *app) printer(ctx context.Context, stop func(), willExit bool) func(cont
 
 // messageLine is a stored message as listen prints it.
 func (a *app) messageLine(m inbox.Message) []byte {
-	line := wire.AsLine(m.Frame)
+	line := wire.AsLine(m.Readable())
 	if a.stdout.terminal {
 		line = safetext.JSON(line)
 	}

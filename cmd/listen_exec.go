@@ -29,7 +29,7 @@ type commandHandler struct {
 }
 
 func (h *commandHandler) handle(ctx context.Context, m inbox.Message) error {
-	output, err := h.run(ctx, append(wire.AsLine(m.Frame), '\n'))
+	output, err := h.run(ctx, append(wire.AsLine(m.Readable()), '\n'))
 	if err == nil && output != "" {
 		err = h.self.AutoReply(ctx, m, output)
 	}

@@ -14,8 +14,9 @@ import (
 // Agent acts as its client's identity or, if there is none, sends what needs no proof.
 type Agent struct {
 	*client.Client
-	Directory *Directory
-	home      home.Dir
+	Directory  *Directory
+	Encryption Encryption
+	home       home.Dir
 
 	mu    sync.Mutex
 	inbox *inbox.Inbox

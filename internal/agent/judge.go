@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"math/bits"
 	"time"
@@ -69,6 +70,9 @@ func (a *Agent) JudgeStored(ctx context.Context, recheck bool) error {
 	if err := j.judgeAll(ctx, inbox.Waiting); err != nil {
 		return err
 	}
+	if err := j.retryOverdue(); err != nil {
+		return err
+	}
 	return j.judgeAll(ctx, inbox.New)
 }
 
@@ -123,13 +127,15 @@ func (j *judge) judgeAgain(ctx context.Context, l *lookup) error {
 	return nil
 }
 
-func (j *judge) verify(ctx context.Context, resolver keys.Resolver, batch []inbox.Message) []inspect.Report {
+func (j *judge) verify(ctx context.Context, resolver *batchResolver, batch []inbox.Message) []inspect.Report {
 	inputs := make([]inspect.Input, len(batch))
 	for i, m := range batch {
 		inputs[i] = inspect.Input{Message: m.Frame, At: m.Stored}
 	}
 	j.resolver.Resolver = resolver
-	return j.verifier.VerifyBatch(ctx, inputs)
+	reports := j.verifier.VerifyBatch(ctx, inputs)
+	j.prepareEncrypted(ctx, resolver, batch, reports)
+	return reports
 }
 
 func (j *judge) record(ctx context.Context, batch []inbox.Message, reports []inspect.Report, r *batchResolver) error {
@@ -140,8 +146,7 @@ func (j *judge) record(ctx context.Context, batch []inbox.Message, reports []ins
 	err := j.inbox.Update(func(tx *inbox.Tx) error {
 		for i := range batch {
 			m, before := &batch[i], batch[i].Reason
-			verdict, key := j.verdictOn(m.Frame, &reports[i], r)
-			if recorded, err := tx.Judge(m, verdict, key); err != nil {
+			if recorded, err := j.judgeOne(tx, m, &reports[i], r); err != nil {
 				return err
 			} else if recorded && m.State != inbox.Waiting && (m.Reason != before || m.Reason == "") {
 				news = append(news, i)
@@ -175,5 +180,5 @@ func (j *judge) recheck(round uint) error {
 			j.lookups.postpone(l)
 		}
 	}
-	return err
+	return cmp.Or(err, j.retryOverdue())
 }

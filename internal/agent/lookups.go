@@ -113,6 +113,8 @@ type batchResolver struct {
 	mu      sync.Mutex
 	results map[string]*lookup
 	fixed   string // the signer whose result was known beforehand
+
+	encrypted map[int64]*encryptedPush // the batch's, by their ids
 }
 
 func (s *lookups) forBatch(timeout time.Duration, known *lookup) *batchResolver {

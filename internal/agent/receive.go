@@ -9,6 +9,7 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
 const (
@@ -55,13 +56,18 @@ func (a *Agent) Receive(ctx context.Context, e client.Endpoint, r Receiver) (err
 	// Judging outlasts the rest, for the frames that arrive while the socket is closing.
 	judgingCtx, stopJudging := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopJudging()
+	callerCtx := ctx
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	judging, delivering := newWorker(), newWorker()
+	restocking := a.newRestocker(e)
 	j := a.newJudge(judgingCtx, box, lookupTimeout)
 	j.willWait, j.onVerdict = true, func(m inbox.Message, report *inspect.Report) {
 		r.OnVerdict(m, report)
 		delivering.notify()
+		if m.Plaintext != nil && report.Summary.ContentType == catalog.DirectInit {
+			restocking.notify()
+		}
 	}
 	d := &deliverer{Receiver: r, reader: reader}
 	judging.start(stop, func() error { return j.run(judgingCtx, judging) })
@@ -74,6 +80,7 @@ func (a *Agent) Receive(ctx context.Context, e client.Endpoint, r Receiver) (err
 
 	// There is no need to connect if the inbox has all that is wanted.
 	if r.Count == 0 || waiting < r.Count || wanted(ctx) > 0 && ctx.Err() == nil {
+		defer restocking.begin(callerCtx)()
 		err = a.Listen(ctx, e, client.Listener{Limit: r.Count, Wanted: wanted, Store: func(frames ...[]byte) error {
 			defer judging.notify()
 			return box.Add(frames...)

@@ -24,7 +24,7 @@ var ErrNoReply = errors.New("no reply was sent")
 // AutoReply answers a verified message with a text, to its sender or in its group. The reply's id
 // follows from the message, so however often that is handled, the sender gets one reply.
 func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) error {
-	push, err := wire.ParseEnvelope(m.Frame)
+	push, err := wire.ParseEnvelope(m.Readable())
 	if err != nil {
 		return err
 	}
@@ -62,6 +62,9 @@ func replyError(result client.Result, err error) error {
 		err = fmt.Errorf("%s refused the reply: %s", result.Endpoint, safetext.Clip(string(result.Response), 300))
 	}
 	_, refused := errors.AsType[*client.RefusedError](err)
+	if failure, ok := errors.AsType[*KeyServiceError](err); ok {
+		refused = !failure.Result.Transient
+	}
 	_, invalid := errors.AsType[*LintError](err)
 	if refused || invalid || errors.Is(err, keys.ErrDeactivated) || result.Refused() && !result.Transient && !result.Unknown && result.Advice == "" {
 		return fmt.Errorf("%w: %w", ErrNoReply, err)

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent/e2ee"
 	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
@@ -29,6 +31,8 @@ type Message struct {
 	draft  catalog.Draft // as it was given
 	raw    bool
 	cached bool // it rests on cached capabilities
+
+	plaintext []byte // if it is encrypted
 }
 
 // LintError is an envelope that was not sent because it has lint errors.
@@ -48,8 +52,8 @@ func (a *Agent) Invoke(ctx context.Context, e client.Endpoint, d catalog.Draft) 
 	return a.Send(ctx, m)
 }
 
-// Prepare negotiates with the endpoint, builds the draft's envelope and signs it if its method needs
-// that. Unless raw, lint errors give a *LintError, and what the endpoint cannot take a *client.RefusedError.
+// Prepare negotiates with the endpoint, builds the draft's envelope, and signs or encrypts it as needed.
+// Unless raw, lint errors give a *LintError, and what the endpoint cannot take a *client.RefusedError.
 func (a *Agent) Prepare(ctx context.Context, e client.Endpoint, d catalog.Draft, raw bool) (*Message, error) {
 	if self := a.Identity(); self != nil {
 		d.Sender = cmp.Or(d.Sender, self.DID)
@@ -58,6 +62,11 @@ func (a *Agent) Prepare(ctx context.Context, e client.Endpoint, d catalog.Draft,
 		d.CreatedAt = time.Now()
 	}
 	m := &Message{Endpoint: e, draft: d, raw: raw}
+	if encrypts, err := a.Encrypts(d); err != nil {
+		return nil, err
+	} else if encrypts {
+		return m, a.encrypt(ctx, m)
+	}
 	if !needsCapabilities(d, e) {
 		// Built first, so that an invalid message costs no exchange.
 		if err := a.build(m, complete(d, e, client.Capabilities{})); err != nil {
@@ -122,24 +131,30 @@ func (a *Agent) sign(envelope []byte) ([]byte, error) {
 // A retry takes a new nonce and signature.
 func (a *Agent) Send(ctx context.Context, m *Message) (client.Result, error) {
 	result, err := a.send(ctx, m)
-	if m.Signed && m.draft.Row().BearsMessage && (result.Unknown || err == nil && !result.Refused()) {
-		if err := a.recordSent(m.Report.Summary, result); err != nil {
+	if (m.Signed || m.plaintext != nil) && m.draft.Row().BearsMessage && (result.Unknown || err == nil && !result.Refused()) {
+		if err := a.recordSent(m, result); err != nil {
 			a.Noticef(m.Endpoint, "the message is not recorded: %v", err)
 		}
 	}
 	return result, err
 }
 
-func (a *Agent) recordSent(s inspect.Summary, result client.Result) error {
+func (a *Agent) recordSent(m *Message, result client.Result) error {
 	box, err := a.Inbox()
 	if err != nil {
 		return err
 	}
+	s := m.Report.Summary
 	v := inbox.Verdict{Peer: s.Target, MessageID: s.MessageID}
 	if result.Unknown {
 		v.Reason = "no answer came, so it may not have arrived"
+	} else if m.plaintext != nil {
+		request, _ := wire.ParseEnvelope(result.Request) // it was built here
+		if err := e2ee.Accepted(box, &request); err != nil {
+			return err
+		}
 	}
-	return box.AddSent(result.Request, v, inbox.KeyOf("sent", s.Target, s.MessageID))
+	return box.AddSent(result.Request, m.plaintext, v, inbox.KeyOf("sent", s.Target, s.MessageID))
 }
 
 // send negotiates again if the endpoint refuses a profile that came from the cache.

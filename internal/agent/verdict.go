@@ -14,6 +14,8 @@ import (
 // maxLabelBytes bounds what is stored of a DID or an id beside its frame.
 const maxLabelBytes = 2048
 
+func label(text string) string { return text[:min(len(text), maxLabelBytes)] }
+
 // verdictOn decides whether a frame is a verified push to this identity.
 func (j *judge) verdictOn(frame []byte, report *inspect.Report, r *batchResolver) (inbox.Verdict, inbox.Key) {
 	s, group := report.Summary, ""
@@ -21,7 +23,6 @@ func (j *judge) verdictOn(frame []byte, report *inspect.Report, r *batchResolver
 		push, _ := wire.ParseEnvelope(frame) // an unreadable one has no group
 		group = push.Body.Get("group_did").Text()
 	}
-	label := func(text string) string { return text[:min(len(text), maxLabelBytes)] }
 	v := inbox.Verdict{
 		State: inbox.Verified, Peer: label(cmp.Or(group, s.Sender)), MessageID: label(s.MessageID), Reason: j.reason(report),
 	}

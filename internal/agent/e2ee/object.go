@@ -35,7 +35,9 @@ func SealObject(file []byte) (object []byte, key ObjectKey) {
 	return key.seal(file), key
 }
 
-func (k ObjectKey) seal(file []byte) []byte { return k.key.aead().Seal(file[:0], k.key.nonce(), file, nil) }
+func (k ObjectKey) seal(file []byte) []byte {
+	return k.key.aead().Seal(file[:0], k.key.nonce(), file, nil)
+}
 
 // Info returns the encryption_info of the attachment's manifest, which only an encrypted message may carry.
 func (k ObjectKey) Info() []byte {

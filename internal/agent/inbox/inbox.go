@@ -31,21 +31,24 @@ var migrations = []string{`
 		message_id TEXT,
 		reason     TEXT,
 		signer     TEXT,                              -- whose DID document could change the verdict
-		document   TEXT                               -- a hash of that document, as it was judged
+		document   TEXT,                              -- a hash of that document, as it was judged
+		awaits     TEXT                               -- the encrypted session in which it may open later
 	);
 	CREATE INDEX by_state ON messages (state, read);
 	CREATE INDEX by_reader ON messages (reader) WHERE reader IS NOT NULL;
 	CREATE INDEX by_peer ON messages (peer) WHERE peer IS NOT NULL;
 	CREATE INDEX by_message_id ON messages (message_id) WHERE message_id IS NOT NULL;
 	CREATE INDEX by_signer ON messages (signer, document) WHERE signer IS NOT NULL;
+	CREATE INDEX by_awaited ON messages (awaits) WHERE awaits IS NOT NULL;
 	CREATE INDEX by_age ON messages (stored, signer) WHERE signer IS NOT NULL;
 
 	-- Apart from messages, so that a change of state does not write the frame again.
 	CREATE TABLE frames (id INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE, frame BLOB NOT NULL);
+	CREATE TABLE plaintexts (id INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE, plaintext BLOB NOT NULL);
 
 	-- Outlives pruning, so that a message which a server delivers again is still a repeat.
 	CREATE TABLE seen (key BLOB PRIMARY KEY, id INTEGER NOT NULL) WITHOUT ROWID;
-`}
+` + encryptionSchema}
 
 // ErrWrite is wrapped by the error of a transaction, as on a full disk.
 var ErrWrite = errors.New("could not write to the inbox")
@@ -87,7 +90,10 @@ func (b *Inbox) open() error {
 	}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": {"busy_timeout(60000)", "synchronous(FULL)", "foreign_keys(ON)", "journal_size_limit(67108864)"},
+		"_pragma": {
+			"busy_timeout(60000)", "synchronous(FULL)", "foreign_keys(ON)", "journal_size_limit(67108864)",
+			"secure_delete(ON)", // what is deleted or replaced is overwritten with zeros
+		},
 	}.Encode()}
 	if b.db, err = sql.Open("sqlite", address.String()); err != nil {
 		return err
@@ -138,20 +144,27 @@ func (b *Inbox) Close() error { return b.db.Close() }
 type Tx struct {
 	tx       *sql.Tx
 	prepared map[string]*sql.Stmt
+	erased   bool // it has deleted or replaced a secret
 }
 
 // Update runs change in one transaction, and returns when that is on disk.
 func (b *Inbox) Update(change func(*Tx) error) error {
 	tx, err := b.db.Begin()
+	own := &Tx{tx: tx, prepared: map[string]*sql.Stmt{}}
 	if err == nil {
 		defer tx.Rollback() //nolint:errcheck // it fails only after a commit
-		err = change(&Tx{tx, map[string]*sql.Stmt{}})
+		err = change(own)
 	}
 	if err == nil {
 		err = tx.Commit()
 	}
 	if err != nil {
 		return fmt.Errorf("%w %s: %w", ErrWrite, b.path(), err)
+	}
+	if own.erased {
+		// Until the journal is emptied, the old pages are in it or in the file. If another process is in the
+		// way, the next such transaction does it, or the last process to close the inbox.
+		_, _ = b.db.Exec("PRAGMA busy_timeout = 200; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 60000")
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func TestList(t *testing.T) {
 	b := open(t, filepath.Join(t.TempDir(), "a b?c#d%41"))
 	receive(t, b, "a 1", "b 2")
 	for range 2 {
-		check(t, b.AddSent([]byte("to a"), Verdict{Peer: "a", MessageID: "3"}, KeyOf("sent")))
+		check(t, b.AddSent([]byte("to a"), nil, Verdict{Peer: "a", MessageID: "3"}, KeyOf("sent")))
 	}
 	receive(t, b, "a 4 forged", "a 5")
 	r := must(b.NewReader(false))

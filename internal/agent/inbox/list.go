@@ -89,10 +89,6 @@ type Pruned struct {
 
 // Prune deletes the messages that were stored before some time, and gives their space back.
 func (b *Inbox) Prune(before time.Time) (Pruned, error) {
-	// Without this, deleted text stays in the pages that are still in use.
-	if _, err := b.db.Exec("PRAGMA secure_delete = FAST"); err != nil {
-		return Pruned{}, err
-	}
 	var pruned Pruned
 	// In steps, so that a listener can go on storing, and a nearly full disk has room for the journal.
 	for after, count := int64(0), int64(1); count > 0; {
@@ -114,6 +110,5 @@ func (b *Inbox) Prune(before time.Time) (Pruned, error) {
 		}
 		pruned.Messages, pruned.Unread = pruned.Messages+count, pruned.Unread+unread
 	}
-	_, err := b.db.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
-	return pruned, err
+	return pruned, b.Update(func(tx *Tx) error { return tx.pruneSessions(before) })
 }

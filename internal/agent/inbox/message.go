@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/anpctl/anpctl/internal/wire"
 )
 
 // State is what is known about a message. The numbers are stored.
@@ -26,7 +28,19 @@ type Message struct {
 	Stored time.Time
 	Read   bool
 	Frame  []byte
+	// Plaintext is what an encrypted message says, once it has been opened.
+	Plaintext []byte
 	Verdict
+}
+
+// Readable returns the frame as it is printed. For an encrypted message, params then has only its meta,
+// and the plaintext as its body.
+func (m *Message) Readable() []byte {
+	if m.Plaintext == nil {
+		return m.Frame
+	}
+	e, _ := wire.ParseEnvelope(m.Frame) // it has been opened
+	return wire.NewRequest(e.ID.Raw(), e.Method.Text(), wire.NewObject(wire.Set("meta", e.Meta.Raw()), wire.Set("body", m.Plaintext)))
 }
 
 // Verdict is the result of judging a frame.
@@ -38,6 +52,8 @@ type Verdict struct {
 	// Signer is set if another DID document for it could change the verdict. Document identifies
 	// the one that was used.
 	Signer, Document string
+	// Awaits is the session in which a held message may open later. It is written, and not read back.
+	Awaits string
 }
 
 // The most that is read into memory at once. A single frame may be larger.
@@ -74,8 +90,8 @@ type querier interface {
 
 // load returns the messages whose ids a query selects, oldest first, as far as they fit in a batch.
 func load(db querier, ids string, args ...any) (batch []Message, err error) {
-	rows, err := db.Query(`SELECT id, stored, read, state, peer, message_id, reason, signer, document, frame
-		FROM messages JOIN frames USING (id) WHERE id IN (`+ids+`) ORDER BY id`, args...)
+	rows, err := db.Query(`SELECT id, stored, read, state, peer, message_id, reason, signer, document, frame, plaintext
+		FROM messages JOIN frames USING (id) LEFT JOIN plaintexts USING (id) WHERE id IN (`+ids+`) ORDER BY id`, args...)
 	if err != nil {
 		return nil, fmt.Errorf("could not read the inbox: %w", err)
 	}
@@ -86,7 +102,7 @@ func load(db querier, ids string, args ...any) (batch []Message, err error) {
 			stored                                    int64
 			peer, messageID, reason, signer, document sql.NullString
 		)
-		err := rows.Scan(&m.ID, &stored, &m.Read, &m.State, &peer, &messageID, &reason, &signer, &document, &m.Frame)
+		err := rows.Scan(&m.ID, &stored, &m.Read, &m.State, &peer, &messageID, &reason, &signer, &document, &m.Frame, &m.Plaintext)
 		if err != nil {
 			return nil, err
 		}

@@ -62,7 +62,7 @@ func (t *Tx) Judge(m *Message, v Verdict, key Key) (bool, error) {
 	sum := sha256.Sum256(m.Frame)
 	isCopy, err := t.isCopy(m, Key(sum[:]))
 	if err == nil && isCopy {
-		v.State, v.Signer = Repeat, ""
+		v.State, v.Signer, v.Awaits = Repeat, "", ""
 	} else if err == nil {
 		err = t.run("INSERT OR REPLACE INTO seen VALUES (?, ?)", sum[:len(Key{})], m.ID)
 	}
@@ -73,9 +73,10 @@ func (t *Tx) Judge(m *Message, v Verdict, key Key) (bool, error) {
 }
 
 func (t *Tx) setVerdict(m *Message, v Verdict) (bool, error) {
-	changed, _, err := t.exec(`UPDATE messages SET state = ?, peer = ?, message_id = ?, reason = ?, signer = ?, document = ?
+	changed, _, err := t.exec(`UPDATE messages SET state = ?, peer = ?, message_id = ?, reason = ?, signer = ?, document = ?, awaits = ?
 		WHERE id = ? AND state = ? AND coalesce(document, '') = ?`,
-		v.State, orNull(v.Peer), orNull(v.MessageID), orNull(v.Reason), orNull(v.Signer), v.Document, m.ID, m.State, m.Document)
+		v.State, orNull(v.Peer), orNull(v.MessageID), orNull(v.Reason), orNull(v.Signer), v.Document, orNull(v.Awaits),
+		m.ID, m.State, m.Document)
 	if changed == 1 {
 		m.Verdict = v
 	}
@@ -91,8 +92,9 @@ func (t *Tx) isCopy(m *Message, key Key) (same bool, err error) {
 	return same, err
 }
 
-// AddSent records a message that the identity has sent. For one that it has already, only the reason changes.
-func (b *Inbox) AddSent(envelope []byte, v Verdict, key Key) error {
+// AddSent records a message that the identity has sent, with its plaintext if it was encrypted. For one
+// that it has already, only the reason changes.
+func (b *Inbox) AddSent(envelope, plaintext []byte, v Verdict, key Key) error {
 	v.State = Sent
 	return b.Update(func(tx *Tx) error {
 		const known = "UPDATE messages SET reason = iif(reason IS NULL, NULL, ?) WHERE id = (SELECT id FROM seen WHERE key = ?)"
@@ -105,6 +107,11 @@ func (b *Inbox) AddSent(envelope []byte, v Verdict, key Key) error {
 		}
 		if _, err := tx.setVerdict(&Message{ID: id}, v); err != nil {
 			return err
+		}
+		if plaintext != nil {
+			if err := tx.SetPlaintext(&Message{ID: id}, plaintext, false); err != nil {
+				return err
+			}
 		}
 		return tx.run("INSERT OR REPLACE INTO seen VALUES (?, ?)", key[:], id)
 	})
