@@ -42,7 +42,7 @@ func (o *agentCall) bind(a *app, command *cobra.Command) {
 }
 
 func (a *app) runAgentCall(command *cobra.Command, o *agentCall, paramsFile string, args []string) error {
-	for _, name := range append(flagNames(new(draftFlags).bind), "endpoint", "ws", "concurrency") {
+	for _, name := range append(flagNames(new(draftFlags).bind), "ws", "concurrency") {
 		if command.Flags().Changed(name) {
 			return usagef("--%s is for ANP messages, and does not go with --agent", name)
 		}
@@ -68,6 +68,9 @@ func (a *app) runAgentCall(command *cobra.Command, o *agentCall, paramsFile stri
 		}
 		method = agent.Unlisted(args[0])
 	}
+	if o.network.endpoint != "" {
+		method.Endpoint, method.Unreachable = c.Endpoint(o.network.endpoint)
+	}
 	if method.Unreachable != nil {
 		return method.Unreachable
 	}
@@ -79,7 +82,7 @@ func (a *app) runAgentCall(command *cobra.Command, o *agentCall, paramsFile stri
 		return client.Refusef("not sent: %w\n--raw sends it as it is", err)
 	}
 	request := method.Request(params)
-	if callsElsewhere(agent, method) {
+	if o.network.endpoint == "" && callsElsewhere(agent, method) {
 		a.notef("note: the description has this call go to another origin: %s", method.Endpoint)
 	}
 	if o.dryRun {

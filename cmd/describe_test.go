@@ -192,11 +192,19 @@ func TestDescriptionCannotRedirectCallsOrTokens(t *testing.T) {
 	})
 	u.expect(exitOK, "result", "call", "m", "--agent", host.URL+"/own")
 	u.expect(exitNoAnswer, "another origin", "call", "m", "--agent", host.URL+"/other")
+	u.expect(exitOK, "result", "call", "m", "--agent", host.URL+"/other", "--endpoint", host.URL+"/rpc")
 	u.expect(exitNoAnswer, "", "describe", host.URL+"/moved")
 	u.expect(exitOK, "another origin", "call", "m", "--agent", host.URL+"/partner", "--map-host", "partner.example="+other.URL)
-	if got := host.calls() + other.calls(); got != `["Bearer my-own-token"][""]` {
+	if got := host.calls() + other.calls(); got != `["Bearer my-own-token" "Bearer my-own-token"][""]` {
 		t.Errorf("the calls had the tokens %s", got)
 	}
+}
+
+func TestAgentMayCallItselfLocalhost(t *testing.T) {
+	documents := map[string]string{}
+	u, host := newAgentUser(t), hostDocuments(t, documents)
+	documents["/api"] = openRPC(strings.Replace(host.URL, "127.0.0.1", "localhost", 1)+"/rpc", `{"name":"m"}`)
+	u.expect(exitOK, `"result":{}`, "call", "m", "--agent", host.URL+"/api")
 }
 
 func TestDescribeBoundsItsInput(t *testing.T) {

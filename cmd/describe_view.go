@@ -23,7 +23,7 @@ func oneLine(text string, limit int) string {
 // showAgent lists an agent's methods, each with a command that ends in flags.
 func (a *app) showAgent(agent *describe.Agent, messaging *client.Endpoint, flags []string, gap bool) {
 	out := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	defer out.Flush() // the output remembers a failure
+	defer func() { _ = out.Flush() }() // the output remembers a failure
 	if gap {
 		fmt.Fprintln(out)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/formats"
+	"github.com/anpctl/anpctl/internal/wire/openrpc"
 )
 
 func newExplainCommand(a *app) *cobra.Command {
@@ -152,6 +153,10 @@ func (e *explainer) response(item wire.Item) error {
 		e.fail(exitWrong)
 		return nil
 	case !ok:
+		root, _ := wire.Parse(item.Text)
+		if openrpc.IsDescription(root) || openrpc.IsDocument(root) {
+			e.notef(`note: this describes an agent; "anpctl lint" checks it, and "anpctl describe URL" shows its methods`)
+		}
 		return nil
 	case report.Summary.Kind != inspect.ErrorResponse:
 		report.Findings = []inspect.Finding{} // an error object alone, which is not a broken message

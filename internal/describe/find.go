@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/agent"
@@ -209,16 +210,19 @@ func (f Finder) link(address string, from client.Endpoint) (client.Endpoint, err
 	if origin := t.Map(from.URL); netguard.IsLoopbackHost(u.Host) {
 		if !netguard.IsLoopbackHost(origin.Host) {
 			return refuse("is on this machine")
-		} else if origin.Port() == u.Port() && t.Trusts(transport.HostPort(origin)) && isLocalhost(u) && isLocalhost(origin) {
-			t.Trust(transport.HostPort(u))
+		} else if isSameServer(origin, u) && t.Trusts(transport.HostPort(origin)) {
+			_, _ = t.TrustURL(u.String()) // it fails for no loopback URL
 		}
 	}
 	return f.EndpointAt(u, from), nil
 }
 
-// isLocalhost reports whether a URL has one of the names that servers use for one another.
-func isLocalhost(u *url.URL) bool {
-	return u.Hostname() == "localhost" || u.Hostname() == "127.0.0.1" || u.Hostname() == "::1"
+// isSameServer reports whether two URLs name one local port. A server that is called as 127.0.0.1
+// often calls itself localhost.
+func isSameServer(a, b *url.URL) bool {
+	names := []string{"localhost", "127.0.0.1", "::1"}
+	return a.Scheme == b.Scheme && a.Port() == b.Port() &&
+		slices.Contains(names, a.Hostname()) && slices.Contains(names, b.Hostname())
 }
 
 // fetch gets a JSON document. It is signed, since OpenANP guards interface.json.

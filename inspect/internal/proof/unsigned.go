@@ -12,6 +12,7 @@ import (
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/internal/wire/openrpc"
 )
 
 // coverage judges what the proofs leave unsigned. A message is verified only if its signer signed
@@ -203,6 +204,8 @@ func (c *coverage) reportUnsignedObject() {
 		"this object has no proof of its own, so nothing shows who wrote it")
 	if len(c.objects) > 0 {
 		f.Fix = "to check only the signed " + c.objects[0].kind.Name + " inside it, take that out, for example with jq"
+	} else if openrpc.IsDescription(c.Root) || openrpc.IsDocument(c.Root) {
+		f.Fix = "this describes an agent, and seldom has a proof; check it with `anpctl lint`"
 	}
 }
 

@@ -137,5 +137,5 @@ func (n *Node) failure(err error) *nps.Error {
 	} else if _, silent := errors.AsType[*transport.Error](err); silent {
 		return nps.Unreachable("the agent "+n.Name, err)
 	}
-	return nps.Errorf(nps.CodeUpstreamFailed, "%v", err)
+	return nps.Errorf(nps.CodeUpstreamFailed, "%s", backend.WithoutCommands(err.Error()))
 }
