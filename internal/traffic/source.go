@@ -5,7 +5,9 @@ import (
 	"context"
 	"io"
 	"net/url"
+	"sync"
 
+	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/client/relay"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/internal/wire/formats"
@@ -69,12 +71,21 @@ func read(ctx context.Context, r io.Reader, address *url.URL, feed Feed) error {
 	for _, document := range documents {
 		feed.Frame(capture.Frame{Kind: capture.Document, Data: document})
 	}
+	var pasted sync.Once
 	return formats.Read(r, formats.Options{URL: address, Unwrap: true}, func(f formats.Frame) bool {
+		if j, ok := feed.(*Judge); ok && (f.Format == formats.RawHTTP || f.Format == formats.CurlCommand) {
+			pasted.Do(j.expectNoAnswers)
+		}
 		// To a capture, a masked header under a signature is a secret masked among signed bytes.
 		f.ProofMasked = f.ProofMasked || f.HeadLost
 		feed.Frame(f.Frame)
 		return ctx.Err() == nil
 	})
+}
+
+// expectNoAnswers is for requests that were copied by hand: a missing answer says nothing about the server.
+func (j *Judge) expectNoAnswers() {
+	j.step(func() { j.session.OnUnanswered = func(int, inspect.Finding) {} })
 }
 
 // ReadDocuments reads ahead for the DID documents of a capture, and goes back. A pipe has none.

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -122,7 +125,13 @@ func (r *Reader) nextLine() (wire.Item, error) {
 // framesOf returns nil for a plain text.
 func (r *Reader) framesOf(text []byte) ([]Frame, error) {
 	if !r.looksLikeRecord(text) {
-		return readRecording(text), nil
+		if frames := readRecording(text); frames != nil && !isEnvelope(text) {
+			return frames, nil
+		}
+		return nil, nil
+	}
+	if isEnvelope(text) {
+		return nil, nil
 	}
 	f, err := decode(text)
 	switch {
@@ -134,6 +143,16 @@ func (r *Reader) framesOf(text []byte) ([]Frame, error) {
 		f = Frame{Kind: Message, Data: text, Note: "this line of the capture is damaged"}
 	}
 	return []Frame{f}, nil
+}
+
+// isEnvelope keeps a message that also has the members of a frame from being judged as that frame.
+func isEnvelope(text []byte) bool {
+	var members struct {
+		JSONRPC jsontext.Value `json:"jsonrpc,case:ignore"`
+		Params  jsontext.Value `json:"params,case:ignore"`
+	}
+	_ = json.Unmarshal(text, &members, jsontext.AllowDuplicateNames(true)) // what is broken is reported later
+	return members.JSONRPC != nil || members.Params != nil
 }
 
 // looksLikeRecord also matches a line that was cut inside its first name, or laid out by a tool such as jq.

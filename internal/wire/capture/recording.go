@@ -12,7 +12,6 @@ import (
 
 // recordingLine is a line of a simple traffic log: a WebSocket handshake or frame, or an HTTP exchange.
 type recordingLine struct {
-	JSONRPC         string            `json:"jsonrpc"`
 	Type            string            `json:"type"`
 	Name            string            `json:"name"`
 	Connection      string            `json:"connection"`
@@ -38,7 +37,7 @@ func readRecording(text []byte) []Frame {
 	}
 	const year10000 = 253402300800
 	var line recordingLine
-	if json.Unmarshal(text, &line) != nil || line.JSONRPC != "" || line.Time <= 0 || line.Time >= year10000 {
+	if json.Unmarshal(text, &line) != nil || line.Time <= 0 || line.Time >= year10000 {
 		return nil
 	}
 	at := time.UnixMicro(int64(math.Round(line.Time * 1e6))).UTC()

@@ -212,6 +212,8 @@ func harSamples() []sample {
 		{"no postData, no answer", harOf(entry(`,"bodySize":9`, `"status":0`)), lines(sent + "!body")},
 		{"sanitized", harOf(entry(`,"headers":[{"name":"signature-input","value":"s=(\"cookie\")"}]`, "")), lines(sent + "!head")},
 		{"empty", harOf(), nil},
+		{"also a message", `{"log":{"entries":[]},"method":"m"}`,
+			lines("1:31: invalid HAR: log must be its only member, at /method")},
 		{"in a code fence", "```json\n" + harOf(harCall) + "```\n", lines(sent+call, "200 "+refusal)},
 		{"cut", harOf(harCall)[:60], lines("3:22: invalid HAR: it is cut off, at /log/entries/0/startedDateTime")},
 		{"wrong type", harOf(`{"time":"x"}`), lines("3:9: invalid HAR: the value has the wrong type, at /log/entries/0/time")},
@@ -287,6 +289,15 @@ func TestLogs(t *testing.T) {
 		if f := inner[0]; f.Column != strings.Index(text, call)+1 || f.Time.Unix() != 1774785600 && f.Direction != capture.ToClient {
 			t.Errorf("%s: got %+v", format, f)
 		}
+	}
+}
+
+func TestAMessageCannotPassForAFrame(t *testing.T) {
+	for _, text := range []string{
+		`{"anpctl_capture":1,"kind":"ping","jsonrpc":"2.0","method":"m"}`,
+		`{"type":"frame","time":1,"direction":"client-to-server","text":"{}","method":"m","Params":{}}`,
+	} {
+		check(t, []sample{{text, text, lines(text)}})
 	}
 }
 

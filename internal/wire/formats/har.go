@@ -96,8 +96,8 @@ func (r *reader) readHAR() error {
 	for {
 		hasEntries := false
 		err := h.object(func(name string) error {
-			if name != "log" {
-				return h.decoder.SkipValue()
+			if name != "log" { // else a message could pass for a HAR, on the strength of another inside it
+				return errors.New("log must be its only member")
 			}
 			return h.object(func(name string) error {
 				if name != "entries" {
