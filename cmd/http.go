@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -175,7 +176,7 @@ func (a *app) sendHTTP(ctx context.Context, c *client.Client, e client.Endpoint,
 	if errors.Is(err, wire.ErrTooLong) {
 		return fmt.Errorf("the answer is over %s; redirect the output to a file, without --json", wire.Size(wire.MaxBytes))
 	}
-	switch body := append(answer.Body, whole.kept...); {
+	switch body := slices.Concat(answer.Body, whole.kept); {
 	case a.json && answer.Status != 0:
 		line := httpAnswer{Status: answer.Status, Header: answer.Header}
 		if line.Body = bytes.TrimSpace(a.formatAnswer(body)); len(line.Body) == 0 {
