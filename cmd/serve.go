@@ -13,6 +13,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/cli/ballast"
 	"github.com/anpctl/anpctl/internal/server"
+	"github.com/anpctl/anpctl/internal/server/attachment"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/keys"
@@ -31,9 +32,9 @@ func newServeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a strict local ANP endpoint to develop against",
-		Long: `Run a strict ANP endpoint, with TLS from this home's own CA. It takes
-anp.get_capabilities and direct.send over POST and WSS at /anp, pushes
-direct.incoming to a socket whose upgrade is signed, and serves DID documents.
+		Long: `Run a strict ANP endpoint, with TLS from this home's own CA. It hosts direct
+messages, groups and attachments over POST and WSS at /anp, pushes to a socket
+whose upgrade is signed, and serves DID documents.
 A refused request is told why, in the answer and in the log.
 
 Every identity of this home has a mailbox, and so has each --did-doc document.
@@ -62,13 +63,19 @@ as @20% (without one, every request is hit):
 		"make faults hit the same requests on every run with this `NUMBER`")
 	flags.IntVar(&o.config.Store.MailboxMessages, "mailbox-size", store.DefaultMailboxMessages,
 		"refuse messages for a recipient that has `N` waiting")
+	limits := &o.config.Objects
+	limits.ObjectBytes, limits.TotalBytes = attachment.DefaultObjectBytes, attachment.DefaultTotalBytes
+	flags.Var((*sizeFlag)(&limits.ObjectBytes), "object-limit", "refuse an attachment that is larger than `SIZE`")
+	flags.Var((*sizeFlag)(&limits.TotalBytes), "storage-limit", "keep attachments of at most `SIZE` in all")
 	o.documents.bind(command)
 	o.transport.bind(command)
 	for flag, values := range map[string][]string{
-		"listen":       {server.DefaultListen, "127.0.0.1:0"},
-		"fault":        {"drop@20%", "delay=2s@20%", "error=1012@20%", "http=503@20%"},
-		"fault-seed":   nil,
-		"mailbox-size": nil,
+		"listen":        {server.DefaultListen, "127.0.0.1:0"},
+		"fault":         {"drop@20%", "delay=2s@20%", "error=1012@20%", "http=503@20%"},
+		"fault-seed":    nil,
+		"mailbox-size":  nil,
+		"object-limit":  nil,
+		"storage-limit": nil,
 	} {
 		_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 	}

@@ -42,7 +42,7 @@ func TestTheLocalEndpointConforms(t *testing.T) {
 			configFor(t, b.URL, client.Config{Identity: b.alice}, transport.Config{CAFiles: []string{b.CAFile}})))
 		expectNoFailure(t, results)
 		// It has no binary result, and alice is the only recipient.
-		skipped := strings.Fields("idempotency.scope message.receipt result.base64url service.base64url")
+		skipped := strings.Fields("idempotency.scope message.receipt result.base64url")
 		if !hopAuth {
 			skipped = append(skipped, "message.unauthenticated")
 		}

@@ -53,6 +53,12 @@ func (d Dir) CA() string { return d.join("ca") }
 // EndpointStore is the local endpoint's database.
 func (d Dir) EndpointStore() string { return d.join("endpoint.db") }
 
+// Objects is the folder of the attachments that the local endpoint hosts.
+func (d Dir) Objects() string { return d.join("objects") }
+
+// Uploads is the folder that remembers which files were uploaded for which message.
+func (d Dir) Uploads() string { return d.join("cache", "uploads") }
+
 // EndpointKey is the key of the local endpoint's own DID.
 func (d Dir) EndpointKey() string { return d.join("endpoint-key.pem") }
 

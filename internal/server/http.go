@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/net/netguard"
+	"github.com/anpctl/anpctl/internal/server/attachment"
 	"github.com/anpctl/anpctl/internal/server/group"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -37,6 +38,8 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		refusal := profile.Refuse(profile.CodeForbidden, "origin", "", "", "call "+s.URL+" from a program", "%s", err)
 		x.reply(http.StatusForbidden, refuseUnread(nil, refusal))
+	case attachment.IsPath(r.URL.Path):
+		x.object()
 	case r.URL.Path == Path && r.Method == http.MethodPost:
 		x.post()
 	case r.URL.Path == Path && strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):

@@ -76,7 +76,10 @@ func (s *Server) judge(connection context.Context, caller string, message []byte
 func (s *Server) handle(ctx context.Context, method *profile.Method, call *profile.Call, message []byte) *reply {
 	r := &reply{request: call.Report.Summary, outcome: Answered, findings: call.Report.Findings}
 	var err error
-	if call.Envelope, err = wire.ParseEnvelope(message); err == nil {
+	if call.Envelope, err = wire.ParseEnvelope(message); err == nil && method.NeedsCaller {
+		err = call.CheckCaller()
+	}
+	if err == nil {
 		r.result, err = method.Handle(ctx, call)
 	}
 	switch {

@@ -19,7 +19,7 @@ func (s *Server) profiles() []profile.Profile {
 	core := profile.Profile{Name: catalog.CoreBinding, Security: catalog.TransportProtected, Methods: []profile.Method{
 		{Name: "anp.get_capabilities", ForService: true, Handle: s.capabilities},
 	}}
-	return append([]profile.Profile{core, direct.Base, group.V1, group.V2}, s.config.Profiles...)
+	return append([]profile.Profile{core, direct.Base, group.V1, group.V2, s.objects.Profile()}, s.config.Profiles...)
 }
 
 // offer is what the table adds up to, in its order.
@@ -67,13 +67,16 @@ func (s *Server) capabilities(context.Context, *profile.Call) ([]byte, error) {
 	type limits struct {
 		Request string `json:"max_request_bytes"`
 		Message string `json:"max_message_bytes"`
+		Object  int64  `json:"max_object_bytes,string"`
+		Total   int64  `json:"max_total_object_bytes,string"`
 	}
 	size := strconv.Itoa(wire.MaxBytes)
+	stated := limits{size, size, s.objects.ObjectBytes, s.objects.TotalBytes}
 	return json.Marshal(struct {
 		ServiceDID       string   `json:"service_did"`
 		Profiles         []string `json:"supported_profiles"`
 		SecurityProfiles []string `json:"supported_security_profiles"`
 		Limits           limits   `json:"limits"`
 		ContentTypes     []string `json:"supported_content_types"`
-	}{s.ServiceDID, s.offer.profiles, s.offer.securityProfiles, limits{size, size}, s.offer.contentTypes})
+	}{s.ServiceDID, s.offer.profiles, s.offer.securityProfiles, stated, s.offer.contentTypes})
 }

@@ -1,5 +1,5 @@
-// Package server is the local endpoint: a strict implementation of P1, direct messages and groups,
-// over POST and WSS. Messages are judged by package inspect; this package adds what needs state.
+// Package server is the local endpoint: a strict implementation of P1, direct messages, groups and
+// attachments, over POST and WSS. Messages are judged by package inspect; this package adds what needs state.
 package server
 
 import (
@@ -19,6 +19,7 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/home"
+	"github.com/anpctl/anpctl/internal/server/attachment"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/keys"
@@ -54,6 +55,7 @@ type Config struct {
 	Faults         []Fault
 	FaultSeed      uint64 // 0 for a random one
 	Store          store.Options
+	Objects        attachment.Limits
 	// Timeout is how long a peer may take to send one request, or to take one answer or push.
 	Timeout time.Duration
 	Now     func() time.Time
@@ -71,6 +73,7 @@ type Server struct {
 	directory *directory
 	verifier  *inspect.Verifier
 	store     *store.Store
+	objects   *attachment.Host
 	hops      *hopAuth
 	faults    *faults
 	offer     *offer
@@ -114,6 +117,10 @@ func Start(config Config) (_ *Server, err error) {
 	if s.site, err = openSite(address, config); err != nil {
 		return nil, err
 	}
+	if err = s.openObjects(); err != nil {
+		s.site.listener.Close()
+		return nil, err
+	}
 	s.offer = newOffer(s.profiles())
 	if s.directory, err = newDirectory(config, s.site, s.offer.profiles); err != nil {
 		s.site.listener.Close()
@@ -122,6 +129,7 @@ func Start(config Config) (_ *Server, err error) {
 	s.URL, s.WSURL = "https://"+s.site.authority+Path, "wss://"+s.site.authority+Path
 	s.ServiceDID, s.CAFile = s.directory.service.ID, s.site.caFile
 	s.host = &profile.Host{Store: s.store, Service: s.directory.service, Hosted: s.directory.hosted, Now: config.Now}
+	s.host.OnMessage = s.objects.Grant
 	s.verifier = inspect.NewVerifier(inspect.Options{Resolver: s.directory, Now: config.Now, Lint: true})
 	s.hops = &hopAuth{config.Home, s.directory, s.store, newTickets(config.Now), config.Now}
 	s.serve()
@@ -163,6 +171,7 @@ func (s *Server) serve() {
 		IdleTimeout:    4 * s.config.Timeout,
 		MaxHeaderBytes: 64 << 10,
 	}
+	go s.sweepObjects()
 	go s.http.Serve(s.site.listener) //nolint:errcheck // it retries a failed accept, and so ends only with Close
 }
 

@@ -49,8 +49,11 @@ func ReadTextFile(path string, limit int) ([]byte, error) {
 }
 
 // Size writes a number of bytes as people read it, such as "16 MiB" or "1.2 KiB".
-func Size(bytes int) string {
+func Size[N int | int64](n N) string {
+	bytes := int64(n)
 	switch {
+	case bytes >= 1<<30:
+		return fmt.Sprintf("%.4g GiB", float64((bytes>>10)*10>>20)/10)
 	case bytes >= 1<<20:
 		return fmt.Sprintf("%.4g MiB", float64(bytes*10>>20)/10)
 	case bytes >= 1<<10:

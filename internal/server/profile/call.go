@@ -11,6 +11,7 @@ import (
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )
@@ -26,6 +27,8 @@ type Host struct {
 	// Hosted returns the document of a DID that has a mailbox here, or keys.ErrNotFound.
 	Hosted func(ctx context.Context, did string) (*keys.Document, error)
 	Now    func() time.Time
+	// OnMessage is called in the transaction that accepts a message, and may refuse it.
+	OnMessage func(*Call, *store.Tx) error
 }
 
 // CheckRecipient refuses a DID that cannot be sent to: it has no mailbox here, or is deactivated.
@@ -59,8 +62,32 @@ type Call struct {
 	Stored *store.Outcome
 }
 
-// Once carries out a call that has an origin proof, as [store.Store.Once] does, and returns the first
-// result. A precondition that failed refuses the call, unless it is a retry of one that was accepted.
+// CheckCaller refuses a call unless its hop is authenticated as its sender.
+func (c *Call) CheckCaller() error {
+	switch {
+	case c.Caller == "":
+		refusal := Refuse(CodeUnauthorized, "caller", "", "P1 A.8", "sign the HTTP request, or the socket's upgrade",
+			"this method has no origin proof, so it needs an authenticated caller")
+		refusal.NeedsCaller = true
+		return refusal
+	case c.Caller != c.Report.Summary.Sender:
+		return Refuse(CodeForbidden, "caller", "/params/meta/sender_did", "P1 A.8", "call as the sender",
+			"the hop is authenticated as %s, which is not the sender", safetext.Quote(c.Caller))
+	}
+	return nil
+}
+
+// originProof returns nil for a call that has none.
+func (c *Call) originProof() *inspect.Proof {
+	if proofs := c.Report.Proofs; len(proofs) > 0 && proofs[0].Kind == inspect.OriginProof {
+		return &proofs[0]
+	}
+	return nil
+}
+
+// Once carries out a call as [store.Store.Once] does, and returns the first result. The call needs an
+// origin proof, or else its sender as its caller. A precondition that failed refuses the call, unless
+// it is a retry of one that was accepted.
 func (c *Call) Once(precondition error, do func(*store.Tx) (result []byte, err error)) ([]byte, error) {
 	operation, err := c.operation()
 	if err != nil {
@@ -68,7 +95,13 @@ func (c *Call) Once(precondition error, do func(*store.Tx) (result []byte, err e
 	}
 	var outcome store.Outcome
 	if precondition = cmp.Or(c.checkTime(), precondition); precondition == nil {
-		outcome, err = c.Store.Once(operation, do)
+		outcome, err = c.Store.Once(operation, func(tx *store.Tx) ([]byte, error) {
+			result, err := do(tx)
+			if method := catalog.Default(operation.Method); err == nil && method != nil && method.BearsMessage {
+				err = c.OnMessage(c, tx)
+			}
+			return result, err
+		})
 	} else {
 		outcome, err = c.Store.Recall(operation)
 	}
@@ -92,19 +125,22 @@ func (c *Call) Once(precondition error, do func(*store.Tx) (result []byte, err e
 // operation identifies the call. Two requests mean the same if their body, message id and content
 // type agree, whatever their id, proof and created_at say.
 func (c *Call) operation() (store.Operation, error) {
-	if len(c.Report.Proofs) == 0 || !c.Report.Proofs[0].Authentic {
-		return store.Operation{}, errors.New("a call that changes state has no authentic proof")
-	}
-	m, proof := &c.Report.Summary, &c.Report.Proofs[0]
+	m, proof := &c.Report.Summary, c.originProof()
 	content, err := wire.CanonicalPart(wire.NewObject(wire.Set("body", c.Envelope.Body.Raw()),
 		wire.SetText("content_type", m.ContentType), wire.SetText("message_id", m.MessageID)))
-	expires := proof.Created.Add(min(proof.Expires.Sub(proof.Created), maxProofAge))
-	return store.Operation{
+	operation := store.Operation{
 		Method: m.Method, Sender: m.Sender, Target: m.Target, ID: m.OperationID, MessageID: m.MessageID,
 		Content: sha256.Sum256(content),
-		// A proof without a nonce is identified by what it covers.
-		Nonce: NonceOf(proof.KeyID, cmp.Or(proof.Nonce, string(proof.Digest[:])), expires),
-	}, err
+	}
+	if proof == nil {
+		return operation, cmp.Or(c.CheckCaller(), err)
+	} else if !proof.Authentic {
+		return operation, errors.New("a call that changes state has no authentic proof")
+	}
+	expires := proof.Created.Add(min(proof.Expires.Sub(proof.Created), maxProofAge))
+	// A proof without a nonce is identified by what it covers.
+	operation.Nonce = NonceOf(proof.KeyID, cmp.Or(proof.Nonce, string(proof.Digest[:])), expires)
+	return operation, err
 }
 
 // NonceOf returns a signature's nonce, to be kept until no check can still pass that signature.
@@ -116,7 +152,7 @@ func (c *Call) checkTime() error {
 	if finding := c.Report.FirstError(); finding != nil { // no other error gets this far
 		return &Refusal{Finding: finding}
 	}
-	if c.Now().Sub(c.Report.Proofs[0].Created) > maxProofAge {
+	if proof := c.originProof(); proof != nil && c.Now().Sub(proof.Created) > maxProofAge {
 		return Refuse(InvalidProofCode(&c.Report.Summary), "proof-age", "/params/auth/origin_proof/signatureInput",
 			"P1 A.6", "sign the request again", "the proof was made over 24 hours ago, and this endpoint accepts none that old")
 	}

@@ -23,6 +23,8 @@ type Method struct {
 	ContentTypes []string
 	// ForService means that meta.target, if present, must be this service.
 	ForService bool
+	// NeedsCaller is for a method without an origin proof: the hop must be authenticated, as meta.sender_did.
+	NeedsCaller bool
 	// Once means that Handle calls [Call.Once]. It then also gets calls with an expired proof: they may be retries.
 	Once bool
 	// Handle gets calls that passed lint and whose proofs hold. An error that is no [Refusal] is

@@ -148,7 +148,7 @@ func (s *Store) Spend(nonce Nonce) (fresh bool, err error) {
 
 func (s *Store) spend(tx *bolt.Tx, nonce Nonce) (fresh bool, err error) {
 	key := nonce.key()
-	if s.nonces.get(tx, key) != nil {
+	if nonce.KeyID == "" || s.nonces.get(tx, key) != nil {
 		return false, nil
 	}
 	return true, s.nonces.add(tx, key, []byte{1}, nonce.Until)

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"errors"
+	"iter"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -23,6 +24,15 @@ type Tx struct {
 // View calls read in a transaction that cannot write.
 func (s *Store) View(read func(*Tx) error) error {
 	return s.view(func(tx *bolt.Tx) error { return read(&Tx{store: s, tx: tx}) })
+}
+
+// Update calls do in a transaction that is undone if it returns an error. As in [Store.Once], do may be run again.
+func (s *Store) Update(do func(*Tx) error) error {
+	return s.update(func(tx *bolt.Tx) (bool, error) {
+		own := &Tx{store: s, tx: tx}
+		err := do(own)
+		return own.wrote, err
+	})
 }
 
 // Deliver puts a push, which is JSON, in each recipient's mailbox. It stops at one that is full.
@@ -56,4 +66,25 @@ func (t *Tx) Put(table, key string, value []byte) error {
 		return err
 	}
 	return bucket.Put(hashKey(key), value)
+}
+
+// Delete removes a key from a table, if it is there.
+func (t *Tx) Delete(table, key string) error {
+	if bucket := t.tx.Bucket(profilesBucket).Bucket([]byte(table)); bucket != nil {
+		t.wrote = true
+		return bucket.Delete(hashKey(key))
+	}
+	return nil
+}
+
+// Values yields all values of a table, in no order. Each is valid until the transaction ends or writes.
+func (t *Tx) Values(table string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if bucket := t.tx.Bucket(profilesBucket).Bucket([]byte(table)); bucket != nil {
+			cursor := bucket.Cursor()
+			for key, value := cursor.First(); key != nil && yield(value); {
+				key, value = cursor.Next()
+			}
+		}
+	}
 }
