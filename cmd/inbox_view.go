@@ -127,7 +127,9 @@ func (v *inboxView) sender(m inbox.Message, push *wire.Envelope) string {
 // content returns what a message says, unescaped.
 func content(m inbox.Message, push *wire.Envelope) (text string, isJSON bool) {
 	body := push.Body
-	switch {
+	switch attachments := describeAttachments(push); {
+	case attachments != "":
+		return attachments, false
 	case body.Get("text").Kind() == wire.String:
 		return body.Get("text").Text(), false
 	case body.Get("payload").Exists():
