@@ -59,10 +59,14 @@ func action(id, params string) nwp.Action {
 func TestMethodsAreActionsAndCapabilitiesARecord(t *testing.T) {
 	set, e := front(t)
 	tools := set.Tools(t.Context())
-	if len(tools) != 2 || tools[0].Name != "chat__anp_get_capabilities" || tools[1].Name != "chat__direct_send" {
+	send := slices.IndexFunc(tools, func(tool backend.Tool) bool { return tool.Name == "chat__direct_send" })
+	notOffered := func(tool backend.Tool) bool { // a push, and a profile that the endpoint lacks
+		return tool.ActionID == "direct.incoming" || strings.HasPrefix(tool.ActionID, "group.e2ee.")
+	}
+	if send < 0 || tools[0].Name != "chat__anp_get_capabilities" || slices.ContainsFunc(tools, notOffered) {
 		t.Fatalf("the tools are %+v", tools)
 	}
-	schema := must(wire.Parse(tools[1].ParamsSchema))
+	schema := must(wire.Parse(tools[send].ParamsSchema))
 	if !schema.Find("/required/0").Is("to") || !schema.Find("/properties/text/type").Is("string") {
 		t.Errorf("the schema is %s", schema.Raw())
 	}
