@@ -26,7 +26,7 @@ func (j *judge) isEncrypted(s inspect.Summary) bool {
 }
 
 // prepareEncrypted reads a batch's encrypted pushes and looks up their senders, which must not happen
-// inside a transaction. Such a push needs no proof, so its report gets the findings of lint.
+// inside a transaction. Such a push needs no proof, so its report gets the errors of lint.
 func (j *judge) prepareEncrypted(ctx context.Context, r *batchResolver, batch []inbox.Message, reports []inspect.Report) {
 	r.encrypted = map[int64]*encryptedPush{}
 	bySender := map[string][]*encryptedPush{}
@@ -56,12 +56,13 @@ func readEncrypted(frame []byte, report *inspect.Report) *encryptedPush {
 	if report.Findings = nil; err != nil {
 		return &encryptedPush{err: err}
 	}
-	report.Findings = inspect.Lint(frame, inspect.LintOptions{}).Findings
-	for i := range report.Findings {
-		// Some clients sign what they encrypt. That is reported, and the proof is ignored.
-		if f := &report.Findings[i]; f.Rule == "auth.forbidden" {
-			f.Severity = inspect.Warning
+	for _, f := range inspect.Lint(frame, inspect.LintOptions{}).Findings {
+		if f.Severity != inspect.Error {
+			continue
+		} else if f.Rule == "auth.forbidden" {
+			f.Severity = inspect.Warning // some clients sign what they encrypt, and that proof is ignored
 		}
+		report.Findings = append(report.Findings, f)
 	}
 	if f := report.FirstError(); f != nil {
 		return &encryptedPush{err: errors.New(safetext.Clip(f.Message, 300))}

@@ -164,8 +164,9 @@ var signedPart = regexp.MustCompile(`^/params/(meta|body|auth/origin_context)(/|
 
 // unconfirmed refuses what no listener would accept, while the sender can still be told why.
 func unconfirmed(report *inspect.Report) *profile.Refusal {
-	inPart := report.Verdict == inspect.Unproven && len(report.Proofs) > 0 && report.Proofs[0].Kind == inspect.OriginProof
-	if !inPart && report.Verdict != inspect.Unconfirmed && (len(report.Proofs) == 0 || report.Proofs[0].Authentic) {
+	hasOriginProof := len(report.Proofs) > 0 && report.Proofs[0].Kind == inspect.OriginProof
+	inPart := report.Verdict == inspect.Unproven && hasOriginProof
+	if !inPart && report.Verdict != inspect.Unconfirmed && (!hasOriginProof || report.Proofs[0].Authentic) {
 		return nil
 	}
 	cause := inspect.Finding{Pointer: "/params/auth", Message: "the proof does not cover all of the request"}

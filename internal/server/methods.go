@@ -9,6 +9,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/server/direct"
 	"github.com/anpctl/anpctl/internal/server/group"
+	"github.com/anpctl/anpctl/internal/server/prekey"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
@@ -19,7 +20,8 @@ func (s *Server) profiles() []profile.Profile {
 	core := profile.Profile{Name: catalog.CoreBinding, Security: catalog.TransportProtected, Methods: []profile.Method{
 		{Name: "anp.get_capabilities", ForService: true, Handle: s.capabilities},
 	}}
-	return append([]profile.Profile{core, direct.Base, group.V1, group.V2, s.objects.Profile()}, s.config.Profiles...)
+	standard := []profile.Profile{core, direct.Base, group.V1, group.V2, s.objects.Profile(), prekey.V1}
+	return append(standard, s.config.Profiles...)
 }
 
 // offer is what the table adds up to, in its order.

@@ -32,8 +32,8 @@ func TestAddedProfileIsOfferedAndGetsTheCaller(t *testing.T) {
 	whoCalls := func(_ context.Context, c *profile.Call) ([]byte, error) { return wire.Quote(c.Caller), nil }
 	w := newWorld(t, requireHopAuth, withGroupMethod(profile.Method{Name: "group.leave", Handle: whoCalls}))
 	offered := `"supported_profiles":["anp.core.binding.v1","anp.direct.base.v1","anp.group.base.v1",` +
-		`"anp.group.base.v2","anp.attachment.v1"],` +
-		`"supported_security_profiles":["transport-protected"],`
+		`"anp.group.base.v2","anp.attachment.v1","anp.direct.e2ee.v1"],` +
+		`"supported_security_profiles":["transport-protected","direct-e2ee"],`
 	if a := w.do(w.signedPost(w.bob, capabilitiesRequest(), "")); !strings.Contains(string(a.Result), offered) {
 		t.Errorf("got %s", a.raw)
 	}

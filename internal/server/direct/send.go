@@ -19,9 +19,17 @@ var Base = profile.Profile{Name: catalog.DirectBase, Security: catalog.Transport
 const targetPointer = "/params/meta/target/did"
 
 func send(ctx context.Context, c *profile.Call) ([]byte, error) {
+	return Deliver(ctx, c, func(*store.Tx) error { return nil })
+}
+
+// Deliver carries out a direct.send under any profile. accept runs in its transaction, and may refuse it.
+func Deliver(ctx context.Context, c *profile.Call, accept func(*store.Tx) error) ([]byte, error) {
 	m, push := &c.Report.Summary, incoming(&c.Envelope)
 	// All of the result but its time is in every equivalent request, so none is stored.
 	_, err := c.Once(c.CheckRecipient(ctx, m.Target, targetPointer), func(tx *store.Tx) ([]byte, error) {
+		if err := accept(tx); err != nil {
+			return nil, err
+		}
 		return nil, tx.Deliver(push, m.Target)
 	})
 	if errors.Is(err, store.ErrMailboxFull) {
