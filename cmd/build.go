@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
@@ -35,7 +36,7 @@ target's kind, the ids, the time and the content type are filled in.
 
 Whatever lint finds in the envelope is shown on stderr. It is still
 written, so that you can test how a peer handles it. "anpctl explain METHOD" lists a
-method's members. Only a handle after --to needs the network.`,
+method's members. Only a handle needs the network.`,
 		Example: `  anpctl build direct.send --to bob text=hello
   anpctl build direct.send --to bob 'payload[order][id]:=7' | anpctl sign
   anpctl build group.create --template 'group_profile[display_name]=Builders'`,
@@ -59,7 +60,11 @@ func (a *app) runBuild(ctx context.Context, o *buildOptions, method string, argu
 	if err != nil {
 		return err
 	}
-	if err := a.address(ctx, o, &d); err != nil {
+	directory, err := a.directory(new(documentFlags), &o.transport)
+	if err != nil {
+		return err
+	}
+	if err := a.address(ctx, o, directory, &d); err != nil {
 		return err
 	}
 	if o.template {
@@ -67,6 +72,11 @@ func (a *app) runBuild(ctx context.Context, o *buildOptions, method string, argu
 	}
 	if d.Body, err = a.applyItems(&o.draftFlags, &d, arguments); err != nil {
 		return err
+	}
+	if len(arguments) > 0 {
+		if d.Body, err = directory.ExpandNames(ctx, d.Body, d.Row().Body); err != nil {
+			return clientFailure(err)
+		}
 	}
 	envelope, err := catalog.Build(d)
 	if errors.Is(err, catalog.ErrNoTarget) {
@@ -82,7 +92,7 @@ func (a *app) runBuild(ctx context.Context, o *buildOptions, method string, argu
 }
 
 // address resolves a draft's sender and target.
-func (a *app) address(ctx context.Context, o *buildOptions, d *catalog.Draft) error {
+func (a *app) address(ctx context.Context, o *buildOptions, directory *agent.Directory, d *catalog.Draft) error {
 	own, err := a.identity()
 	if err == nil {
 		d.Sender = own.DID
@@ -96,12 +106,11 @@ func (a *app) address(ctx context.Context, o *buildOptions, d *catalog.Draft) er
 			d.Target = cmp.Or(host.Document.MessageServices()[0].ServiceDID, d.Target)
 		}
 	}
-	resolver, err := a.directory(new(documentFlags), &o.transport)
-	if err == nil && o.from != "" {
-		d.Sender, err = resolver.Recipient(ctx, o.from)
+	if err = nil; o.from != "" {
+		d.Sender, err = directory.Recipient(ctx, o.from)
 	}
 	if err == nil && kind != "" && d.Target != "" {
-		d.Target, err = resolver.Recipient(ctx, d.Target)
+		d.Target, err = directory.Recipient(ctx, d.Target)
 	}
 	return err
 }

@@ -21,6 +21,7 @@ type callOptions struct {
 	network             networkFlags
 	raw, dryRun, socket bool
 	brief               bool // a terminal gets one line in place of the response
+	quiet               bool // the command prints the result itself
 }
 
 func (o *callOptions) bind(command *cobra.Command) {
@@ -167,34 +168,56 @@ func (a *app) sendDraft(ctx context.Context, o *callOptions, d catalog.Draft) er
 	if d.Target = c.to; d.Target == "" && d.Row().Target != "" && d.Row().Target != catalog.Service {
 		return usagef("%s needs --to, naming the %s", d.Method, d.Row().Target)
 	}
+	if d.Body, err = c.Directory.ExpandNames(ctx, d.Body, d.Row().Body); err != nil {
+		return err
+	}
+	_, err = a.exchange(ctx, c, d)
+	return err
+}
+
+// exchange sends a draft whose target is a DID, and reports how that ended. A dry run has no result.
+func (a *app) exchange(ctx context.Context, c *caller, d catalog.Draft) (result client.Result, err error) {
 	endpoint, err := c.route(ctx, d.Target, d.Row())
 	if errors.Is(err, client.ErrNoEndpoint) && catalog.Default(d.Method) == nil {
-		return fmt.Errorf("%w\nFor an agent that publishes ad.json, give --agent", err)
+		return result, fmt.Errorf("%w\nFor an agent that publishes ad.json, give --agent", err)
 	} else if err != nil {
-		return err
+		return result, err
 	}
-	message, err := c.Prepare(ctx, endpoint, d, o.raw)
+	if d.Profile == "" && isGroupMethod(d) && d.Row().Target == catalog.Group {
+		d.Profile = c.Directory.GroupProfile(ctx, d.Target)
+	}
+	message, err := c.Prepare(ctx, endpoint, d, c.raw)
 	if refusal, ok := errors.AsType[*agent.LintError](err); ok {
-		return a.refuseToSend(builtName, firstLine(refusal.Envelope), &refusal.Report)
+		return result, a.refuseToSend(builtName, firstLine(refusal.Envelope), &refusal.Report)
 	} else if errors.Is(err, catalog.ErrNoTarget) {
-		return usagef("%v; the endpoint did not state it, so give it with --to", err)
+		return result, usagef("%v; the endpoint did not state it, so give it with --to", err)
 	} else if err != nil {
-		return err
+		return result, err
 	}
-	if !o.raw {
+	if !c.raw {
 		a.showFindings(builtName, firstLine(message.Unsigned), &message.Report)
 	}
-	if o.dryRun {
+	if c.dryRun {
 		a.noteNoCapabilities(message)
-		return a.printMessage(message.Envelope)
+		return result, a.printMessage(message.Envelope)
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	result, err := c.Send(ctx, message)
+	result, err = c.Send(ctx, message)
 	if err == nil { // otherwise the call's own failure tells the same story
 		a.noteNoCapabilities(message)
 	}
-	return a.conclude(c, result, err)
+	if err == nil && !result.Refused() && message.Signed && isGroupMethod(d) {
+		err = a.checkReceipt(ctx, c, result)
+	}
+	shown := result
+	if c.quiet && (!a.json || err == nil && !result.Refused()) {
+		shown.Body = nil
+	}
+	if err != nil {
+		shown.Response = nil // so that no terminal is told "accepted"
+	}
+	return result, a.conclude(c, shown, err)
 }
 
 func (a *app) noteNoCapabilities(m *agent.Message) {

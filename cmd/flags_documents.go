@@ -41,7 +41,11 @@ func (a *app) directory(d *documentFlags, t *transportFlags) (*agent.Directory, 
 	if !d.skipLocal {
 		options.Store = store
 	}
-	return agent.NewDirectory(transport, options, store, a.identity), nil
+	directory := agent.NewDirectory(transport, options, store, a.identity)
+	if home, err := a.home(); err == nil {
+		directory.UseGroups(home)
+	}
+	return directory, nil
 }
 
 // lookupExit returns the exit code for an error about somebody's DID or handle.

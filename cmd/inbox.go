@@ -21,6 +21,7 @@ type inboxOptions struct {
 	network networkFlags
 	query   inbox.Query
 	with    string
+	events  bool
 }
 
 func newInboxCommand(a *app) *cobra.Command {
@@ -50,9 +51,10 @@ Messages come into the inbox through "anpctl listen", and stay until they are pr
 	flags := command.Flags()
 	flags.BoolVar(&o.query.Unread, "new", false, "only what listen has not printed yet")
 	flags.IntVar(&o.query.Last, "last", 0, "only the newest `N`")
-	flags.StringVar(&o.with, "with", "", "the conversation with `PEER`, in both directions: a DID, a handle or a local identity")
+	flags.StringVar(&o.with, "with", "", "the conversation with `PEER`, in both directions: a DID, a handle, a local identity or a group")
 	flags.BoolVar(&o.query.Unverified, "unverified", false, "also what was held back, and why")
-	_ = command.RegisterFlagCompletionFunc("with", a.completeIdentities)
+	flags.BoolVar(&o.events, "events", false, "in a pipe, print the events of groups as JSON lines too")
+	_ = command.RegisterFlagCompletionFunc("with", a.completeRecipient)
 	o.network.documentFlags.bind(command)
 	o.network.transportFlags.bind(command)
 	command.AddCommand(newInboxPruneCommand(a))
@@ -87,7 +89,9 @@ func (a *app) runInbox(ctx context.Context, o *inboxOptions) error {
 	if err := self.JudgeStored(ctx, newDocuments); err != nil {
 		a.notef("note: some messages are not judged yet: %v", err) // a full disk must not hide the others
 	}
-	if a.stdout.terminal && !a.json {
+	forPeople, printEvents := a.stdout.terminal && !a.json, o.events || o.query.Unverified
+	// In a pipe, --last counts the lines that are printed.
+	if o.query.Events = forPeople || printEvents || o.query.Last == 0; forPeople {
 		return a.showInbox(self, box, o.query)
 	}
 	out, found := bufio.NewWriter(a.stdout), false
@@ -95,8 +99,11 @@ func (a *app) runInbox(ctx context.Context, o *inboxOptions) error {
 		if err != nil {
 			return err
 		}
-		if found = true; m.State != inbox.Verified {
+		if found = true; m.State != inbox.Verified || m.Gap != "" {
 			_ = out.Flush() // so that a reason stands beside its line; the next write fails too
+		}
+		if a.noteGroup(self.Directory, m); m.State == inbox.Event && !printEvents && o.query.MessageID == "" {
+			continue
 		}
 		a.noteUnverified(m)
 		if _, err := out.Write(a.messageLine(m)); err != nil {

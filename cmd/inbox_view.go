@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/anpctl/anpctl/internal/agent"
+	"github.com/anpctl/anpctl/internal/agent/group"
 	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/text/safetext"
@@ -83,9 +84,14 @@ func (v *inboxView) list(page []inbox.Message) {
 		fmt.Fprintln(v.out, v.Faint(row(" ", "TIME", "FROM", "MESSAGE", "ID")))
 	}
 	for i, m := range page {
+		if m.Gap != "" {
+			fmt.Fprintln(v.out, v.Hang("    ", v.Warn("gap: "+gapText(v.self.Directory, m))))
+		}
 		mark, text := " ", preview(m, &pushes[i], textWidth)
 		switch {
-		case m.State == inbox.Sent:
+		case m.State == inbox.Event:
+			text = v.Faint(group.Describe(pushes[i].Body, v.self.Directory.ShortName))
+		case m.State == inbox.Sent, m.State == inbox.Echo:
 			mark = v.Faint("→")
 		case m.State != inbox.Verified:
 			mark = v.Warn("?")
@@ -132,6 +138,8 @@ func content(m inbox.Message, push *wire.Envelope) (text string, isJSON bool) {
 		return attachments, false
 	case body.Get("text").Kind() == wire.String:
 		return body.Get("text").Text(), false
+	case body.Find("/payload/mentions").Exists() && body.Get("payload").Len() == 2 && body.Find("/payload/text").Text() != "":
+		return body.Find("/payload/text").Text(), false
 	case body.Get("payload").Exists():
 		return string(body.Get("payload").Raw()), true
 	case body.Get("payload_b64u").Exists():
@@ -155,10 +163,15 @@ func (v *inboxView) details(page []inbox.Message) {
 	for _, m := range page {
 		push, _ := wire.ParseEnvelope(m.Readable()) // an unreadable one is shown as text
 		_, target := push.Target()
+		if push.Method.Is("group.incoming") {
+			target = m.Peer
+		}
 		status := v.Good("verified")
 		if m.State == inbox.Sent {
 			status = strings.TrimSuffix("sent; "+m.Reason, "; ")
-		} else if m.State != inbox.Verified {
+		} else if m.State == inbox.Event {
+			status = v.Good("an event with the group's receipt: ") + group.Describe(push.Body, v.self.Directory.ShortName)
+		} else if !m.State.Genuine() {
 			status = v.Warn("held back: " + m.Reason)
 		}
 		if m.Plaintext != nil {

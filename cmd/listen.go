@@ -42,6 +42,9 @@ you act on a message.
 An encrypted message is printed once it decrypts, with its plaintext as params.body.
 Where the endpoint offers encryption, listen keeps the identity's prekeys published.
 
+A group's messages are printed like any other, except the identity's own. Its
+events, and a gap in its order, each get a line on stderr.
+
 What was not printed, or not read from the pipe, is printed by the next run.
 "anpctl inbox" shows all of it again.
 
@@ -68,7 +71,7 @@ In URL's query, {token} stands for the bearer token.`,
 	flags := command.Flags()
 	flags.IntVarP(&o.count, "count", "n", 0, "stop after `N` messages")
 	flags.StringVar(&o.exec, "exec", "", "run the shell `COMMAND` for each message, in place of printing it")
-	flags.BoolVar(&o.reply, "reply", false, "send the output of --exec back to the sender")
+	flags.BoolVar(&o.reply, "reply", false, "send the output of --exec back to the sender, or to the group")
 	flags.BoolVar(&o.unverified, "unverified", false, "print every frame, also one that is forged, repeated or no message")
 	o.network.bind(command)
 	return command
@@ -106,6 +109,7 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 	receiver := agent.Receiver{
 		Count: o.count, Unverified: o.unverified, OneByOne: o.exec != "",
 		OnVerdict: func(m inbox.Message, report *inspect.Report) { a.showVerdict(m, report, o.unverified) },
+		OnGroup:   func(m inbox.Message) { a.noteGroup(self.Directory, m) },
 		Deliver: func(ctx context.Context, m inbox.Message) error {
 			a.noteUnverified(m)
 			return deliver(ctx, m)
@@ -161,13 +165,13 @@ func (a *app) messageLine(m inbox.Message) []byte {
 }
 
 func (a *app) noteUnverified(m inbox.Message) {
-	if m.State != inbox.Verified && m.State != inbox.Sent {
+	if !m.State.Genuine() && m.State != inbox.Sent {
 		fmt.Fprintln(a.stderr, a.stderr.Warn("unverified:"), cmp.Or(m.Reason, "it has not been judged yet"))
 	}
 }
 
 func (a *app) showVerdict(m inbox.Message, report *inspect.Report, willPrint bool) {
-	if m.State != inbox.Verified && !willPrint {
+	if !m.State.Genuine() && !willPrint {
 		fmt.Fprintln(a.stderr, a.stderr.Warn("not printed:"), m.Reason)
 		a.traceBody("", m.Frame)
 	}

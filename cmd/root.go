@@ -55,7 +55,7 @@ answer, or no DID document.`,
 		newCanonCommand(a), newLintCommand(a), newExplainCommand(a))
 	addGroup(root, "Endpoints:", newSendCommand(a), newCallCommand(a), newHTTPCommand(a), newDescribeCommand(a), newCapsCommand(a),
 		newListenCommand(a),
-		newInboxCommand(a), newFetchCommand(a), newInspectCommand(a), newServeCommand(a), newCheckCommand(a), newBridgeCommand(a))
+		newInboxCommand(a), newGroupCommand(a), newFetchCommand(a), newInspectCommand(a), newServeCommand(a), newCheckCommand(a), newBridgeCommand(a))
 	addGroup(root, "Identities:", newKeysCommand(a), newResolveCommand(a))
 	root.AddCommand(newDemoCommand(a), newVersionCommand(a))
 	addCompletion(root)

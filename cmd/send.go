@@ -14,10 +14,13 @@ import (
 
 type sendOptions struct {
 	callOptions
-	draft     catalog.Draft
-	createdAt timeFlag
-	payload   string
-	group     bool
+	draft      catalog.Draft
+	createdAt  timeFlag
+	payload    string
+	group      bool
+	groupGiven bool
+	replyTo    string
+	mentions   []string
 }
 
 func newSendCommand(a *app) *cobra.Command {
@@ -25,8 +28,9 @@ func newSendCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "send TO [TEXT]",
 		Short: "Send a signed message to an agent or a group",
-		Long: `Send a message to TO: a DID, a handle or the name of a local identity. Without TEXT
-or --payload, the text is standard input.
+		Long: `Send a message to TO: a DID, a handle, a local identity or a saved group. Without TEXT
+or --payload, the text is standard input. In a group, --mention marks each @WHO in
+the text, and puts one before the text if it has none.
 
 anpctl finds the recipient's endpoint, asks what it can take, and builds, signs
 and sends the message. If the answer is lost, it sends the message again under
@@ -45,12 +49,18 @@ A pipe gets the JSON-RPC response. Exits 3 if that is an error, and 4 if none co
 		},
 		ValidArgsFunction: a.completeRecipient,
 		RunE: func(command *cobra.Command, args []string) error {
+			if o.groupGiven = command.Flags().Changed("group"); o.replyTo == "" && command.Flags().Changed("reply-to") {
+				return usagef("--reply-to is empty")
+			}
 			return clientFailure(a.runSend(command.Context(), &o, args))
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.payload, "payload", "", "send the JSON object in `FILE` instead of a text")
-	flags.BoolVar(&o.group, "group", false, "TO is a group: use group.send")
+	flags.BoolVar(&o.group, "group", false, "TO is a group (default: as its saved name or its DID document shows)")
+	flags.StringVar(&o.replyTo, "reply-to", "", "answer the message with this `ID`")
+	flags.StringArrayVar(&o.mentions, "mention", nil, "in a group, mention `WHO`: a member, all, agents or humans (repeatable)")
+	_ = command.RegisterFlagCompletionFunc("mention", a.completeIdentities)
 	flags.StringVar(&o.draft.MessageID, "message-id", "", "use this `ID` as message_id and operation_id (default random)")
 	flags.Var(&o.createdAt, "created-at", "date the message: Unix seconds or RFC 3339 (default now)")
 	flags.StringVar(&o.draft.Profile, "profile", "", "use this `PROFILE` (default: the newest that the endpoint has)")
@@ -66,26 +76,55 @@ func (a *app) completeRecipient(command *cobra.Command, args []string, typed str
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.completeIdentities(command, args, typed)
+	identities, directive := a.completeIdentities(command, args, typed)
+	groups, _ := a.completeGroup(command, args, typed)
+	return append(identities, groups...), directive
 }
 
 func (a *app) runSend(ctx context.Context, o *sendOptions, args []string) error {
 	if _, err := a.identity(); err != nil {
 		return err
 	}
-	d := o.draft
-	if d.Method, d.Target, d.CreatedAt = "direct.send", args[0], o.createdAt.Time; o.group {
-		d.Method = "group.send"
-	}
-	if d.Target == "" {
+	if args[0] == "" {
 		return usagef("the recipient is empty")
+	} else if o.mentions != nil && o.payload != "" {
+		return usagef("--mention is for a text; a --payload carries its own mentions")
 	}
 	content, err := a.readContent(o.payload, args[1:])
 	if err != nil {
 		return err
 	}
-	d.Body = wire.NewObject(content)
-	return a.sendDraft(ctx, &o.callOptions, d)
+	c, err := a.newCaller(ctx, &o.callOptions, args[0])
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	d := o.draft
+	if d.Method, d.Target, d.CreatedAt = "direct.send", c.to, o.createdAt.Time; o.toGroup(ctx, c) {
+		d.Method = "group.send"
+	} else if o.mentions != nil {
+		return usagef("--mention is for a message to a group, and %s is not one", c.Directory.ShortName(c.to))
+	}
+	if o.mentions != nil {
+		if content, err = mentioning(ctx, c.Directory, content, o.mentions); err != nil {
+			return err
+		}
+	}
+	body := []wire.Member{content}
+	if o.replyTo != "" {
+		body = append(body, wire.SetText("reply_to_message_id", o.replyTo))
+	}
+	d.Body = wire.NewObject(body...)
+	_, err = a.exchange(ctx, c, d)
+	return err
+}
+
+func (o *sendOptions) toGroup(ctx context.Context, c *caller) bool {
+	if o.groupGiven {
+		return o.group
+	}
+	// The recipient's document is fetched only if it is needed to find the endpoint anyway.
+	return c.Directory.IsGroup(ctx, c.to, o.network.endpoint == "" && c.Identity().Settings.SendURL == "")
 }
 
 // readContent returns the member of a message's body that carries its text or payload.

@@ -62,6 +62,13 @@ func (d *deliverer) deliver(ctx context.Context, batch []inbox.Message) (err err
 			break
 		}
 		stall.Reset(stallTimeout)
+		if d.OnGroup != nil && (m.Gap != "" || m.State == inbox.Event) {
+			d.OnGroup(m)
+		}
+		if !d.Unverified && m.State != inbox.Verified { // an event, or the identity's own message
+			c.markRead(m)
+			continue
+		}
 		// A message that is not marked stays claimed, so this run does not offer it again.
 		if err = d.Deliver(ctx, m); err == nil {
 			c.markRead(m)

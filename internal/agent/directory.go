@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/keys"
@@ -19,6 +20,7 @@ import (
 type Directory struct {
 	*keys.WebResolver
 	store *keys.Store
+	home  home.Dir // has the group names; "" for none
 }
 
 // NewDirectory returns a directory that fetches through t, and takes local names from store, which
@@ -30,7 +32,7 @@ func NewDirectory(t *transport.Transport, o keys.ResolverOptions, store *keys.St
 			t.Trust(own.Document.DID().Host())
 		}
 	})}
-	return &Directory{keys.NewWebResolver(o), store}
+	return &Directory{WebResolver: keys.NewWebResolver(o), store: store}
 }
 
 // beforeFirstRequest puts work off until a request is made, which most runs never do.
@@ -50,7 +52,8 @@ type Name struct {
 	Handle *keys.Handle
 }
 
-// Parse reads a DID, a handle or the name of a local identity. It takes no network and trusts no host.
+// Parse reads a DID, a handle, or the name of a local identity or a saved group. It takes no network
+// and trusts no host.
 func (d *Directory) Parse(text string) (Name, error) {
 	text = strings.TrimSpace(text)
 	if LooksLikeDID(text) {
@@ -62,7 +65,13 @@ func (d *Directory) Parse(text string) (Name, error) {
 		return Name{Handle: &handle}, err
 	}
 	local, err := d.store.Get(text)
+	group, groupErr := d.savedGroup(text, err == nil)
 	switch {
+	case groupErr != nil:
+		return Name{}, groupErr
+	case group != "":
+		did, err := keys.ParseDID(group)
+		return Name{DID: did}, err
 	case err == nil:
 		return Name{DID: local.Document.DID()}, nil
 	case !errors.Is(err, keys.ErrNoIdentity):
@@ -70,7 +79,7 @@ func (d *Directory) Parse(text string) (Name, error) {
 	case strings.HasPrefix(text, "https://"), strings.HasPrefix(text, "http://"):
 		return Name{}, errors.New("a URL stands where a DID, a handle or the name of a local identity belongs")
 	case !strings.Contains(text, "."):
-		err = fmt.Errorf("%w, and that is not a DID or a handle such as alice.example.com", err)
+		err = fmt.Errorf("%w, and that is not a saved group, a DID or a handle such as alice.example.com", err)
 		return Name{}, ExplainUnknownName(d.store, err)
 	}
 	handle, err := keys.ParseHandle(text)
@@ -119,7 +128,8 @@ func (d *Directory) LocalName(did string) string {
 			return identity.Name
 		}
 	}
-	return ""
+	groups, _ := d.Groups() // a DID can be shown without its name
+	return safetext.Escape(groups.Name(did))
 }
 
 // ShortName returns a DID's local name, or else its [ShortDID].

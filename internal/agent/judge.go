@@ -146,7 +146,11 @@ func (j *judge) record(ctx context.Context, batch []inbox.Message, reports []ins
 	err := j.inbox.Update(func(tx *inbox.Tx) error {
 		for i := range batch {
 			m, before := &batch[i], batch[i].Reason
-			if recorded, err := j.judgeOne(tx, m, &reports[i], r); err != nil {
+			recorded, err := j.judgeOne(tx, m, &reports[i], r)
+			if err == nil && recorded {
+				err = j.place(tx, m, reports[i].Summary)
+			}
+			if err != nil {
 				return err
 			} else if recorded && m.State != inbox.Waiting && (m.Reason != before || m.Reason == "") {
 				news = append(news, i)

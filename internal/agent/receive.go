@@ -29,6 +29,9 @@ type Receiver struct {
 	Deliver func(context.Context, inbox.Message) error
 	// OnVerdict is told of each frame that this run has judged.
 	OnVerdict func(inbox.Message, *inspect.Report)
+	// OnGroup, if not nil, gets each unread event and each push that follows a gap, in their turn. Events
+	// and the identity's own group messages are not delivered or counted, unless Unverified is set.
+	OnGroup func(inbox.Message)
 
 	Count      int  // if not 0, how many messages to deliver
 	Unverified bool // deliver what is held back too

@@ -38,7 +38,7 @@ func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) err
 	d := catalog.Draft{Method: "direct.send", Target: m.Peer}
 	thread := "conversation_id"
 	if push.Method.Text() != "direct.incoming" {
-		d.Method, thread = "group.send", "thread_id"
+		d.Method, d.Profile, thread = "group.send", push.Profile(), "thread_id"
 	}
 	d.Body = wire.NewObject(append(body, wire.Set(thread, push.Body.Get(thread).Raw()))...)
 	original := cmp.Or(m.MessageID, string(push.Auth.Raw()))
@@ -49,6 +49,9 @@ func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) err
 	e, err := a.Route(ctx, d.Target, d.Row())
 	if err == nil {
 		result, err = a.Invoke(ctx, e, d)
+	}
+	if err == nil && d.Method == "group.send" {
+		_ = a.RecordPosition(result) // at worst, a gap is reported that is none
 	}
 	return replyError(result, err)
 }

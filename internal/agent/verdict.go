@@ -18,22 +18,29 @@ func label(text string) string { return text[:min(len(text), maxLabelBytes)] }
 
 // verdictOn decides whether a frame is a verified push to this identity.
 func (j *judge) verdictOn(frame []byte, report *inspect.Report, r *batchResolver) (inbox.Verdict, inbox.Key) {
-	s, group := report.Summary, ""
+	s, body := report.Summary, wire.Value{}
 	if s.Method != "direct.incoming" {
 		push, _ := wire.ParseEnvelope(frame) // an unreadable one has no group
-		group = push.Body.Get("group_did").Text()
+		body = push.Body
 	}
+	group := body.Get("group_did").Text()
 	v := inbox.Verdict{
-		State: inbox.Verified, Peer: label(cmp.Or(group, s.Sender)), MessageID: label(s.MessageID), Reason: j.reason(report),
+		State: inbox.Verified, Peer: label(cmp.Or(group, s.Sender)), MessageID: label(s.MessageID), Reason: j.reason(report, body),
+	}
+	if s.Method == "group.incoming" && s.Sender == j.self {
+		v.State = inbox.Echo
 	}
 	switch {
+	case v.Reason == "" && s.Method == eventMethod:
+		v.State, v.MessageID = inbox.Event, label(body.Get("event_id").Text())
+		return v, inbox.KeyOf(eventMethod, group, body.Get("group_event_seq").Text())
 	case v.Reason == "" && s.MessageID == "":
 		return v, inbox.Key(report.Proofs[0].Digest[:])
 	case v.Reason == "": // by signed members alone (P3 §8.2, P4 §10.3)
 		return v, inbox.KeyOf(s.Sender, group, s.MessageID)
 	}
 	v.State = inbox.Held
-	if !j.isMine(s) || !hasOriginProof(report) {
+	if !j.isMine(s) || !hasOriginProof(report) && s.Method != eventMethod {
 		return v, inbox.Key{}
 	}
 	for _, proof := range report.Proofs {
@@ -59,7 +66,7 @@ func hasOriginProof(report *inspect.Report) bool {
 }
 
 // reason says why a frame is no verified push to this identity, or returns "". It is safe to show.
-func (j *judge) reason(report *inspect.Report) string {
+func (j *judge) reason(report *inspect.Report, body wire.Value) string {
 	s := report.Summary
 	switch {
 	case s.Kind == inspect.Unreadable:
@@ -68,12 +75,14 @@ func (j *judge) reason(report *inspect.Report) string {
 		return safetext.Clip(cmp.Or(s.Method, "it"), 80) + " is not one of ANP's pushes"
 	case s.Target != "" && !j.isMine(s):
 		return "it is addressed to " + safetext.Clip(s.Target, 300) + ", not to this identity"
-	case report.Unreachable():
+	case report.Unreachable() || s.Method == eventMethod && awaitsGroup(report):
 		return "it is unproven: could not fetch the signer's DID document; it is kept, and will be printed if it verifies later"
 	case report.Verdict == inspect.Invalid && report.FirstError() != nil:
 		return "it is invalid: " + safetext.Clip(report.FirstError().Message, 300)
 	case report.Verdict == inspect.Unconfirmed:
 		return "it is unconfirmed: the signature is valid, but not for all that the push carries"
+	case s.Method == eventMethod && j.isMine(s):
+		return eventReason(report, body)
 	case !hasOriginProof(report):
 		return "it is unproven: it has no origin proof, so nothing vouches for its content"
 	case !report.OK || report.Verdict != inspect.Verified || !j.isMine(s):

@@ -41,6 +41,12 @@ func (d Dir) Inbox(did string) string { return d.join("inbox", fileName(did)) }
 // Held is where releases without an inbox kept the messages that waited for their signer's document.
 func (d Dir) Held(did string) string { return d.join("held", fileName(did)) }
 
+// Groups is the file of the names that groups are saved under.
+func (d Dir) Groups() string { return d.join("groups.json") }
+
+// GroupsLock is the file that is locked while those are changed.
+func (d Dir) GroupsLock() string { return d.join("groups.lock") }
+
 // Retry is the folder of envelopes that are to be sent again.
 func (d Dir) Retry() string { return d.join("retry") }
 

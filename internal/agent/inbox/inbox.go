@@ -30,6 +30,7 @@ var migrations = []string{`
 		peer       TEXT,
 		message_id TEXT,
 		reason     TEXT,
+		gap        TEXT,                              -- what is missing before it in its group's order
 		signer     TEXT,                              -- whose DID document could change the verdict
 		document   TEXT,                              -- a hash of that document, as it was judged
 		awaits     TEXT                               -- the encrypted session in which it may open later
@@ -45,6 +46,10 @@ var migrations = []string{`
 	-- Apart from messages, so that a change of state does not write the frame again.
 	CREATE TABLE frames (id INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE, frame BLOB NOT NULL);
 	CREATE TABLE plaintexts (id INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE, plaintext BLOB NOT NULL);
+
+	-- For each group, the last verified number, and the later ones that are known not to be missing.
+	CREATE TABLE group_order (peer TEXT, seq INTEGER, is_last INTEGER NOT NULL, PRIMARY KEY (peer, seq)) WITHOUT ROWID;
+	CREATE INDEX by_last ON group_order (peer) WHERE is_last;
 
 	-- Outlives pruning, so that a message which a server delivers again is still a repeat.
 	CREATE TABLE seen (key BLOB PRIMARY KEY, id INTEGER NOT NULL) WITHOUT ROWID;

@@ -14,12 +14,16 @@ type Query struct {
 	Peer, MessageID string
 	Unread          bool
 	Unverified      bool // also what is held back or not judged yet
+	Events          bool // also the changes in groups
 	Last            int  // if not 0, only that many of the newest
 }
 
 // ids selects the ids after the parameter $after, in no order.
 func (q Query) ids() string {
 	states := []State{Verified}
+	if q.Events {
+		states = append(states, Event)
+	}
 	if q.Unverified {
 		states = append(states, New, Waiting, Held)
 	}
@@ -36,7 +40,10 @@ func (q Query) ids() string {
 	if q.Unread {
 		conditions = append(conditions, "read = 0")
 	} else {
-		states = append(states, Sent)
+		// An echo stands in for a message that was sent from another device.
+		states = append(states, Sent, Echo)
+		conditions = append(conditions, fmt.Sprintf(`(state <> %d OR NOT EXISTS (SELECT 1 FROM messages AS sent
+			INDEXED BY by_message_id WHERE message_id = messages.message_id AND peer = messages.peer AND state = %d))`, Echo, Sent))
 	}
 	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(states), "[]"), " ", ",")
 	return fmt.Sprintf("SELECT id FROM messages INDEXED BY %s WHERE state IN (%s) AND %s", index, list, strings.Join(conditions, " AND "))

@@ -20,7 +20,12 @@ const (
 	Held     State = 3 // not verified, for its Reason
 	Repeat   State = 4 // byte for byte an earlier frame, so it is kept only until it has been reported
 	Sent     State = 5
+	Event    State = 6 // a change in a group, with the group's own receipt
+	Echo     State = 7 // the identity's own message, verified, as a group pushed it back
 )
+
+// Genuine reports whether a push in this state has been verified.
+func (s State) Genuine() bool { return s == Verified || s == Event || s == Echo }
 
 // Message is a stored frame with its verdict.
 type Message struct {
@@ -30,6 +35,8 @@ type Message struct {
 	Frame  []byte
 	// Plaintext is what an encrypted message says, once it has been opened.
 	Plaintext []byte
+	// Gap says what is missing before the message in its group's order, if anything is.
+	Gap string
 	Verdict
 }
 
@@ -90,7 +97,8 @@ type querier interface {
 
 // load returns the messages whose ids a query selects, oldest first, as far as they fit in a batch.
 func load(db querier, ids string, args ...any) (batch []Message, err error) {
-	rows, err := db.Query(`SELECT id, stored, read, state, peer, message_id, reason, signer, document, frame, plaintext
+	rows, err := db.Query(`SELECT id, stored, read, state, peer, message_id, reason, signer, document, frame,
+		plaintext, coalesce(gap, '')
 		FROM messages JOIN frames USING (id) LEFT JOIN plaintexts USING (id) WHERE id IN (`+ids+`) ORDER BY id`, args...)
 	if err != nil {
 		return nil, fmt.Errorf("could not read the inbox: %w", err)
@@ -102,7 +110,8 @@ func load(db querier, ids string, args ...any) (batch []Message, err error) {
 			stored                                    int64
 			peer, messageID, reason, signer, document sql.NullString
 		)
-		err := rows.Scan(&m.ID, &stored, &m.Read, &m.State, &peer, &messageID, &reason, &signer, &document, &m.Frame, &m.Plaintext)
+		err := rows.Scan(&m.ID, &stored, &m.Read, &m.State, &peer, &messageID, &reason, &signer, &document,
+			&m.Frame, &m.Plaintext, &m.Gap)
 		if err != nil {
 			return nil, err
 		}

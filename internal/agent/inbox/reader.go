@@ -15,9 +15,9 @@ type Reader struct {
 	unread string // selects the ids of what may be claimed
 }
 
-// NewReader returns a reader of the verified messages or, with unverified, of every judged frame.
+// NewReader returns a reader of the genuine pushes or, with unverified, of every judged frame.
 func (b *Inbox) NewReader(unverified bool) (*Reader, error) {
-	states := []State{Verified}
+	states := []State{Verified, Event, Echo}
 	if unverified {
 		states = append(states, Held, Repeat)
 	}

@@ -39,13 +39,13 @@ func (b *Inbox) Signers(since time.Time) ([]string, error) {
 }
 
 // Judge records a verdict on m, and sets m's to what was recorded: a copy of an earlier message is
-// never [Verified]. Only a verified message has a key, so a forgery cannot shut out the real one.
+// never genuine. Only a genuine message has a key, so a forgery cannot shut out the real one.
 // Judge returns false if another process has judged m since it was read.
 func (t *Tx) Judge(m *Message, v Verdict, key Key) (bool, error) {
 	if changed, err := t.setVerdict(m, v); err != nil || !changed || v.State == Waiting {
 		return changed, err
 	}
-	if v.State == Verified {
+	if v.State.Genuine() {
 		first, _, err := t.exec("INSERT INTO seen VALUES (?, ?) ON CONFLICT DO NOTHING", key[:], m.ID)
 		if err != nil || first == 1 {
 			return true, err
