@@ -16,6 +16,9 @@ type Report = report.Report
 // Finding is one thing that is wrong with a message: its Rule, Severity, Pointer, Message, Fix and Causes.
 type Finding = report.Finding
 
+// Field is the value of the header that a finding is about.
+type Field = report.Field
+
 // Severity says how much a finding matters.
 type Severity = report.Severity
 
@@ -80,6 +83,7 @@ const (
 	Document      = report.Document
 	Object        = report.Object
 	Unreadable    = report.Unreadable
+	PlainHTTP     = report.PlainHTTP
 )
 
 // The values of [ProofKind].
@@ -87,6 +91,8 @@ const (
 	OriginProof   = report.OriginProof
 	ObjectProof   = report.ObjectProof
 	DocumentProof = report.DocumentProof
+	HTTPSignature = report.HTTPSignature
+	DIDWbaHeader  = report.DIDWbaHeader
 )
 
 // The values of [Status].
@@ -110,4 +116,6 @@ const (
 	RuleUnresolved  = report.RuleUnresolved
 	RuleBigInteger  = report.RuleBigInteger
 	RuleUnanswered  = report.RuleUnanswered
+	RuleDIDWba      = report.RuleDIDWba
+	RuleHTTPReplay  = report.RuleHTTPReplay
 )

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"hash/maphash"
+	"slices"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect/internal/session"
@@ -42,7 +43,8 @@ func (s *Session) Close(name string) { s.tracker.Close(name, s.OnUnanswered) }
 // End reports the requests that still wait when the traffic is over.
 func (s *Session) End() { s.tracker.End(s.OnUnanswered) }
 
-// ReplaySet finds one key and nonce on two different requests. The same request twice is a retry.
+// ReplaySet finds one key and nonce on two different requests. The same message twice is a retry,
+// but the same HTTP signature twice is a replay.
 // It takes some 20 to 40 bytes for each request. The zero value is ready; it is not safe for
 // concurrent use, because the order of messages decides which one is the replay.
 type ReplaySet struct {
@@ -56,21 +58,37 @@ type ReplaySet struct {
 // nonceKey is 96 bits of a hash whose seed no sender knows.
 type nonceKey [3]uint32
 
-// Check remembers a report's origin proof, and marks the report if its nonce was used before.
-// Only an authentic request counts: a forged one must not spoil a nonce, and pushes repeat them.
+// Check remembers a report's origin proof and HTTP signatures, and marks the report if a nonce was used
+// before. Only an authentic request counts: a forged one must not spoil a nonce, and pushes repeat them.
 func (s *ReplaySet) Check(r *Report) {
-	if len(r.Proofs) == 0 || r.Proofs[0].Kind != OriginProof {
-		return
+	for i := range r.Proofs {
+		switch proof := &r.Proofs[i]; {
+		case !proof.Authentic || proof.Nonce == "" || proof.Delivered:
+		case proof.Kind == OriginProof:
+			if seen, same := s.remember(proof); seen && !same {
+				r.MarkReplayed()
+			}
+		case proof.Header != "" && !slices.ContainsFunc(r.Proofs[:i], func(p Proof) bool {
+			return p.Header != "" && p.KeyID == proof.KeyID && p.Nonce == proof.Nonce
+		}):
+			if seen, _ := s.remember(proof); seen {
+				r.MarkHeaderReplayed(i)
+			}
+		}
 	}
-	proof := &r.Proofs[0]
-	if !proof.Authentic || proof.Nonce == "" || proof.Delivered {
-		return
-	}
+}
+
+// remember reports whether a proof's nonce was seen before, and if so, whether with the same digest.
+func (s *ReplaySet) remember(proof *Proof) (seen, same bool) {
 	if s.recent == nil {
 		s.seeds, s.recent = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, map[nonceKey]uint32{}
 	}
-	pair := [2]string{proof.KeyID, proof.Nonce}
-	first, second := maphash.Comparable(s.seeds[0], pair), maphash.Comparable(s.seeds[1], pair)
+	type use struct {
+		keyID, nonce string
+		inHeader     bool // a hop may take the nonce of the origin proof that it carries
+	}
+	u := use{proof.KeyID, proof.Nonce, proof.Header != ""}
+	first, second := maphash.Comparable(s.seeds[0], u), maphash.Comparable(s.seeds[1], u)
 	key, digest := nonceKey{uint32(first), uint32(first >> 32), uint32(second)},
 		uint32(maphash.Bytes(s.seeds[0], proof.Digest[:]))
 
@@ -78,13 +96,11 @@ func (s *ReplaySet) Check(r *Report) {
 	if !seen {
 		before, seen = s.earlier[key]
 	}
-	switch {
-	case seen && before != digest:
-		r.MarkReplayed()
-	case !seen:
+	if !seen {
 		if s.Limit > 0 && len(s.recent) >= s.Limit {
 			s.earlier, s.recent = s.recent, map[nonceKey]uint32{}
 		}
 		s.recent[key] = digest
 	}
+	return seen, before == digest
 }

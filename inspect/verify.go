@@ -95,7 +95,7 @@ func (v *Verifier) Start(ctx context.Context, inputs []Input) []func() Report {
 	now := v.options.Now()
 	jobs := make([]*proof.Job, len(inputs))
 	for i, in := range inputs {
-		jobs[i] = proof.Prepare(ctx, &v.options, in.Message, cmp.Or(in.At, now), lint.Options(in.Lint))
+		jobs[i] = proof.Prepare(ctx, &v.options, in.Message, in.HTTP, cmp.Or(in.At, now), lint.Options(in.Lint))
 	}
 	proof.CheckBatch(ctx, v.options.Resolver, jobs)
 	finish := make([]func() Report, len(jobs))

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/dunglas/httpsfv"
 
 	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
 )
 
 // Label names the one signature that ANP carries (P1 A.2).
@@ -222,28 +222,8 @@ func parseSingle(field string) (string, httpsfv.Member, error) {
 }
 
 func countOutsideStrings(field string, separator byte) (count int) {
-	for range splitOutsideStrings(field, separator) {
+	for range wire.SplitField(field, separator) {
 		count++
 	}
 	return count - 1
-}
-
-func splitOutsideStrings(field string, separator byte) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		start, quoted := 0, false
-		for i := 0; i < len(field); i++ {
-			switch c := field[i]; {
-			case c == '\\':
-				i++
-			case c == '"':
-				quoted = !quoted
-			case c == separator && !quoted:
-				if !yield(field[start:i]) {
-					return
-				}
-				start = i + 1
-			}
-		}
-		yield(field[start:])
-	}
 }

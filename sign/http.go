@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire"
 )
 
 // ErrUnsigned means that an HTTP request carries no signature.
@@ -113,7 +114,7 @@ func describes(field string, body []byte) (found bool) {
 		return false
 	}
 	sum := sha256.Sum256(body)
-	for member := range splitOutsideStrings(field, ',') {
+	for member := range wire.SplitField(field, ',') {
 		label, digest, _ := ParseBytes(strings.Trim(member, " \t"))
 		if label == "" || label == "sha-256" && !bytes.Equal(digest, sum[:]) {
 			return false

@@ -13,3 +13,18 @@ type HTTPRequest struct {
 	// an export left them out or changed them. The signer is then not blamed for a digest that differs.
 	BodyMissing bool
 }
+
+// Field is the value of a header, unescaped, with the offsets of the part to show.
+type Field struct {
+	Value      string
+	Start, End int
+}
+
+// CodeUnauthorized is the JSON-RPC code that goes with an HTTP 401.
+const CodeUnauthorized = 1005
+
+// The ids of the rules for a request that has the older Authorization header, and for one that was sent before.
+const (
+	RuleDIDWba     = "http.didwba"
+	RuleHTTPReplay = "http.replay"
+)

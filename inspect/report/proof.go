@@ -2,7 +2,7 @@ package report
 
 import "time"
 
-// ProofKind tells the three uses of a signature apart.
+// ProofKind tells the uses of a signature apart.
 type ProofKind string
 
 // The kinds of proof.
@@ -10,25 +10,29 @@ const (
 	OriginProof   ProofKind = "origin"   // P1 Appendix A
 	ObjectProof   ProofKind = "object"   // P1 Appendix B
 	DocumentProof ProofKind = "document" // a DID document's own
+	HTTPSignature ProofKind = "http"     // RFC 9421, on an HTTP request
+	DIDWbaHeader  ProofKind = "didwba"   // the older Authorization header
 )
 
 // Proof is what was learned about one proof. Its strings come from the message, unescaped.
 type Proof struct {
 	Kind ProofKind `json:"kind"`
 	// Pointer is shortened as that of a [Finding] is.
-	Pointer string  `json:"pointer"`
+	Pointer string `json:"pointer"`
+	// Header names the HTTP header that carries the proof, if it is not in the JSON.
+	Header  string  `json:"header,omitempty"`
 	Verdict Verdict `json:"verdict"`
 	// Signer is the DID that KeyID belongs to.
 	Signer  string    `json:"signer,omitempty"`
 	KeyID   string    `json:"keyid,omitempty"`
 	Created time.Time `json:"created,omitzero"`
-	// Expires is the end of an origin proof's window, stated or implied.
+	// Expires is the end of the proof's window, stated or implied.
 	Expires time.Time `json:"expires,omitzero"`
 	Nonce   string    `json:"nonce,omitempty"`
-	// Digest is the SHA-256 that an origin proof carries.
+	// Digest is the SHA-256 that an origin proof carries, or that of the base of an HTTP signature without a nonce.
 	Digest [32]byte `json:"-"`
 	// Authentic means that an authorised key of the sender signed exactly this content.
-	// The proof may still be out of its time or replayed.
+	// The proof may still be out of its time or replayed. In a header, it may cover only part of the request.
 	Authentic bool `json:"-"`
 	// Steps are the steps of P1 A.6 or B.7. They are recorded only under inspect.Options.Explain.
 	Steps []Step `json:"steps,omitempty"`

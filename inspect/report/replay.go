@@ -15,11 +15,7 @@ var ruleProofReplay = rules.Error(RuleProofReplay, "P1 A.6", 2007,
 // those who keep nonces themselves; the report must have an origin proof.
 func (r *Report) MarkReplayed() {
 	proof := &r.Proofs[0]
-	if last := len(proof.Steps) - 1; last >= 0 {
-		proof.Steps[last].Status = Failed
-		proof.Steps[last].Facts = append(proof.Steps[last].Facts, Fact{"replay", "the nonce was used before"})
-	}
-	proof.Verdict, r.Verdict = Invalid, Invalid
+	r.failReplayed(proof)
 	_, _, code := catalog.Default(r.Summary.Method).ProofCodes()
 	known, _ := catalog.ErrorByCode(code)
 	r.Add(Finding{
@@ -28,4 +24,33 @@ func (r *Report) MarkReplayed() {
 		Pointer: proof.Pointer + "/signatureInput", Start: proof.InputStart, End: proof.InputEnd,
 		Code: code, ANPCode: known.Name,
 	})
+}
+
+var ruleHTTPReplay = rules.Error(RuleHTTPReplay, "ANP-02 §3.2.1", CodeUnauthorized,
+	"A key signs one HTTP request with each nonce.",
+	"Unlike an origin proof, the same headers sent again are a replay too. "+
+		"The Java SDK keeps its header for each domain, and a client's own retry may resend one.").
+	Fix("sign each request anew, also when it is a retry")
+
+// MarkHeaderReplayed fails a report whose proof number i, which is in a header, reuses a nonce.
+func (r *Report) MarkHeaderReplayed(i int) {
+	proof := &r.Proofs[i]
+	r.failReplayed(proof)
+	message := "this signature has no nonce, and was sent before"
+	if proof.Nonce != "" {
+		message = "this key has used the nonce " + safetext.Quote(proof.Nonce) + " before"
+	}
+	known, _ := catalog.ErrorByCode(CodeUnauthorized)
+	r.Add(Finding{
+		Rule: RuleHTTPReplay, Severity: Error, Fix: ruleHTTPReplay.Advice, Spec: ruleHTTPReplay.Spec, Message: message,
+		Header: proof.Header, Code: CodeUnauthorized, ANPCode: known.Name, HTTPError: "invalid_nonce",
+	})
+}
+
+func (r *Report) failReplayed(proof *Proof) {
+	if last := len(proof.Steps) - 1; last >= 0 {
+		proof.Steps[last].Status = Failed
+		proof.Steps[last].Facts = append(proof.Steps[last].Facts, Fact{"replay", "the nonce was used before"})
+	}
+	proof.Verdict, r.Verdict = Invalid, Invalid
 }

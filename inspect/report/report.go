@@ -38,13 +38,18 @@ type Finding struct {
 	// Pointer is a JSON Pointer. A missing member has the one that it would have. One of more than
 	// 512 bytes is replaced by that of the nearest ancestor that fits.
 	Pointer string `json:"pointer"`
+	// Header names the HTTP header that the finding is about. Pointer is then "", and Field has its value.
+	Header  string `json:"header,omitempty"`
+	Field   Field  `json:"-"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
 	Spec    string `json:"spec,omitempty"`
 	// Code and ANPCode are what a conforming server answers. Only errors have them.
-	Code    int     `json:"code,omitzero"`
-	ANPCode string  `json:"anp_code,omitempty"`
-	Causes  []Cause `json:"causes,omitempty"`
+	Code    int    `json:"code,omitzero"`
+	ANPCode string `json:"anp_code,omitempty"`
+	// HTTPError is the error in the challenge of a server that refuses the request with a 401.
+	HTTPError string  `json:"http_error,omitempty"`
+	Causes    []Cause `json:"causes,omitempty"`
 	// Diagnosis tells in words what the signer did.
 	Diagnosis string `json:"diagnosis,omitempty"`
 	// Expected is the value that belongs at Pointer, where there is just one.
@@ -64,7 +69,7 @@ type Report struct {
 	Signer   string    `json:"signer,omitempty"`
 	Findings []Finding `json:"findings"`
 	Summary  Summary   `json:"-"`
-	// Proofs lists the proofs that were checked, an origin proof first.
+	// Proofs lists the proofs that were checked, an origin proof first and those in HTTP headers last.
 	Proofs []Proof `json:"-"`
 
 	// Where the verdict is Unproven for what no rule wants signed, Excused keeps that from failing

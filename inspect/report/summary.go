@@ -10,8 +10,9 @@ const (
 	Result        Kind = "result"
 	ErrorResponse Kind = "error"
 	Document      Kind = "did-document"
-	Object        Kind = "object"     // any other JSON object
-	Unreadable    Kind = "unreadable" // not a JSON object
+	Object        Kind = "object"       // any other JSON object
+	Unreadable    Kind = "unreadable"   // not a JSON object
+	PlainHTTP     Kind = "http-request" // a request with no body, or with one that is not a JSON object
 )
 
 // Summary has what a message says about itself, unverified and unescaped. What is missing or of

@@ -13,7 +13,10 @@ import (
 func (f *Finding) Name(causes ...report.Cause) *Finding {
 	var mistakes, reasons, fixes []string
 	for _, cause := range causes {
-		info := &Causes[slices.IndexFunc(Causes, func(c causeInfo) bool { return c.ID == cause })]
+		info := Causes[slices.IndexFunc(Causes, func(c causeInfo) bool { return c.ID == cause })]
+		if f.Header != "" {
+			info = info.inHeader()
+		}
 		mistakes = append(mistakes, info.Summary)
 		if !strings.HasPrefix(string(cause), "json-") || library(causes) == "" {
 			reasons = append(reasons, info.Explanation)
@@ -110,7 +113,9 @@ type causeInfo struct {
 }
 
 // Causes has every cause that a finding can name.
-var Causes = []causeInfo{
+var Causes = slices.Concat(proofCauses, httpCauses)
+
+var proofCauses = []causeInfo{
 	{"json-unsorted", "kept members in the order sent",
 		"JavaScript's JSON.stringify, Python's json.dumps and Go structs do not sort.", fixJSON},
 	{"json-code-point-order", "sorted names by code point, not by UTF-16 unit",

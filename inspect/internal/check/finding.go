@@ -44,6 +44,9 @@ func (f *Finding) AtName() *Finding {
 
 // Narrow points a finding at one parameter of a signatureInput, if it is there.
 func (f *Finding) Narrow(parameter string) *Finding {
+	if f.Header != "" {
+		return f.narrowField(parameter)
+	}
 	raw := f.at.Raw()
 	if start := bytes.Index(raw, []byte(";"+parameter+"=")) + 1; start > 0 {
 		length := bytes.IndexByte(raw[start:], ';')

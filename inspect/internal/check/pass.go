@@ -23,6 +23,8 @@ type Pass struct {
 	// Linted counts the findings that lint made, if a verification follows.
 	Linted  int
 	rounded []wire.Value
+	// Header, if set, is what new findings point at, in place of a value.
+	Header Header
 }
 
 // MaxPerRule keeps a message with a million faults from making a million findings.
@@ -67,7 +69,9 @@ func (p *Pass) Report(rule *rules.Rule, at wire.Value, format string, args ...an
 func (p *Pass) add(rule *rules.Rule, at wire.Value, message string) *Finding {
 	pointer, _ := at.ShortPointer()
 	f := Finding{NewFinding(rule, pointer, message), at}
-	if f.Start, f.End = at.Span(); !at.Exists() {
+	if p.Header.Name != "" {
+		f.Header, f.Field = p.Header.Name, report.Field{Value: p.Header.Value, End: len(p.Header.Value)}
+	} else if f.Start, f.End = at.Span(); !at.Exists() {
 		f.Start, _ = at.Parent().Span() // the opening of a missing member's parent
 		f.End = f.Start + 1
 	}

@@ -38,7 +38,7 @@ type Result struct {
 	Added wire.Value
 	// KeyID names the key that made the signature.
 	KeyID string
-	// Detail is the normal form or the endpoint URL that reproduced the bytes.
+	// Detail is the normal form, URL or parameter order that reproduced the bytes.
 	Detail string
 }
 
@@ -47,7 +47,8 @@ type recipe struct {
 	mistakes mistakes
 	added    string // the pointer of the member to leave out
 	keyID    string
-	endpoint string // the URL that stands for @target-uri
+	endpoint string   // the URL that stands for @target-uri
+	choices  []string // the ids of those that were made in signing an HTTP request
 }
 
 type budget struct {

@@ -11,7 +11,7 @@ import (
 // usualPaths are where ANP servers take requests, after the default of /anp.
 var usualPaths = []string{"", "/", "/rpc", "/im/rpc", "/anp/rpc", "/anp-im/rpc", "/anp/message", "/anp/v1", "/api/anp"}
 
-// endpointURLs returns the URLs that a signer may have sent its request to. The likely ones are
+// endpointURLs returns the URLs that a signer may have sent its request to. The likely ones are the real one,
 // those that the target's and the signer's documents name, and the default on their hosts. The
 // others are other spellings of those, and other paths on the same hosts.
 func (o *Origin) endpointURLs() (likely, others []string) {
@@ -20,6 +20,9 @@ func (o *Origin) endpointURLs() (likely, others []string) {
 		if !slices.Contains(likely, address) && !slices.Contains(others, address) {
 			*list = append(*list, address)
 		}
+	}
+	if o.URL != "" && len(o.URL) <= longest {
+		add(&likely, o.URL)
 	}
 	for _, text := range []string{o.TargetDID, o.Signer} {
 		if o.Document != nil {

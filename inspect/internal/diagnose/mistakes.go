@@ -62,6 +62,10 @@ const (
 
 	hashOrder
 	optionsUnsigned
+
+	asSent // a body, but for its line ends
+	otherVersion
+	unhashed
 )
 
 const (
@@ -116,6 +120,8 @@ var causeNames = []struct {
 	{otherKey, "other-key"},
 	{hashOrder, "object-hash-order"},
 	{optionsUnsigned, "object-options-unsigned"},
+	{otherVersion, "didwba-version"},
+	{unhashed, "didwba-unhashed"},
 }
 
 func (m mistakes) has(some mistakes) bool { return m&some != 0 }

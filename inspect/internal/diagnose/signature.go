@@ -71,6 +71,8 @@ type Origin struct {
 	Input                         sign.Input
 	// Digested is the JSON that the signer hashed, as far as that is known.
 	Digested []byte
+	// URL is where the request was sent, if that is known.
+	URL string
 
 	endpoint string // the URL of the guess in hand
 }
@@ -183,12 +185,23 @@ func (o *Origin) base(m mistakes) []byte {
 	} else if m.has(uppercaseMethod) {
 		method = strings.ToUpper(method)
 	}
-	lines, _ := o.Input.Select(sign.OriginComponents(method, o.targetURI(m), o.ContentDigest))
+	components, _ := o.Input.Select(sign.OriginComponents(method, o.targetURI(m), o.ContentDigest))
+	lines := make([]baseLine, len(components), len(components)+1)
+	for i, c := range components {
+		lines[i] = baseLine{name: c.Name, value: c.Value}
+	}
+	return writeBase(m, lines, o.SignatureInput, o.Input.Params)
+}
+
+// baseLine is a line of a signature base. The suffix has the parameters of its name.
+type baseLine struct{ name, suffix, value string }
+
+func writeBase(m mistakes, lines []baseLine, labelled, params string) []byte {
 	switch {
 	case m.has(labelKept):
-		lines = append(lines, sign.Component{Name: "@signature-params", Value: o.SignatureInput})
+		lines = append(lines, baseLine{name: "@signature-params", value: labelled})
 	case !m.has(noParams):
-		lines = append(lines, sign.Component{Name: "@signature-params", Value: o.Input.Params})
+		lines = append(lines, baseLine{name: "@signature-params", value: params})
 	}
 
 	quote, colon, lineEnd := `"`, ": ", "\n"
@@ -203,7 +216,7 @@ func (o *Origin) base(m mistakes) []byte {
 	}
 	base := make([]byte, 0, 640)
 	for _, line := range lines {
-		for _, part := range [...]string{quote, line.Name, quote, colon, line.Value, lineEnd} {
+		for _, part := range [...]string{quote, line.name, quote, line.suffix, colon, line.value, lineEnd} {
 			base = append(base, part...)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/anpctl/anpctl/inspect/internal/check"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -19,30 +20,31 @@ type signedText struct {
 	isJSON bool
 	// isSigners reports whether other bytes are the ones that the signer really used.
 	isSigners func([]byte) bool
+	header    check.Header // in place of at
 }
 
 func (j *Job) signedTexts() []signedText {
-	var texts []signedText
+	texts := j.hop.signedTexts()
 	if c := j.origin; c != nil {
 		texts = append(texts,
 			signedText{"canonical JSON", c.canonical, c.fields.DigestAt, true, func(peer []byte) bool {
 				sum := sha256.Sum256(peer)
 				return bytes.Equal(sum[:], c.fields.Digest)
-			}},
+			}, check.Header{}},
 			signedText{"signature base", c.message, c.fields.SignatureAt, false, func(peer []byte) bool {
 				return c.key != nil && c.key.Verify(peer, c.bytes)
-			}})
+			}, check.Header{}})
 	}
 	for _, c := range j.objects {
-		texts = append(texts, signedText{"canonical JSON", c.data.Document, c.fields.ValueAt, true, nil},
-			signedText{"proof options", c.data.Options, c.fields.ValueAt, true, nil})
+		texts = append(texts, signedText{"canonical JSON", c.data.Document, c.fields.ValueAt, true, nil, check.Header{}},
+			signedText{"proof options", c.data.Options, c.fields.ValueAt, true, nil, check.Header{}})
 	}
 	return slices.DeleteFunc(texts, func(t signedText) bool { return t.text == nil })
 }
 
 var ruleAgainst = rules.Note("proof.against", "P1 A.3, A.5",
 	"With --against, the peer's bytes are compared with ours.",
-	"The file may contain canonical JSON or a signature base. "+
+	"The file may contain canonical JSON, a signature base or the body of an HTTP request. "+
 		"The first byte that differs is where the peer's code goes wrong.")
 
 // compareWithPeer shows where the peer's bytes first differ from whichever of ours they are most like.
@@ -54,8 +56,14 @@ func (j *Job) compareWithPeer() {
 		j.Report(ruleAgainst, j.Root, "this message has no proof that the peer's bytes could be compared with")
 		return
 	}
-	ours := slices.MaxFunc(texts,
-		func(a, b signedText) int { return commonPrefix(a.text, peer) - commonPrefix(b.text, peer) })
+	likeness := func(t signedText) int {
+		if t.isSigners != nil && (t.isSigners(peer) || t.isSigners(bytes.TrimRight(peer, "\r\n"))) {
+			return len(peer) + 1
+		}
+		return commonPrefix(t.text, peer)
+	}
+	ours := slices.MaxFunc(texts, func(a, b signedText) int { return likeness(a) - likeness(b) })
+	j.Header = ours.header
 	isSigners := func(text []byte) bool { return ours.isSigners != nil && ours.isSigners(text) }
 
 	// Saving a text to a file usually adds a line break. The proof tells whether the signer had it too.

@@ -262,7 +262,7 @@ func (c *originCheck) diagnoseSignature(digested []byte) diagnose.Result {
 	return c.search.Signature(&diagnose.Origin{
 		Signed: c.suspects(), Method: c.request.Method.Text(), TargetKind: kind, TargetDID: did,
 		ContentDigest: c.fields.DigestField, SignatureInput: c.fields.InputField, Input: *c.fields.Input,
-		Digested: digested,
+		Digested: digested, URL: c.calledURL(),
 	})
 }
 

@@ -42,6 +42,7 @@ type subject struct {
 	options *Options
 	at      time.Time
 	search  diagnose.Search
+	http    *report.HTTPRequest // nil unless that is how the message is known to have come
 }
 
 // Job is the verification of one message. It has three parts, so that the middle one can be shared:
@@ -50,18 +51,30 @@ type Job struct {
 	*subject
 	origin  *originCheck
 	objects []*objectCheck
+	hop     *hop
 	verdict report.Verdict
 	proofs  []report.Proof
 }
 
 // Prepare does what needs no key.
-func Prepare(ctx context.Context, o *Options, message []byte, at time.Time, linting lint.Options) *Job {
-	j := &Job{subject: &subject{Message: form.Parse(message), ctx: ctx, options: o, at: at}, verdict: none}
+func Prepare(ctx context.Context, o *Options, message []byte, in *report.HTTPRequest, at time.Time,
+	linting lint.Options,
+) *Job {
+	j := &Job{subject: &subject{ctx: ctx, options: o, at: at, http: in}, verdict: none}
+	if in == nil {
+		j.Message = form.Parse(message)
+	} else {
+		j.Message = parseBody(in, message)
+		j.hop = j.prepareHop(in, message)
+	}
 	if j.cancelled() {
 		return j // with its summary, so that the caller can still tell what went unchecked
 	}
 	if j.Summary.Kind == report.Unreadable {
 		j.verdict = invalid
+		return j
+	}
+	if in != nil && !j.isANP() {
 		return j
 	}
 	if o.Lint {
@@ -87,6 +100,11 @@ func CheckBatch(ctx context.Context, resolver keys.Resolver, jobs []*Job) {
 		for _, object := range j.objects {
 			signatures = append(signatures, &object.signature)
 		}
+		if j.hop != nil {
+			for _, c := range j.hop.checks {
+				signatures = append(signatures, &c.signature)
+			}
+		}
 	}
 	findKeys(ctx, resolver, signatures)
 	checkSignatures(signatures)
@@ -106,7 +124,14 @@ func checkSignatures(signatures []*signature) {
 		}
 	}
 	for i, valid := range keys.VerifyAll(batch) {
-		checked[i].valid = valid
+		s := checked[i]
+		if s.valid = valid; !valid && s.otherMessages != nil {
+			for _, message := range s.otherMessages() {
+				if !s.valid && s.key.Verify(message, s.bytes) {
+					s.valid, s.message = true, message
+				}
+			}
+		}
 	}
 }
 
@@ -120,7 +145,7 @@ var ruleCancelled = rules.Error(report.RuleCancelled, "anpctl", -32603,
 
 // NeedsSearch reports whether Conclude may have to diagnose a digest or a signature.
 func (j *Job) NeedsSearch() bool {
-	return j.origin != nil && (j.origin.digestFails() || j.origin.fails()) ||
+	return j.origin != nil && (j.origin.digestFails() || j.origin.fails()) || j.hop.needsSearch() ||
 		slices.ContainsFunc(j.objects, func(c *objectCheck) bool { return c.fails() })
 }
 
@@ -139,19 +164,30 @@ func (j *Job) Conclude(search diagnose.Search) report.Report {
 			j.record(object.conclude())
 		}
 	}
+	var hopProofs []report.Proof
+	if j.hop != nil && !j.cancelled() {
+		hopProofs = j.hop.conclude(search)
+	}
 	if j.cancelled() {
 		reason := safetext.Clip(context.Cause(j.ctx).Error(), 200)
 		j.Findings = []check.Finding{{Finding: check.NewFinding(ruleCancelled, "",
 			"the check did not finish: "+reason)}}
 		return j.Finish(unproven)
 	}
-	c := coverage{subject: j.subject, origin: j.origin, objects: j.objects, proofs: j.proofs, verdict: j.verdict}
+	c := coverage{subject: j.subject, origin: j.origin, objects: j.objects, proofs: j.proofs, verdict: j.verdict,
+		hopProofs: hopProofs}
+	for _, proof := range hopProofs {
+		c.verdict.Worsen(proof.Verdict)
+	}
 	signer := c.checkCoverage()
+	if j.hop != nil {
+		j.Findings, j.Linted = append(j.hop.Findings, j.Findings...), 0 // a server checks the hop first
+	}
 	if j.options.Against != nil {
 		j.compareWithPeer()
 	}
 	r := j.Finish(c.verdict)
-	r.Signer, r.Proofs = signer, j.proofs
+	r.Signer, r.Proofs = signer, append(j.proofs, hopProofs...)
 	if c.uncovered {
 		r.Excused = j.options.Lint && (c.verdict == verified || c.verdict == none)
 		r.Uncovered = !j.options.Lint

@@ -27,6 +27,8 @@ type signature struct {
 	created time.Time // as the proof claims
 	message []byte    // nil if it cannot be rebuilt
 	bytes   []byte    // nil if they cannot be read
+	// otherMessages, if set, returns what the key may have signed just as rightly.
+	otherMessages func() [][]byte
 
 	*resolution
 	method *keys.VerificationMethod

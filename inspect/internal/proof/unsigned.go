@@ -22,7 +22,9 @@ type coverage struct {
 	origin  *originCheck
 	objects []*objectCheck
 	proofs  []report.Proof
-	verdict report.Verdict
+	// hopProofs are those in the headers of the HTTP request, the main one first.
+	hopProofs []report.Proof
+	verdict   report.Verdict
 	// uncovered means that there is something that no proof covers, and that no rule wants signed.
 	uncovered bool
 }
@@ -31,10 +33,14 @@ func (c *coverage) checkCoverage() (signer string) {
 	if c.Summary.Kind == report.Unreadable {
 		return ""
 	}
-	c.checkLetterCase()
+	if c.http == nil || c.isANP() || c.hopProofs == nil && c.Summary.Kind != report.PlainHTTP {
+		c.checkLetterCase()
+	}
 	// An origin proof speaks for the whole message, and a proof at the top for the whole object.
 	main := c.proofs
 	switch kind := c.Summary.Kind; {
+	case kind == report.PlainHTTP:
+		c.checkPlainHTTP()
 	case c.origin != nil:
 		main = main[:1]
 		c.checkBesideOrigin()
@@ -50,6 +56,7 @@ func (c *coverage) checkCoverage() (signer string) {
 	default:
 		c.reportUnsignedObject()
 	}
+	main = c.vouchByHop(main)
 	c.checkWantedSigner(main)
 	if len(main) == 0 {
 		return ""

@@ -16,7 +16,7 @@ import (
 )
 
 // Finding writes a finding as a compiler would, with the line of item that it is about. An item
-// without text gives the finding alone.
+// without text gives the finding alone. A finding about a header brings its own line.
 func (s Style) Finding(source string, item wire.Item, f inspect.Finding) string {
 	var out strings.Builder
 	line, column := item.Position(f.Start)
@@ -25,20 +25,30 @@ func (s Style) Finding(source string, item wire.Item, f inspect.Finding) string 
 
 	fmt.Fprintf(&out, "%s %s\n", s.Severity(f.Severity, fmt.Sprintf("%s[%s]:", f.Severity, f.Rule)), s.Bold(f.Message))
 	place := safetext.Escape(source)
-	if len(item.Text) > 0 {
+	text, start, end, pointer := item.Text, f.Start, f.End, f.Pointer
+	switch name := f.Header + ": "; {
+	case f.Header != "":
+		text, number, pointer = nil, "", "header "+f.Header
+		if item.Line > 0 {
+			place += ":" + strconv.Itoa(item.Line)
+		}
+		if f.Field.Value != "" {
+			text, start, end = []byte(name+f.Field.Value), len(name)+f.Field.Start, len(name)+f.Field.End
+		}
+	case len(item.Text) > 0:
 		place += fmt.Sprintf(":%d:%d", line, column)
 	}
-	fmt.Fprintf(&out, "%s%s %s\n", margin, s.Accent("-->"), strings.TrimSpace(place+"  "+safetext.Clip(f.Pointer, 200)))
+	fmt.Fprintf(&out, "%s%s %s\n", margin, s.Accent("-->"), strings.TrimSpace(place+"  "+safetext.Clip(pointer, 200)))
 
 	label := ""
 	if f.Expected != "" {
 		label = "expected " + f.Expected
 	}
-	if f.End > 0 && len(item.Text) > 0 {
+	if end > 0 && len(text) > 0 {
 		room := cmp.Or(s.Width, 120) - len(margin) - len(" | ")
-		before, marked, after := excerpt(item.Text, f.Start, f.End, max(room, 40))
+		before, marked, after := excerpt(text, start, end, max(room, 40))
 		carets := strings.Repeat(" ", ansi.StringWidth(before)) + strings.Repeat("^", max(ansi.StringWidth(marked), 1))
-		if label != "" && len(carets)+1+ansi.StringWidth(label) <= room {
+		if label != "" && ExpectedBase(f) == nil && len(carets)+1+ansi.StringWidth(label) <= room {
 			carets, label = carets+" "+label, ""
 		}
 		bar := s.Accent(margin + " |")
@@ -51,7 +61,12 @@ func (s Style) Finding(source string, item wire.Item, f inspect.Finding) string 
 			out.WriteString(s.Hang(margin+" "+s.Accent("=")+" "+s.Bold(name+":")+" ", text) + "\n")
 		}
 	}
-	if label != "" {
+	if lines := ExpectedBase(f); lines != nil { // never wrapped, so that it can be copied
+		note("expected", "a signature of")
+		for _, line := range lines {
+			out.WriteString(margin + "     " + line + "\n")
+		}
+	} else if label != "" {
 		note("expected", f.Expected)
 	}
 	note("cause", Diagnosis(f))
@@ -64,6 +79,15 @@ func (s Style) Finding(source string, item wire.Item, f inspect.Finding) string 
 		note("fix", f.Fix+" ("+f.Spec+")")
 	}
 	return out.String()
+}
+
+// ExpectedBase returns the lines of the signature base that a finding expects, or nil.
+func ExpectedBase(f inspect.Finding) []string {
+	const lineBreak = `\n"` // as it is escaped, before the next line's name
+	if f.Header == "" || !strings.Contains(f.Expected, lineBreak) {
+		return nil
+	}
+	return strings.Split(strings.ReplaceAll(f.Expected, lineBreak, "\n\""), "\n")
 }
 
 // Diagnosis returns what the signer did, followed by the names of the causes.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -16,7 +17,7 @@ const maxFact = 4000
 func (s Style) Steps(proof inspect.Proof) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s at %s: %s\n",
-		s.Bold(string(proof.Kind)+" proof"), safetext.Clip(proof.Pointer, 200), s.Verdict(proof.Verdict))
+		s.Bold(ProofName(proof.Kind)), safetext.Clip(cmp.Or(proof.Header, proof.Pointer), 200), s.Verdict(proof.Verdict))
 	for _, step := range proof.Steps {
 		fmt.Fprintf(&out, "  %s %s %s\n", s.Status(step.Status), step.Title, s.Faint("("+step.Spec+")"))
 		for _, fact := range step.Facts {
@@ -32,6 +33,17 @@ func (s Style) Steps(proof inspect.Proof) string {
 		}
 	}
 	return out.String()
+}
+
+// ProofName names a kind of proof in a sentence.
+func ProofName(kind inspect.ProofKind) string {
+	switch kind {
+	case inspect.HTTPSignature:
+		return "HTTP signature"
+	case inspect.DIDWbaHeader:
+		return "DIDWba header"
+	}
+	return string(kind) + " proof"
 }
 
 func clipFact(value string) string {
