@@ -10,7 +10,7 @@ import (
 // verifier and the session.
 func testedElsewhere(id string) bool {
 	family, _, _ := strings.Cut(id, ".")
-	return slices.Contains([]string{"json", "report", "proof", "object", "document", "session"}, family) || id == "envelope.batch" || id == "envelope.object"
+	return slices.Contains([]string{"json", "report", "proof", "object", "document", "session", "http"}, family) || id == "envelope.batch" || id == "envelope.object"
 }
 
 func TestRuleExamples(t *testing.T) {

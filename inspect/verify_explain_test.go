@@ -95,7 +95,7 @@ func TestEveryProofRuleAndCauseHasACase(t *testing.T) {
 		}
 	}
 
-	tested := []string{"json-indented", "json-integer-names-first", "json-sorted-top-only"}
+	tested := append(testedHTTPCauses(), "json-indented", "json-integer-names-first", "json-sorted-top-only")
 	for _, tc := range mistakeCases(t) {
 		tested = append(tested, tc.Causes...)
 	}
