@@ -26,7 +26,8 @@ $ANPCTL_HOME. The first one made is the default; -i NAME picks another.`,
 	command.AddCommand(
 		newKeysNewCommand(a), newKeysImportCommand(a), newKeysSetCommand(a), newKeysListCommand(a),
 		newKeysUseCommand(a), newKeysDIDCommand(a), newKeysDocCommand(a), newKeysExportCommand(a),
-		newKeysPublishCommand(a), newKeysRemoveCommand(a),
+		newKeysPublishCommand(a), newKeysEditCommand(a), newKeysRotateCommand(a), newKeysDeactivateCommand(a),
+		newKeysRemoveCommand(a),
 	)
 	return command
 }
@@ -39,6 +40,9 @@ type identityLine struct {
 	Type          keys.KeyType `json:"type"`
 	Default       bool         `json:"default"`
 	DocumentURL   string       `json:"document_url,omitempty"`
+	Handle        string       `json:"handle,omitempty"`
+	EarlierDIDs   []string     `json:"earlier_dids,omitempty"`
+	Deactivated   bool         `json:"deactivated,omitzero"`
 	keys.Settings `json:",inline"`
 }
 
@@ -50,7 +54,18 @@ func describeIdentity(store *keys.Store, identity *keys.Identity) identityLine {
 		Name: identity.Name, DID: identity.DID, KeyID: identity.KeyID, Type: identity.Key.Public().Type(),
 		Default:     strings.EqualFold(defaultName, identity.Name),
 		DocumentURL: identity.Document.DID().DocumentURL(), Settings: settings,
+		Handle: activeHandle(identity), EarlierDIDs: identity.DIDs()[:len(identity.Earlier)],
+		Deactivated: identity.Document.Deactivated,
 	}
+}
+
+func activeHandle(identity *keys.Identity) string {
+	for _, handle := range identity.Handles() {
+		if !handle.Revoked {
+			return handle.Handle
+		}
+	}
+	return ""
 }
 
 // withIdentity is the RunE of a command whose first argument, if any, names an identity.
@@ -111,7 +126,11 @@ func (a *app) listIdentities() error {
 			mark = "*"
 		}
 		if !a.json {
-			fmt.Fprintf(table, "%s %s\t%s\n", mark, line.Name, line.DID)
+			remark := line.Handle
+			if line.Deactivated {
+				remark = "(deactivated)"
+			}
+			fmt.Fprintln(table, strings.TrimRight(fmt.Sprintf("%s %s\t%s  %s", mark, line.Name, line.DID, remark), " "))
 		} else if err := a.printJSON(line); err != nil {
 			return err
 		}

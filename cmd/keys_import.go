@@ -2,11 +2,13 @@ package cmd
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/identity/export"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -66,6 +68,11 @@ func (a *app) importIdentity(name string, keyFiles []string, documentFile string
 	identity, err := keys.ImportIdentity(name, document, private...)
 	if err != nil {
 		return err
+	}
+	if documentFile != "-" && document.Predecessor() != "" {
+		if err := export.ImportEarlier(identity, filepath.Dir(documentFile)); err != nil {
+			return err
+		}
 	}
 	for _, held := range identity.Keys() {
 		if _, fragment := keys.SplitKeyID(held.Method.ID); held.Method.Warning != "" {

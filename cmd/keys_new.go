@@ -11,8 +11,8 @@ import (
 )
 
 type keysNewOptions struct {
-	spec                        keys.Spec
-	keyType, proofForm, keyFile string
+	spec                                keys.Spec
+	keyType, proofForm, keyFile, handle string
 }
 
 func newKeysNewCommand(a *app) *cobra.Command {
@@ -46,6 +46,7 @@ The official SDKs at 0.9.2 refuse a document with --proof-form w3c.`,
 	option(&o.spec.Path, "path", "the DID's `PATH`, or / for none (default user:NAME)")
 	option(&o.spec.Endpoint, "endpoint", "the `URL` for messages (default https://DOMAIN/anp)")
 	option(&o.spec.ServiceDID, "service-did", "the endpoint's `DID` (default did:wba:DOMAIN)")
+	option(&o.handle, "handle", handleUsage)
 	option(&o.spec.Method, "method", "the DID method: `wba|web|key` (default wba)", "wba", "web", "key")
 	option(&o.keyType, "type", "the key type: `ed25519|secp256k1` (default ed25519)", "ed25519", "secp256k1")
 	option(&o.proofForm, "proof-form", "the document's proof: `sdk|w3c` (default sdk)", "sdk", "w3c")
@@ -71,6 +72,9 @@ func (a *app) newIdentity(o keysNewOptions, given func(flag string) bool) error 
 	if given("domain") && spec.Domain == "" || given("key") && o.keyFile == "" {
 		return usagef("--domain and --key cannot be empty")
 	}
+	if o.handle = strings.TrimSpace(o.handle); given("handle") && o.handle == "" {
+		return usagef("--handle cannot be empty")
+	}
 	spec.Method = strings.TrimPrefix(strings.ToLower(spec.Method), "did:")
 	spec.ProofForm = keys.ProofForm(strings.ToLower(o.proofForm))
 	switch strings.ToLower(o.keyType) {
@@ -91,6 +95,9 @@ func (a *app) newIdentity(o keysNewOptions, given func(flag string) bool) error 
 		spec.Key = found[0]
 	}
 	identity, err := keys.NewIdentity(spec)
+	if err == nil && o.handle != "" {
+		identity, err = identity.Edit(keys.Edit{Handle: o.handle})
+	}
 	if err != nil {
 		return usageError{err}
 	}

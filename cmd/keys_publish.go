@@ -29,6 +29,9 @@ func newKeysPublishCommand(a *app) *cobra.Command {
 it, and print the files. Serve DIR as the root of the identities' domain, over
 HTTPS and as application/json. No private key is written.
 
+The documents of earlier DIDs are written too, and so is each handle, below
+.well-known/handle. What was published before an edit or a rotation is replaced.
+
 With no NAME and no -i, every did:wba and did:web identity is written.`,
 		Example: `  anpctl keys publish site
   anpctl keys publish site alice`,
@@ -42,7 +45,7 @@ With no NAME and no -i, every did:wba and did:web identity is written.`,
 		RunE: func(_ *cobra.Command, args []string) error { return a.publish(o, args[0], args[1:]) },
 	}
 	command.Flags().StringVar(&o.domain, "domain", "", "write only the identities on this `HOST[:PORT]`")
-	command.Flags().BoolVar(&o.force, "force", false, "replace a did.json that has other content")
+	command.Flags().BoolVar(&o.force, "force", false, "replace a file that is not an older version of the same document or handle")
 	_ = command.RegisterFlagCompletionFunc("domain", cobra.NoFileCompletions)
 	return command
 }
@@ -56,18 +59,18 @@ func (a *app) publish(o keysPublishOptions, root string, names []string) error {
 		return err
 	}
 	var (
-		documents []*keys.Document
-		hosts     []string
+		chosen []*keys.Identity
+		hosts  []string
 	)
 	for _, identity := range identities {
 		if host := identity.Document.DID().Host(); o.domain == "" || strings.EqualFold(host, strings.TrimSpace(o.domain)) {
-			documents, hosts = append(documents, identity.Document), append(hosts, host)
+			chosen, hosts = append(chosen, identity), append(hosts, host)
 		}
 	}
-	if len(documents) == 0 {
+	if len(chosen) == 0 {
 		return errors.New(`there is no did:wba or did:web identity to publish; "anpctl keys list" shows what this home has`)
 	}
-	published, err := export.Publish(root, o.force, documents...)
+	published, err := export.Publish(root, o.force, chosen...)
 	for _, entry := range published {
 		if !a.json {
 			fmt.Fprintln(a.stdout, safetext.Escape(entry.File))

@@ -73,11 +73,16 @@ func (a *app) confirmRemoval(name, did string) error {
 	if did != "" {
 		a.notef("%s is %s", name, did)
 	}
-	fmt.Fprintf(a.stderr, "Delete %s and its private key for good? [y/N] ", name)
+	return a.ask("Delete "+name+" and its private key for good?", "Kept "+name+".")
+}
+
+// ask returns an error unless the person at the terminal says yes.
+func (a *app) ask(question, declined string) error {
+	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
 	reply, _ := bufio.NewReader(a.stdin).ReadString('\n')
 	if reply = strings.ToLower(strings.TrimSpace(reply)); reply == "y" || reply == "yes" {
 		return nil
 	}
-	a.notef("Kept %s.", name)
+	a.notef("%s", declined)
 	return exitWith(exitUsage)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
+	"github.com/anpctl/anpctl/internal/text/errkind"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
@@ -30,6 +31,9 @@ func newSignCommand(a *app) *cobra.Command {
 		Short: "Add or replace the origin proof of each request",
 		Long: `Add an origin proof (P1 Appendix A) to each request, in place of any that it has.
 A missing sender_did is filled in. Every other value keeps its bytes.
+
+With --object, a DID document is signed in the form of its own proof, which by
+default is the one that the official SDKs read.
 
 A message that cannot be signed is reported on stderr, the rest still go
 through, and the exit code is 1.`,
@@ -115,17 +119,33 @@ func (o *signOptions) objectSigner(identity *keys.Identity) (func([]byte) ([]byt
 	if o.expires != "" || o.nonce != "" {
 		return nil, usagef("an object proof has neither --expires nor --nonce")
 	}
-	keyID, key, err := identity.AssertionKey()
-	if err != nil {
-		return nil, err
-	}
-	if key.Public().Type() != keys.Ed25519 {
-		return nil, fmt.Errorf("an object proof needs an Ed25519 key (P1 B.2), and %s has a %s key", identity.Name, key.Public().Type())
+	keyID, key, unable := identity.AssertionKey()
+	if errors.Is(unable, keys.ErrCannotSign) {
+		return nil, unable
+	} else if unable == nil && key.Public().Type() != keys.Ed25519 {
+		unable = fmt.Errorf("an object proof needs an Ed25519 key (P1 B.2), and %s has a %s key", identity.Name, key.Public().Type())
 	}
 	return func(text []byte) ([]byte, error) {
+		if isDIDDocument(text) {
+			document, err := identity.SignDocument(text, o.created.Time)
+			if err != nil {
+				return nil, err
+			}
+			return document.Raw, nil
+		}
+		if unable != nil {
+			return nil, errkind.Wrap(keys.ErrCannotSign, unable)
+		}
 		if err := inspect.CheckIssuer(text, identity.DID); err != nil {
 			return nil, err
 		}
 		return sign.Object(text, key, sign.ObjectOptions{VerificationMethod: keyID, Created: o.created.Time})
 	}, nil
+}
+
+// isDIDDocument tells a document from other objects whose id is a DID.
+func isDIDDocument(text []byte) bool {
+	root, _ := wire.ParseObject(text)
+	return strings.HasPrefix(root.Get("id").Text(), "did:") &&
+		(root.Get("verificationMethod").Exists() || root.Get("authentication").Exists())
 }

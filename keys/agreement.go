@@ -65,7 +65,7 @@ func withItem(root wire.Value, name string, item []byte) wire.Member {
 	if !slices.ContainsFunc(items, func(old []byte) bool { return bytes.Equal(old, item) }) {
 		items = append(items, item)
 	}
-	return wire.Set(name, slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]")))
+	return wire.Set(name, array(items...))
 }
 
 // AgreementKeys returns the X25519 keys that the identity holds and may use now for key agreement,

@@ -187,6 +187,11 @@ func (d DID) Method() string { return d.method }
 // Host returns the host of a did:wba or did:web, with ":port" if it has one, and "" for any other DID.
 func (d DID) Host() string { return d.host }
 
+func (d DID) hostname() string {
+	name, _, _ := strings.Cut(strings.ToLower(d.host), ":")
+	return name
+}
+
 // DocumentPath returns the path of [DID.DocumentURL], such as "/.well-known/did.json".
 func (d DID) DocumentPath() string {
 	switch {

@@ -1,11 +1,13 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/text/errkind"
@@ -17,7 +19,10 @@ import (
 var ErrHandleBinding = errors.New("the handle is not bound to the DID")
 
 // Handle is a name such as alice.example.com, which its domain maps to a DID.
-type Handle struct{ local, domain string }
+type Handle struct {
+	local, domain string
+	host          string // if not "", where it is looked up
+}
 
 // ParseHandle reads a handle in any letter case, with or without "wba://".
 func ParseHandle(text string) (Handle, error) {
@@ -37,7 +42,7 @@ func ParseHandle(text string) (Handle, error) {
 	if err != nil {
 		return Handle{}, fmt.Errorf("%s is not a handle: %w", safetext.Quote(text), err)
 	}
-	return Handle{local, domain}, nil
+	return Handle{local: local, domain: domain}, nil
 }
 
 // String returns the handle in lower case.
@@ -47,7 +52,13 @@ func (h Handle) String() string { return h.local + "." + h.domain }
 func (h Handle) Domain() string { return h.domain }
 
 // URL returns where the handle is looked up.
-func (h Handle) URL() string { return "https://" + h.domain + "/.well-known/handle/" + h.local }
+func (h Handle) URL() string { return "https://" + h.domain + HandlePath + h.local }
+
+// At returns the handle, to be looked up at a HOST:PORT. A handle cannot name a port, and a local endpoint has one.
+func (h Handle) At(host string) Handle {
+	h.host = host
+	return h
+}
 
 const handleService = "ANPHandleService"
 
@@ -56,6 +67,7 @@ type HandleRecord struct {
 	Handle     Handle
 	DID        DID
 	Generation string // binding_generation; "" from a provider that gives none
+	Source     string // the URL that gave the answer, or "" for a local identity's handle
 }
 
 // ResolveHandle returns the [ActiveDocument] that a handle stands for, once the reverse check has passed.
@@ -78,13 +90,23 @@ func (r *WebResolver) ResolveHandle(ctx context.Context, handle string) (*Docume
 	return document, nil
 }
 
-// LookUpHandle asks a handle's domain for its DID. The answer must not be relied on before [WebResolver.ConfirmHandle].
+// LookUpHandle asks the local identities, and then a handle's domain, for its DID.
+// The answer must not be relied on before [WebResolver.ConfirmHandle].
 func (r *WebResolver) LookUpHandle(ctx context.Context, handle Handle) (HandleRecord, error) {
+	if r.options.Store != nil {
+		if own, err := r.options.Store.HandleAt(handle.domain, HandlePath+handle.local); err == nil && own.Revoked {
+			return HandleRecord{}, errkind.Errorf(ErrNotFound, "the handle %s is revoked", handle)
+		} else if err == nil {
+			did, err := ParseDID(own.DID)
+			return HandleRecord{Handle: handle, DID: did, Generation: strconv.Itoa(own.Generation)}, err
+		}
+	}
 	if r.options.Offline {
 		return HandleRecord{}, errkind.Errorf(ErrOffline, "the handle %s cannot be looked up when offline; give its DID",
 			handle)
 	}
-	reply, err := r.getObject(ctx, handle.URL())
+	address := "https://" + cmp.Or(handle.host, handle.domain) + HandlePath + handle.local
+	reply, err := r.getObject(ctx, address)
 	if status, ok := errors.AsType[statusError](err); ok {
 		return HandleRecord{}, explainHandleStatus(handle, status)
 	} else if err != nil {
@@ -103,7 +125,7 @@ func (r *WebResolver) LookUpHandle(ctx context.Context, handle Handle) (HandleRe
 	if err != nil {
 		return HandleRecord{}, errkind.Errorf(ErrHandleBinding, "the handle %s cannot be used: %w", handle, err)
 	}
-	return HandleRecord{handle, did, reply.Get("binding_generation").Text()}, nil
+	return HandleRecord{handle, did, reply.Get("binding_generation").Text(), address}, nil
 }
 
 func explainHandleStatus(handle Handle, err statusError) error {

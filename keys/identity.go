@@ -30,7 +30,12 @@ type Identity struct {
 	KeyID string
 	Key   *PrivateKey
 
-	held []HeldKey
+	// Earlier has the identity as it was under each DID that [Identity.Rotate] has replaced, oldest first.
+	// Their documents are deactivated, so they cannot sign.
+	Earlier []*Identity
+
+	held    []HeldKey
+	handles []OwnHandle // as they were stored
 }
 
 // HeldKey is a private key with its verification method.

@@ -31,6 +31,8 @@ var (
 	ErrTemporary = errors.New("temporary failure")
 	// ErrDeactivated means that a DID, or one of its keys, can authenticate nothing new.
 	ErrDeactivated = errors.New("the DID is deactivated")
+	// ErrSuperseded is the [ErrDeactivated] of a DID that names a successor.
+	ErrSuperseded = errkind.Errorf(ErrDeactivated, "the DID has a successor")
 )
 
 // deactivation is the error for a deactivated document. It names the successor, which is never followed silently.
@@ -38,7 +40,7 @@ func (d *Document) deactivation() error {
 	if d.Successor == "" {
 		return errkind.Errorf(ErrDeactivated, "%s is deactivated", d.ID)
 	}
-	return errkind.Errorf(ErrDeactivated, "%s is deactivated, and names %s as its successor",
+	return errkind.Errorf(ErrSuperseded, "%s is deactivated, and names %s as its successor",
 		d.ID, safetext.Clip(d.Successor, maxDID))
 }
 

@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,7 +133,7 @@ func byDID[T any](s *Store, x *storeIndex, cache *sync.Map, did string, read fun
 		if err != nil {
 			return nil, err
 		}
-		if r.DID == did {
+		if slices.Contains(r.dids(), did) {
 			cache.Store(did, value)
 			return value, nil
 		}
@@ -142,7 +141,7 @@ func byDID[T any](s *Store, x *storeIndex, cache *sync.Map, did string, read fun
 	return nil, nil
 }
 
-// ByDID returns the identity with a DID, or [ErrNoIdentity]. The caller must not change it.
+// ByDID returns the identity that has or had a DID, or [ErrNoIdentity]. The caller must not change it.
 func (s *Store) ByDID(did string) (*Identity, error) {
 	x := s.current()
 	if identity, err := byDID(s, x, &x.identities, did, record.readIdentity); identity != nil || err != nil {
@@ -153,7 +152,7 @@ func (s *Store) ByDID(did string) (*Identity, error) {
 
 func (s *Store) document(did string) (*Document, error) {
 	x := s.current()
-	return byDID(s, x, &x.documents, did, record.readDocument)
+	return byDID(s, x, &x.documents, did, func(r record) (*Document, error) { return r.readDocument(did) })
 }
 
 // Resolve implements [Resolver]. It reads no private key.
@@ -174,15 +173,19 @@ func (s *Store) DocumentAt(host, path string) (*Document, error) {
 	if host == "" {
 		key = indexKey(path)
 	}
-	found := s.records(s.current(), key, func(r record) bool {
-		did, _ := parseDID(r.DID)
-		return did.host != "" && did.DocumentPath() == path && (host == "" || did.host == host)
-	})
+	var found []string
+	for _, r := range s.records(s.current(), key, func(record) bool { return true }) {
+		for _, text := range r.dids() {
+			if did, _ := parseDID(text); did.host != "" && did.DocumentPath() == path && (host == "" || did.host == host) {
+				found = append(found, text)
+			}
+		}
+	}
 	if len(found) == 0 {
 		return nil, ErrNotFound
 	}
 	if host == "" {
-		slices.SortFunc(found, func(a, b record) int { return cmp.Compare(a.DID, b.DID) })
+		slices.Sort(found)
 	}
-	return s.Resolve(context.Background(), found[0].DID)
+	return s.Resolve(context.Background(), found[0])
 }

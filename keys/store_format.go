@@ -38,7 +38,33 @@ type record struct {
 	Created  time.Time `json:"created"`
 	Revision int       `json:"revision,omitzero"`
 
+	Earlier []string    `json:"earlier_dids,omitempty"` // oldest first; see earlierPrefix
+	Handles []OwnHandle `json:"handles,omitempty"`
+
 	folder string
+}
+
+func (r record) dids() []string { return append(slices.Clone(r.Earlier), r.DID) }
+
+// earlierPrefix begins the names of the document and the key file of the record's nth earlier DID.
+func earlierPrefix(n int) string { return "earlier-" + strconv.Itoa(n+1) + "." }
+
+// prefix is that of the files of one of the record's DIDs.
+func (r record) prefix(did string) string {
+	if n := slices.Index(r.Earlier, did); n >= 0 {
+		return earlierPrefix(n)
+	}
+	return ""
+}
+
+// describe sets what the record says of an identity.
+func (r *record) describe(identity *Identity) {
+	r.DID, r.Earlier = identity.Document.ID, identity.DIDs()[:len(identity.Earlier)]
+	if len(r.Handles) == 0 {
+		r.Handles = identity.handles
+	}
+	r.Handles = bindHandles(r.Handles, identity.Document)
+	identity.handles = r.Handles
 }
 
 // path returns where a file of the record's revision is.
@@ -55,7 +81,8 @@ func (r record) removeUnused() {
 	entries, _ := os.ReadDir(r.folder)
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(r.folder, entry.Name())
-		replaced := r.Revision > 0 && slices.Contains([]string{documentFile, keyFile, settingsFile}, name)
+		replaced := r.Revision > 0 && slices.Contains([]string{documentFile, keyFile, settingsFile}, name) ||
+			r.Revision > 0 && strings.HasPrefix(name, "earlier-")
 		if replaced || strings.HasPrefix(name, revisionPrefix) && path != r.path("") {
 			_ = os.RemoveAll(path)
 		}
@@ -82,6 +109,9 @@ func (i *Identity) keyFile() (blocks []byte) {
 
 func identityFiles(identity *Identity) map[string][]byte {
 	files := map[string][]byte{documentFile: identity.Document.Raw, keyFile: identity.keyFile()}
+	for n, earlier := range identity.Earlier {
+		files[earlierPrefix(n)+documentFile], files[earlierPrefix(n)+keyFile] = earlier.Document.Raw, earlier.keyFile()
+	}
 	if identity.Settings != (Settings{}) {
 		files[settingsFile] = indented(identity.Settings)
 	}
@@ -138,21 +168,21 @@ func readConsistent[T any](folder string, read func(record) (*T, error)) (record
 	return r, nil, err
 }
 
-func (r record) readDocument() (*Document, error) {
-	path := r.path(documentFile)
+func (r record) readDocument(did string) (*Document, error) {
+	path := r.path(r.prefix(did) + documentFile)
 	document, err := ReadDocument(path)
-	if err == nil && document.ID != r.DID {
-		return nil, fmt.Errorf("%s is not the document of %s", path, r.DID)
+	if err == nil && document.ID != did {
+		return nil, fmt.Errorf("%s is not the document of %s", path, did)
 	}
 	return document, err
 }
 
-func (r record) readIdentity() (*Identity, error) {
-	document, err := r.readDocument()
+func (r record) readKeys(did string) (*Identity, error) {
+	document, err := r.readDocument(did)
 	if err != nil {
 		return nil, err
 	}
-	path := r.path(keyFile)
+	path := r.path(r.prefix(did) + keyFile)
 	text, err := wire.ReadTextFile(path, MaxDocumentBytes)
 	if err != nil {
 		return nil, err
@@ -165,6 +195,22 @@ func (r record) readIdentity() (*Identity, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	return identity, nil
+}
+
+func (r record) readIdentity() (*Identity, error) {
+	identity, err := r.readKeys(r.DID)
+	if err != nil {
+		return nil, err
+	}
+	for _, did := range r.Earlier {
+		earlier, err := r.readKeys(did)
+		if err != nil {
+			return nil, err
+		}
+		identity.Earlier = append(identity.Earlier, earlier)
+	}
+	identity.handles = r.Handles
 	if err := readJSON(r.path(settingsFile), &identity.Settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ type storeIndex struct {
 	expires time.Time // if not zero, when to scan again even if the stamp is the same
 	folders uint32    // the sum of the checksums of the folders' names
 	oldest  string
-	lines   []byte // each identity's [record.line], sorted
+	lines   []byte // each identity's [record.lines], sorted
 	err     error  // what could not be read
 
 	documents, identities sync.Map // by DID: those read so far
@@ -66,7 +66,17 @@ func didIndexKey(text string) string {
 	return indexKey(did.DocumentPath(), did.host, text)
 }
 
-func (r record) line() string { return didIndexKey(r.DID) + " " + filepath.Base(r.folder) + "\n" }
+// lines returns the record's lines of the index: one for each of its DIDs and handles.
+func (r record) lines() (lines []string) {
+	folder := " " + filepath.Base(r.folder) + "\n"
+	for _, did := range r.dids() {
+		lines = append(lines, didIndexKey(did)+folder)
+	}
+	for _, handle := range r.Handles {
+		lines = append(lines, indexKey(handle.Path())+folder)
+	}
+	return lines
+}
 
 // search returns the offset of the first line that does not sort before key.
 func (x *storeIndex) search(key string) int {
@@ -76,7 +86,11 @@ func (x *storeIndex) search(key string) int {
 }
 
 func (x *storeIndex) has(r record) bool {
-	return bytes.HasPrefix(x.lines[x.search(r.line()):], []byte(r.line()))
+	return !slices.ContainsFunc(r.lines(), x.lacks)
+}
+
+func (x *storeIndex) lacks(line string) bool {
+	return !bytes.HasPrefix(x.lines[x.search(line):], []byte(line))
 }
 
 // records reads the identities under a key, oldest first. The index only proposes them: match decides.
@@ -95,7 +109,7 @@ func (s *Store) records(x *storeIndex, key string, match func(record) bool) (fou
 }
 
 func (s *Store) withDID(x *storeIndex, did string) []record {
-	return s.records(x, didIndexKey(did), func(r record) bool { return r.DID == did })
+	return s.records(x, didIndexKey(did), func(r record) bool { return slices.Contains(r.dids(), did) })
 }
 
 func byAge(a, b record) int {
@@ -137,7 +151,7 @@ func (s *Store) cached() *storeIndex {
 	return x
 }
 
-const indexHeader = "v1 %d %d %d %s %d"
+const indexHeader = "v2 %d %d %d %s %d"
 
 func (x *storeIndex) checksum() uint32 {
 	return crc32.Update(checksum(fmt.Sprint(x.stamp, x.folders, x.oldest)), crc32.IEEETable, x.lines)
@@ -174,7 +188,7 @@ func (s *Store) scan() (*storeIndex, []record) {
 		}
 		folder := filepath.Join(s.folder, name)
 		if r, err := readRecord(folder); err == nil {
-			records, lines = append(records, r), append(lines, r.line())
+			records, lines = append(records, r), append(lines, r.lines()...)
 		} else if info, statErr := os.Stat(folder); statErr == nil && info.IsDir() {
 			x.err = errors.Join(x.err, err)
 		}
@@ -224,9 +238,10 @@ func (s *Store) extend(before *storeIndex, written record, added bool) {
 	if added {
 		x.folders += checksum(filepath.Base(written.folder))
 	}
-	if !x.has(written) {
-		at := x.search(written.line())
-		x.lines = slices.Concat(x.lines[:at], []byte(written.line()), x.lines[at:])
+	for _, line := range written.lines() {
+		if at := x.search(line); x.lacks(line) {
+			x.lines = slices.Concat(x.lines[:at], []byte(line), x.lines[at:])
+		}
 	}
 	oldest, err := readRecord(s.Folder(x.oldest))
 	if err != nil || before.err != nil || byAge(written, oldest) < 0 || x.stamp.coarse() || x.stamp.ambiguous() {

@@ -46,15 +46,39 @@ func (s *Store) write(change func() error) error {
 	return change()
 }
 
-// put writes an identity, unless its DID has another document under another name. A nil document is unchanged.
-func (s *Store) put(r record, document *Document, added bool, change func() error) error {
-	index := s.current()
-	for _, twin := range s.withDID(index, r.DID) {
-		if twin.folder == r.folder || document == nil {
-			continue
+// checkFree refuses an identity if one of its DIDs has another document under another name, or if one
+// of its handles is or was another's.
+func (s *Store) checkFree(index *storeIndex, r record, identity *Identity) error {
+	for _, own := range append([]*Identity{identity}, identity.Earlier...) {
+		for _, twin := range s.withDID(index, own.Document.ID) {
+			other, err := twin.readDocument(own.Document.ID)
+			if twin.folder == r.folder || err != nil || other.Equal(own.Document) {
+				continue
+			}
+			advice := ""
+			if _, err := os.Stat(r.folder); err == nil {
+				advice = "; a DID can change only while it has one name, so remove " + twin.Name + " first"
+			}
+			return errkind.Errorf(ErrExists, "%s is already the DID of %s, with another document%s", other.ID, twin.Name, advice)
 		}
-		if other, err := twin.readDocument(); err == nil && !other.Equal(document) {
-			return errkind.Errorf(ErrExists, "%s is already the DID of %s, with another document", r.DID, twin.Name)
+	}
+	for _, handle := range r.Handles {
+		for _, other := range s.withHandle(index, handle.Path(), func(h OwnHandle) bool { return h.Handle == handle.Handle }) {
+			if other.folder != r.folder && other.DID != r.DID {
+				return errkind.Errorf(ErrExists, "the handle %s is or was that of %s, and a handle never passes to another identity",
+					handle.Handle, other.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// put writes an identity. It is nil if only the settings change.
+func (s *Store) put(r record, identity *Identity, added bool, change func() error) error {
+	index := s.current()
+	if identity != nil {
+		if err := s.checkFree(index, r, identity); err != nil {
+			return err
 		}
 	}
 	err := s.write(change)
@@ -70,11 +94,14 @@ func (s *Store) Add(identity *Identity) error {
 		return err
 	}
 	return s.locked(func() error {
-		r := record{Version: 1, Name: identity.Name, DID: identity.DID, Created: time.Now().UTC()}
+		r := record{Version: 1, Name: identity.Name, Created: time.Now().UTC()}
 		r.folder = s.Folder(r.Name)
+		if r.describe(identity); len(r.Earlier) > 0 {
+			r.Version = storeVersion // a release that knows only version 1 would not find the inbox
+		}
 		files := identityFiles(identity)
 		files[recordFile] = indented(r)
-		err := s.put(r, identity.Document, true, func() error { return atomicfile.CreateFolder(r.folder, files) })
+		err := s.put(r, identity, true, func() error { return atomicfile.CreateFolder(r.folder, files) })
 		if errors.Is(err, fs.ErrExist) {
 			return errkind.Errorf(ErrExists, "an identity named %s exists already, and a key is never replaced", r.Name)
 		}
@@ -86,7 +113,8 @@ func (s *Store) Add(identity *Identity) error {
 // store after a crash, have either the old identity or the new one. If change fails, nothing is saved.
 //
 // change may set Settings and Document. To change the keys or the DID, it overwrites the identity with
-// one from [ImportIdentity], and carries the settings over. The name stays. It must not write to the store.
+// one from [Identity.Edit] or [Identity.Rotate], or with one from [ImportIdentity] to which it carries the
+// settings over. The name stays. It must not write to the store.
 func (s *Store) Update(name string, change func(*Identity) error) error {
 	if err := s.find(name); err != nil {
 		return err
@@ -107,6 +135,7 @@ func (s *Store) Update(name string, change func(*Identity) error) error {
 		case err != nil:
 			return err
 		case !bytes.Equal(identity.Document.Raw, old.Document.Raw), !bytes.Equal(identity.keyFile(), old.keyFile()):
+			r.Handles = old.Handles() // a record from before there were handles has none
 			return s.revise(r, identity)
 		case identity.Settings == old.Settings:
 			return nil
@@ -126,8 +155,9 @@ func (s *Store) revise(r record, identity *Identity) error {
 		return err
 	}
 	r.removeUnused()
-	r.Version, r.Revision, r.DID = storeVersion, r.Revision+1, identity.Document.ID
-	err := s.put(r, identity.Document, false, func() error {
+	r.Version, r.Revision = storeVersion, r.Revision+1
+	r.describe(identity)
+	err := s.put(r, identity, false, func() error {
 		if err := atomicfile.CreateFolder(r.path(""), identityFiles(identity)); err != nil {
 			return err
 		}

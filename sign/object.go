@@ -26,10 +26,12 @@ type ObjectOptions struct {
 	Created            time.Time // now, if zero
 	Cryptosuite        string    // [Cryptosuite], if empty
 
-	// The next two serve the forms that a DID document's own proof takes. P1 Appendix B has neither.
+	// The rest serve the forms that a DID document's own proof takes. P1 Appendix B has none.
 
 	CopyContext bool // repeat the object's @context in the proof, as W3C signers do
 	Base64URL   bool // write proofValue in base64url, as the official SDKs do
+	// Template is an earlier proof. The new one keeps its type, suite, purpose and any further members.
+	Template []byte
 }
 
 // Object returns the object on one line with a new proof, in place of any that it had.
@@ -44,17 +46,20 @@ func Object(object []byte, key Signer, o ObjectOptions) ([]byte, error) {
 	if o.Created.IsZero() {
 		o.Created = time.Now()
 	}
-	members := []wire.Member{
-		wire.SetText("type", ProofType),
-		wire.SetText("cryptosuite", cmp.Or(o.Cryptosuite, Cryptosuite)),
-		wire.SetText("created", o.Created.UTC().Format(time.RFC3339)),
-		wire.SetText("verificationMethod", o.VerificationMethod),
-		wire.SetText("proofPurpose", ProofPurpose),
-	}
+	created, method := wire.SetText("created", o.Created.UTC().Format(time.RFC3339)),
+		wire.SetText("verificationMethod", o.VerificationMethod)
+	context := wire.Drop("@context")
 	if o.CopyContext {
-		members = append(members, wire.Set("@context", root.Get("@context").Raw()))
+		context = wire.Set("@context", root.Get("@context").Raw())
 	}
-	data, err := NewObjectData(root.Edit(wire.Drop("proof")), wire.NewObject(members...))
+	proof := func(value wire.Member) []byte {
+		return wire.NewObject(wire.SetText("type", ProofType), wire.SetText("cryptosuite", cmp.Or(o.Cryptosuite, Cryptosuite)),
+			created, method, wire.SetText("proofPurpose", ProofPurpose), context, value)
+	}
+	if template, err := wire.ParseObject(o.Template); err == nil {
+		proof = func(value wire.Member) []byte { return template.Edit(created, method, context, value) }
+	}
+	data, err := NewObjectData(root.Edit(wire.Drop("proof")), proof(wire.Drop("proofValue")))
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +71,7 @@ func Object(object []byte, key Signer, o ObjectOptions) ([]byte, error) {
 	if o.Base64URL {
 		value = base64.RawURLEncoding.EncodeToString(signature)
 	}
-	return finish(root,
-		root.Edit(wire.Set("proof", wire.NewObject(append(members, wire.SetText("proofValue", value))...))))
+	return finish(root, root.Edit(wire.Set("proof", proof(wire.SetText("proofValue", value)))))
 }
 
 // VerifyObject checks that key made an object's proof, whose proofValue must be base58. It does not

@@ -65,11 +65,13 @@ func Handle(ctx context.Context, r *keys.WebResolver, handle keys.Handle) Examin
 	case err != nil:
 		e.fail("handle", err)
 		return e
+	case record.Source == "":
+		e.add("handle", Passed, "that of a local identity, not looked up; generation %s", record.Generation)
 	case record.Generation == "" || record.Generation[0] == '0' || strings.Trim(record.Generation, "0123456789") != "":
 		e.add("handle", Warning, "active at %s, but its binding_generation is not a positive decimal string",
-			handle.URL())
+			record.Source)
 	default:
-		e.add("handle", Passed, "active at %s, generation %s", handle.URL(), record.Generation)
+		e.add("handle", Passed, "active at %s, generation %s", record.Source, record.Generation)
 	}
 	if e.examine(ctx, r, record.DID); e.Err != nil {
 		return e
@@ -177,6 +179,8 @@ func (e *Examination) examineSuccessors(ctx context.Context, r keys.Resolver) {
 	}
 	if err != nil {
 		e.fail("successor", err)
+	} else if kind, _ := e.Document.DID().Binding(); kind != keys.Ed25519 {
+		e.add("successor", Warning, "the specification lets only an e1_ DID move, so other software will not follow this chain")
 	}
 }
 

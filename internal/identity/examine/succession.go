@@ -58,7 +58,7 @@ func succession(ctx context.Context, r keys.Resolver, document *keys.Document) (
 		step := Transition{document.ID, document.Successor, Unverified}
 		if signer, _ := document.Proof(); signer == nil {
 			unsigned = append(unsigned, len(steps))
-		} else if bound := document.BoundMethod(); bound != nil && bound.Key.Equal(signer.Key) && document.CheckProof() == nil {
+		} else if document.VerifiedSuccessor() != "" {
 			step.Assurance = Verified
 		}
 		steps = append(steps, step)
@@ -80,13 +80,14 @@ func checkSuccessor(document *keys.Document, steps []Transition) error {
 		return errkind.Errorf(keys.ErrDeactivated, "%s is deactivated, and has no successor", document.ID)
 	}
 	next, err := keys.ParseDID(document.Successor)
-	switch own := subject(document.DID()); {
+	kind, _ := document.DID().Binding()
+	switch own := document.DID().Subject(); {
 	case err != nil:
 		return errkind.Errorf(ErrTransition, "the successor %w", err)
-	case own == "":
+	case kind != keys.Ed25519 && document.VerifiedSuccessor() == "":
 		return errkind.Errorf(ErrTransition, "only an e1_ DID can have a successor, and %s is not one", document.ID)
-	case subject(next) != own:
-		return errkind.Errorf(ErrTransition, "the successor %s is not an e1_ DID under %s", next, own)
+	case next.Subject() != own:
+		return errkind.Errorf(ErrTransition, "the successor %s is not an e1_ DID under %s", next, strings.TrimSuffix(own, ":e1_"))
 	case document.Successor == document.ID,
 		slices.ContainsFunc(steps, func(step Transition) bool { return step.From == document.Successor }):
 		return errkind.Errorf(ErrTransition, "the successors run in a cycle, back to %s", next)
@@ -94,12 +95,4 @@ func checkSuccessor(document *keys.Document, steps []Transition) error {
 		return errkind.Errorf(ErrTransition, "the chain of successors is over the limit of %d", maxTransitions)
 	}
 	return nil
-}
-
-// subject returns what an e1_ DID shares with its successors, and "" for any other DID.
-func subject(d keys.DID) string {
-	if kind, _ := d.Binding(); kind != keys.Ed25519 {
-		return ""
-	}
-	return d.String()[:strings.LastIndexByte(d.String(), ':')]
 }
