@@ -39,7 +39,8 @@ handle or a local identity.
 Without --to, only anp.get_capabilities and unknown methods are called, so
 nothing is delivered or changed. With it, check also probes idempotency, target
 binding and origin proofs: the recipient gets about twenty test messages, and
-more from an endpoint that accepts what it should refuse.
+more from an endpoint that accepts what it should refuse. Where groups are
+offered, it also creates a private one over each transport, and leaves it empty.
 
 Exits 1 if the endpoint breaks a MUST. A broken SHOULD is a warning.`,
 		Example: `  anpctl check https://localhost:7443/anp
@@ -153,6 +154,9 @@ func (a *app) checkConfig(ctx context.Context, o *checkOptions, target string) (
 	if o.to != "" {
 		if config.To, err = c.Directory.Recipient(ctx, o.to); err != nil {
 			return config, err
+		}
+		if config.Group = o.group || c.Directory.IsGroup(ctx, config.To, false); config.Group {
+			config.GroupProfile = c.Directory.GroupProfile(ctx, config.To)
 		}
 	}
 	if config.Endpoint, err = endpointOf(ctx, &o.networkFlags, c, target); err != nil {

@@ -30,6 +30,8 @@ type Config struct {
 	// To allows the probes that send messages, from the client's identity to this agent or group.
 	To    string
 	Group bool
+	// GroupProfile is the version of P4 that this group takes, if that is known.
+	GroupProfile string
 
 	// Only limits the run to the probes that [Probes] gives for these patterns.
 	Only []string

@@ -38,11 +38,12 @@ func TestTheLocalEndpointConforms(t *testing.T) {
 	t.Parallel()
 	for _, hopAuth := range []bool{false, true} {
 		b := newBackend(t, func(c *server.Config) { c.RequireHopAuth = hopAuth })
-		results := ok(Run(t.Context(),
-			configFor(t, b.URL, client.Config{Identity: b.alice}, transport.Config{CAFiles: []string{b.CAFile}})))
+		config := configFor(t, b.URL, client.Config{Identity: b.alice}, transport.Config{CAFiles: []string{b.CAFile}})
+		config.Resolver = b.resolver()
+		results := ok(Run(t.Context(), config))
 		expectNoFailure(t, results)
 		// It has no binary result, and alice is the only recipient.
-		skipped := strings.Fields("idempotency.scope message.receipt result.base64url")
+		skipped := strings.Fields("group.remove idempotency.scope message.receipt result.base64url")
 		if !hopAuth {
 			skipped = append(skipped, "message.unauthenticated")
 		}

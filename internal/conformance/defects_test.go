@@ -202,7 +202,9 @@ func callDefects() []defect {
 	}
 }
 
-func defects() []defect { return slices.Concat(callDefects(), messageDefects(), proofDefects()) }
+func defects() []defect {
+	return slices.Concat(callDefects(), messageDefects(), groupDefects(), proofDefects())
+}
 
 var allProbes = flag.Bool("all-probes", false,
 	"run every probe against each defect, not only its own group and those of the answers")

@@ -59,6 +59,10 @@ func newBackend(t *testing.T, options ...func(*server.Config)) *backend {
 	})...), alice}
 }
 
+func (b *backend) resolver() keys.Resolver {
+	return keys.NewWebResolver(keys.ResolverOptions{Client: b.Client})
+}
+
 // configFor grades url as an identity, which may be nil, and sends the messages to that identity.
 func configFor(t *testing.T, url string, c client.Config, settings transport.Config) Config {
 	settings.Timeout = cmp.Or(settings.Timeout, time.Minute)
@@ -110,6 +114,7 @@ func newFront(t *testing.T, b *backend, timeout time.Duration) *front {
 	t.Cleanup(listener.Close)
 	f.url = listener.URL
 	f.Config = configFor(t, f.url, client.Config{Identity: b.alice}, transport.Config{Timeout: timeout})
+	f.Resolver = b.resolver()
 	return f
 }
 
@@ -194,7 +199,11 @@ func (c *call) conformWith(raw []byte) []byte {
 		bytes.Contains(raw, []byte(c.alice.KeyID+`\"`)) {
 		return c.refuse(2005)
 	}
-	response := ok(c.backend.Client.Post(c.URL, "application/json", bytes.NewReader(raw))) //nolint:bodyclose // closed below; the linter loses it in ok
+	request := ok(http.NewRequest(http.MethodPost, c.URL, bytes.NewReader(raw)))
+	if c.Method.Is("group.get_info") && c.header.Get("Signature") != "" { // the host goes by the hop
+		ok(0, sign.HTTPRequest(request, raw, c.alice.Key, sign.Params{KeyID: c.alice.KeyID}))
+	}
+	response := ok(c.backend.Client.Do(request)) //nolint:bodyclose // closed below; the linter loses it in ok
 	defer response.Body.Close()
 	answer := ok(io.ReadAll(response.Body))
 	if profiles := newExchange(nil, answer).Result.Get("supported_profiles"); profiles.Exists() {

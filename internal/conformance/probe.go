@@ -22,7 +22,8 @@ func probes() []probe {
 	return slices.Concat(
 		transportProbes(), capabilityProbes(), envelopeProbes(), metaProbes(),
 		forEach(probe.sending,
-			slices.Concat(messageProbes(), idempotencyProbes(), proofProbes(), serviceProbes(), pushProbes())),
+			slices.Concat(messageProbes(), idempotencyProbes(), proofProbes(), serviceProbes(), groupProbes(),
+				pushProbes())),
 		answerProbes(), // last, since they check the other probes' answers
 	)
 }

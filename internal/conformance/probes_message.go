@@ -30,6 +30,9 @@ func (s *session) method() *catalog.Method {
 // profile returns the first of a method's profiles that the endpoint offers, or "". An endpoint
 // that lists none is tried with the usual one.
 func (s *session) profile(m *catalog.Method) string {
+	if m.Name == "group.send" && s.offers("supported_profiles", s.GroupProfile) {
+		return s.GroupProfile
+	}
 	for _, profile := range m.Profiles {
 		if s.offers("supported_profiles", profile) || s.offered("supported_profiles").Len() == 0 {
 			return profile
@@ -206,7 +209,7 @@ func namesMessage(s *session) verdict {
 func signsReceipt(s *session) verdict {
 	x := s.first.exchange
 	if !x.Result.Get("group_receipt").Get("proof").Exists() {
-		return skip("the result has no signed receipt; a group's has (--to GROUP --group)")
+		return skip("the result has no signed receipt; a group's has (--to GROUP)")
 	}
 	report := inspect.NewVerifier(inspect.Options{Resolver: s.Resolver}).Verify(s.ctx, x.answer)
 	switch f := report.FirstError(); {

@@ -46,8 +46,8 @@ func (s *session) awaitPush() (*exchange, verdict) {
 	switch {
 	case s.openErr != nil, sender.skipReason != "":
 		return nil, skip("%s", s.skipReason)
-	case s.To != s.Client.Identity().DID:
-		return nil, skip("only the recipient sees a push, so --to must name the identity itself")
+	case s.To != s.Client.Identity().DID && !s.Group:
+		return nil, skip("only the recipient sees a push, so --to must name the identity itself, or its group")
 	}
 	if v := sender.sendFirst(); !v.passed() {
 		return nil, v

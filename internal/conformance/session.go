@@ -45,6 +45,7 @@ type session struct {
 	capabilities *baseline
 	first        *delivery
 	json, slot   *baseline
+	group        *groupRun
 	pushed       *push
 
 	log      []*exchange

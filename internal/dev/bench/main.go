@@ -22,6 +22,7 @@ var sections = []section{
 	{"targets", (*bench).targets},
 	{"network", (*bench).network},
 	{"inbox", (*bench).inbox},
+	{"groups", (*bench).groups},
 	{"features", (*bench).features},
 	{"bridge", (*bench).bridge},
 	{"diagnosis", (*bench).diagnosis}, // last, as its large inputs would count into the others' peak memory

@@ -21,7 +21,7 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-// Demo is a running endpoint with the agents alice and bob.
+// Demo is a running endpoint with the agents alice and bob, and a group.
 type Demo struct {
 	// Pace is the pause between steps, for a person who watches.
 	Pace time.Duration
@@ -31,6 +31,8 @@ type Demo struct {
 	home       string
 	server     *server.Server
 	alice, bob *agent
+	group      *keys.Document
+	creation   []byte // the unsigned request that made the group
 }
 
 type agent struct {
@@ -55,8 +57,10 @@ func Start() (_ *Demo, err error) {
 	if d.alice, err = d.newAgent("alice"); err != nil {
 		return nil, err
 	}
-	d.bob, err = d.newAgent("bob")
-	return d, err
+	if d.bob, err = d.newAgent("bob"); err != nil {
+		return nil, err
+	}
+	return d, d.createGroup(context.Background())
 }
 
 func (d *Demo) newAgent(name string) (*agent, error) {
@@ -108,8 +112,8 @@ func (d *Demo) Composer() *traffic.Composer {
 // Run is a [traffic.Source].
 func (d *Demo) Run(ctx context.Context, feed traffic.Feed) error {
 	// The documents come first, so that a recording still verifies when this home is gone.
-	for _, a := range []*agent{d.alice, d.bob} {
-		feed.Frame(capture.Frame{Kind: capture.Document, Data: a.Document.Raw})
+	for _, document := range []*keys.Document{d.alice.Document, d.bob.Document, d.group} {
+		feed.Frame(capture.Frame{Kind: capture.Document, Data: document.Raw})
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -42,7 +42,7 @@ func (w *writer) check(message []byte, err error) []byte {
 func (w *writer) build(d catalog.Draft) []byte {
 	w.count++
 	d.ID = fmt.Sprintf("req-%d", w.count)
-	if d.MessageID == "" && d.Target != "" {
+	if d.MessageID == "" && d.Row().BearsMessage {
 		d.MessageID = fmt.Sprintf("msg-%d", w.count)
 	}
 	return w.check(catalog.Build(d))
@@ -117,5 +117,6 @@ func (d *Demo) script() ([]step, error) {
 	add(bob, delivered, w.sign(bob, w.text(bob, alice, "你好，Alice！已经发货了 📦"), fresh))
 	add(alice, answered, w.signWithSpaces(alice, w.text(alice, bob, "Signed by a Python script")))
 	add(alice, delivered, w.sign(alice, w.text(alice, bob, "Thank you!"), fresh))
+	steps = append(steps, d.groupScript(&w)...)
 	return steps, w.err
 }
