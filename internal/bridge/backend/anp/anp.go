@@ -56,7 +56,7 @@ func settingsOf(method *catalog.Method) (settings []setting) {
 		settings = []setting{{"to",
 			"The recipient: a DID, a handle such as bob.example.com, or the name of a local identity."}}
 	case catalog.Group:
-		settings = []setting{{"to", "The group's DID."}}
+		settings = []setting{{"to", "The group: its DID, or a name that the user has saved for it."}}
 	}
 	const repeat = " Made if left out. To repeat a call whose answer was lost, give the same one: it then takes effect once."
 	if method.BearsMessage {
@@ -139,6 +139,9 @@ func (n *Node) draft(ctx context.Context, action nwp.Action) (draft catalog.Draf
 	if to, needed := given["to"]; needed {
 		draft.Target, err = n.recipient(ctx, strings.TrimSpace(to))
 	}
+	if err == nil && method.Target == catalog.Group && slices.Contains(method.Profiles, catalog.GroupBaseV2) {
+		draft.Profile = n.Agent.Directory.GroupProfile(ctx, draft.Target)
+	}
 	return draft, err
 }
 
@@ -166,7 +169,7 @@ func (n *Node) recipient(ctx context.Context, to string) (string, error) {
 	}
 	name, err := n.Agent.Directory.Parse(to)
 	if err != nil {
-		return "", nps.Errorf(nps.CodeParamsInvalid, "to is %.80q, which is no DID, handle or local identity", to)
+		return "", nps.Errorf(nps.CodeParamsInvalid, "to is %.80q, which is no DID, handle or local identity, and no saved group", to)
 	}
 	did, err := n.Agent.Directory.DID(ctx, name)
 	if err != nil {
