@@ -58,6 +58,8 @@ as @20% (without one, every request is hit):
 	flags.StringVar(&o.keyFile, "tls-key", "", "the PEM `FILE` with the key of --tls-cert, if that file lacks it")
 	flags.BoolVar(&o.config.RequireHopAuth, "require-hop-auth", false,
 		"require an HTTP signature, or a token issued for one, on each call")
+	flags.BoolVar(&o.config.AcceptDIDWba, "accept-didwba", false,
+		"take the older Authorization: DIDWba header for a signature, though it covers no body")
 	flags.StringArrayVar(&o.faults, "fault", nil, "inject a `FAULT[@RATE]` (repeatable)")
 	flags.Uint64Var(&o.config.FaultSeed, "fault-seed", 0,
 		"make faults hit the same requests on every run with this `NUMBER`")
@@ -165,6 +167,9 @@ func (a *app) announce(endpoint *server.Server, config *server.Config) error {
 	row("mailboxes", listMailboxes(config))
 	if config.RequireHopAuth {
 		row("hop auth", "required")
+	}
+	if config.AcceptDIDWba {
+		row("DIDWba", "accepted")
 	}
 	for _, fault := range config.Faults {
 		row("fault", fmt.Sprintf("%s, on %.4g%% of requests", fault, 100*fault.Rate))

@@ -154,7 +154,7 @@ func (f eventFormat) finding(finding *inspect.Finding) string {
 	head := f.Severity(finding.Severity, fmt.Sprintf("%s[%s]:", finding.Severity, finding.Rule))
 	text := f.Hang(logIndent, head+" "+finding.Message) + "\n"
 	for _, note := range [][2]string{
-		{"at", safetext.Clip(finding.Pointer, 200)}, {"expected", finding.Expected},
+		{"at", safetext.Clip(cmp.Or(finding.Header, finding.Pointer), 200)}, {"expected", finding.Expected},
 		{"cause", render.Diagnosis(*finding)}, {"fix", finding.Fix},
 	} {
 		if note[1] != "" {

@@ -79,6 +79,14 @@ func (v *Verifier) VerifyAt(ctx context.Context, message []byte, at time.Time) R
 	return v.VerifyBatch(ctx, []Input{{Message: message, At: at}})[0]
 }
 
+// VerifyHTTP judges only the signature in a request's headers, as a server does before it reads the body.
+func (v *Verifier) VerifyHTTP(ctx context.Context, request *HTTPRequest, body []byte) Report {
+	now := v.options.Now()
+	j := proof.PrepareHTTP(ctx, &v.options, body, request, now)
+	proof.CheckBatch(ctx, v.options.Resolver, []*proof.Job{j})
+	return j.Conclude(diagnose.Search{Memory: v.memory, Context: ctx, Arrived: now})
+}
+
 // VerifyBatch gives each message the report that it would get alone, at about twice the speed.
 func (v *Verifier) VerifyBatch(ctx context.Context, inputs []Input) []Report {
 	reports := make([]Report, len(inputs))

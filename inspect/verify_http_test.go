@@ -55,6 +55,8 @@ func (c httpCase) body(body string) httpCase { c.Message = []byte(body); return 
 
 func (c httpCase) url(url string) httpCase { c.HTTP.URL = url; return c }
 
+func (c httpCase) change(edit func(*inspect.HTTPRequest)) httpCase { edit(c.HTTP); return c }
+
 func (c httpCase) lost() httpCase { c.HTTP.BodyMissing = true; return c }
 
 func (c httpCase) later(d time.Duration) httpCase { c.At = testenv.VectorTime.Add(d); return c }
@@ -146,17 +148,20 @@ func httpCases() map[string]httpCase {
 		"localhost":          covering(method, `"@target-uri": http://localhost:1/a`, digest).url("http://127.0.0.1:1/a").gives("invalid http.signature[http-host]"),
 		"all that a proxy does": good().url("http://app:3000/rpc?room=7").header("X-Forwarded-Host", "b.example:8443").header("X-Forwarded-Proto", "https").
 			header("X-Forwarded-Prefix", "/shop/desk").gives("invalid http.signature[http-scheme http-host http-port http-path]"),
-		"an upgrade as wss": covering(method, `"@target-uri": wss://b.example/a`).body("").url("https://b.example/a").header("Upgrade", "websocket").gives("verified"),
-		"no scheme":         covering(method, `"@target-uri": http://b.example/a`, digest).url("/a").header("Host", "b.example").gives("verified http.scheme-assumed"),
-		"no URL":            good().url("").gives("unproven http.not-recorded"),
-		"a masked URL":      good().url(bookingURL + "&token=REDACTED").gives("unproven http.not-recorded"),
-		"a lost body":       good().body("").lost().gives("unconfirmed http.not-recorded"),
-		"a cut body":        good().body(bookingBody[:20]).lost().gives("unconfirmed http.not-recorded"),
-		"a removed body":    good().body("").gives("invalid http.digest[content-changed]"),
-		"not JSON":          carrying("a=1").gives("verified"),
-		"an array":          carrying("[1]").gives("verified"),
-		"broken JSON":       carrying(`{"a":1,"a":2}`).gives("invalid json.duplicate-name"),
-		"unsigned":          unsigned("a=1").gives("unproven proof.uncovered"),
+		"an upgrade as wss":     covering(method, `"@target-uri": wss://b.example/a`).body("").url("https://b.example/a").header("Upgrade", "websocket").gives("verified"),
+		"no scheme":             covering(method, `"@target-uri": http://b.example/a`, digest).url("/a").header("Host", "b.example").gives("verified http.scheme-assumed"),
+		"signed for the relay":  good().change(func(r *inspect.HTTPRequest) { r.ForwardedTo = "https://z.example/a" }).gives("verified http.relayed"),
+		"signed for the server": good().url("https://localhost:1/").change(func(r *inspect.HTTPRequest) { r.ForwardedTo = bookingURL }).gives("verified"),
+		"an uncertain URL":      good().url("https://z.example/a?room=7").change(func(r *inspect.HTTPRequest) { r.URLUncertain = true }).gives("unproven http.not-recorded"),
+		"no URL":                good().url("").gives("unproven http.not-recorded"),
+		"a masked URL":          good().url(bookingURL + "&token=REDACTED").gives("unproven http.not-recorded"),
+		"a lost body":           good().body("").lost().gives("unconfirmed http.not-recorded"),
+		"a cut body":            good().body(bookingBody[:20]).lost().gives("unconfirmed http.not-recorded"),
+		"a removed body":        good().body("").gives("invalid http.digest[content-changed]"),
+		"not JSON":              carrying("a=1").gives("verified"),
+		"an array":              carrying("[1]").gives("verified"),
+		"broken JSON":           carrying(`{"a":1,"a":2}`).gives("invalid json.duplicate-name"),
+		"unsigned":              unsigned("").gives("unproven proof.uncovered"),
 
 		"both proofs":              carrying(hello).gives("verified"),
 		"a bad origin proof":       carrying(edited(hello, `"sender_did"`, `"x":1,"sender_did"`)).gives("invalid proof.digest[member-added]"),

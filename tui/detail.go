@@ -3,8 +3,6 @@ package tui
 import (
 	"context"
 	"fmt"
-	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -174,7 +172,7 @@ func (m *model) viewDetail(height int) []string {
 	case d.tab == handshakeTab && e.Exchange() == nil:
 		return append(lines, m.centred(height, t.Faint("No handshake was seen for this frame."))...)
 	case d.tab == handshakeTab:
-		return append(lines, d.pager.view(m.exchangeLines(e.Exchange()), m.width, height)...)
+		return append(lines, d.pager.view(m.exchangeLines(e), m.width, height)...)
 	}
 	return append(lines, d.pager.view(m.eventLines(e), m.width, height)...)
 }
@@ -183,7 +181,7 @@ func (m *model) viewProof(height int) []string {
 	d, e := &m.detail, m.detail.entry
 	faults := slices.DeleteFunc(slices.Clone(e.Report.Findings), func(f inspect.Finding) bool {
 		area, _, _ := strings.Cut(f.Rule, ".")
-		return area != "proof" && area != "object" && area != "document"
+		return area != "proof" && area != "object" && area != "document" && area != "http"
 	})
 	const maxFindings = 20
 	lines := m.explainFindings(faults[:min(len(faults), maxFindings)], m.width-1, false)
@@ -232,38 +230,7 @@ func (m *model) eventLines(e *traffic.Entry) []string {
 	lines := m.labelled(m.width-1, "event", strings.TrimSpace(e.Title()+" "+direction), "time", when, "code", code,
 		"note", safetext.Clip(e.Note, maxLen), "data", data)
 	if e.HTTP != nil {
-		lines = append(append(lines, ""), m.exchangeLines(e.HTTP)...)
-	}
-	return lines
-}
-
-func (m *model) exchangeLines(x *capture.Exchange) []string {
-	const maxLen, maxHeaders = 2000, 200
-	t := m.theme
-	var lines []string
-	add := func(arrow, first string, header http.Header) {
-		lines = append(lines, wrapAfter(" "+t.Accent(arrow)+" ", first, m.width-1)...)
-		count := 0
-		for _, name := range slices.Sorted(maps.Keys(header)) {
-			for _, value := range header[name] {
-				if count++; count <= maxHeaders {
-					lead := "   " + t.name.Render(safetext.Clip(name, 40)) + t.Faint(": ")
-					lines = append(lines, wrapAfter(lead, safetext.Clip(value, maxLen), m.width-1)...)
-				}
-			}
-		}
-		if count > maxHeaders {
-			lines = append(lines, t.Faint("   and "+traffic.Count(count-maxHeaders, "more header")))
-		}
-	}
-	add("→", t.Bold(safetext.Clip(x.Method, 20))+" "+safetext.Clip(x.URL, maxLen), x.RequestHeader)
-	if x.Status != 0 {
-		paint := t.Good
-		if x.Status >= http.StatusBadRequest {
-			paint = t.Bad
-		}
-		lines = append(lines, "")
-		add("←", paint(strconv.Itoa(x.Status)+" "+http.StatusText(x.Status)), x.ResponseHeader)
+		lines = append(append(lines, ""), m.exchangeLines(e)...)
 	}
 	return lines
 }

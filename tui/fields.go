@@ -215,6 +215,9 @@ func (m *model) explainFindings(findings []inspect.Finding, width int, withRule 
 			source += strings.TrimSpace(fmt.Sprintf("; a server answers %d %s", f.Code, f.ANPCode))
 		}
 		want := safetext.Clip(f.Expected, maxLen)
+		if f.Header != "" {
+			want, source = "", source+"; view 4 shows it at the "+f.Header+" header"
+		}
 		lines = append(lines, m.labelled(width, "rule", source, "want", want, "why", rule.Explanation)...)
 	}
 	return lines

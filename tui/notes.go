@@ -59,7 +59,7 @@ func (d *detail) noteOn(n *node) note {
 func (d *detail) wellFormed() bool {
 	return !slices.ContainsFunc(d.entry.Report.Findings, func(f inspect.Finding) bool {
 		area, _, _ := strings.Cut(f.Rule, ".")
-		return f.Severity == inspect.Error && area != "proof" && area != "session"
+		return f.Severity == inspect.Error && area != "proof" && area != "session" && area != "http"
 	})
 }
 

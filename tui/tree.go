@@ -68,7 +68,7 @@ func newTree(e *traffic.Entry) *tree {
 	}
 	slices.SortFunc(t.faults, func(a, b fault) int { return a.offset - b.offset })
 	for i, proof := range e.Report.Proofs {
-		if at := root.Find(proof.Pointer); at.Exists() {
+		if at := root.Find(proof.Pointer); at.Exists() && proof.Header == "" {
 			t.proofs[startOf(at)] = &e.Report.Proofs[i]
 		}
 	}

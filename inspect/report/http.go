@@ -12,6 +12,10 @@ type HTTPRequest struct {
 	// BodyMissing means that the request had a body whose exact bytes are not at hand, because a log or
 	// an export left them out or changed them. The signer is then not blamed for a digest that differs.
 	BodyMissing bool
+	// URLUncertain means that another URL may have been called, so the signer is not blamed for signing one.
+	URLUncertain bool
+	// ForwardedTo is the URL that the server saw, if a relay changed it. Either of the two may be signed.
+	ForwardedTo string
 }
 
 // Field is the value of a header, unescaped, with the offsets of the part to show.

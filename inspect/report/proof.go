@@ -1,6 +1,10 @@
 package report
 
-import "time"
+import (
+	"time"
+
+	"github.com/anpctl/anpctl/keys"
+)
 
 // ProofKind tells the uses of a signature apart.
 type ProofKind string
@@ -34,6 +38,8 @@ type Proof struct {
 	// Authentic means that an authorised key of the sender signed exactly this content.
 	// The proof may still be out of its time or replayed. In a header, it may cover only part of the request.
 	Authentic bool `json:"-"`
+	// Key is the key that a proof in a header was checked with.
+	Key *keys.PublicKey `json:"-"`
 	// Steps are the steps of P1 A.6 or B.7. They are recorded only under inspect.Options.Explain.
 	Steps []Step `json:"steps,omitempty"`
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
@@ -55,7 +56,7 @@ func (s *Server) log(event Event) {
 func (s *Server) logReply(event Event, r *reply, start time.Time) {
 	event.Method, event.MessageID = r.request.Method, r.request.MessageID
 	event.Sender, event.Target = r.request.Sender, r.request.Target
-	event.Outcome, event.Findings, event.Fault, event.Detail = r.outcome, r.findings, r.fault, r.private
+	event.Outcome, event.Findings, event.Fault, event.Detail = r.outcome, slices.Concat(r.findings, event.Findings), r.fault, r.private
 	if r.refusal != nil {
 		event.Code, event.ANPCode = r.refusal.Code, r.refusal.ANPCode
 	}

@@ -10,11 +10,15 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/net/localca"
 	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/server/profile"
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/text/safetext"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )
@@ -24,11 +28,14 @@ const tokenLifetime = time.Hour
 // hopAuth finds out who makes one HTTP hop, by an RFC 9421 signature or a token issued for one
 // (ANP-02 §3). It never stands in for an origin proof (P1 A.8).
 type hopAuth struct {
-	home      string
-	directory *directory
-	store     *store.Store
-	tickets   *tickets
-	now       func() time.Time
+	home         string
+	acceptDIDWba bool
+	verifier     *inspect.Verifier
+	large        *semaphore.Weighted
+	directory    *directory
+	store        *store.Store
+	tickets      *tickets
+	now          func() time.Time
 }
 
 // credential is the key that a hop proved to hold. Its token or socket is valid only while the DID lists that key.
@@ -42,8 +49,8 @@ func (c credential) did() string {
 // hopFailure is why a hop is not authenticated. Its name is an error of ANP-02 §3.2.4.1.
 type hopFailure struct {
 	name, description string
-	base              []byte // what the signature was checked against
-	transient         bool   // the caller's document could not be fetched, and may be later
+	findings          []inspect.Finding // the judge's; the first is the reason
+	transient         bool              // the caller's document could not be fetched, and may be later
 }
 
 func hopFailed(name, format string, args ...any) *hopFailure {
@@ -55,47 +62,120 @@ func (f *hopFailure) refusal() *profile.Refusal {
 		return profile.Refuse(profile.CodeUnavailable, "hop-auth", "", "P1 §10.3", "send it again later",
 			"could not fetch the caller's DID document: %s", safetext.Clip(f.description, 600))
 	}
-	finding := profile.Refuse(profile.CodeUnauthorized, "hop-auth", "", "ANP-02 §3.2.4.1",
+	if f.findings != nil {
+		reason := f.findings[0]
+		reason.Message, reason.Severity = f.name+": "+reason.Message, inspect.Error
+		known, _ := catalog.ErrorByCode(profile.CodeUnauthorized)
+		reason.Code, reason.ANPCode, reason.HTTPError = known.Code, known.ANPCode(), f.name
+		return &profile.Refusal{Finding: &reason}
+	}
+	return profile.Refuse(profile.CodeUnauthorized, "hop-auth", "", "ANP-02 §3.2.4.1",
 		"sign the HTTP request as Accept-Signature asks, with the nonce in WWW-Authenticate",
 		"%s: %s", f.name, f.description)
-	if f.base != nil {
-		finding.Fix = "sign exactly the expected signature base, with no final line feed"
-		finding.Expected = safetext.Escape(string(f.base))
-	}
-	return finding
 }
 
-// isSigned reports whether a request has a signature, good or bad.
-func isSigned(r *http.Request) bool {
+// reply refuses a request with all that the judge found in its headers.
+func (f *hopFailure) reply(body []byte) *reply {
+	r := refuseUnread(body, f.refusal())
+	if f.findings != nil {
+		r.findings = append(r.findings, f.findings[1:]...)
+	}
+	return r
+}
+
+// failedBy returns the failure for one of a report's findings.
+func failedBy(report *inspect.Report, reason int) *hopFailure {
+	f := report.Findings[reason]
+	failure := &hopFailure{name: cmp.Or(f.HTTPError, "invalid_request"), description: f.Message,
+		findings: slices.Concat([]inspect.Finding{f}, report.Findings[:reason], report.Findings[reason+1:])}
+	var causes []inspect.Cause
+	for _, f := range failure.findings {
+		causes = append(causes, f.Causes...)
+	}
+	if causes != nil { // many clients show nothing else
+		failure.description = fmt.Sprint(safetext.Clip(f.Message, 200), " ", causes)
+	}
+	return failure
+}
+
+func hasSignature(r *http.Request) bool {
 	return r.Header.Get("Signature-Input") != "" || r.Header.Get("Signature") != ""
 }
 
-// identify returns who calls. A signature goes before a token, so that a stale token cannot hide it.
-func (h *hopAuth) identify(r *http.Request, body []byte) (credential, *hopFailure) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !isSigned(r) && strings.EqualFold(scheme, "Bearer") {
-		return h.checkToken(r.Context(), strings.TrimSpace(token))
-	}
-	signature, err := sign.ParseHTTPRequest(r, body)
-	switch {
-	case errors.Is(err, sign.ErrDigest):
-		return credential{}, hopFailed("invalid_content_digest",
-			"Content-Digest is not the SHA-256 of the body as sent, which is %s", sign.ContentDigest(body))
-	case err != nil:
-		return credential{}, hopFailed("invalid_request", "%s", err)
+func authorization(r *http.Request, scheme string) (rest string, has bool) {
+	given, rest, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(rest), strings.EqualFold(given, scheme)
+}
+
+// isSigned reports whether a request has a signature, good or bad, of a kind that is accepted.
+func (h *hopAuth) isSigned(r *http.Request) bool {
+	_, older := authorization(r, "DIDWba")
+	return hasSignature(r) || older && h.acceptDIDWba
+}
+
+// identify returns who calls, and the judge's warnings. A signature goes before a token, so that a stale
+// token cannot hide it.
+func (h *hopAuth) identify(r *http.Request, body []byte) (c credential, _ []inspect.Finding, failure *hopFailure) {
+	token, isBearer := authorization(r, "Bearer")
+	switch _, older := authorization(r, "DIDWba"); {
+	case !hasSignature(r) && isBearer:
+		c, failure = h.checkToken(r.Context(), token)
+		return c, nil, failure
+	case !hasSignature(r) && !older:
+		return c, nil, hopFailed("invalid_request", "the request has no Signature-Input header")
 	case netguard.IsLoopbackHost(r.Host) && !localca.NamesListener(r, r.Host) && !localca.IsRelayed(r, h.home):
 		// The program at that address could be passing on a signature that was made for it.
-		return credential{}, hopFailed("invalid_request", "the signature is for %s and not for this endpoint; "+
+		return c, nil, hopFailed("invalid_request", "the signature is for %s and not for this endpoint; "+
 			"sign the endpoint's own URL or go through a relay of the same anpctl home", safetext.Clip(r.Host, 80))
 	}
-	c, failure := h.checkSignature(r, signature)
-	if failure != nil && h.directory.Invalidate(c.did()) {
-		c, failure = h.checkSignature(r, signature)
+	report := h.verify(r, body)
+	if failure = cmp.Or(h.refuseOlderHeader(&report), h.firstFailure(r.Context(), &report)); failure == nil {
+		failure = h.spendNonces(&report)
 	}
 	if failure != nil {
-		return c, failure
+		return c, nil, failure
 	}
-	return c, h.checkFreshness(signature)
+	main := &report.Proofs[0]
+	return credential{main.KeyID, main.Key.Fingerprint()}, report.Findings, nil
+}
+
+func (h *hopAuth) verify(r *http.Request, body []byte) inspect.Report {
+	// A diagnosis takes many times the body's size. Once the caller has left, the verifier does nothing.
+	if size := int64(len(body)); size > largeMessage && h.large.Acquire(r.Context(), size) == nil {
+		defer h.large.Release(size)
+	}
+	request := &inspect.HTTPRequest{Method: r.Method, URL: "https://" + r.Host + r.URL.RequestURI(), Header: r.Header}
+	return h.verifier.VerifyHTTP(r.Context(), request, body)
+}
+
+func (h *hopAuth) refuseOlderHeader(report *inspect.Report) *hopFailure {
+	i := slices.IndexFunc(report.Findings, func(f inspect.Finding) bool { return f.Rule == inspect.RuleDIDWba })
+	if i < 0 || h.acceptDIDWba {
+		return nil
+	}
+	failure := failedBy(report, i)
+	failure.findings[0].Fix = "sign the request as Accept-Signature asks, or start the endpoint with --accept-didwba"
+	return failure
+}
+
+func (h *hopAuth) firstFailure(ctx context.Context, report *inspect.Report) *hopFailure {
+	i := slices.IndexFunc(report.Findings, func(f inspect.Finding) bool { return f.Severity == inspect.Error })
+	if i < 0 {
+		i = slices.IndexFunc(report.Findings, func(f inspect.Finding) bool { return f.HTTPError != "" })
+	}
+	if i < 0 && slices.ContainsFunc(report.Proofs, func(p inspect.Proof) bool { return !p.Authentic }) {
+		return hopFailed("invalid_signature", "the signature could not be checked")
+	} else if i < 0 {
+		return nil
+	}
+	failure := failedBy(report, i)
+	if report.Findings[i].Rule == inspect.RuleUnresolved {
+		_, err := h.directory.Resolve(ctx, report.Signer) // the resolver remembers the failure
+		if failure.transient = errors.Is(err, keys.ErrTemporary); failure.transient {
+			failure.description = err.Error()
+		}
+	}
+	return failure
 }
 
 func (h *hopAuth) checkToken(ctx context.Context, token string) (c credential, failure *hopFailure) {
@@ -136,53 +216,31 @@ func (c credential) findKey(ctx context.Context, resolve resolveFunc) (*keys.Pub
 	return nil, hopFailed("invalid_verification_method", "%s", err)
 }
 
-func (h *hopAuth) checkSignature(r *http.Request, signature *sign.HTTPSignature) (credential, *hopFailure) {
-	c := credential{keyID: signature.Input.KeyID}
-	key, failure := c.findKey(r.Context(), h.directory.Resolve)
-	if failure != nil {
-		return c, failure
-	}
-	if signature.Verify(key) != nil && (r.Method != http.MethodGet || asSocketURL(*signature).Verify(key) != nil) {
-		failure = hopFailed("invalid_signature", "the key did not sign this request's signature base")
-		failure.base = signature.Base()
-	}
-	c.fingerprint = key.Fingerprint()
-	return c, failure
-}
-
-// asSocketURL reads an upgrade's URL as wss://. No specification says which of the two is signed.
-func asSocketURL(signature sign.HTTPSignature) *sign.HTTPSignature {
-	signature.Covered = slices.Clone(signature.Covered)
-	for i, c := range signature.Covered {
-		if c.Name == "@target-uri" || c.Name == "@scheme" {
-			signature.Covered[i].Value = "wss" + strings.TrimPrefix(c.Value, "https")
+// spendNonces uses up the nonce of every signature, so that none can be sent again without the others.
+func (h *hopAuth) spendNonces(report *inspect.Report) *hopFailure {
+	spent := map[string]bool{}
+	for i, proof := range report.Proofs {
+		nonce := cmp.Or(proof.Nonce, string(proof.Digest[:]))
+		if strings.HasPrefix(nonce, noncePrefix) {
+			if !spent[nonce] && !h.tickets.redeem(nonce) {
+				return hopFailed("invalid_nonce",
+					"the challenge's nonce is used up, too old, or from another run of the endpoint")
+			}
+			spent[nonce] = true
+			continue
+		} else if spent[proof.KeyID+" "+nonce] {
+			continue
 		}
-	}
-	return &signature
-}
-
-func (h *hopAuth) checkFreshness(signature *sign.HTTPSignature) *hopFailure {
-	input := &signature.Input
-	from, until := input.Window()
-	until = from.Add(min(until.Sub(from), sign.Lifetime))
-	if now := h.now(); from.After(now.Add(sign.ClockSkew)) || now.After(until.Add(sign.ClockSkew)) {
-		return hopFailed("invalid_timestamp", "the signature is valid from %d to %d, and it is now %d (Unix seconds)",
-			from.Unix(), until.Unix(), now.Unix())
-	}
-	if strings.HasPrefix(input.Nonce, noncePrefix) {
-		if !h.tickets.redeem(input.Nonce) {
-			return hopFailed("invalid_nonce",
-				"the challenge's nonce is used up, too old, or from another run of the endpoint")
+		spent[proof.KeyID+" "+nonce] = true
+		until := proof.Created.Add(min(proof.Expires.Sub(proof.Created), sign.Lifetime))
+		switch fresh, err := h.store.Spend(profile.NonceOf("hop "+proof.KeyID, nonce, until)); {
+		case err != nil:
+			// A challenge's nonce needs no disk, so a listener can still come and empty a full one.
+			return hopFailed("invalid_nonce", "the endpoint cannot record a nonce now; sign with the one in this challenge")
+		case !fresh:
+			report.MarkHeaderReplayed(i)
+			return failedBy(report, len(report.Findings)-1)
 		}
-		return nil
-	}
-	nonce := profile.NonceOf("hop "+input.KeyID, cmp.Or(input.Nonce, string(signature.Base())), until)
-	switch fresh, err := h.store.Spend(nonce); {
-	case err != nil:
-		// A challenge's nonce needs no disk, so a listener can still come and empty a full one.
-		return hopFailed("invalid_nonce", "the endpoint cannot record a nonce now; sign with the one in this challenge")
-	case !fresh:
-		return hopFailed("invalid_nonce", "this signature's nonce was used before")
 	}
 	return nil
 }

@@ -97,18 +97,21 @@ func (x *exchange) readBody() ([]byte, error) {
 
 // authenticate finds out who makes this hop. If that fails, it has answered.
 func (x *exchange) authenticate(body []byte) bool {
-	caller, failure := x.hops.identify(x.r, body)
+	caller, warnings, failure := x.hops.identify(x.r, body)
 	switch {
 	case failure == nil:
-		if isSigned(x.r) && x.config.RequireHopAuth {
+		if x.hops.isSigned(x.r) && x.config.RequireHopAuth {
 			x.hops.grantToken(x.w.Header(), caller)
 		}
 		x.caller, x.event.Caller = caller, caller.did()
+		if x.r.Method == http.MethodPost { // a socket's event is logged many times
+			x.event.Findings = warnings
+		}
 	case failure.transient:
-		x.reply(http.StatusServiceUnavailable, refuseUnread(body, failure.refusal()))
+		x.reply(http.StatusServiceUnavailable, failure.reply(body))
 	default:
 		x.hops.challenge(x.w.Header(), x.site.authority, failure, len(body) > 0)
-		x.reply(http.StatusUnauthorized, refuseUnread(body, failure.refusal()))
+		x.reply(http.StatusUnauthorized, failure.reply(body))
 	}
 	return failure == nil
 }

@@ -100,7 +100,7 @@ func (x *exchange) answerPost(message []byte) *reply {
 	if first.refusal == nil || !first.refusal.NeedsCaller {
 		return first
 	}
-	if !isSigned(x.r) && x.r.Header.Get("Authorization") == "" && first.refusal.Code != profile.CodeUnauthorized {
+	if !x.hops.isSigned(x.r) && x.r.Header.Get("Authorization") == "" && first.refusal.Code != profile.CodeUnauthorized {
 		return first
 	}
 	if !x.authenticate(message) {

@@ -52,6 +52,7 @@ type Config struct {
 	Profiles []profile.Profile
 
 	RequireHopAuth bool
+	AcceptDIDWba   bool // the older header, which covers no body, counts as a signature
 	Faults         []Fault
 	FaultSeed      uint64 // 0 for a random one
 	Store          store.Options
@@ -131,7 +132,8 @@ func Start(config Config) (_ *Server, err error) {
 	s.host = &profile.Host{Store: s.store, Service: s.directory.service, Hosted: s.directory.hosted, Now: config.Now}
 	s.host.OnMessage = s.objects.Grant
 	s.verifier = inspect.NewVerifier(inspect.Options{Resolver: s.directory, Now: config.Now, Lint: true})
-	s.hops = &hopAuth{config.Home, s.directory, s.store, newTickets(config.Now), config.Now}
+	s.hops = &hopAuth{config.Home, config.AcceptDIDWba, s.verifier, s.large, s.directory, s.store,
+		newTickets(config.Now), config.Now}
 	s.serve()
 	return s, nil
 }

@@ -66,7 +66,7 @@ func (x *exchange) upgrade() {
 		x.decline(http.StatusBadRequest, fmt.Sprintf("%s is a number from 1 to %d", WindowHeader, maxWindow))
 		return
 	}
-	if (x.config.RequireHopAuth || isSigned(x.r)) && !x.authenticate(nil) {
+	if (x.config.RequireHopAuth || x.hops.isSigned(x.r)) && !x.authenticate(nil) {
 		return
 	}
 	c := &socket{Server: x.Server, tcp: x.r.Context().Value(tcpKey{}).(net.Conn), event: x.event, caller: x.caller}

@@ -110,9 +110,9 @@ func (e *Entry) Outcome() string {
 		return "dropped"
 	case e.Kind == capture.Close:
 		return safetext.Clip("code "+strconv.Itoa(e.CloseCode), 10)
-	case !e.IsMessage() && e.HTTP != nil && e.HTTP.Status != 0:
+	case !e.IsMessage() && e.HTTP != nil && e.HTTP.Status != 0 && r.Verdict != inspect.Invalid:
 		return safetext.Clip("HTTP "+strconv.Itoa(e.HTTP.Status), 10)
-	case !e.IsMessage():
+	case !e.IsMessage() && !e.IsSigned():
 		return ""
 	case r.Summary.Kind == inspect.ErrorResponse:
 		return safetext.Clip("code "+strconv.Itoa(r.Summary.ErrorCode), 11)
@@ -134,11 +134,14 @@ func (e *Entry) Outcome() string {
 
 // Remark says in a line what is wrong with the frame or, failing that, what it holds.
 func (e *Entry) Remark() string {
+	if f := e.Worst(); f != nil && e.Report.Summary.Kind != inspect.ErrorResponse {
+		if f.Header != "" && f.Causes != nil { // the message is the same for them all
+			return safetext.Clip(fmt.Sprint(f.Causes, " ", f.Message), longestRemark)
+		}
+		return safetext.Clip(f.Message, longestRemark)
+	}
 	if !e.IsMessage() {
 		return e.eventRemark()
-	}
-	if f := e.Worst(); f != nil && e.Report.Summary.Kind != inspect.ErrorResponse {
-		return safetext.Clip(f.Message, longestRemark)
 	}
 	return safetext.Clip(cmp.Or(e.Note, e.content()), longestRemark)
 }

@@ -3,6 +3,7 @@
 package traffic
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -27,6 +28,10 @@ type Entry struct {
 	// Opening is the handshake of the socket that carried the frame, if it was seen.
 	Opening *capture.Frame
 
+	// request is the head of the HTTP request that the frame is, as it travelled. It is judged, and never shown.
+	request *inspect.HTTPRequest
+	// opened is the report of the signed request that this answers, or that opened its socket.
+	opened   *inspect.Report
 	judgedAt time.Time // the time against which its proofs' windows are checked
 	original *original // nil if masking left Data as it travelled
 	// uncheckable means that the frame came from a capture with its signed bytes masked.
@@ -35,6 +40,9 @@ type Entry struct {
 
 // IsMessage tells a judged frame from an event, such as a handshake or a ping.
 func (e *Entry) IsMessage() bool { return e.Kind == capture.Message || e.Kind == capture.Binary }
+
+// RequestReport returns the report that has what was found in the request of [Entry.Exchange].
+func (e *Entry) RequestReport() *inspect.Report { return cmp.Or(e.opened, &e.Report) }
 
 // IsAnswer reports whether the frame is a JSON-RPC result or error.
 func (e *Entry) IsAnswer() bool {
@@ -114,14 +122,17 @@ func (e *Entry) size() int {
 	}
 	for i := range e.Report.Findings {
 		f := &e.Report.Findings[i]
-		size += finding + len(f.Pointer) + len(f.Message) + len(f.Diagnosis)
+		size += finding + len(f.Pointer) + len(f.Message) + len(f.Diagnosis) + len(f.Expected)
 	}
 	for i := range e.Report.Proofs {
 		p := &e.Report.Proofs[i]
 		size += proof + len(p.Pointer) + len(p.KeyID) + len(p.Nonce)
 	}
 	if e.HTTP != nil {
-		size += len(e.HTTP.URL)
+		size += len(e.HTTP.URL) + len(e.HTTP.ForwardedTo)
+		if e.request != nil { // its headers share most of their text with the masked ones
+			size += len(e.request.URL) + header*len(e.request.Header)
+		}
 		for _, fields := range []http.Header{e.HTTP.RequestHeader, e.HTTP.ResponseHeader} {
 			for name, values := range fields {
 				for _, value := range values {

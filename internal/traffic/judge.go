@@ -66,7 +66,8 @@ type Judge struct {
 	mu       sync.Mutex // guards the sink and all below
 	count    int
 	session  inspect.Session
-	openings *simplelru.LRU[string, *capture.Frame] // handshakes, by connection
+	openings *simplelru.LRU[string, *capture.Frame]  // handshakes, by connection
+	signed   *simplelru.LRU[string, *inspect.Report] // what was found in a request's headers, by connection
 	lookups  lookups
 }
 
@@ -80,6 +81,7 @@ const (
 func NewJudge(config Config, sink Sink) *Judge {
 	j := &Judge{config: config, sink: sink, documents: newDocuments(config), fetched: newFetchedDocuments()}
 	j.openings, _ = simplelru.NewLRU[string, *capture.Frame](maxSockets, nil) // only a size below 1 is an error
+	j.signed, _ = simplelru.NewLRU[string, *inspect.Report](maxSockets, nil)
 	j.session.OnUnanswered = func(number int, f inspect.Finding) { sink.Unanswered(number, maskFinding(f)) }
 	j.session.Replays.Limit = maxNonces
 	j.lookups = lookups{
@@ -223,11 +225,16 @@ func (j *Judge) expireRequests(ended <-chan struct{}) {
 
 // Explain checks an entry's proofs again, and records their steps. It may wait for a DID host.
 func (j *Judge) Explain(ctx context.Context, e *Entry) []inspect.Proof {
-	report := j.explainer.VerifyAt(ctx, e.judged(), e.judgedAt)
+	report := j.explainer.VerifyBatch(ctx, []inspect.Input{e.input()})[0]
 	replayed := slices.ContainsFunc(e.Report.Findings,
 		func(f inspect.Finding) bool { return f.Rule == inspect.RuleProofReplay })
 	if replayed && len(report.Proofs) > 0 {
 		report.MarkReplayed()
+	}
+	if slices.ContainsFunc(e.Report.Findings, func(f inspect.Finding) bool { return f.Rule == inspect.RuleHTTPReplay }) {
+		if i := slices.IndexFunc(report.Proofs, func(p inspect.Proof) bool { return p.Header != "" }); i >= 0 {
+			report.MarkHeaderReplayed(i)
+		}
 	}
 	return e.maskProofs(report.Proofs)
 }

@@ -35,7 +35,7 @@ func (j *Judge) begin(ctx context.Context, entries []*Entry) (finish func() []*j
 		e.judgedAt = cmp.Or(j.config.At, e.Time, now)
 		jobs[i] = &job{entry: e, report: inspect.Report{OK: true, Verdict: inspect.None, Findings: []inspect.Finding{}}}
 		switch {
-		case e.Kind != capture.Message && (e.Kind != capture.Binary || !isObject(e.judged())):
+		case e.Kind != capture.Message && !e.IsSigned() && (e.Kind != capture.Binary || !isObject(e.judged())):
 		case e.uncheckable:
 			jobs[i].report = e.lintOnly()
 		default:
@@ -60,7 +60,7 @@ func (j *Judge) verify(ctx context.Context, jobs []*job) { j.start(ctx, jobs)() 
 func (j *Judge) start(ctx context.Context, jobs []*job) (finish func()) {
 	inputs := make([]inspect.Input, len(jobs))
 	for i, job := range jobs {
-		inputs[i] = inspect.Input{Message: job.entry.judged(), At: job.entry.judgedAt}
+		inputs[i] = job.entry.input()
 	}
 	before := time.Now()
 	started := j.verifier.Start(ctx, inputs)
@@ -91,13 +91,19 @@ func (j *Judge) place(ctx context.Context, job *job) {
 	j.count++
 	e.Number, e.Report = j.count, job.report
 	e.Opening, _ = j.openings.Get(e.Connection)
-	switch {
-	case e.Kind == capture.Handshake:
+	if e.Kind == capture.Handshake {
 		j.open(e)
-	case e.IsMessage():
+	}
+	if e.IsMessage() || e.IsSigned() {
 		j.observe(ctx, job)
 	}
 	e.Report = e.maskReport(e.Report)
+	if e.IsRequest() {
+		j.signed.Remove(e.Connection)
+	}
+	if e.opened, _ = j.signed.Get(e.Connection); e.IsSigned() {
+		j.signed.Add(e.Connection, headerReport(&e.Report))
+	}
 	j.sink.Add(e)
 
 	answeredOverHTTP := e.HTTP != nil && e.Direction == capture.ToClient
@@ -106,6 +112,15 @@ func (j *Judge) place(ctx context.Context, job *job) {
 	if closed || answeredOverHTTP {
 		j.session.Close(e.Connection)
 		j.openings.Remove(e.Connection)
+		j.signed.Remove(e.Connection)
+	}
+}
+
+// headerReport returns the part of a report that is about headers.
+func headerReport(r *inspect.Report) *inspect.Report {
+	return &inspect.Report{
+		Findings: slices.DeleteFunc(slices.Clone(r.Findings), func(f inspect.Finding) bool { return f.Header == "" }),
+		Proofs:   slices.DeleteFunc(slices.Clone(r.Proofs), func(p inspect.Proof) bool { return p.Header == "" }),
 	}
 }
 
@@ -124,6 +139,10 @@ func (j *Judge) observe(ctx context.Context, job *job) {
 		// Without its proofs, the report takes no nonce into the replay set yet.
 		findings := slices.DeleteFunc(slices.Clone(job.report.Findings), isUnresolved)
 		e.Report = inspect.Report{Summary: job.report.Summary, Signer: job.report.Signer, Findings: findings}
+	}
+	if !e.IsMessage() {
+		j.session.Replays.Check(&e.Report)
+		return
 	}
 	own := len(e.Report.Findings)
 	frame := inspect.Frame{Number: e.Number, Data: e.judged(), Time: e.Time, Connection: e.Connection,
@@ -145,7 +164,12 @@ func (j *Judge) observe(ctx context.Context, job *job) {
 func (j *Judge) settle(job *job) {
 	j.session.Replays.Check(&job.report)
 	job.report.Add(job.across...)
-	j.sink.Settle(job.entry.Number, job.entry.maskReport(job.report))
+	e := job.entry
+	report := e.maskReport(job.report)
+	if e.Kind == capture.Handshake && j.signed.Contains(e.Connection) {
+		j.signed.Add(e.Connection, headerReport(&report))
+	}
+	j.sink.Settle(e.Number, report)
 }
 
 // Exchange returns the HTTP exchange that carried the frame or opened its socket, or nil.

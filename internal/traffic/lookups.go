@@ -49,7 +49,8 @@ func (j *Judge) wait(ctx context.Context, job *job) bool {
 	l := &j.lookups
 	for {
 		did := job.needs
-		if signer := job.report.Signer; job.report.Summary.Kind == inspect.Request && l.waiting[signer] > 0 {
+		if signer := job.report.Signer; (job.report.Summary.Kind == inspect.Request || job.entry.IsSigned()) &&
+			l.waiting[signer] > 0 {
 			did = signer
 		}
 		if did == "" {

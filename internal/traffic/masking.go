@@ -3,8 +3,10 @@ package traffic
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/frames"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/internal/wire/secret"
@@ -23,7 +25,7 @@ func (o *original) size() int {
 
 func newEntry(f capture.Frame) *Entry {
 	shown, masked := f.Masked()
-	e := &Entry{Frame: shown, uncheckable: f.ProofMasked}
+	e := &Entry{Frame: shown, uncheckable: f.ProofMasked, request: frames.Request(&f)}
 	if masked.Changed() {
 		e.original = &original{f.Data, masked}
 	}
@@ -41,9 +43,20 @@ func (e *Entry) judged() []byte {
 	return e.Data
 }
 
+// input returns the frame as a verifier takes it.
+func (e *Entry) input() inspect.Input {
+	if e.Kind == capture.Handshake { // its data is the server's refusal
+		return inspect.Input{HTTP: e.request, At: e.judgedAt}
+	}
+	return inspect.Input{Message: e.judged(), HTTP: e.request, At: e.judgedAt}
+}
+
 // lintOnly is the report of an uncheckable frame. It is never OK, because anybody can put that mark in a capture.
 func (e *Entry) lintOnly() inspect.Report {
 	report := inspect.Lint(e.judged(), inspect.LintOptions{})
+	if e.IsSigned() && report.Summary.Profile == "" { // no ANP message, so the rules of P1 do not apply
+		report.Findings = []inspect.Finding{}
+	}
 	report.OK, report.Verdict = false, inspect.Unproven
 	return report
 }
@@ -63,7 +76,11 @@ func maskFinding(f inspect.Finding) inspect.Finding {
 func (e *Entry) maskReport(r inspect.Report) inspect.Report {
 	r.Findings = slices.Clone(r.Findings)
 	for i, f := range r.Findings {
-		if e.original != nil {
+		if f.Header != "" {
+			if shown := strings.Join(e.HTTP.RequestHeader.Values(f.Header), ", "); shown != f.Field.Value {
+				f.Field = inspect.Field{Value: shown, End: len(shown)}
+			}
+		} else if e.original != nil {
 			f.Start, f.End = e.original.masked.Span(f.Start, f.End)
 		}
 		r.Findings[i] = maskFinding(f)
@@ -82,20 +99,23 @@ func (e *Entry) maskReport(r inspect.Report) inspect.Report {
 }
 
 func (e *Entry) maskProofs(proofs []inspect.Proof) []inspect.Proof {
-	if e.original == nil {
+	if e.original == nil && !e.IsSigned() {
 		return proofs
 	}
 	proofs = slices.Clone(proofs)
 	for i := range proofs {
 		p := &proofs[i]
 		maskTexts(&p.Pointer, &p.Signer, &p.KeyID, &p.Nonce)
-		if !e.ProofMasked {
+		if !e.ProofMasked && p.Header == "" {
 			continue
 		}
 		// Only Explain records steps, and they are its own.
 		for _, step := range p.Steps {
 			for k, fact := range step.Facts {
 				step.Facts[k].Value = secret.MaskText(fact.Value)
+				if p.Header != "" && strings.HasPrefix(fact.Value, "{") { // the body, in another layout
+					step.Facts[k].Value = string(secret.MaskMessage([]byte(fact.Value)).Text)
+				}
 			}
 		}
 	}

@@ -1,12 +1,14 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -97,6 +99,9 @@ func (l *link) dial(ctx context.Context, c *client.Client, endpoint client.Endpo
 		exchange.Status, exchange.ResponseHeader, handshake.Note = refusal.Status, refusal.Header, refusal.Error()
 	} else if err == nil {
 		exchange.RequestHeader, exchange.Status, exchange.ResponseHeader = l.Request.Header, l.Response.StatusCode, l.Response.Header
+		if handshake.IsSigned() { // spelled as it was signed
+			exchange.URL = strings.Replace(exchange.URL, "://"+l.Request.URL.Host, "://"+cmp.Or(l.Request.Host, l.Request.URL.Host), 1)
+		}
 	} else {
 		return err
 	}

@@ -83,8 +83,13 @@ func (h *HTTP) addDIDWba(l *choiceList) {
 func (h *HTTP) addURL(l *choiceList) {
 	sent, u := h.sent(), h.Request.URL
 	for _, other := range h.Others {
-		if other.Scheme != u.Scheme {
+		if other.Scheme != u.Scheme && other.Host+other.Port == u.Host+u.Port {
 			l.add("scheme", other.Scheme, 0, func(d *draft) { d.Scheme = other.Scheme })
+		}
+	}
+	for _, other := range h.Others {
+		if other.Host+other.Port != u.Host+u.Port {
+			l.add("forwarded", other.String(), 0, func(d *draft) { d.URL = other })
 		}
 	}
 	method := func(d *draft) *string { return &d.Method }

@@ -96,7 +96,10 @@ func (in *Input) checkNames() error {
 
 // StrictParams returns Params as RFC 9421 §2.3 writes them, without the spaces that a header may have.
 func (in *Input) StrictParams() string {
-	list, _ := parseList(in.Params)
+	list, ok := parseList(in.Params)
+	if !ok {
+		return in.Params
+	}
 	text, _ := httpsfv.Marshal(list) // it has been parsed before
 	return text
 }

@@ -96,7 +96,10 @@ func NewRequest(in *report.HTTPRequest) (r Request, others []URL) {
 	for _, r.Scheme = range schemes[1:] {
 		others = append(others, r.URL)
 	}
-	r.Scheme = schemes[0]
+	if r.Scheme = schemes[0]; in.ForwardedTo != "" {
+		seen, alike := NewRequest(&report.HTTPRequest{URL: in.ForwardedTo, Header: in.Header})
+		others = append(append(others, seen.URL), alike...)
+	}
 	return r, others
 }
 

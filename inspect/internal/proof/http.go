@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,7 +56,8 @@ type httpCheck struct {
 }
 
 // prepareHop returns nil if the request has no credentials that can be checked.
-func (m *subject) prepareHop(in *report.HTTPRequest, body []byte) *hop {
+func (m *subject) prepareHop(body []byte) *hop {
+	in := m.http
 	headers := form.ReadHeaders(in.Header)
 	all := headers.Signatures()
 	if older := headers.DIDWba(); older != nil {
@@ -64,7 +66,7 @@ func (m *subject) prepareHop(in *report.HTTPRequest, body []byte) *hop {
 	if all == nil {
 		return nil
 	}
-	h := &hop{headers: headers, input: in, body: body, bodyLost: isBodyLost(in, body), rpcMethod: m.Summary.Method,
+	h := &hop{headers: headers, input: in, body: body, bodyLost: isBodyLost(in, body),
 		subject: &subject{Message: &headers.Message, ctx: m.ctx, options: m.options, at: m.at}}
 	if h.request, h.others = httpsig.NewRequest(in); !h.bodyLost {
 		h.request.Length = strconv.Itoa(len(body))
@@ -102,7 +104,7 @@ func (h *hop) prepareCheck(fields *form.HTTPFields) *httpCheck {
 	if c.keyID, c.bytes = input.KeyID, fields.Signature; input.Created != nil {
 		c.created = time.Unix(*input.Created, 0)
 	}
-	if c.message, c.baseErr = c.base(&h.request, input.Params); c.DIDWba == nil {
+	if c.message, c.baseErr = c.base(&h.request, input.Params); c.message != nil {
 		c.otherMessages = c.otherBases
 	}
 	return c
@@ -238,7 +240,7 @@ func (c *httpCheck) judgeSignature() {
 	case c.Masked:
 		c.signed = unproven
 		headers.Reportf(ruleHTTPLost, "the signature was masked when it was recorded, so it cannot be checked again").
-			Fix = "check the request as it travels, with `anpctl inspect --listen`"
+			Fix = "check the request as it travels, with `anpctl inspect --proxy`"
 	case errors.Is(c.baseErr, httpsig.ErrNoURL):
 		c.signed = unproven
 		headers.Reportf(ruleHTTPLost, "the input does not state the URL that was called, so there is no base to check").
@@ -260,6 +262,7 @@ func (c *httpCheck) judgeSignature() {
 		if c.DIDWba == nil && httpsig.ParseURL(h.input.URL).Scheme == "" && c.Input.Covers("@target-uri", "@scheme") {
 			headers.Reportf(ruleHTTPScheme, "the input states no scheme; the signature is for %s", c.signedScheme())
 		}
+		c.checkForwarding()
 	case !c.checkable():
 	case c.DIDWba == nil && isMaskedBase(c.message):
 		c.signed = unproven
@@ -268,6 +271,28 @@ func (c *httpCheck) judgeSignature() {
 	default:
 		c.diagnose()
 	}
+}
+
+var ruleHTTPRelayed = rules.Warning("http.relayed", "RFC 9421 §2.2.2",
+	"A request that goes through the relay is signed for the URL that the server sees.",
+	"The relay calls a server on another machine by that server's own name, "+
+		"so a signature for the relay's URL is valid and will be refused.").
+	Fix("have the agent sign the server's URL, or run the server on this machine")
+
+func (c *httpCheck) checkForwarding() {
+	in := c.hop.input
+	if in.ForwardedTo == "" {
+		return
+	}
+	seen, alike := httpsig.NewRequest(&report.HTTPRequest{Method: in.Method, URL: in.ForwardedTo, Header: in.Header})
+	seen.Length = c.hop.request.Length
+	for _, seen.URL = range append(alike, seen.URL) {
+		if base, _ := c.base(&seen, c.Input.Params); bytes.Equal(base, c.message) {
+			return
+		}
+	}
+	c.hop.headers.Reportf(ruleHTTPRelayed, "the signature is for the relay's URL, and the server sees %s",
+		safetext.Clip(secret.MaskURL(in.ForwardedTo), 200))
 }
 
 func isMaskedBase(base []byte) bool { return form.IsMasked(string(base)) }
@@ -284,6 +309,8 @@ func (c *httpCheck) signedScheme() string {
 	return c.hop.request.Scheme
 }
 
+var urlCauses = []string{"http-scheme", "http-host", "http-port", "http-path", "didwba-audience"}
+
 func (c *httpCheck) diagnose() {
 	h := c.hop
 	suspect := &diagnose.HTTP{Signed: c.suspects(), Request: h.request, Others: h.others, Input: c.Input,
@@ -292,6 +319,13 @@ func (c *httpCheck) diagnose() {
 		suspect.HashedLength = strconv.Itoa(len(h.hashedBytes))
 	}
 	result := c.search.HTTP(suspect)
+	if h.input.URLUncertain && !slices.ContainsFunc(result.Causes,
+		func(cause string) bool { return !slices.Contains(urlCauses, cause) }) {
+		c.signed = unproven
+		h.headers.Reportf(ruleHTTPLost, "the signature is not for this URL, which may not be the one that was called").
+			Fix = "record the request again; earlier releases of the relay recorded the server's URL"
+		return
+	}
 	if c.signedBytes = result.Bytes; c.key != nil || len(result.Causes) > 0 {
 		c.signed = invalid
 	}
@@ -327,13 +361,14 @@ func (h *hop) judgeDigest(hashed diagnose.Result, digestWasSigned bool) {
 	case h.failedDigest != nil && h.bodyLost:
 		h.content = unconfirmed
 		headers.Reportf(ruleHTTPLost, "the input does not have the body as it was sent, so its digest cannot be checked").
-			Fix = "record the request with its body, for example with `anpctl inspect --listen`"
+			Fix = "record the request with its body, for example with `anpctl inspect --proxy`"
 	case h.failedDigest != nil:
 		h.content = invalid
 		message := "the digest does not match the body"
 		switch {
 		case hashed.Found:
-			message += ", but matches " + safetext.Clip(string(hashed.Bytes[:min(len(hashed.Bytes), 400)]), 60)
+			message = fmt.Sprintf("the digest is of %d bytes with the same content, and not of the %d that were sent",
+				len(hashed.Bytes), len(h.body))
 		case bytes.Equal(h.failedDigest, diagnose.Sum(nil, len(h.failedDigest))):
 			message = "the digest is that of an empty body"
 			fallthrough
@@ -394,7 +429,7 @@ func (c *httpCheck) judgeCoverage() {
 }
 
 func (c *httpCheck) proof() report.Proof {
-	proof := report.Proof{Kind: report.HTTPSignature, Verdict: verified, Signer: c.signer(), KeyID: c.keyID}
+	proof := report.Proof{Kind: report.HTTPSignature, Verdict: verified, Signer: c.signer(), KeyID: c.keyID, Key: c.key}
 	proof.Header, _ = c.headerNames()
 	content := c.hop.content
 	if c.DIDWba != nil {

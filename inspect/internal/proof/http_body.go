@@ -17,15 +17,27 @@ import (
 
 // This file relates a request's body to the signature on its headers.
 
-// parseBody reads a body as a message, unless it was never meant to be one or is not whole.
-func parseBody(in *report.HTTPRequest, body []byte) *form.Message {
-	if len(body) > 0 {
-		m := form.Parse(body)
-		if m.Summary.Kind != report.Unreadable || !in.BodyMissing && isMeantAsMessage(in.Header, body) {
-			return m
-		}
+// parseBody reads a message, unless it is a signed request's body that was never meant as one or is not whole.
+func (j *Job) parseBody(body []byte) *form.Message {
+	if j.http != nil && len(body) == 0 {
+		return plainHTTP()
 	}
+	m := form.Parse(body)
+	if j.hop != nil && m.Summary.Kind == report.Unreadable &&
+		(j.http.BodyMissing || !isMeantAsMessage(j.http.Header, body)) {
+		return plainHTTP()
+	}
+	return m
+}
+
+func plainHTTP() *form.Message {
 	return &form.Message{Pass: &check.Pass{Summary: report.Summary{Kind: report.PlainHTTP}}}
+}
+
+// isPlainCall reports whether a request has credentials in its headers, and no ANP message in its body.
+func (j *Job) isPlainCall() bool {
+	return j.Summary.Kind == report.PlainHTTP ||
+		j.http != nil && (j.hop != nil || j.http.Header.Get(form.AuthorizationHeader) != "") && !j.isANP()
 }
 
 func isMeantAsMessage(header http.Header, body []byte) bool {
@@ -43,7 +55,7 @@ func (m *subject) isANP() bool {
 	case report.PlainHTTP:
 		return false
 	case report.Request, report.Notification:
-		return catalog.Default(m.Summary.Method) != nil || m.Meta.Get("profile").Exists() ||
+		return catalog.Default(m.Summary.Method) != nil || m.Meta.Get("profile").Exists() || m.Summary.Sender != "" ||
 			m.Auth.Get("origin_proof").Exists()
 	case report.Object:
 		return m.Root.Get("proof").Kind() == wire.Object || m.Params.Exists()

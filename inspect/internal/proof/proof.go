@@ -61,11 +61,11 @@ func Prepare(ctx context.Context, o *Options, message []byte, in *report.HTTPReq
 	linting lint.Options,
 ) *Job {
 	j := &Job{subject: &subject{ctx: ctx, options: o, at: at, http: in}, verdict: none}
-	if in == nil {
-		j.Message = form.Parse(message)
-	} else {
-		j.Message = parseBody(in, message)
-		j.hop = j.prepareHop(in, message)
+	if in != nil {
+		j.hop = j.prepareHop(message)
+	}
+	if j.Message = j.parseBody(message); j.hop != nil {
+		j.hop.rpcMethod = j.Summary.Method
 	}
 	if j.cancelled() {
 		return j // with its summary, so that the caller can still tell what went unchecked
@@ -74,7 +74,7 @@ func Prepare(ctx context.Context, o *Options, message []byte, in *report.HTTPReq
 		j.verdict = invalid
 		return j
 	}
-	if in != nil && !j.isANP() {
+	if j.isPlainCall() {
 		return j
 	}
 	if o.Lint {
@@ -87,6 +87,13 @@ func Prepare(ctx context.Context, o *Options, message []byte, in *report.HTTPReq
 	if j.Summary.Kind != report.Document {
 		j.prepareObjects()
 	}
+	return j
+}
+
+// PrepareHTTP is Prepare for the headers alone, to which the body is only bytes.
+func PrepareHTTP(ctx context.Context, o *Options, body []byte, in *report.HTTPRequest, at time.Time) *Job {
+	j := &Job{subject: &subject{Message: plainHTTP(), ctx: ctx, options: o, at: at, http: in}, verdict: none}
+	j.hop = j.prepareHop(body)
 	return j
 }
 

@@ -33,7 +33,7 @@ func (c *coverage) checkCoverage() (signer string) {
 	if c.Summary.Kind == report.Unreadable {
 		return ""
 	}
-	if c.http == nil || c.isANP() || c.hopProofs == nil && c.Summary.Kind != report.PlainHTTP {
+	if c.isANP() || c.hopProofs == nil && c.Summary.Kind != report.PlainHTTP {
 		c.checkLetterCase()
 	}
 	// An origin proof speaks for the whole message, and a proof at the top for the whole object.

@@ -34,13 +34,21 @@ func Input(f *formats.Frame, timeGiven bool) inspect.Input {
 	if !timeGiven {
 		input.At = f.Time
 	}
-	if f.IsSigned() && !f.HeadLost {
-		input.HTTP = &inspect.HTTPRequest{
-			Method: f.HTTP.Method, URL: f.HTTP.URL, Header: f.HTTP.RequestHeader,
-			BodyMissing: f.DataChanged && f.Kind != capture.Handshake,
-		}
+	if !f.HeadLost {
+		input.HTTP = Request(&f.Frame)
 	}
 	return input
+}
+
+// Request returns the head of the HTTP request that a frame is, or nil.
+func Request(f *capture.Frame) *inspect.HTTPRequest {
+	if !f.IsRequest() {
+		return nil
+	}
+	return &inspect.HTTPRequest{
+		Method: f.HTTP.Method, URL: f.HTTP.URL, Header: f.HTTP.RequestHeader, ForwardedTo: f.HTTP.ForwardedTo,
+		BodyMissing: f.DataChanged && f.Kind != capture.Handshake, URLUncertain: f.URLUncertain,
+	}
 }
 
 // Limit makes a frame unproven whose signed bytes are not at hand as they were sent, and

@@ -40,6 +40,9 @@ func Index() (entries []Entry) {
 	for _, c := range nps.Codes() {
 		entries = append(entries, Entry{"code", c.Code, 0, c.Meaning})
 	}
+	for _, e := range httpErrors {
+		entries = append(entries, Entry{"code", e.name(), 0, strings.TrimSpace(strings.SplitAfter(e.Meaning, ". ")[0])})
+	}
 	for _, name := range catalog.Names() {
 		entries = append(entries, Entry{"method", name, 0, catalog.Default(name).Summary})
 	}
@@ -84,7 +87,7 @@ func Lookup(term string, style render.Style) (found []Topic) {
 	for _, decoded := range inspect.LookupError(term) {
 		found = append(found, Topic{decoded, style.DecodedError(decoded)})
 	}
-	return found
+	return append(lookupHTTP(term, style), found...)
 }
 
 // Unknown returns the error for a term that [Lookup] does not find, with the nearest that it does.

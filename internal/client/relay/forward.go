@@ -32,8 +32,7 @@ type exchange struct {
 
 func (r *Relay) serve(w http.ResponseWriter, in *http.Request) {
 	x := &exchange{relay: r, upgrade: strings.EqualFold(in.Header.Get("Upgrade"), "websocket")}
-	target := transport.WithScheme(r.target(in), x.upgrade)
-	x.asked = capture.Exchange{Method: in.Method, URL: target.String(), RequestHeader: in.Header}
+	x.asked = r.describe(in, x.upgrade)
 	if x.upgrade {
 		x.connection = r.nameConnection("ws")
 	} else {
@@ -62,6 +61,29 @@ func (r *Relay) serve(w http.ResponseWriter, in *http.Request) {
 	proxy.ServeHTTP(w, in.WithContext(httptrace.WithClientTrace(in.Context(), trace)))
 }
 
+// describe records the URL that the agent called, which is the one that it signs, and the one that the server sees.
+func (r *Relay) describe(in *http.Request, upgrade bool) capture.Exchange {
+	called, seen := *in.URL, r.target(in)
+	if called.Scheme, called.Host = "http", in.Host; in.TLS != nil {
+		called.Scheme = "https"
+	}
+	if r.keepsHost(in) {
+		seen.Host = in.Host
+	}
+	x := capture.Exchange{Method: in.Method, URL: transport.WithScheme(&called, upgrade).String(), RequestHeader: in.Header}
+	if to := transport.WithScheme(seen, upgrade).String(); to != x.URL {
+		x.ForwardedTo = to
+	}
+	return x
+}
+
+// keepsHost reports whether the server is shown the Host that the agent called, which a hop signature covers.
+// A server on this machine is, as through a forwarded port, and decides for itself. Any other needs its own name.
+func (r *Relay) keepsHost(in *http.Request) bool {
+	request := capture.Frame{Direction: capture.ToServer, HTTP: &capture.Exchange{RequestHeader: in.Header}}
+	return request.IsSigned() && netguard.IsLoopbackHost(r.upstream.Hostname())
+}
+
 // target returns the caller's path and query at the server. A bare "/" stands for the server's URL.
 func (r *Relay) target(in *http.Request) *url.URL {
 	u := *r.upstream
@@ -74,9 +96,7 @@ func (r *Relay) target(in *http.Request) *url.URL {
 
 func (r *Relay) rewrite(p *httputil.ProxyRequest) {
 	p.Out.URL = r.target(p.In)
-	// A hop signature covers the Host that the agent called. A server on this machine is shown that
-	// Host, as through a forwarded port, and decides for itself. Any other needs its own name.
-	if signed := p.In.Header.Get("Signature-Input") != ""; !signed || !netguard.IsLoopbackHost(r.upstream.Hostname()) {
+	if !r.keepsHost(p.In) {
 		p.Out.Host = r.upstream.Host
 		if origin, err := url.Parse(p.In.Header.Get("Origin")); err == nil && origin.Host == p.In.Host {
 			p.Out.Header.Set("Origin", r.upstream.Scheme+"://"+r.upstream.Host)

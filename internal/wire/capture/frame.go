@@ -59,6 +59,8 @@ type Frame struct {
 	ProofMasked bool
 	// DataChanged means that Data was masked, decoded, cut or left out, so it no longer matches a Content-Digest.
 	DataChanged bool
+	// URLUncertain means that the URL of a signed request may be the relay's server's, not the one that was called.
+	URLUncertain bool
 
 	Line, Column int // where the frame begins in the file that it was read from
 
@@ -80,7 +82,7 @@ func (f Frame) Masked() (Frame, secret.Masked) {
 	f.ProofMasked, f.DataChanged = f.ProofMasked || data.Signed, f.DataChanged || data.Changed()
 	if f.HTTP != nil {
 		x := *f.HTTP
-		x.URL = secret.MaskURL(x.URL)
+		x.URL, x.ForwardedTo = secret.MaskURL(x.URL), secret.MaskURL(x.ForwardedTo)
 		x.RequestHeader, x.ResponseHeader = secret.MaskHeader(x.RequestHeader), secret.MaskHeader(x.ResponseHeader)
 		f.HTTP = &x
 	}
@@ -91,6 +93,7 @@ func (f Frame) Masked() (Frame, secret.Masked) {
 type Exchange struct {
 	Method         string      `json:"method,omitzero"`
 	URL            string      `json:"url,omitzero"`
+	ForwardedTo    string      `json:"forwarded_to,omitzero"` // the URL that the server saw, if the relay changed it
 	RequestHeader  http.Header `json:"request_headers,omitempty"`
 	Status         int         `json:"status,omitzero"`
 	ResponseHeader http.Header `json:"response_headers,omitempty"`

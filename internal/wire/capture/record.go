@@ -39,7 +39,8 @@ type record struct {
 func encode(f Frame) ([]byte, error) {
 	r := record{
 		Version: Version, Time: f.Time.UTC(), Connection: f.Connection, Kind: f.Kind, Direction: f.Direction,
-		CloseCode: f.CloseCode, Note: f.Note, Masked: f.ProofMasked, Changed: f.DataChanged, HTTP: f.HTTP,
+		CloseCode: f.CloseCode, Note: f.Note, Masked: f.ProofMasked, Changed: f.DataChanged,
+		HTTP: f.recordedHTTP(),
 	}
 	if fitsAsText(f.Data) {
 		r.Text = string(f.Data)
@@ -93,6 +94,7 @@ func decode(line []byte) (Frame, error) {
 		Data: r.Base64, HTTP: r.HTTP, CloseCode: r.CloseCode, Note: r.Note, ProofMasked: r.Masked,
 		DataChanged: r.Changed,
 	}
+	f.URLUncertain = f.IsSigned() && f.HTTP.RequestHeader["Host"] == nil
 	if r.Text != "" {
 		f.Data = []byte(r.Text)
 	}

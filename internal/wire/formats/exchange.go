@@ -182,21 +182,6 @@ func hasMember(text []byte, names ...string) bool {
 	return false
 }
 
-// IsRequest reports whether the frame is an HTTP request, which a WebSocket handshake is too.
-func (f *Frame) IsRequest() bool {
-	return f.HTTP != nil && (f.Direction == capture.ToServer || f.Kind == capture.Handshake)
-}
-
-// IsSigned reports whether the frame is a request with an HTTP signature or the older DIDWba header.
-func (f *Frame) IsSigned() bool {
-	if !f.IsRequest() {
-		return false
-	}
-	header := f.HTTP.RequestHeader
-	scheme, _, _ := strings.Cut(header.Get("Authorization"), " ")
-	return header["Signature-Input"] != nil || header["Signature"] != nil || strings.EqualFold(scheme, "DIDWba")
-}
-
 // HasMessage reports whether Data is to be judged as a message. The body of a response is only if it
 // is JSON-RPC or has a proof: an error page breaks no rule.
 func (f *Frame) HasMessage() bool {
