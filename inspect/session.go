@@ -40,6 +40,9 @@ func (s *Session) Expire(now time.Time) { s.tracker.Expire(now, s.OnUnanswered) 
 // Close reports the requests that still wait on a connection which has ended.
 func (s *Session) Close(name string) { s.tracker.Close(name, s.OnUnanswered) }
 
+// Refused ends an HTTP exchange whose answer was a status, such as 401, so that its request is not unanswered.
+func (s *Session) Refused(name string) { s.tracker.Close(name, nil) }
+
 // End reports the requests that still wait when the traffic is over.
 func (s *Session) End() { s.tracker.End(s.OnUnanswered) }
 

@@ -151,6 +151,10 @@ func (e *Entry) eventRemark() string {
 	case e.Note != "":
 		return safetext.Clip(e.Note, longestRemark)
 	case e.HTTP != nil && e.Kind == capture.HTTP && e.Direction == capture.ToClient:
+		if isUnauthorized(&e.Frame) {
+			reason := cmp.Or(e.HTTP.ResponseHeader.Get("WWW-Authenticate"), string(e.Data[:min(len(e.Data), 4*longestRemark)]))
+			return safetext.Clip(cmp.Or(reason, http.StatusText(e.HTTP.Status)), longestRemark)
+		}
 		return http.StatusText(e.HTTP.Status)
 	case e.HTTP != nil:
 		return safetext.Clip(e.HTTP.URL, longestRemark)

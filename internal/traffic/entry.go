@@ -83,6 +83,12 @@ func (e *Entry) refused() bool {
 	return !e.IsMessage() && e.HTTP != nil && e.HTTP.Status >= http.StatusBadRequest
 }
 
+// isUnauthorized reports whether a frame is the answer that refuses a request's credentials.
+func isUnauthorized(f *capture.Frame) bool {
+	return f.HTTP != nil && f.Direction == capture.ToClient &&
+		(f.HTTP.Status == http.StatusUnauthorized || f.HTTP.Status == http.StatusForbidden)
+}
+
 func (e *Entry) closedBadly() bool {
 	const normal, goingAway, noCode = 1000, 1001, 1005
 	return e.Kind == capture.Close && !slices.Contains([]int{0, normal, goingAway, noCode}, e.CloseCode)

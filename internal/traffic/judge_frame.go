@@ -109,6 +109,9 @@ func (j *Judge) place(ctx context.Context, job *job) {
 	answeredOverHTTP := e.HTTP != nil && e.Direction == capture.ToClient
 	// After the caller's close frame, the server may still answer.
 	closed := e.Kind == capture.Close && (e.Direction != capture.ToServer || e.CloseCode == capture.Dropped)
+	if isUnauthorized(&e.Frame) {
+		j.session.Refused(e.Connection)
+	}
 	if closed || answeredOverHTTP {
 		j.session.Close(e.Connection)
 		j.openings.Remove(e.Connection)

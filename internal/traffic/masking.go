@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ func (o *original) size() int {
 }
 
 func newEntry(f capture.Frame) *Entry {
+	if isUnauthorized(&f) && f.Kind == capture.Message && !bytes.Contains(f.Data, []byte(`"jsonrpc"`)) {
+		f.Kind = capture.HTTP // a web framework's own words, which break no rule
+	}
 	shown, masked := f.Masked()
 	e := &Entry{Frame: shown, uncheckable: f.ProofMasked, request: frames.Request(&f)}
 	if masked.Changed() {

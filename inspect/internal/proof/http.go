@@ -179,6 +179,10 @@ func (h *hop) conclude(search diagnose.Search) (proofs []report.Proof) {
 	for _, c := range h.checks {
 		proofs = append(proofs, c.proof())
 	}
+	// An encoding is the least of a signer's mistakes, and a summary shows only the first.
+	isEncoding := func(f check.Finding) bool { return f.Rule == form.RuleHTTPSignatureForm.ID }
+	encodings := slices.DeleteFunc(slices.Clone(h.Findings), func(f check.Finding) bool { return !isEncoding(f) })
+	h.Findings = append(slices.DeleteFunc(h.Findings, isEncoding), encodings...)
 	for i := range h.Findings {
 		nameHTTPError(&h.Findings[i])
 	}

@@ -41,7 +41,9 @@ func Index() (entries []Entry) {
 		entries = append(entries, Entry{"code", c.Code, 0, c.Meaning})
 	}
 	for _, e := range httpErrors {
-		entries = append(entries, Entry{"code", e.name(), 0, strings.TrimSpace(strings.SplitAfter(e.Meaning, ". ")[0])})
+		if inspect.LookupError(e.name()) == nil { // JSON-RPC has an invalid_request too
+			entries = append(entries, Entry{"code", e.name(), 0, strings.TrimSpace(strings.SplitAfter(e.Meaning, ". ")[0])})
+		}
 	}
 	for _, name := range catalog.Names() {
 		entries = append(entries, Entry{"method", name, 0, catalog.Default(name).Summary})

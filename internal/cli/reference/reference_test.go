@@ -46,3 +46,13 @@ func TestNamesAsPeopleGiveThem(t *testing.T) {
 		}
 	}
 }
+
+func TestTheErrorsOfAChallengeAreExplained(t *testing.T) {
+	for term, want := range map[string]string{
+		"401": "invalid_nonce", "HTTP 403": "DIDWba", "invalid_signature": "--diagnose", "invalid_request": "Accept-Signature",
+	} {
+		if topics := Lookup(term, render.Style{}); len(topics) == 0 || !strings.Contains(topics[0].Text, want) {
+			t.Errorf("%s: got %v", term, topics)
+		}
+	}
+}

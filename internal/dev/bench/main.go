@@ -20,6 +20,7 @@ type section struct {
 
 var sections = []section{
 	{"targets", (*bench).targets},
+	{"http", (*bench).httpSignatures},
 	{"network", (*bench).network},
 	{"inbox", (*bench).inbox},
 	{"groups", (*bench).groups},
