@@ -22,6 +22,7 @@ type callOptions struct {
 	raw, dryRun, socket bool
 	brief               bool // a terminal gets one line in place of the response
 	quiet               bool // the command prints the result itself
+	encryption          encryptionFlags
 }
 
 func (o *callOptions) bind(command *cobra.Command) {
@@ -73,6 +74,8 @@ endpoint answers with an error, and 4 if it gives no answer.`,
 			switch {
 			case concurrency < 1 || concurrency > maxConcurrency:
 				return usagef("--concurrency must be from 1 to %d", maxConcurrency)
+			case o.encryption.e2ee && (len(args) == 0 || args[0] != "direct.send" || params != "" || command.Flags().Changed("agent")):
+				return usagef("--e2ee is for a direct.send that anpctl builds from items")
 			case len(args) == 0 && params != "":
 				return usagef("--params needs a METHOD")
 			case len(args) > 0 && looksLikeFile(args[0]):
@@ -98,6 +101,7 @@ endpoint answers with an error, and 4 if it gives no answer.`,
 			return clientFailure(a.runCall(ctx, &o, &d, args))
 		},
 	}
+	o.encryption.bind(command)
 	d.bind(command)
 	described.bind(a, command)
 	_ = command.RegisterFlagCompletionFunc("to", a.completeIdentities)
@@ -139,7 +143,10 @@ type caller struct {
 
 func (a *app) newCaller(ctx context.Context, o *callOptions, to string) (c *caller, err error) {
 	c = &caller{callOptions: o}
-	if c.Agent, err = a.agent(&o.network); err == nil && to != "" {
+	if c.Agent, err = a.agent(&o.network); err != nil {
+		return nil, err
+	}
+	if c.Encryption = o.encryption.choice(); to != "" {
 		c.to, err = c.Directory.Recipient(ctx, to)
 	}
 	return c, err
@@ -189,6 +196,9 @@ func (a *app) exchange(ctx context.Context, c *caller, d catalog.Draft) (result 
 	message, err := c.Prepare(ctx, endpoint, d, c.raw)
 	if refusal, ok := errors.AsType[*agent.LintError](err); ok {
 		return result, a.refuseToSend(builtName, firstLine(refusal.Envelope), &refusal.Report)
+	} else if refusal, ok := errors.AsType[*agent.KeyServiceError](err); ok && (a.json || !a.stdout.terminal) {
+		_, _ = a.stdout.Write(a.formatAnswer(refusal.Result.Body)) // the output remembers a failure
+		return result, err
 	} else if errors.Is(err, catalog.ErrNoTarget) {
 		return result, usagef("%v; the endpoint did not state it, so give it with --to", err)
 	} else if err != nil {
@@ -251,6 +261,9 @@ func (a *app) runCallParams(ctx context.Context, o *callOptions, to, method, fil
 		return err
 	}
 	defer c.Close()
+	if err := c.CheckAsGiven(envelope); err != nil {
+		return err
+	}
 	endpoint, err := c.route(ctx, params.Find("/meta/target/did").Text(), nil)
 	if err != nil {
 		return err

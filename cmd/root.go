@@ -56,7 +56,7 @@ answer, or no DID document.`,
 	addGroup(root, "Endpoints:", newSendCommand(a), newCallCommand(a), newHTTPCommand(a), newDescribeCommand(a), newCapsCommand(a),
 		newListenCommand(a),
 		newInboxCommand(a), newGroupCommand(a), newFetchCommand(a), newInspectCommand(a), newServeCommand(a), newCheckCommand(a), newBridgeCommand(a))
-	addGroup(root, "Identities:", newKeysCommand(a), newResolveCommand(a))
+	addGroup(root, "Identities:", newKeysCommand(a), newE2EECommand(a), newResolveCommand(a))
 	root.AddCommand(newDemoCommand(a), newVersionCommand(a))
 	addCompletion(root)
 	return root

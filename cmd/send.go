@@ -37,6 +37,9 @@ and sends the message. If the answer is lost, it sends the message again under
 the same id, which a conforming endpoint delivers only once. If the outcome stays
 unknown, it prints the command that retries safely.
 
+With --e2ee only the recipient can read the message, and later messages to it are
+encrypted too, unless you give --plain. What cannot be encrypted is not sent.
+
 A pipe gets the JSON-RPC response. Exits 3 if that is an error, and 4 if none comes.`,
 		Example: `  anpctl send bob "hello"
   echo '{"order":42}' | anpctl send bob --payload -
@@ -67,6 +70,7 @@ A pipe gets the JSON-RPC response. Exits 3 if that is an error, and 4 if none co
 	flags.StringVar(&o.draft.ContentType, "content-type", "", "label the content with this `TYPE` (default: text/plain or application/json)")
 	_ = command.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(
 		[]string{catalog.DirectBase, catalog.GroupBase, catalog.GroupBaseV2}, cobra.ShellCompDirectiveNoFileComp))
+	o.encryption.bind(command)
 	o.bind(command)
 	return command
 }
