@@ -44,6 +44,7 @@ func TestTheLocalEndpointConforms(t *testing.T) {
 		expectNoFailure(t, results)
 		// It has no binary result, and alice is the only recipient.
 		skipped := strings.Fields("group.remove idempotency.scope message.receipt result.base64url")
+		skipped = append(skipped, matching("prekey")...) // and she has published no prekeys
 		if !hopAuth {
 			skipped = append(skipped, "message.unauthenticated")
 		}

@@ -203,7 +203,7 @@ func callDefects() []defect {
 }
 
 func defects() []defect {
-	return slices.Concat(callDefects(), messageDefects(), groupDefects(), proofDefects())
+	return slices.Concat(callDefects(), messageDefects(), groupDefects(), proofDefects(), prekeyDefects())
 }
 
 var allProbes = flag.Bool("all-probes", false,

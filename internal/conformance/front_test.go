@@ -36,7 +36,7 @@ func ok[T any](value T, err error) T {
 
 // newAlice has a second key that is not listed under authentication, so that every probe can run.
 func newAlice() *keys.Identity {
-	alice, spare := ok(keys.NewIdentity(keys.Spec{Name: "alice", Domain: "agents.example"})),
+	alice, spare := ok(keys.NewIdentity(keys.Spec{Name: "alice", Domain: "agents.example", KeyAgreement: true})),
 		ok(keys.GenerateKey(keys.Ed25519))
 	methods := ok(wire.Parse(alice.Document.Raw)).Get("verificationMethod").Raw()
 	added := fmt.Sprintf(`%s,{"id":"%s#spare","type":"Multikey","controller":%q,"publicKeyMultibase":%q}]`,

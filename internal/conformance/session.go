@@ -47,6 +47,8 @@ type session struct {
 	json, slot   *baseline
 	group        *groupRun
 	pushed       *push
+	prekeys      *baseline
+	morePrekeys  []*exchange
 
 	log      []*exchange
 	slowest  time.Duration
