@@ -137,6 +137,10 @@ func TestInitIsDeliveredOnceAndSpendsItsPrekey(t *testing.T) {
 	}
 	w.expect(1005, init("a1"))
 	w.as(w.bob, 1006, init("a1"))
+	python := bytes.Replace(init("a1"), []byte(`"suite"`), []byte(`"recipient_static_key_agreement_id":"did:web:b.test#k","suite"`), 1)
+	if refusal := w.as(w.alice, 4007, python); !strings.Contains(refusal.Find("/error/message").Text(), "Python SDK") {
+		t.Errorf("got %s", refusal.Raw())
+	}
 	w.as(w.alice, 0, init("a1"))
 	w.as(w.alice, 0, init("a1"))
 	w.as(w.alice, 4008, init("a2"))

@@ -237,6 +237,9 @@ func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
 			AtName()
 	case namesDevice(name) && l.knowsNoDevices() && shape != catalog.MentionPayload:
 		l.fault(ruleFieldDevice, member, "%s names a device, and %s knows none", path(member), l.row.Name).AtName()
+	case name == "recipient_static_key_agreement_id" && shape.Name == "init message":
+		l.fault(ruleFieldUnknown, member, "%s marks the Python SDK's dialect, whose keys are not derived as P5 says", name).
+			AtName().Fix = "encrypt with the Go or Rust SDK; removing the member does not make the message open"
 	case l.refusesUnknown(shape):
 		l.unknown(ruleFieldUnknown, member, shape)
 	case l.inResult:
