@@ -21,6 +21,7 @@ type sendOptions struct {
 	groupGiven bool
 	replyTo    string
 	mentions   []string
+	files      []string
 }
 
 func newSendCommand(a *app) *cobra.Command {
@@ -30,7 +31,8 @@ func newSendCommand(a *app) *cobra.Command {
 		Short: "Send a signed message to an agent or a group",
 		Long: `Send a message to TO: a DID, a handle, a local identity or a saved group. Without TEXT
 or --payload, the text is standard input. In a group, --mention marks each @WHO in
-the text, and puts one before the text if it has none.
+the text, and puts one before the text if it has none. With --file, the message
+carries files, which "anpctl fetch" downloads, and TEXT is their caption.
 
 anpctl finds the recipient's endpoint, asks what it can take, and builds, signs
 and sends the message. If the answer is lost, it sends the message again under
@@ -60,6 +62,7 @@ A pipe gets the JSON-RPC response. Exits 3 if that is an error, and 4 if none co
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.payload, "payload", "", "send the JSON object in `FILE` instead of a text")
+	flags.StringArrayVar(&o.files, "file", nil, "upload and attach the file at `PATH`, or standard input for - (repeatable)")
 	flags.BoolVar(&o.group, "group", false, "TO is a group (default: as its saved name or its DID document shows)")
 	flags.StringVar(&o.replyTo, "reply-to", "", "answer the message with this `ID`")
 	flags.StringArrayVar(&o.mentions, "mention", nil, "in a group, mention `WHO`: a member, all, agents or humans (repeatable)")
@@ -94,7 +97,7 @@ func (a *app) runSend(ctx context.Context, o *sendOptions, args []string) error 
 	} else if o.mentions != nil && o.payload != "" {
 		return usagef("--mention is for a text; a --payload carries its own mentions")
 	}
-	content, err := a.readContent(o.payload, args[1:])
+	content, err := a.readTextOrCaption(o, args[1:])
 	if err != nil {
 		return err
 	}
@@ -118,7 +121,11 @@ func (a *app) runSend(ctx context.Context, o *sendOptions, args []string) error 
 	if o.replyTo != "" {
 		body = append(body, wire.SetText("reply_to_message_id", o.replyTo))
 	}
-	d.Body = wire.NewObject(body...)
+	if d.Body = wire.NewObject(body...); o.files != nil {
+		if d, err = a.attach(ctx, c, d, o.files); err != nil {
+			return err
+		}
+	}
 	_, err = a.exchange(ctx, c, d)
 	return err
 }

@@ -6,15 +6,20 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+var allowedTypes = strings.Fields(`text/plain application/json application/pdf image/gif image/jpeg image/png
+	application/octet-stream application/anp-attachment-manifest+json`)
+
 type slot struct {
 	id, object, contentType          string
 	uploadToken, commitToken, ticket string
 	content                          []byte
+	committed                        bool
 }
 
 func (s *Server) findSlot(match func(*slot) bool) *slot {
@@ -34,6 +39,9 @@ func (s *Server) createSlot(c *call) (jsontext.Value, refusal) {
 	digest := c.Body.Get("expected_digest")
 	if digest.Exists() && !digest.Get("value_hex").Exists() {
 		return nil, refuse(invalidParams, "attachment_expected_digest_invalid")
+	}
+	if mediaType := c.Body.Get("mime_type"); mediaType.Exists() && !slices.Contains(allowedTypes, mediaType.Text()) {
+		return nil, refuse(invalidParams, "attachment_content_type_not_allowed")
 	}
 	t := &slot{
 		id: newID("slot"), object: newID("obj"), contentType: c.Body.Get("mime_type").Text(),
@@ -67,7 +75,10 @@ func (s *Server) commitObject(c *call) (jsontext.Value, refusal) {
 	})
 	if t == nil {
 		return nil, refuse(notFound, "slot_not_found")
+	} else if t.committed || t.content == nil {
+		return nil, refuse(invalidParams, "object_not_uploaded")
 	}
+	t.committed = true
 	s.changes++
 	sum := sha256.Sum256(t.content)
 	digest := hex.EncodeToString(sum[:])
@@ -76,10 +87,20 @@ func (s *Server) commitObject(c *call) (jsontext.Value, refusal) {
 		"content_type", t.contentType), nil
 }
 
+// downloadTicket needs a member that P7 does not have, and knows no group's members.
 func (s *Server) downloadTicket(c *call) (jsontext.Value, refusal) {
+	if _, target := c.Target(); target != s.ServiceDID {
+		return nil, refuse(invalidParams, "anp_meta_target_did_mismatch")
+	}
 	t := s.findSlot(func(t *slot) bool { return c.Body.Get("object_uri").Is(s.objectURL(t)) })
 	if t == nil {
 		return nil, refuse(notFound, "object_not_found")
+	}
+	switch {
+	case !c.Body.Get("sender_did").Exists():
+		return nil, refuse(unauthorized, "anp.attachment.grant_not_found")
+	case c.Body.Get("group_did").Exists():
+		return nil, refuse(unauthorized, "anp.attachment.unauthorized_requester")
 	}
 	url := s.objectURL(t) + "?ticket=" + t.ticket
 	return object("ticket", t.ticket, "download_ticket_b64u", t.ticket, "object_id", t.object, "attachment_id", c.Body.Get("attachment_id"),
@@ -99,4 +120,11 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply(w, http.StatusOK, t.content)
+}
+
+func (s *Server) ticketForPeer(c *call) (jsontext.Value, refusal) {
+	if refused := s.checkPeer(c); refused != nil {
+		return nil, refused
+	}
+	return s.downloadTicket(c)
 }

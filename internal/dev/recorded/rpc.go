@@ -86,7 +86,8 @@ func (s *Server) dispatch(c *call) (jsontext.Value, refusal) {
 	}
 	handle := map[string]map[string]method{
 		RegisterPath: {"register": s.register},
-		PublicPath:   {"direct.send": s.directFromPeer, "group.incoming": s.groupFromPeer, "group.state_changed": s.groupFromPeer},
+		PublicPath: {"direct.send": s.directFromPeer, "group.incoming": s.groupFromPeer, "group.state_changed": s.groupFromPeer,
+			"attachment.get_download_ticket": s.ticketForPeer},
 		UserPath: {
 			"direct.send": s.directFromUser, "inbox.get": s.inbox, "sync.delta": s.delta,
 			"group.create": s.createGroup, "group.add": s.addMember, "group.send": s.sendToGroup, "group.list_messages": s.groupMessages,
