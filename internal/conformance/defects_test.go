@@ -203,7 +203,7 @@ func callDefects() []defect {
 }
 
 func defects() []defect {
-	return slices.Concat(callDefects(), messageDefects(), groupDefects(), proofDefects(), prekeyDefects())
+	return slices.Concat(callDefects(), messageDefects(), groupDefects(), attachmentDefects(), proofDefects(), prekeyDefects())
 }
 
 var allProbes = flag.Bool("all-probes", false,

@@ -75,8 +75,7 @@ func configFor(t *testing.T, url string, c client.Config, settings transport.Con
 	return config
 }
 
-// front is a proxy for the local endpoint. By default it conforms, and also has attachment
-// slots. A test changes it in one way.
+// front is a proxy for the local endpoint. By default it conforms. A test changes it in one way.
 type front struct {
 	Config
 	*backend
@@ -85,6 +84,8 @@ type front struct {
 	answer func(*call) []byte
 	push   edit
 	status func(answer wire.Envelope) int
+	// download changes the answer to a GET of an object.
+	download func(status int, answer, uploaded []byte) (int, []byte)
 	// noSocket refuses upgrades, and oneShot closes a socket after an error.
 	noSocket, oneShot bool
 
@@ -113,7 +114,8 @@ func newFront(t *testing.T, b *backend, timeout time.Duration) *front {
 	listener := httptest.NewServer(f)
 	t.Cleanup(listener.Close)
 	f.url = listener.URL
-	f.Config = configFor(t, f.url, client.Config{Identity: b.alice}, transport.Config{Timeout: timeout})
+	f.Config = configFor(t, f.url, client.Config{Identity: b.alice},
+		transport.Config{Timeout: timeout, MapHosts: []string{b.Host + "=" + f.url}})
 	f.Resolver = b.resolver()
 	return f
 }
@@ -143,7 +145,10 @@ func (f *front) handle(r *http.Request, raw []byte) []byte {
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodPost {
+	if strings.HasPrefix(r.URL.Path, "/objects/") {
+		f.serveObject(w, r)
+		return
+	} else if r.Method == http.MethodPost {
 		answer := f.handle(r, ok(io.ReadAll(r.Body)))
 		if bytes.Equal(answer, dropIt) {
 			panic(http.ErrAbortHandler)
@@ -186,31 +191,19 @@ func (c *call) conform() []byte { return c.conformWith(c.raw) }
 
 // conformWith answers as if raw had been sent.
 func (c *call) conformWith(raw []byte) []byte {
-	if kind, did := c.Target(); c.Method.Is("attachment.create_slot") {
-		if kind != catalog.Service || did != c.ServiceDID {
-			return c.refuse(invalidTarget)
-		} else if strings.Contains(c.Body.Get("expected_digest").Get("value_b64u").Text(), "!") {
-			return c.refuse(invalidShape)
-		}
-		return c.accept()
-	}
 	// The local endpoint would search for the signer's mistake, which is most of these tests' time.
 	if c.Method.Is(send) && errors.Is(sign.VerifyRequest(raw, c.alice.Key.Public()), sign.ErrSignature) &&
 		bytes.Contains(raw, []byte(c.alice.KeyID+`\"`)) {
 		return c.refuse(2005)
 	}
 	request := ok(http.NewRequest(http.MethodPost, c.URL, bytes.NewReader(raw)))
-	if c.Method.Is("group.get_info") && c.header.Get("Signature") != "" { // the host goes by the hop
+	byHop := c.Method.Is("group.get_info") || strings.HasPrefix(c.Method.Text(), "attachment.")
+	if byHop && c.header.Get("Signature") != "" {
 		ok(0, sign.HTTPRequest(request, raw, c.alice.Key, sign.Params{KeyID: c.alice.KeyID}))
 	}
 	response := ok(c.backend.Client.Do(request)) //nolint:bodyclose // closed below; the linter loses it in ok
 	defer response.Body.Close()
-	answer := ok(io.ReadAll(response.Body))
-	if profiles := newExchange(nil, answer).Result.Get("supported_profiles"); profiles.Exists() {
-		return set("/result/supported_profiles",
-			strings.Replace(string(profiles.Raw()), "[", `["anp.attachment.v1",`, 1))(answer)
-	}
-	return answer
+	return ok(io.ReadAll(response.Body))
 }
 
 func (c *call) respond(member string, value []byte) []byte {
@@ -224,7 +217,7 @@ func (c *call) respond(member string, value []byte) []byte {
 // accept makes up a result, whatever is wrong with the request.
 func (c *call) accept() []byte {
 	_, target := c.Target()
-	if c.Method.Is("direct.send") || c.Method.Is("attachment.create_slot") {
+	if c.Method.Is("direct.send") || strings.HasPrefix(c.Method.Text(), "attachment.") {
 		return c.respond("result", catalog.ResultTemplate(catalog.Draft{
 			Method: c.Method.Text(), Sender: c.Sender(), Target: target,
 			MessageID: c.Meta.Get("message_id").Text(), OperationID: c.Meta.Get("operation_id").Text(),

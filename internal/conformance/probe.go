@@ -23,7 +23,7 @@ func probes() []probe {
 		transportProbes(), capabilityProbes(), envelopeProbes(), metaProbes(),
 		forEach(probe.sending,
 			slices.Concat(messageProbes(), idempotencyProbes(), proofProbes(), serviceProbes(), groupProbes(),
-				prekeyProbes(), pushProbes())),
+				prekeyProbes(), pushProbes(), attachmentProbes())),
 		answerProbes(), // last, since they check the other probes' answers
 	)
 }

@@ -47,6 +47,7 @@ type session struct {
 	json, slot   *baseline
 	group        *groupRun
 	pushed       *push
+	files        fileState
 	prekeys      *baseline
 	morePrekeys  []*exchange
 
