@@ -24,6 +24,7 @@ var sections = []section{
 	{"network", (*bench).network},
 	{"inbox", (*bench).inbox},
 	{"groups", (*bench).groups},
+	{"files", (*bench).files},
 	{"features", (*bench).features},
 	{"bridge", (*bench).bridge},
 	{"diagnosis", (*bench).diagnosis}, // last, as its large inputs would count into the others' peak memory
