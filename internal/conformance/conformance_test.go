@@ -42,8 +42,8 @@ func TestTheLocalEndpointConforms(t *testing.T) {
 		config.Resolver = b.resolver()
 		results := ok(Run(t.Context(), config))
 		expectNoFailure(t, results)
-		// It has no binary result, and alice is the only recipient.
-		skipped := strings.Fields("group.remove idempotency.scope message.receipt result.base64url")
+		// Alice is the only recipient.
+		skipped := strings.Fields("group.remove idempotency.scope message.receipt")
 		skipped = append(skipped, matching("prekey")...) // and she has published no prekeys
 		if !hopAuth {
 			skipped = append(skipped, "message.unauthenticated")

@@ -246,7 +246,7 @@ func TestAConformingEndpointDeliversFewMessages(t *testing.T) {
 		return answer
 	}
 	f.grade(t)
-	if messages.Load() != 21 || slots.Load() != 6 {
+	if messages.Load() != 23 || slots.Load() != 18 {
 		t.Errorf("%d messages and %d slots", messages.Load(), slots.Load())
 	}
 }
