@@ -153,7 +153,7 @@ func (h *HTTP) causes(right *draft, d draft, message []byte) (causes []string, d
 	matters("http-path", func(u *draft) { u.Path = right.Path })
 	matters("http-query", func(u *draft) { u.Query = right.Query })
 	if causes != nil && detail == "" {
-		if detail = d.Method + " " + secret.MaskURL(d.URL.String()); d.Spelled != "" {
+		if detail = d.Method + " " + secret.MaskURL(d.String()); d.Spelled != "" {
 			detail += " and the @authority " + d.Spelled
 		}
 	}

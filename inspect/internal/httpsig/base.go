@@ -51,7 +51,7 @@ func (r *Request) Value(c Component) (string, error) {
 	}
 	switch c.Name {
 	case "@target-uri":
-		return r.URL.String(), needs(r.Host)
+		return r.String(), needs(r.Host)
 	case "@authority":
 		return cmp.Or(r.Spelled, r.Authority()), needs(r.Host)
 	case "@scheme":

@@ -340,7 +340,7 @@ func (c *httpCheck) diagnose() {
 		return
 	}
 	shown := h.request // a finding is logged and sent on, so it has no secret that the base may cover
-	shown.Query, shown.Header = httpsig.ParseURL(secret.MaskURL(shown.URL.String())).Query, secret.MaskHeader(shown.Header)
+	shown.Query, shown.Header = httpsig.ParseURL(secret.MaskURL(shown.String())).Query, secret.MaskHeader(shown.Header)
 	base, _ := c.base(&shown, c.Input.Params)
 	f.Expected = safetext.Clip(string(base), 4000)
 }

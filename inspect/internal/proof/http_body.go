@@ -99,7 +99,7 @@ func (m *subject) calledURL() string {
 		return ""
 	}
 	if r, _ := httpsig.NewRequest(m.http); r.Host != "" {
-		return r.URL.String()
+		return r.String()
 	}
 	return ""
 }

@@ -16,7 +16,7 @@ import (
 
 func (c *httpCheck) steps(proof *report.Proof) []report.Step {
 	h, l := c.hop, stepList{spec: hopSpec}
-	request := fact("request", h.request.Method+" "+secret.MaskURL(h.request.URL.String()))
+	request := fact("request", h.request.Method+" "+secret.MaskURL(h.request.String()))
 	// What the input has lost was not checked, and so has not failed.
 	status := func(v report.Verdict) report.Status {
 		if v == unproven || v == unconfirmed {

@@ -194,7 +194,8 @@ func (j *Job) Conclude(search diagnose.Search) report.Report {
 		j.compareWithPeer()
 	}
 	r := j.Finish(c.verdict)
-	r.Signer, r.Proofs = signer, append(j.proofs, hopProofs...)
+	r.Signer, r.Proofs = signer, j.proofs
+	r.Proofs = append(r.Proofs, hopProofs...)
 	if c.uncovered {
 		r.Excused = j.options.Lint && (c.verdict == verified || c.verdict == none)
 		r.Uncovered = !j.options.Lint
