@@ -41,6 +41,7 @@ unknown, it prints the command that retries safely.
 
 With --e2ee only the recipient can read the message, and later messages to it are
 encrypted too, unless you give --plain. What cannot be encrypted is not sent.
+An encrypted file may have up to 256 MiB.
 
 A pipe gets the JSON-RPC response. Exits 3 if that is an error, and 4 if none comes.`,
 		Example: `  anpctl send bob "hello"

@@ -9,7 +9,6 @@ import (
 
 	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/agent/files"
-	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -33,8 +32,9 @@ func (a *app) readTextOrCaption(o *sendOptions, text []string) (wire.Member, err
 
 // attach uploads files, and returns the draft with their manifest. The draft's text becomes the caption.
 func (a *app) attach(ctx context.Context, c *caller, d catalog.Draft, paths []string) (catalog.Draft, error) {
-	if encrypts, err := c.Encrypts(d); err != nil || encrypts {
-		return d, cmp.Or(err, client.Refusef("not sent: the message would be encrypted, and its files would not"))
+	encrypts, err := c.Encrypts(d)
+	if err != nil {
+		return d, err
 	}
 	var sources []*files.Source
 	for _, path := range paths {
@@ -50,6 +50,14 @@ func (a *app) attach(ctx context.Context, c *caller, d catalog.Draft, paths []st
 		manifest := files.Manifest(attachments, body.Get("text").Text())
 		d.ContentType, d.Body = catalog.Manifest, body.Edit(wire.Drop("text"), wire.Set("payload", manifest))
 		return d
+	}
+	if encrypts {
+		earlier, err := encryptSources(c, d, sources)
+		if err != nil {
+			return d, exitWith(a.showFileError(err))
+		} else if earlier != nil {
+			return withManifest(earlier), nil
+		}
 	}
 	if c.dryRun {
 		a.notef("note: nothing is uploaded, so the manifest's object_uri is a placeholder")
@@ -68,6 +76,18 @@ func (a *app) attach(ctx context.Context, c *caller, d catalog.Draft, paths []st
 		return err == nil && transport.IsPlain(u) && netguard.IsLoopbackHost(u.Host)
 	})
 	return withManifest(attachments), nil
+}
+
+// encryptSources encrypts each source, unless they all went out before under the draft's id. Then it returns their entries.
+func encryptSources(c *caller, d catalog.Draft, sources []*files.Source) (earlier []files.Attachment, err error) {
+	box, err := c.Inbox()
+	if err == nil && d.MessageID != "" {
+		earlier = files.SentBefore(box, d.Target, d.MessageID, sources)
+	}
+	for i := 0; i < len(sources) && earlier == nil && err == nil; i++ {
+		err = sources[i].Encrypt()
+	}
+	return earlier, err
 }
 
 func (a *app) openSource(path string) (*files.Source, error) {
@@ -96,7 +116,7 @@ func (a *app) upload(ctx context.Context, c *caller, d catalog.Draft, sources []
 	if endpoint.URL != route.URL {
 		c.network.endpoint = endpoint.URL.String() // the identity's own, which gets its credentials anyway
 	}
-	message, err := c.Prepare(ctx, endpoint, d, c.raw)
+	m, err := c.Rehearse(ctx, endpoint, d, c.raw)
 	if refusal, ok := errors.AsType[*agent.LintError](err); ok {
 		return nil, a.refuseToSend(builtName, firstLine(refusal.Envelope), &refusal.Report)
 	} else if err != nil {
@@ -105,7 +125,6 @@ func (a *app) upload(ctx context.Context, c *caller, d catalog.Draft, sources []
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	defer a.stderr.progress("")
-	m := message.Report.Summary
 	return uploader.Upload(ctx, files.Outgoing{
 		Endpoint: endpoint, TargetKind: m.TargetKind, Target: m.Target, Security: m.SecurityProfile,
 		MessageID: m.MessageID, MayRepeat: mayRepeat,

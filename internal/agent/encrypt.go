@@ -67,10 +67,23 @@ func hasCiphertext(d catalog.Draft) bool {
 	return d.Row().Security == catalog.DirectEncrypted && body.Get("ciphertext_b64u").Exists()
 }
 
-// CheckEncryption returns why no message could be encrypted for a recipient at an endpoint. It uses up no key.
-func (a *Agent) CheckEncryption(ctx context.Context, e client.Endpoint, recipient string) error {
-	_, err := a.outgoing(ctx, &Message{Endpoint: e, draft: catalog.Draft{Method: "direct.send", Target: recipient}})
-	return err
+// Rehearse makes the checks of [Agent.Prepare], and says what the message would be. It uses up no key.
+func (a *Agent) Rehearse(ctx context.Context, e client.Endpoint, d catalog.Draft, raw bool) (inspect.Summary, error) {
+	m := &Message{Endpoint: e, draft: d, raw: raw}
+	encrypts, err := a.Encrypts(d)
+	if err == nil && encrypts {
+		if _, err = a.outgoing(ctx, m); err == nil {
+			m.draft.Sender = a.Identity().DID
+			_, err = buildPlain(m)
+		}
+		return inspect.Summary{
+			TargetKind: catalog.Agent, Target: d.Target, SecurityProfile: catalog.DirectEncrypted, MessageID: d.MessageID,
+		}, err
+	}
+	if m, err = a.Prepare(ctx, e, d, raw); err != nil {
+		return inspect.Summary{}, err
+	}
+	return m.Report.Summary, nil
 }
 
 // outgoing checks both parties' keys and the endpoint.

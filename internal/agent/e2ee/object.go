@@ -1,7 +1,9 @@
 package e2ee
 
 import (
+	"bytes"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"strconv"
 
@@ -37,6 +39,13 @@ func SealObject(file []byte) (object []byte, key ObjectKey) {
 
 func (k ObjectKey) seal(file []byte) []byte {
 	return k.key.aead().Seal(file[:0], k.key.nonce(), file, nil)
+}
+
+// Gives reports whether a file, which it overwrites, makes the object with this SHA-256. No more than
+// that leaves it, since the key must encrypt only the one file.
+func (k ObjectKey) Gives(file, digest []byte) bool {
+	sum := sha256.Sum256(k.seal(file))
+	return bytes.Equal(sum[:], digest)
 }
 
 // Info returns the encryption_info of the attachment's manifest, which only an encrypted message may carry.

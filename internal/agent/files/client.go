@@ -39,9 +39,6 @@ type Client struct {
 	OnProgress func(a *Attachment, done int64)
 	// Workaround sees each refused call. It may return another body to call with, once, and may set Advice.
 	Workaround func(*RefusedError) (body []byte)
-	// Decrypt turns the verified bytes of an attachment that has Encryption into the file. Without it, such an
-	// attachment is not fetched.
-	Decrypt func(a *Attachment, file io.Writer, object io.Reader) error
 }
 
 // DefaultRetries is the usual value of [Client.Retries].

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -12,8 +13,8 @@ import (
 	"net/url"
 	"sync"
 
+	"github.com/anpctl/anpctl/internal/agent/e2ee"
 	"github.com/anpctl/anpctl/internal/client"
-	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -76,11 +77,13 @@ func (c *Client) Fetch(ctx context.Context, m *Message, folder *Folder) iter.Seq
 // fetch returns a file that has passed all checks. The caller must discard it, also after an error.
 func (c *Client) fetch(ctx context.Context, issuers func() ([]service, error), m *Message, a *Attachment, folder *Folder,
 ) (file *draft, err error) {
+	var key e2ee.ObjectKey
+	if a.Encryption != nil {
+		key, err = a.objectKey()
+	}
 	switch {
-	case a.Invalid != nil:
-		return nil, &WrongError{a.Invalid}
-	case a.Encryption != nil && c.Decrypt == nil:
-		return nil, wrongf("it is encrypted in the mode %s, which anpctl cannot open", safetext.Quote(a.mode()))
+	case a.Invalid != nil || err != nil:
+		return nil, &WrongError{cmp.Or(a.Invalid, err)}
 	case c.MaxSize > 0 && a.Size > c.MaxSize:
 		return nil, wrongf("it has %s, which is over the limit of %s; --max-size raises that",
 			wire.Size(a.Size), wire.Size(c.MaxSize))
@@ -117,7 +120,7 @@ func (c *Client) fetch(ctx context.Context, issuers func() ([]service, error), m
 	defer file.discard()
 	plain, err := folder.newDraft()
 	if err == nil {
-		err = c.Decrypt(a, plain, io.NewSectionReader(file, 0, a.Size))
+		err = decrypt(a, key, plain, io.NewSectionReader(file, 0, a.Size))
 	}
 	return plain, err
 }

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -19,6 +18,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/internal/agent"
+	"github.com/anpctl/anpctl/internal/agent/e2ee"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/dev/servertest"
 	"github.com/anpctl/anpctl/internal/home"
@@ -251,18 +251,26 @@ func TestAManifestsURLIsGuarded(t *testing.T) {
 	}
 }
 
-func TestDecryptGetsOnlyVerifiedBytes(t *testing.T) {
-	s := newStranger(t, transport.Config{}, streams("hello"))
-	s.message.Attachments[0].Encryption = []byte(`{"mode":"object-e2ee"}`)
-	s.wantFailure(t, "encrypted")
-	failure := errors.New("wrong key")
-	s.Decrypt = func(_ *Attachment, file io.Writer, object io.Reader) error {
-		must(file.Write(bytes.ToUpper(must(io.ReadAll(object)))))
-		return failure
+func TestEncryptedObjectIsReleasedOnlyIfItOpens(t *testing.T) {
+	object, key := e2ee.SealObject([]byte("hello"))
+	_, other := e2ee.SealObject([]byte("hello"))
+	digest, info := sha256.Sum256(object), must(wire.Parse(key.Info()))
+	s := newStranger(t, transport.Config{}, streams(string(object)))
+	a := &s.message.Attachments[0]
+	a.Size, a.Digest = int64(len(object)), digest[:]
+	for problem, encryption := range map[string][]byte{
+		"does not decrypt it":      other.Info(),
+		"its manifest says 4":      info.Edit(wire.SetText("plaintext_size", "4")),
+		"may have up to 256 MiB":   info.Edit(wire.SetText("plaintext_size", "268435457")),
+		"nonce_b64u has 3 bytes":   info.Edit(wire.SetText("nonce_b64u", "AAAA")),
+		"is not chacha20":          info.Edit(wire.SetText("object_cipher", "aes")),
+		"which anpctl cannot open": info.Edit(wire.SetText("mode", "other")),
+	} {
+		a.Encryption = encryption
+		s.wantFailure(t, problem)
 	}
-	s.wantFailure(t, "wrong key")
-	failure = nil
-	if f := slices.Collect(s.Fetch(t.Context(), s.message, s.folder))[0]; f.Err != nil || read(f.Path) != "HELLO" {
+	a.Encryption = key.Info()
+	if f := slices.Collect(s.Fetch(t.Context(), s.message, s.folder))[0]; f.Err != nil || read(f.Path) != "hello" {
 		t.Error(f.Err)
 	}
 }
