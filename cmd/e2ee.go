@@ -7,11 +7,13 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/agent/e2ee"
 	"github.com/anpctl/anpctl/internal/client"
+	"github.com/anpctl/anpctl/internal/traffic"
 )
 
 func newE2EECommand(a *app) *cobra.Command {
@@ -200,6 +202,24 @@ func (a *app) runE2EEReset(ctx context.Context, network *networkFlags, name stri
 	}
 	a.notef("Sessions deleted: %d.", count)
 	return nil
+}
+
+// encryptedLine is what inspect prints of an encrypted frame under --json.
+type encryptedLine struct {
+	SessionID string         `json:"session_id,omitzero"`
+	Init      bool           `json:"init"`
+	Previous  uint32         `json:"pn"`
+	Number    uint32         `json:"n"`
+	Plaintext jsontext.Value `json:"plaintext,omitzero"`
+	Problem   string         `json:"problem,omitzero"`
+}
+
+func lineOfEncrypted(x *traffic.Encrypted) *encryptedLine {
+	line := &encryptedLine{Plaintext: x.Record().Plaintext, Problem: x.Record().Problem}
+	if m := x.Message; m != nil {
+		line.SessionID, line.Init, line.Previous, line.Number = m.SessionID, m.Init != nil, m.Header.Previous, m.Header.Number
+	}
+	return line
 }
 
 // encryptionFlags are --e2ee and --plain.

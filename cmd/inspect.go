@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/agent/e2ee"
 	"github.com/anpctl/anpctl/internal/traffic"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/keys"
@@ -104,6 +105,10 @@ func (a *app) runInspect(ctx context.Context, o *inspectOptions, argument string
 	}
 	if config.Given, err = keys.LoadDocuments(o.network.paths...); err != nil {
 		return err
+	}
+	if home, err := a.home(); err == nil { // a file can be inspected without one
+		config.Inboxes = e2ee.NewInboxes(home)
+		defer config.Inboxes.Close()
 	}
 	if o.record != "" {
 		if config.Record, err = capture.Create(o.record); err != nil {

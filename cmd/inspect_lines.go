@@ -39,7 +39,8 @@ type frameLine struct {
 	// ProofMasked marks a message whose signed bytes held a secret, and so are not shown or recorded as they were.
 	ProofMasked bool `json:"proof_masked,omitzero"`
 	// Late marks a second line for a live request, which has turned out unanswered.
-	Late bool `json:"late,omitzero"`
+	Late bool           `json:"late,omitzero"`
+	E2EE *encryptedLine `json:"e2ee,omitzero"`
 	// Message is given for live traffic only, which has no file to look it up in.
 	Message jsontext.Value `json:"message,omitzero"`
 }
@@ -116,6 +117,9 @@ func (s *stream) printFrame(e *traffic.Entry, live bool) error {
 		Sender: summary.Sender, Target: summary.Target,
 		Answers: e.Partner, LatencyMS: float64(e.Latency.Microseconds()) / 1000, ProofMasked: e.ProofMasked,
 	}
+	if e.Encrypted != nil {
+		line.E2EE = lineOfEncrypted(e.Encrypted)
+	}
 	if summary.ID != "" {
 		line.ID = jsontext.Value(summary.ID)
 	}
@@ -146,7 +150,7 @@ func describeFrame(style render.Style, e *traffic.Entry) string {
 		if others := len(e.Report.Findings) - 1; others > 0 {
 			remark += fmt.Sprintf(" (and %d more)", others)
 		}
-		if summary.Kind == inspect.ErrorResponse {
+		if summary.Kind == inspect.ErrorResponse || e.Encrypted != nil && (e.Encrypted.Message == nil || worst.Severity != inspect.Error) {
 			remark = e.Remark() + "; " + remark
 		}
 	}

@@ -193,7 +193,7 @@ func (m *model) summarize(width int) []string {
 	found := traffic.Count(e.Report.Count(inspect.Error), "error") + ", " +
 		traffic.Count(e.Report.Count(inspect.Warning), "warning")
 	return m.labelled(width, "found", found, "proof", cmp.Or(string(e.Report.Verdict), "being checked"),
-		"by", signer, "time", when, "note", safetext.Clip(e.Note, 600))
+		"by", signer, "e2ee", encryptedSummary(e), "time", when, "note", safetext.Clip(e.Note, 600))
 }
 
 func (m *model) explainFindings(findings []inspect.Finding, width int, withRule bool) (lines []string) {

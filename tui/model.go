@@ -94,7 +94,7 @@ func (m *model) handle(message tea.Msg) tea.Cmd {
 		return m.awaitChange()
 	case tickMsg:
 		m.rate.measure(time.Time(message), m.list.stats.Total)
-		return tick()
+		return tea.Batch(tick(), refreshEncrypted(m.detail.entry))
 	case endedMsg:
 		return m.end(message.err)
 	case notice:

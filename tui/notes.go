@@ -38,7 +38,7 @@ func (d *detail) noteOn(n *node) note {
 	if n.isRange || !n.value.Exists() {
 		return note{}
 	}
-	if found := d.proofNote(n); found.text != "" {
+	if found := cmp.Or(d.proofNote(n), d.encryptedNote(n)); found.text != "" {
 		return found
 	}
 	found := valueNote(n, d.entry.Time)

@@ -134,6 +134,9 @@ func (e *Entry) Outcome() string {
 
 // Remark says in a line what is wrong with the frame or, failing that, what it holds.
 func (e *Entry) Remark() string {
+	if x := e.Encrypted; x != nil && (x.Message == nil || e.Report.FirstError() == nil) {
+		return safetext.Clip(x.remark(), longestRemark)
+	}
 	if f := e.Worst(); f != nil && e.Report.Summary.Kind != inspect.ErrorResponse {
 		if f.Header != "" && f.Causes != nil { // the message is the same for them all
 			return safetext.Clip(fmt.Sprint(f.Causes, " ", f.Message), longestRemark)

@@ -27,6 +27,8 @@ type Entry struct {
 	Asked string
 	// Opening is the handshake of the socket that carried the frame, if it was seen.
 	Opening *capture.Frame
+	// Encrypted is nil unless the frame is an encrypted direct message.
+	Encrypted *Encrypted
 
 	// request is the head of the HTTP request that the frame is, as it travelled. It is judged, and never shown.
 	request *inspect.HTTPRequest
@@ -123,6 +125,9 @@ func (e *Entry) size() int {
 	size := entry + len(e.Data) + len(e.Connection) + len(e.Note) + len(s.ID) +
 		len(s.Method) + len(s.Profile) + len(s.SecurityProfile) +
 		len(s.Sender) + len(s.TargetKind) + len(s.Target) + len(s.OperationID) + len(s.MessageID) + len(s.ContentType)
+	if e.Encrypted != nil {
+		size += entry + len(e.Data) // its plaintext is shorter than that
+	}
 	if e.original != nil {
 		size += e.original.size()
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent/e2ee"
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/keys"
@@ -45,6 +46,8 @@ type Config struct {
 	// Live means that frames happen now: requests time out by the clock, and the source is never
 	// made to wait for a DID host.
 	Live bool
+	// Inboxes, if set, have the plaintext of encrypted frames.
+	Inboxes *e2ee.Inboxes
 	// Record, if set, is given every frame before it is judged.
 	Record *capture.Writer
 }

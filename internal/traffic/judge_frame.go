@@ -33,6 +33,7 @@ func (j *Judge) begin(ctx context.Context, entries []*Entry) (finish func() []*j
 	var messages []*job
 	for i, e := range entries {
 		e.judgedAt = cmp.Or(j.config.At, e.Time, now)
+		e.Encrypted = j.readEncrypted(e)
 		jobs[i] = &job{entry: e, report: inspect.Report{OK: true, Verdict: inspect.None, Findings: []inspect.Finding{}}}
 		switch {
 		case e.Kind != capture.Message && !e.IsSigned() && (e.Kind != capture.Binary || !isObject(e.judged())):
@@ -70,6 +71,7 @@ func (j *Judge) start(ctx context.Context, jobs []*job) (finish func()) {
 func (j *Judge) conclude(jobs []*job, started []func() inspect.Report, before time.Time) {
 	for i, finish := range started {
 		report := finish()
+		jobs[i].entry.Encrypted.excuseMissingProof(&report)
 		jobs[i].report, jobs[i].needs = report, ""
 		if j.config.InOrder || !slices.ContainsFunc(report.Findings, isUnresolved) {
 			continue
