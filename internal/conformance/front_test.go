@@ -148,7 +148,8 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasPrefix(r.URL.Path, "/objects/") {
 		f.serveObject(w, r)
 		return
-	} else if r.Method == http.MethodPost {
+	}
+	if r.Method == http.MethodPost {
 		answer := f.handle(r, ok(io.ReadAll(r.Body)))
 		if bytes.Equal(answer, dropIt) {
 			panic(http.ErrAbortHandler)

@@ -22,7 +22,6 @@ func (b *bench) files() {
 	must(io.CopyN(file, rand.NewChaCha8([32]byte{}), fileBytes))
 	check(file.Sync()) // or it would be written back during the runs
 	check(file.Close())
-	defer os.Remove(file.Name())
 
 	server := b.command("anpctl", "serve", "--listen", "127.0.0.1:0", "--json")
 	output := bufio.NewReader(must(server.StdoutPipe()))
@@ -45,6 +44,7 @@ func (b *bench) files() {
 	costs = append(costs, b.best(b.runs, anpctl("input", 1, "fetch", "-i", "downloader", "-o", "downloads"))...)
 	check(server.Process.Kill())
 	_ = server.Wait() // it was killed
+	check(os.Remove(file.Name()))
 	check(os.RemoveAll(b.path("downloads")))
 	check(os.RemoveAll(b.path(filepath.Join("home", "objects"))))
 

@@ -226,6 +226,12 @@ func TestExpiredSlotsAndWhatACrashLeftAreRemoved(t *testing.T) {
 	if content := must(os.ReadFile(w.files()[0])); string(content) != "kept" {
 		t.Errorf("%q is left", content)
 	}
+	w.ahead.Store(int64(25 * time.Hour))
+	w.Restart()
+	for w.put(slot, "").status == http.StatusGone { // until the slot itself is removed
+		time.Sleep(5 * time.Millisecond)
+	}
+	w.want(6000, w.abort(slot))
 }
 
 func TestABrokenUploadLeavesNothing(t *testing.T) {
@@ -310,4 +316,35 @@ func TestAGroupsGrantFollowsItsMembers(t *testing.T) {
 	w.want(6012, w.send(w.bob, "group.send", group, "n", object))
 	w.want(0, w.call(w.alice, "group.remove", group, `{"member_did":%q}`, w.bob.DID))
 	w.want(6006, w.ticket(w.bob, "m", object, inGroup))
+}
+
+func TestAnEncryptedMessageGrantsWhatWasCommittedForItsRecipient(t *testing.T) {
+	w := newWorld(t)
+	commit := func() wire.Value {
+		slot := w.want(0, w.call(w.alice, "attachment.create_slot", "", `{"attachment_id":"a","object_encryption_mode":"none",`+
+			`"intended_message_security_profile":"direct-e2ee","intended_target":{"kind":"agent","did":%q}}`, w.bob.DID))
+		w.put(slot, "hello")
+		w.want(0, w.commit(w.alice, slot, "hello"))
+		return slot
+	}
+	send := func(to *keys.Identity, id string) {
+		d := catalog.Draft{Method: "direct.send", Profile: catalog.DirectE2EE, Sender: w.alice.DID, Target: to.DID, MessageID: id}
+		d.Body = must(wire.ParseEnvelope(must(catalog.Template(d)))).Body.Raw()
+		w.want(0, w.post(w.alice, d))
+	}
+	ticket := func(caller *keys.Identity, id string, slot wire.Value) answer {
+		return w.call(caller, "attachment.get_download_ticket", "", `{"attachment_id":"a","object_uri":%s,"requester_did":%[2]q,`+
+			`"message_target_did":%[2]q,"message_id":%q,"message_security_profile":"direct-e2ee"}`, slot.Get("object_uri").Raw(), caller.DID, id)
+	}
+	object, plain := commit(), w.object("plain")
+	w.want(6005, ticket(w.bob, "m", object))
+	send(w.bob, "m")
+	send(w.carol, "m")
+	w.want(0, ticket(w.bob, "m", object))
+	w.want(6005, ticket(w.carol, "m", object))
+	w.want(6005, ticket(w.bob, "m", plain))
+	w.want(6005, ticket(w.bob, "m", commit()))
+	w.ahead.Store(int64(25 * time.Hour))
+	send(w.bob, "late")
+	w.want(6005, ticket(w.bob, "late", object))
 }

@@ -13,6 +13,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/anpctl/anpctl/internal/server/profile"
@@ -54,7 +55,10 @@ func (h *Host) Upload(w http.ResponseWriter, r *http.Request) (size int64, err e
 	}
 	name := id + "." + rand.Text()[:8]
 	size, digest, err := h.receive(name, w, r)
-	if err != nil {
+	if errors.Is(err, syscall.ENOSPC) {
+		return 0, profile.Refuse(codeTooLarge, "storage", "", "P7 §12", "make room on the disk of the endpoint's home",
+			"the endpoint's disk is full")
+	} else if err != nil {
 		return 0, err
 	}
 	var replaced string
