@@ -243,17 +243,20 @@ func (s *stream) printVerdict(frame *formats.Frame, report *inspect.Report, reas
 	position := safetext.Escape(s.source) + ":" + strconv.Itoa(item.Line)
 	description := safetext.Escape(note)
 	if reason == "" && note == "" {
-		description = describeVerdict(report)
+		description = describeVerdict(frame, report)
 	} else if reason == "" {
-		description = describeVerdict(report) + " (" + description + ")"
+		description = describeVerdict(frame, report) + " (" + description + ")"
 	}
 	_, err := s.out.WriteString(position + ": " + style.Verdict(report.Verdict) + ": " + description + "\n")
 	return err
 }
 
 // describeVerdict says what was checked and who signed it, claiming no more than was proven.
-func describeVerdict(report *inspect.Report) string {
+func describeVerdict(frame *formats.Frame, report *inspect.Report) string {
 	subject := safetext.Clip(cmp.Or(report.Summary.Method, string(report.Summary.Kind)), 80)
+	if frame.IsSigned() && report.Summary.Method == "" {
+		subject = safetext.Clip(frame.HTTP.Method, 20) + " request"
+	}
 	signer := safetext.Clip(report.Signer, 600)
 	switch {
 	case report.Summary.Kind == inspect.Unreadable:
