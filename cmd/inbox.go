@@ -84,6 +84,7 @@ func (a *app) runInbox(ctx context.Context, o *inboxOptions) error {
 		if o.query.Peer, err = self.Directory.Recipient(ctx, o.with); err != nil {
 			return fmt.Errorf("--with: %w", err)
 		}
+		o.query.EarlierPeers = strings.Join(self.Directory.EarlierDIDs(o.query.Peer), " ")
 	}
 	newDocuments := len(o.network.paths) > 0 || len(o.network.mapHosts) > 0
 	if err := self.JudgeStored(ctx, newDocuments); err != nil {

@@ -74,6 +74,9 @@ func (a *app) resolve(ctx context.Context, o *resolveOptions, target string) err
 	)
 	a.stderr.progress("resolving")
 	if name.Handle != nil {
+		if o.documents.skipLocal {
+			name.Handle = new(a.atOwnHost(resolver.WebResolver, *name.Handle))
+		}
 		e, line.Handle = examine.Handle(ctx, resolver.WebResolver, *name.Handle), name.Handle.String()
 	} else {
 		e = examine.DID(ctx, resolver.WebResolver, name.DID)
@@ -91,6 +94,21 @@ func (a *app) resolve(ctx context.Context, o *resolveOptions, target string) err
 		return err
 	}
 	return exitWith(lookupExit(e.Err))
+}
+
+// atOwnHost has a local identity's handle looked up on the port in its DID, which a handle cannot name.
+func (a *app) atOwnHost(resolver *keys.WebResolver, handle keys.Handle) keys.Handle {
+	store, err := a.store()
+	if err != nil {
+		return handle
+	}
+	own, _ := store.HandleAt(handle.Domain(), keys.OwnHandle{Handle: handle.String()}.Path())
+	did, err := keys.ParseDID(own.DID)
+	if err != nil {
+		return handle
+	}
+	resolver.Trust(did.Host())
+	return handle.At(did.Host())
 }
 
 func (a *app) showExamination(e examine.Examination) error {

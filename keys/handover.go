@@ -48,10 +48,11 @@ func (*Document) IsRevoked(method *VerificationMethod, at time.Time) bool {
 }
 
 // AsOf returns the document without the deactivation and the revocations that it dates after some time,
-// or the document itself if there are none. A key that was revoked later counts as one for authentication.
+// or the document itself if there are none. A key that [Identity.Rotate] has unlisted since
+// counts as one for authentication, or for key agreement.
 //
-// Whoever has an old key can backdate a proof. So use this only for an origin proof that somebody whom you
-// trust has verified against the document of that time.
+// Whoever has an old key can backdate a proof. So use this only for a message whose sender somebody
+// whom you trust has authenticated against the document of that time.
 func (d *Document) AsOf(at time.Time) *Document {
 	at = at.Add(-sign.ClockSkew)
 	then, changed := *d, false
@@ -65,7 +66,9 @@ func (d *Document) AsOf(at time.Time) *Document {
 	for n := range then.Methods {
 		if method := &then.Methods[n]; method.revoked.member != "" && !method.revoked.passed(at) {
 			method.revoked, changed = keyExpiry{}, true
-			method.Authentication = method.Authentication || !method.Assertion && !method.KeyAgreement
+			if !method.Authentication && !method.Assertion && !method.KeyAgreement && method.Key != nil {
+				method.Authentication, method.KeyAgreement = method.Key.kind != X25519, method.Key.kind == X25519
+			}
 		}
 	}
 	if !changed {

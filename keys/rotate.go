@@ -197,12 +197,3 @@ func (i *Identity) FirstDID() string { return i.DIDs()[0] }
 
 // HasDID reports whether a DID is the identity's, or was before a rotation.
 func (i *Identity) HasDID(did string) bool { return did == i.DID || slices.Contains(i.DIDs(), did) }
-
-// DecryptionKeys returns every X25519 key that the identity has held, also under an earlier DID or before
-// a rotation, oldest first. They open what was encrypted to them; for anything new, see [Identity.AgreementKeys].
-func (i *Identity) DecryptionKeys() (found []HeldKey) {
-	for _, earlier := range i.Earlier {
-		found = append(found, earlier.DecryptionKeys()...)
-	}
-	return append(found, slices.DeleteFunc(i.Keys(), func(held HeldKey) bool { return held.Key.public.kind != X25519 })...)
-}

@@ -18,6 +18,9 @@ type Agent struct {
 	Encryption Encryption
 	home       home.Dir
 
+	identities *keys.Store
+	reloading  sync.Mutex
+
 	mu    sync.Mutex
 	inbox *inbox.Inbox
 }
@@ -25,11 +28,12 @@ type Agent struct {
 // New returns an agent with a client of its own. It touches neither the network nor the disk.
 func New(config client.Config, directory *Directory, home home.Dir) *Agent {
 	a := &Agent{Directory: directory, home: home}
+	a.identities = keys.OpenStore(string(home))
 	if self := config.Identity; self != nil {
 		directory.Trust(self.Document.DID().Host())
 		config.Store = a.store
 	}
-	config.Resolver, config.Local, config.CacheFile = directory, keys.OpenStore(string(home)), home.Capabilities()
+	config.Resolver, config.Local, config.CacheFile = directory, a.identities, home.Capabilities()
 	a.Client = client.New(config)
 	return a
 }
@@ -43,11 +47,11 @@ func (a *Agent) Inbox() (*inbox.Inbox, error) {
 	} else if a.inbox != nil {
 		return a.inbox, nil
 	}
-	box, err := inbox.Open(a.home.Inbox(a.Identity().DID))
+	box, err := inbox.Open(a.home.Inbox(a.Identity().FirstDID()))
 	if err != nil {
 		return nil, err
 	}
-	if err := box.ImportHeld(a.home.Held(a.Identity().DID)); err != nil {
+	if err := box.ImportHeld(a.home.Held(a.Identity().FirstDID())); err != nil {
 		box.Close()
 		return nil, err
 	}

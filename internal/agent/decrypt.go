@@ -18,7 +18,9 @@ import (
 type encryptedPush struct {
 	message *e2ee.Message
 	sender  *keys.Document
-	err     error
+	// accepted is when the local endpoint had the message from its sender, as far as that is known.
+	accepted time.Time
+	err      error
 }
 
 func (j *judge) isEncrypted(s inspect.Summary) bool {
@@ -33,6 +35,9 @@ func (j *judge) prepareEncrypted(ctx context.Context, r *batchResolver, batch []
 	for i, m := range batch {
 		if report := &reports[i]; j.isEncrypted(report.Summary) {
 			push := readEncrypted(m.Frame, report)
+			if m.Local {
+				push.accepted = createdAt(m)
+			}
 			if r.encrypted[m.ID] = push; push.err == nil {
 				bySender[push.message.Sender] = append(bySender[push.message.Sender], push)
 			}
@@ -41,13 +46,24 @@ func (j *judge) prepareEncrypted(ctx context.Context, r *batchResolver, batch []
 	var lookups sync.WaitGroup
 	for did, pushes := range bySender {
 		lookups.Go(func() {
-			document, err := keys.ActiveDocument(ctx, r, did)
 			for _, push := range pushes {
-				push.sender, push.err = document, err
+				var resolver keys.Resolver = r
+				if !push.accepted.IsZero() { // see verifyAsAccepted
+					resolver = asOf{r, did, push.accepted}
+				}
+				push.sender, push.err = keys.ActiveDocument(ctx, resolver, did)
 			}
 		})
 	}
 	lookups.Wait()
+}
+
+func createdAt(m inbox.Message) time.Time {
+	e, _ := wire.ParseEnvelope(m.Frame) // it has a summary
+	if created, err := wire.ParseTime(e.Meta.Get("created_at").Text()); err == nil {
+		return created
+	}
+	return m.Stored
 }
 
 func readEncrypted(frame []byte, report *inspect.Report) *encryptedPush {

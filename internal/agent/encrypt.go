@@ -44,7 +44,7 @@ func (a *Agent) Encrypts(d catalog.Draft) (bool, error) {
 	if err == nil {
 		return e2ee.IsConversationEncrypted(box, d.Target)
 	}
-	if _, statErr := os.Stat(a.home.Inbox(a.Identity().DID)); errors.Is(statErr, os.ErrNotExist) || errors.Is(statErr, syscall.ENOTDIR) {
+	if _, statErr := os.Stat(a.home.Inbox(a.Identity().FirstDID())); errors.Is(statErr, os.ErrNotExist) || errors.Is(statErr, syscall.ENOTDIR) {
 		return false, nil // there is no inbox, so nothing has been encrypted
 	}
 	return false, fmt.Errorf("not sent, since the conversation may be an encrypted one; --plain sends it anyway: %w", err)

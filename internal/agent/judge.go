@@ -21,7 +21,9 @@ const (
 
 // judge gives the messages in an inbox their verdicts. It is for one goroutine.
 type judge struct {
-	self    string
+	self *keys.Identity
+	// reload returns the identity as it is now: another process may store frames for its successor.
+	reload  func() *keys.Identity
 	inbox   *inbox.Inbox
 	lookups *lookups
 	// One verifier serves all batches, so that they share its budget for diagnosis.
@@ -36,7 +38,7 @@ type judge struct {
 }
 
 func (a *Agent) newJudge(ctx context.Context, box *inbox.Inbox, timeout time.Duration) *judge {
-	j := &judge{self: a.Identity().DID, inbox: box, lookups: newLookups(ctx, a.Resolver()), timeout: timeout}
+	j := &judge{self: a.Identity(), reload: a.reload, inbox: box, lookups: newLookups(ctx, a.Resolver()), timeout: timeout}
 	j.verifier = inspect.NewVerifier(inspect.Options{Resolver: &j.resolver})
 	return j
 }
@@ -132,8 +134,11 @@ func (j *judge) verify(ctx context.Context, resolver *batchResolver, batch []inb
 	for i, m := range batch {
 		inputs[i] = inspect.Input{Message: m.Frame, At: m.Stored}
 	}
-	j.resolver.Resolver = resolver
+	j.self, j.resolver.Resolver = j.reload(), resolver
 	reports := j.verifier.VerifyBatch(ctx, inputs)
+	for i, m := range batch {
+		j.verifyAsAccepted(ctx, resolver, m, &reports[i])
+	}
 	j.prepareEncrypted(ctx, resolver, batch, reports)
 	return reports
 }

@@ -30,7 +30,7 @@ func (j *judge) place(tx *inbox.Tx, m *inbox.Message, s inspect.Summary) error {
 	push, _ := wire.ParseEnvelope(m.Frame) // it has a summary, so it can be read
 	at := positionOf(push.Body)
 	at.First = m.State == inbox.Event && push.Body.Get("event_type").Is("member-activated") &&
-		push.Body.Get("subject_did").Is(j.self)
+		j.self.HasDID(push.Body.Get("subject_did").Text())
 	return tx.Place(m, at)
 }
 

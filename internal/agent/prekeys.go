@@ -55,7 +55,7 @@ func (a *Agent) newRestocker(socket client.Endpoint) *restocker {
 	}
 	_, key, err := a.Identity().AssertionKey()
 	if err == nil && key.Public().Type() == keys.Ed25519 && len(a.Identity().AgreementKeys()) > 0 {
-		r.quiet = &Agent{Client: a.Quiet(), Directory: a.Directory, home: a.home}
+		r.quiet = &Agent{Client: a.Quiet(), Directory: a.Directory, home: a.home, identities: a.identities}
 		r.quiet.inbox, _ = a.Inbox() // the listener has opened it
 	}
 	r.report = func(err error) {
@@ -110,6 +110,7 @@ func (r *restocker) await(ctx context.Context, limit time.Duration) {
 }
 
 func (r *restocker) restock(ctx context.Context) error {
+	r.quiet.reload()
 	c, _, err := r.quiet.Capabilities(ctx, r.endpoint)
 	if err == nil && slices.Contains(c.Profiles, catalog.DirectE2EE) {
 		_, err = r.quiet.PublishPrekeys(ctx, r.endpoint, false)

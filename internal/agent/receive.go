@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
@@ -84,10 +85,14 @@ func (a *Agent) Receive(ctx context.Context, e client.Endpoint, r Receiver) (err
 	// There is no need to connect if the inbox has all that is wanted.
 	if r.Count == 0 || waiting < r.Count || wanted(ctx) > 0 && ctx.Err() == nil {
 		defer restocking.begin(callerCtx)()
-		err = a.Listen(ctx, e, client.Listener{Limit: r.Count, Wanted: wanted, Store: func(frames ...[]byte) error {
-			defer judging.notify()
-			return box.Add(frames...)
-		}})
+		var local atomic.Bool
+		err = a.listenThroughRotations(ctx, e, client.Listener{
+			Limit: r.Count, Wanted: wanted, Connected: local.Store,
+			Store: func(frames ...[]byte) error {
+				defer judging.notify()
+				return box.AddFrom(local.Load(), frames...)
+			},
+		}, restocking.notify)
 		// What is in the inbox does not need the server.
 		if wanted(ctx) == 0 && r.Count > 0 && !errors.Is(err, inbox.ErrWrite) {
 			err = nil

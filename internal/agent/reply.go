@@ -42,7 +42,7 @@ func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) err
 	}
 	d.Body = wire.NewObject(append(body, wire.Set(thread, push.Body.Get(thread).Raw()))...)
 	original := cmp.Or(m.MessageID, string(push.Auth.Raw()))
-	d.MessageID = fmt.Sprintf("%s%x", autoReplyPrefix, inbox.KeyOf(a.Identity().DID, push.Sender(), m.Peer, original))
+	d.MessageID = fmt.Sprintf("%s%x", autoReplyPrefix, inbox.KeyOf(a.reload().FirstDID(), push.Sender(), m.Peer, original))
 
 	// The peer was named by a message, so its host is not trusted.
 	var result client.Result

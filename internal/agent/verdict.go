@@ -27,7 +27,7 @@ func (j *judge) verdictOn(frame []byte, report *inspect.Report, r *batchResolver
 	v := inbox.Verdict{
 		State: inbox.Verified, Peer: label(cmp.Or(group, s.Sender)), MessageID: label(s.MessageID), Reason: j.reason(report, body),
 	}
-	if s.Method == "group.incoming" && s.Sender == j.self {
+	if s.Method == "group.incoming" && j.self.HasDID(s.Sender) {
 		v.State = inbox.Echo
 	}
 	switch {
@@ -58,7 +58,7 @@ func (j *judge) verdictOn(frame []byte, report *inspect.Report, r *batchResolver
 }
 
 func (j *judge) isMine(s inspect.Summary) bool {
-	return catalog.IsPush(s.Method) && s.TargetKind == catalog.Agent && s.Target == j.self
+	return catalog.IsPush(s.Method) && s.TargetKind == catalog.Agent && j.self.HasDID(s.Target)
 }
 
 func hasOriginProof(report *inspect.Report) bool {
@@ -85,6 +85,9 @@ func (j *judge) reason(report *inspect.Report, body wire.Value) string {
 		return eventReason(report, body)
 	case !hasOriginProof(report):
 		return "it is unproven: it has no origin proof, so nothing vouches for its content"
+	case report.FirstError() != nil && report.FirstError().Rule == "proof.deactivated":
+		return "it is unproven: its sender has given up that DID, and nothing shows that it was signed before then; " +
+			`it is kept, and "anpctl inbox --unverified" shows it`
 	case !report.OK || report.Verdict != inspect.Verified || !j.isMine(s):
 		return "it is unproven: its proof does not show it to be a genuine message to this identity"
 	}

@@ -29,7 +29,7 @@ func (a *Agent) Vouch(ctx context.Context, message *wire.Envelope) error {
 	}
 	report := inspect.NewVerifier(inspect.Options{Resolver: a.Resolver()}).VerifyAt(ctx, message.Root.Raw(), time.Now())
 	// No event is passed, since its receipt would not cover any content.
-	switch reason := (&judge{self: a.Identity().DID}).reason(&report, wire.Value{}); {
+	switch reason := (&judge{self: a.Identity()}).reason(&report, wire.Value{}); {
 	case reason == "":
 		return nil
 	case report.Unreachable():

@@ -50,7 +50,7 @@ func (e cacheEntry) holdsAt(now time.Time) bool {
 // may hold a token.
 func (c *Client) cacheKey(e Endpoint) string {
 	caller := ""
-	if self := c.config.Identity; self != nil {
+	if self := c.Identity(); self != nil {
 		caller = self.DID
 	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(caller+" "+c.transport.Map(e.URL).String())))

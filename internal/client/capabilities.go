@@ -63,7 +63,7 @@ func (c *Client) AskCapabilities(ctx context.Context, e Endpoint) (Capabilities,
 
 func (c *Client) askCapabilities(ctx context.Context, e Endpoint, optional bool) (Capabilities, Result, error) {
 	draft := catalog.Draft{Method: "anp.get_capabilities"}
-	if self := c.config.Identity; self != nil && c.config.Auth != AuthNone {
+	if self := c.Identity(); self != nil && c.config.Auth != AuthNone {
 		draft.Sender = self.DID
 	}
 	envelope, err := catalog.Build(draft)

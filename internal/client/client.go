@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -56,6 +57,7 @@ const maxOrigins = 1024
 // Client is safe for concurrent use.
 type Client struct {
 	config       Config
+	identity     atomic.Pointer[keys.Identity]
 	transport    *transport.Transport
 	credentials  credentials
 	capabilities capabilityCache
@@ -70,13 +72,20 @@ func New(config Config) *Client {
 	c := &Client{config: config, transport: config.Transport}
 	c.unreachable, _ = lru.New[string, struct{}](maxOrigins) // the size is positive
 	c.spellings, _ = lru.New[string, *spelling](maxOrigins)
+	c.identity.Store(config.Identity)
 	c.credentials.init(config)
 	c.capabilities.file = config.CacheFile
 	return c
 }
 
 // Identity returns the identity that the client acts as, or nil.
-func (c *Client) Identity() *keys.Identity { return c.config.Identity }
+func (c *Client) Identity() *keys.Identity { return c.identity.Load() }
+
+// SetIdentity has the client act as its identity after a change, such as a rotation. Open sockets stay as they are.
+func (c *Client) SetIdentity(self *keys.Identity) {
+	c.identity.Store(self)
+	c.credentials.issued.Purge()
+}
 
 // Resolver returns what finds DID documents, or nil.
 func (c *Client) Resolver() keys.Resolver { return c.config.Resolver }

@@ -57,7 +57,7 @@ func (c *Client) EndpointAt(u *url.URL, from Endpoint) Endpoint {
 
 // Home returns the identity's own endpoint: its saved send URL, or else its document's service.
 func (c *Client) Home() (Endpoint, error) {
-	self := c.config.Identity
+	self := c.Identity()
 	switch {
 	case self == nil:
 		return Endpoint{}, fmt.Errorf("there is no recipient, and no identity whose own service could be asked; %w", ErrNoEndpoint)
@@ -69,7 +69,7 @@ func (c *Client) Home() (Endpoint, error) {
 
 // PushEndpoint returns the socket on which the identity gets its pushes.
 func (c *Client) PushEndpoint() (e Endpoint, err error) {
-	self := c.config.Identity
+	self := c.Identity()
 	switch {
 	case self == nil:
 		return Endpoint{}, keys.ErrNoIdentity
@@ -87,7 +87,7 @@ func (c *Client) PushEndpoint() (e Endpoint, err error) {
 // Route returns the endpoint for a call to target, which may be "". An identity with a saved send
 // URL sends everything through that. method, which may be nil, chooses among several services.
 func (c *Client) Route(ctx context.Context, target string, method *catalog.Method) (Endpoint, error) {
-	self := c.config.Identity
+	self := c.Identity()
 	if target == "" || self != nil && self.Settings.SendURL != "" {
 		return c.Home()
 	}
@@ -112,6 +112,9 @@ func (c *Client) discover(ctx context.Context, did string, method *catalog.Metho
 		return Endpoint{}, ErrNoEndpoint
 	}
 	document, err := keys.ActiveDocument(ctx, c.config.Resolver, did)
+	if errors.Is(err, keys.ErrSuperseded) {
+		err = fmt.Errorf("%w (1019 anp.did_superseded)\nCheck the hand-over with \"anpctl resolve %s\", then use the successor", err, did)
+	}
 	if err != nil {
 		return Endpoint{}, &LookupError{err}
 	}
@@ -169,7 +172,7 @@ func (c *Client) isLocal(document *keys.Document) bool {
 
 // isOwnService compares the whole URL, because one host may serve several parties.
 func (c *Client) isOwnService(u *url.URL) bool {
-	return c.config.Identity != nil && slices.ContainsFunc(c.config.Identity.Document.MessageServices(), func(s keys.Service) bool {
+	return c.Identity() != nil && slices.ContainsFunc(c.Identity().Document.MessageServices(), func(s keys.Service) bool {
 		own, err := transport.ParseURL(s.Endpoint)
 		return err == nil && transport.Origin(own) == transport.Origin(u) && own.RequestURI() == u.RequestURI()
 	})

@@ -139,7 +139,7 @@ func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
 	case cmp.Or(h.credentials.file, h.config.Bearer) != "" || len(h.config.Header) > 0 && !h.endpoint.chosen:
 		return said + "your token and headers were held back, since you did not choose this URL for them; to send them, give --endpoint and --bearer-file"
 	case h.signs():
-		return said + fmt.Sprintf("the server must be able to resolve %s to check its signature, or may want a token (--bearer-file)%s", h.config.Identity.DID, inQuery)
+		return said + fmt.Sprintf("the server must be able to resolve %s to check its signature, or may want a token (--bearer-file)%s", h.Identity().DID, inQuery)
 	}
 	return said + "authenticate as an identity (-i), or with a token (--bearer-file)" + inQuery
 }

@@ -92,7 +92,7 @@ const (
 func (h *hop) signs() bool {
 	// The user's own header goes out as it is.
 	own := h.header.Get("Signature-Input") != "" || h.config.Auth == AuthDIDWba && h.config.Header.Get("Authorization") != ""
-	return h.config.Identity != nil && h.config.Auth != AuthNone && !own
+	return h.Identity() != nil && h.config.Auth != AuthNone && !own
 }
 
 // RoundTrip sends r. If its signature is refused, it says what was signed, or looks for what the server expects.
@@ -185,7 +185,7 @@ func (h *hop) authenticate(base *http.Request, nonce string, as *spelling) (*htt
 }
 
 func (h *hop) sign(r *http.Request, nonce string, as *spelling) error {
-	self := h.config.Identity
+	self := h.Identity()
 	if as == nil {
 		as = h.asCalled()
 		r.Host = as.url.Host // the server rebuilds the URL from this header, so it must be spelt as it is signed

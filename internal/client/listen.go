@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/anpctl/anpctl/internal/net/netguard"
 )
 
 const (
@@ -24,6 +26,8 @@ type Listener struct {
 	// as many frames as Wanted returns, which is at most Limit, and then asks again.
 	Limit  int
 	Wanted func(context.Context) int
+	// Connected, if set, is told of each new socket before its frames, and whether it is to a local endpoint.
+	Connected func(local bool)
 }
 
 // Listen stores each frame on an endpoint's socket, and reconnects when the socket is lost. No frame
@@ -43,6 +47,9 @@ func (c *Client) Listen(ctx context.Context, e Endpoint, l Listener) error {
 				event.Duration = opened.Sub(lost)
 			}
 			c.emit(event)
+			if l.Connected != nil {
+				l.Connected(r.socket.KeepsMail() && netguard.IsLoopbackHost(r.socket.Request.URL.Host))
+			}
 			if err = r.run(ctx); r.failure != nil || ctx.Err() != nil {
 				return r.failure
 			}

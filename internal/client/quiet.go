@@ -5,5 +5,6 @@ package client
 func (c *Client) Quiet() *Client {
 	config := c.config
 	config.OnEvent, config.Retries = nil, new(0)
+	config.Identity = c.Identity()
 	return New(config)
 }

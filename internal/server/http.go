@@ -51,6 +51,8 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		x.describedAgent()
 	case strings.HasSuffix(r.URL.Path, "/did.json") && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		x.document()
+	case strings.HasPrefix(r.URL.Path, keys.HandlePath) && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		x.handleLookup()
 	default:
 		x.decline(http.StatusNotFound, "nothing is here; the ANP endpoint is "+s.URL)
 	}
@@ -109,6 +111,7 @@ func (x *exchange) authenticate(body []byte) bool {
 		}
 	case failure.transient:
 		x.reply(http.StatusServiceUnavailable, failure.reply(body))
+	case x.declineSuperseded(caller.did(), failure):
 	default:
 		x.hops.challenge(x.w.Header(), x.site.authority, failure, len(body) > 0)
 		x.reply(http.StatusUnauthorized, failure.reply(body))
@@ -126,6 +129,9 @@ func (x *exchange) document() {
 		return
 	} else if err != nil {
 		x.decline(http.StatusServiceUnavailable, errUnreadable.Error())
+		return
+	} else if x.directory.isWithdrawn(document) {
+		x.decline(http.StatusGone, "this DID is deactivated")
 		return
 	}
 	x.event.Outcome, x.event.Status = Answered, http.StatusOK

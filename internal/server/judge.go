@@ -66,6 +66,8 @@ func (s *Server) judge(connection context.Context, caller string, message []byte
 		return r
 	case refusal == nil:
 		return s.handle(ctx, method, &profile.Call{Host: s.host, Caller: caller, Report: &report}, message)
+	case refusal.Code == profile.CodeSuperseded:
+		return s.handleSuperseded(ctx, &profile.Call{Host: s.host, Caller: caller, Report: &report}, refusal, message)
 	case refusal.Rule == inspect.RuleUnresolved:
 		_, err := s.directory.Resolve(ctx, report.Signer) // the resolver remembers the failure
 		refusal.Retryable = err == nil || errors.Is(err, keys.ErrTemporary)

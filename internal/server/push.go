@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -26,6 +27,7 @@ func (c *socket) chooseFeed(ctx context.Context, mode string, window int) (feed,
 	f := feed{push: func() error { return nil }, stop: func() {}}
 	_, err := c.directory.hosted(ctx, c.event.Caller)
 	c.hosted = err == nil
+	mailboxes := func() store.Mailboxes { return c.store.Mailboxes(c.host.DIDsOf(ctx, c.event.Caller)...) }
 	switch {
 	case mode == "none":
 		f.description = "for calls only"
@@ -36,21 +38,42 @@ func (c *socket) chooseFeed(ctx context.Context, mode string, window int) (feed,
 	case err != nil:
 		return f, err
 	case mode == "peek":
-		watch, err := c.store.Mailbox(c.event.Caller).Watch()
-		if err != nil {
-			return f, err
-		}
-		f = feed{"peeking", func() error { return c.pushCopies(watch) }, watch.Stop}
+		return c.peek(mailboxes())
 	default:
 		f.description = "listening"
-		f.push = func() error { return c.pushMail(c.store.Mailbox(c.event.Caller), window) }
+		own := mailboxes()
+		f.push = func() error { return c.pushMail(own, window) }
 	}
 	return f, nil
 }
 
-func (c *socket) pushCopies(watch *store.Watch) error {
+func (c *socket) peek(mailboxes store.Mailboxes) (feed, error) {
+	var watches []*store.Watch
+	stop := func() {
+		for _, watch := range watches {
+			watch.Stop()
+		}
+	}
+	for _, mailbox := range mailboxes {
+		watch, err := mailbox.Watch()
+		if err != nil {
+			stop()
+			return feed{}, err
+		}
+		watches = append(watches, watch)
+	}
+	return feed{"peeking", func() error {
+		all, ctx := errgroup.WithContext(c.ctx)
+		for _, watch := range watches {
+			all.Go(func() error { return c.pushCopies(ctx, watch) })
+		}
+		return all.Wait()
+	}, stop}, nil
+}
+
+func (c *socket) pushCopies(ctx context.Context, watch *store.Watch) error {
 	for {
-		push, err := watch.Next(c.ctx)
+		push, err := watch.Next(ctx)
 		if err != nil {
 			return err
 		}
@@ -61,10 +84,10 @@ func (c *socket) pushCopies(watch *store.Watch) error {
 }
 
 // pushMail sends up to window messages at a time, and removes them when the listener has confirmed them.
-func (c *socket) pushMail(mailbox *store.Mailbox, window int) error {
+func (c *socket) pushMail(mailboxes store.Mailboxes, window int) error {
 	defer c.store.Settle() //nolint:errcheck // it fails only on a closed store, or tries again by itself
 	for confirmed, pings := 0, 1; ; pings++ {
-		messages, err := mailbox.Claim(c.ctx, window)
+		mailbox, messages, err := mailboxes.Claim(c.ctx, window)
 		if err != nil {
 			return err
 		}

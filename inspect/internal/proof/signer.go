@@ -182,6 +182,14 @@ func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
 		fail(retired, ruleKey, "key-not-found", "the signer's document has no key %s; under %s it lists %s",
 			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship,
 			listKeys(s.document, role.relationship))
+	case !authorises(s.method, role.relationship) && s.document.IsRevoked(s.method, time.Now()):
+		// A rotation under the same DID leaves the old key so.
+		if s.document.IsRevoked(s.method, s.created.Add(-time.Second)) {
+			retired = invalid
+		}
+		fail(retired, ruleKey, "", "the key %s is revoked, and no longer listed under %s",
+			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship).
+			Fix = "sign with a current key; `anpctl resolve DID` lists them"
 	case !authorises(s.method, role.relationship):
 		fail(invalid, ruleKey, "key-not-authorized",
 			"the key %s is not listed under %s; there the signer's document lists %s",

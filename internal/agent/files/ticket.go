@@ -13,6 +13,7 @@ import (
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
+	"github.com/anpctl/anpctl/keys"
 )
 
 const getTicket = "attachment.get_download_ticket"
@@ -44,6 +45,8 @@ func (c *Client) issuers(ctx context.Context, m *Message) (list []service, err e
 		if !local || c.Identity().Settings.SendURL == "" {
 			add(sender, "")
 		}
+	} else if errors.Is(err, keys.ErrDeactivated) && ownErr == nil {
+		add(own, "") // the sender has rotated its key since
 	}
 	if accepted, routeErr := c.Route(ctx, cmp.Or(m.Group, m.Target), nil); routeErr == nil {
 		add(accepted, "")

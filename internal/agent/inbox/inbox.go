@@ -26,6 +26,7 @@ var migrations = []string{`
 		stored     INTEGER NOT NULL,                  -- Unix milliseconds
 		state      INTEGER NOT NULL,
 		read       INTEGER NOT NULL DEFAULT 0,
+		local      INTEGER NOT NULL DEFAULT 0,        -- it came from a mailbox of the local endpoint
 		reader     INTEGER,                           -- who has claimed it
 		peer       TEXT,
 		message_id TEXT,

@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 // Query chooses messages. The zero value chooses all verified ones.
 type Query struct {
 	// Peer and MessageID also choose among what was sent.
 	Peer, MessageID string
+	EarlierPeers    string // the DIDs that Peer had before, with spaces between them
 	Unread          bool
 	Unverified      bool // also what is held back or not judged yet
 	Events          bool // also the changes in groups
@@ -31,7 +35,9 @@ func (q Query) ids() string {
 		return inStates(states, q.Unread, "id > $after")
 	}
 	index, conditions := "by_peer", []string{"id > $after"}
-	if q.Peer != "" {
+	if q.EarlierPeers != "" {
+		conditions = append(conditions, "peer IN (SELECT $peer UNION ALL SELECT value FROM json_each($earlier))")
+	} else if q.Peer != "" {
 		conditions = append(conditions, "peer = $peer")
 	}
 	if q.MessageID != "" {
@@ -53,9 +59,11 @@ func (q Query) ids() string {
 func (b *Inbox) List(q Query) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
 		var after int64
+		earlier, _ := json.Marshal(strings.Fields(q.EarlierPeers)) // DIDs are ASCII
 		args := func(limit int) []any {
 			return []any{
 				sql.Named("after", after), sql.Named("limit", limit), sql.Named("peer", q.Peer), sql.Named("message_id", q.MessageID),
+				sql.Named("earlier", string(earlier)),
 			}
 		}
 		if q.Last > 0 {

@@ -32,6 +32,7 @@ type Message struct {
 	ID     int64
 	Stored time.Time
 	Read   bool
+	Local  bool // it came from a mailbox of the local endpoint, which has authenticated its sender
 	Frame  []byte
 	// Plaintext is what an encrypted message says, once it has been opened.
 	Plaintext []byte
@@ -70,11 +71,14 @@ const (
 )
 
 // Add stores frames for judging, and returns when they are on disk.
-func (b *Inbox) Add(frames ...[]byte) error {
+func (b *Inbox) Add(frames ...[]byte) error { return b.AddFrom(false, frames...) }
+
+// AddFrom is Add for frames that may be [Message.Local].
+func (b *Inbox) AddFrom(local bool, frames ...[]byte) error {
 	now := time.Now()
 	return b.Update(func(tx *Tx) error {
 		for _, frame := range frames {
-			if _, err := tx.add(frame, now); err != nil {
+			if _, err := tx.addFrom(local, frame, now); err != nil {
 				return err
 			}
 		}
@@ -83,7 +87,11 @@ func (b *Inbox) Add(frames ...[]byte) error {
 }
 
 func (t *Tx) add(frame []byte, stored time.Time) (int64, error) {
-	_, id, err := t.exec("INSERT INTO messages (stored, state) VALUES (?, ?)", stored.UnixMilli(), New)
+	return t.addFrom(false, frame, stored)
+}
+
+func (t *Tx) addFrom(local bool, frame []byte, stored time.Time) (int64, error) {
+	_, id, err := t.exec("INSERT INTO messages (stored, state, local) VALUES (?, ?, ?)", stored.UnixMilli(), New, local)
 	if err != nil {
 		return 0, err
 	}
@@ -97,7 +105,7 @@ type querier interface {
 
 // load returns the messages whose ids a query selects, oldest first, as far as they fit in a batch.
 func load(db querier, ids string, args ...any) (batch []Message, err error) {
-	rows, err := db.Query(`SELECT id, stored, read, state, peer, message_id, reason, signer, document, frame,
+	rows, err := db.Query(`SELECT id, stored, read, local, state, peer, message_id, reason, signer, document, frame,
 		plaintext, coalesce(gap, '')
 		FROM messages JOIN frames USING (id) LEFT JOIN plaintexts USING (id) WHERE id IN (`+ids+`) ORDER BY id`, args...)
 	if err != nil {
@@ -110,7 +118,7 @@ func load(db querier, ids string, args ...any) (batch []Message, err error) {
 			stored                                    int64
 			peer, messageID, reason, signer, document sql.NullString
 		)
-		err := rows.Scan(&m.ID, &stored, &m.Read, &m.State, &peer, &messageID, &reason, &signer, &document,
+		err := rows.Scan(&m.ID, &stored, &m.Read, &m.Local, &m.State, &peer, &messageID, &reason, &signer, &document,
 			&m.Frame, &m.Plaintext, &m.Gap)
 		if err != nil {
 			return nil, err

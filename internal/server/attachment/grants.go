@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"mime"
+	"slices"
 	"strings"
 	"time"
 
@@ -120,11 +121,12 @@ type ticket struct {
 	oneTime bool
 }
 
-func (h *Host) issueTicket(_ context.Context, c *profile.Call) ([]byte, error) {
+func (h *Host) issueTicket(ctx context.Context, c *profile.Call) ([]byte, error) {
 	body := c.Envelope.Body
 	t := ticket{expires: h.Now().Add(ticketLifetime), oneTime: body.Get("one_time").True()}
+	dids := c.DIDsOf(ctx, c.Caller)
 	err := h.Store.View(func(tx *store.Tx) (err error) {
-		t.slotID, err = h.authorize(tx, c.Caller, body)
+		t.slotID, err = h.authorize(tx, dids, body)
 		return err
 	})
 	if err != nil {
@@ -141,9 +143,10 @@ func (h *Host) issueTicket(_ context.Context, c *profile.Call) ([]byte, error) {
 		wire.Set("ticket_binding", wire.NewObject(binding...))), nil
 }
 
-// authorize makes the checks of P7 §9.6, and returns the id of the object's slot.
-func (h *Host) authorize(tx *store.Tx, caller string, body wire.Value) (string, error) {
-	group := body.Get("group_did").Text()
+// authorize makes the checks of P7 §9.6, and returns the id of the object's slot. dids ends with the
+// caller, who inherits what was granted to the earlier ones (P7 §9.9).
+func (h *Host) authorize(tx *store.Tx, dids []string, body wire.Value) (string, error) {
+	caller, group := dids[len(dids)-1], body.Get("group_did").Text()
 	g := grant{
 		body.Get("message_id").Text(), body.Get("attachment_id").Text(), body.Get("object_uri").Text(),
 		catalog.Agent, cmp.Or(group, body.Get("message_target_did").Text()),
@@ -152,11 +155,15 @@ func (h *Host) authorize(tx *store.Tx, caller string, body wire.Value) (string, 
 	if err != nil {
 		return "", err
 	}
-	security, allowed := "", s != nil && (caller == g.target || caller == s.Owner)
+	security, allowed := "", s != nil && (slices.Contains(dids, g.target) || slices.Contains(dids, s.Owner))
 	if group != "" {
-		g.targetKind = catalog.Group
-		if allowed, err = h.IsMember(tx, group, caller); err != nil {
-			return "", err
+		g.targetKind, allowed = catalog.Group, false
+		for _, did := range dids {
+			member, err := h.IsMember(tx, group, did)
+			if err != nil {
+				return "", err
+			}
+			allowed = allowed || member
 		}
 	}
 	if s != nil {

@@ -33,7 +33,7 @@ func create(ctx context.Context, c *profile.Call) ([]byte, error) {
 		g.members, refusal = g.initialMembers(ctx, c)
 	}
 	return c.Once(refusal, func(tx *store.Tx) ([]byte, error) {
-		created := &change{c, new(*g), tx, actor} // a copy, since the transaction may run again
+		created := &change{Call: c, group: new(*g), tx: tx, actor: actor} // a copy, since the transaction may run again
 		e, err := created.record()
 		if err != nil {
 			return nil, err

@@ -60,6 +60,8 @@ type change struct {
 	*group
 	tx    *store.Tx
 	actor string
+	// followed is the event that has just given the actor the membership of its earlier DID, if one has.
+	followed *event
 }
 
 // apply runs do on the addressed group, unless the call is a retry. The group's new state, the
@@ -70,7 +72,11 @@ func apply(c *profile.Call, do func(*change) (result []byte, err error)) ([]byte
 		if err != nil {
 			return nil, err
 		}
-		return do(&change{c, g, tx, c.Report.Summary.Sender})
+		change := &change{Call: c, group: g, tx: tx, actor: c.Report.Summary.Sender}
+		if err := change.followAll(); err != nil {
+			return nil, err
+		}
+		return do(change)
 	})
 }
 

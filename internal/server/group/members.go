@@ -20,6 +20,9 @@ const maxMembers = 10_000
 func join(ctx context.Context, c *profile.Call) ([]byte, error) {
 	unfit := checkNewMember(ctx, c, c.Report.Summary.Sender, senderPointer)
 	return apply(c, func(c *change) ([]byte, error) {
+		if c.followed != nil { // P4 §8.3.2
+			return c.followed.result(wire.SetText("member_did", c.actor), wire.SetText("membership_status", "active")), nil
+		}
 		if c.policy.Admission != "open-join" {
 			return nil, profile.Refuse(codePolicy, "group-admission", targetPointer, "P4 §8.3.2",
 				"have a member add you", "this group is not open to join: its admission_mode is %s", c.policy.Admission)
@@ -85,8 +88,8 @@ func remove(ctx context.Context, c *profile.Call) ([]byte, error) {
 			return nil, err
 		}
 		switch m := c.members.find(did); {
-		// Under v1 the group does not follow a successor, so the old DID has to be removable.
-		case unfit != nil && unfit.Code == profile.CodeSuperseded && c.Protocol == catalog.GroupBaseV2:
+		// Where the group does not follow a successor, the old DID has to be removable.
+		case unfit != nil && unfit.Code == profile.CodeSuperseded && c.follows(did):
 			return nil, unfit
 		case m == nil:
 			return nil, profile.Refuse(codeMemberConflict, "group-member", memberPointer, "P4 §8.5.3", "",

@@ -10,7 +10,6 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/server/profile"
-	"github.com/anpctl/anpctl/internal/server/store"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
@@ -19,8 +18,8 @@ import (
 const maxSettingsBytes = 64 << 10
 
 func getInfo(_ context.Context, c *profile.Call) (result []byte, err error) {
-	var g *group
-	if err := c.Store.View(func(tx *store.Tx) (err error) { g, err = addressed(tx, c); return err }); err != nil {
+	g, err := read(c)
+	if err != nil {
 		return nil, err
 	}
 	settings, err := wire.Parse(g.Profile)

@@ -44,8 +44,9 @@ func (h *Host) CheckRecipient(ctx context.Context, did, pointer string) error {
 		return err
 	case document.Successor != "":
 		refusal := Refuse(CodeSuperseded, "recipient", pointer, "P3 §5.5",
-			"check the succession, then address the successor and sign again", "the recipient's DID has a successor")
-		refusal.Superseded, refusal.Successor = did, document.Successor
+			`check the succession with "anpctl resolve DID", then address the successor and sign again`,
+			"the recipient's DID has a successor; verify details.current_did, then send to that")
+		h.Supersede(ctx, refusal, document)
 		return refusal
 	}
 	return Refuse(CodeTargetNotFound, "recipient", pointer, "P3 §7.1.4", "", "the recipient's DID is deactivated")
@@ -58,6 +59,8 @@ type Call struct {
 	Caller   string
 	Report   *inspect.Report
 	Envelope wire.Envelope
+	// RetryOnly, if set, is what [Call.Once] refuses the call with unless it is a retry.
+	RetryOnly error
 	// Stored is set by [Call.Once].
 	Stored *store.Outcome
 }
@@ -94,7 +97,7 @@ func (c *Call) Once(precondition error, do func(*store.Tx) (result []byte, err e
 		return nil, err
 	}
 	var outcome store.Outcome
-	if precondition = cmp.Or(c.checkTime(), precondition); precondition == nil {
+	if precondition = cmp.Or(c.RetryOnly, c.checkTime(), precondition); precondition == nil {
 		outcome, err = c.Store.Once(operation, func(tx *store.Tx) ([]byte, error) {
 			result, err := do(tx)
 			if method := catalog.Default(operation.Method); err == nil && method != nil && method.BearsMessage {

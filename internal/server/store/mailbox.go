@@ -113,19 +113,8 @@ const maxClaimBytes = 1 << 20
 // Claim waits for the oldest messages that nobody holds, and takes up to limit of those that are
 // there. The caller must consume or release each.
 func (m *Mailbox) Claim(ctx context.Context, limit int) ([]Message, error) {
-	for ctx.Err() == nil {
-		messages, changed, err := m.tryClaim(limit)
-		if len(messages) > 0 {
-			return messages, nil // an error comes again with the next claim
-		} else if err != nil {
-			return nil, err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
-	return nil, ctx.Err()
+	_, messages, err := Mailboxes{m}.Claim(ctx, limit)
+	return messages, err
 }
 
 func (m *Mailbox) tryClaim(limit int) (messages []Message, changed <-chan struct{}, err error) {
