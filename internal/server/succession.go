@@ -55,10 +55,10 @@ func (x *exchange) declineSuperseded(did string, failure *hopFailure) bool {
 	return true
 }
 
-// isWithdrawn reports whether a document is that of an identity here that has ended with no successor.
+// isWithdrawn reports whether a document is that of an identity here that has signed its end, with no successor.
 // Serving it would keep its key valid for verifiers that ignore "deactivated".
 func (d *directory) isWithdrawn(document *keys.Document) bool {
-	if !document.Deactivated || document.Successor != "" {
+	if !document.Deactivated || document.Successor != "" || document.CheckProof() != nil {
 		return false
 	}
 	_, err := d.identities.Resolve(context.Background(), document.ID)
