@@ -133,7 +133,7 @@ func (h *hopAuth) identify(r *http.Request, body []byte) (c credential, _ []insp
 		failure = h.spendNonces(&report)
 	}
 	if failure != nil {
-		return c, nil, failure
+		return credential{keyID: report.Signer}, nil, failure // only a claim
 	}
 	main := &report.Proofs[0]
 	return credential{main.KeyID, main.Key.Fingerprint()}, report.Findings, nil
