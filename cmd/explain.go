@@ -117,7 +117,7 @@ func (e *explainer) show(value any, text string) error {
 func (e *explainer) decode(ctx context.Context, file string, listIfEmpty bool) error {
 	before, failed := e.shown, e.code
 	stages := pipeline.Stages[*formats.Frame, struct{}]{
-		Split: frames(formats.Options{Unwrap: true}, func(f *formats.Frame) bool { return f.HTTP != nil || f.HasMessage() }),
+		Split: splitFrames(formats.Options{Unwrap: true}, func(f *formats.Frame) bool { return f.HTTP != nil || f.HasMessage() }),
 		Work:  pipeline.Each(func(*formats.Frame) struct{} { return struct{}{} }),
 	}
 	stages.Emit = func(f *formats.Frame, _ struct{}) error {

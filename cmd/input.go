@@ -115,8 +115,8 @@ func eachMessage[R any](ctx context.Context, s *stream, files []string,
 	return eachItem(ctx, s, files, pipeline.Stages[wire.Item, R]{Split: split, Work: work, Emit: emit})
 }
 
-// frames splits traffic in any format into the frames that pass keep.
-func frames(o formats.Options, keep func(*formats.Frame) bool) func(io.Reader, func(*formats.Frame, int) bool) error {
+// splitFrames splits traffic in any format into the frames that pass keep.
+func splitFrames(o formats.Options, keep func(*formats.Frame) bool) func(io.Reader, func(*formats.Frame, int) bool) error {
 	return func(source io.Reader, yield func(*formats.Frame, int) bool) error {
 		return formats.Read(source, o, func(f formats.Frame) bool { return !keep(&f) || yield(&f, f.Size()) })
 	}

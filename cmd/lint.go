@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/frames"
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/wire/formats"
 )
@@ -56,10 +57,8 @@ func (a *app) runLint(ctx context.Context, o lintOptions, files []string) error 
 	)
 	s := a.newStream()
 	stages := pipeline.Stages[*formats.Frame, inspect.Report]{
-		Split: frames(formats.Options{URL: o.url.url}, func(f *formats.Frame) bool {
-			return f.HasMessage() && !f.IsCompressed() || f.LacksBody()
-		}),
-		Work: pipeline.Each(func(f *formats.Frame) inspect.Report { return inspect.Lint(f.Data, options) }),
+		Split: splitFrames(formats.Options{URL: o.url.url}, frames.ToLint),
+		Work:  pipeline.Each(func(f *formats.Frame) inspect.Report { return inspect.Lint(f.Data, options) }),
 	}
 	stages.Emit = func(f *formats.Frame, report inspect.Report) error {
 		item := f.Item()

@@ -25,6 +25,8 @@ func run(ctx context.Context, args []string, a *app) int {
 	return a.exit(command, err)
 }
 
+func init() { cobra.EnableCommandSorting = false } // the help lists the most used first
+
 func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "anpctl",
@@ -51,23 +53,20 @@ answer, or no DID document.`,
 	_ = root.RegisterFlagCompletionFunc("identity", a.completeIdentities) // the flag exists
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
-	addGroup(root, "Messages:", newBuildCommand(a), newSignCommand(a), newVerifyCommand(a),
-		newCanonCommand(a), newLintCommand(a), newExplainCommand(a))
-	addGroup(root, "Endpoints:", newSendCommand(a), newCallCommand(a), newHTTPCommand(a), newDescribeCommand(a), newCapsCommand(a),
-		newListenCommand(a),
-		newInboxCommand(a), newGroupCommand(a), newFetchCommand(a), newInspectCommand(a), newServeCommand(a), newCheckCommand(a), newBridgeCommand(a))
-	addGroup(root, "Identities:", newKeysCommand(a), newE2EECommand(a), newResolveCommand(a))
-	root.AddCommand(newDemoCommand(a), newVersionCommand(a))
+	root.SetUsageFunc(a.printUsage)
+
+	addGroup(root, "Start here:", newDemoCommand(a), newKeysCommand(a), newServeCommand(a))
+	addGroup(root, "Debug a signature or an error:",
+		newVerifyCommand(a), newExplainCommand(a), newLintCommand(a), newResolveCommand(a), newCanonCommand(a))
+	addGroup(root, "Chat:",
+		newSendCommand(a), newListenCommand(a), newInboxCommand(a), newFetchCommand(a), newGroupCommand(a), newE2EECommand(a))
+	addGroup(root, "Call an agent or an endpoint:",
+		newDescribeCommand(a), newCallCommand(a), newHTTPCommand(a), newCapsCommand(a), newBuildCommand(a), newSignCommand(a))
+	addGroup(root, "Watch and test:", newInspectCommand(a), newCheckCommand(a))
+	addGroup(root, "Use it from a coding agent:", newBridgeCommand(a))
+	root.AddCommand(newVersionCommand(a))
 	addCompletion(root)
 	return root
-}
-
-func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: title, Title: title})
-	for _, command := range commands {
-		command.GroupID = title
-		root.AddCommand(command)
-	}
 }
 
 // addCompletion adds cobra's own command now, to give it an example and a failing exit for an unknown shell.

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/frames"
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/traffic"
-	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/internal/wire/formats"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -110,13 +110,11 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 	verdicts := map[inspect.Verdict]int{}
 	s := a.newStream()
 	err = eachItem(ctx, s, files, pipeline.Stages[*formats.Frame, func() inspect.Report]{
-		Split: frames(formats.Options{URL: o.url.url}, func(f *formats.Frame) bool {
-			return f.HasMessage() || f.IsSigned() || f.LacksBody() || f.Kind == capture.Gap
-		}),
+		Split: splitFrames(formats.Options{URL: o.url.url}, frames.ToVerify),
 		Work: func(batch []*formats.Frame) []func() inspect.Report {
 			inputs := make([]inspect.Input, len(batch))
 			for i, f := range batch {
-				inputs[i] = o.input(f)
+				inputs[i] = frames.Input(f, !o.at.IsZero())
 			}
 			return verifier.Start(ctx, inputs)
 		},
@@ -125,7 +123,7 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 			if err := ctx.Err(); err != nil {
 				return err // the report may be of a check that was stopped
 			}
-			reason := limitReport(f, &report)
+			reason := frames.Limit(f, &report)
 			replays.Check(&report)
 			verdicts[report.Verdict]++
 			if s.fail(reportExit(&report)); reason != "" {
@@ -165,47 +163,6 @@ func (a *app) capturedDocuments(files []string) (documents [][]byte) {
 		}
 	}
 	return documents
-}
-
-func (o *verifyOptions) input(f *formats.Frame) inspect.Input {
-	input := inspect.Input{Message: f.Data}
-	if f.Kind == capture.Handshake {
-		input.Message = nil // its data is the server's refusal
-	}
-	if o.at.IsZero() {
-		input.At = f.Time
-	}
-	if f.IsSigned() && !f.HeadLost {
-		input.HTTP = &inspect.HTTPRequest{
-			Method: f.HTTP.Method, URL: f.HTTP.URL, Header: f.HTTP.RequestHeader,
-			BodyMissing: f.DataChanged && f.Kind != capture.Handshake,
-		}
-	}
-	return input
-}
-
-// limitReport makes a frame unproven whose signed bytes are not at hand as they were sent, and
-// returns the reason. What was found in such bytes is not the signer's fault, and is dropped.
-func limitReport(f *formats.Frame, report *inspect.Report) (reason string) {
-	switch {
-	case f.Format.IsLog():
-		reason = fmt.Sprintf("a %s, not a message; anpctl inspect judges the messages inside it", f.Format)
-		report.OK = false
-		report.Verdict.Worsen(inspect.Unproven)
-		return reason
-	case f.ProofMasked:
-		reason = cmp.Or(f.Note, "a secret was masked in the signed bytes, so the proof cannot be checked again")
-	case f.HeadLost && f.HasMessage() && report.Signer != "": // the body has a proof of its own
-		report.OK = false
-		report.Verdict.Worsen(inspect.Unproven)
-		return f.Note
-	case f.HeadLost, f.Kind == capture.Gap, f.LacksBody() && !f.IsSigned():
-		reason = cmp.Or(f.Note, "the input does not have the bytes that were sent")
-	default:
-		return ""
-	}
-	*report = inspect.Report{Verdict: inspect.Unproven, Findings: []inspect.Finding{}}
-	return reason
 }
 
 func reportExit(report *inspect.Report) int {

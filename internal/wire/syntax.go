@@ -179,7 +179,7 @@ func startsWithPrefix(text []byte) bool {
 }
 
 func logPrefix() *SyntaxError {
-	return &SyntaxError{Message: "other text, such as a log prefix, comes before the JSON", Fix: "cut it off, for example with `sed 's/^[^{]*//'`"}
+	return &SyntaxError{Message: "other text, such as a log prefix, comes before the JSON", Fix: "cut it off, for example with `sed 's/^[^{]*//'`; `anpctl inspect` reads such a log as it is"}
 }
 
 // guess names the likely mistake at e.Offset, or else keeps the decoder's message.

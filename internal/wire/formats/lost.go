@@ -49,6 +49,12 @@ var (
 	componentList = lazyRegexp(`\([^()]*\)`)
 )
 
+// isMasked spares most headers the regular expression, which takes longer than checking their signature.
+func isMasked(value string) bool {
+	return (strings.ContainsAny(value, "*[<") || strings.Contains(strings.ToUpper(value), secret.Mask)) &&
+		masked().MatchString(value)
+}
+
 // checkHead notices that a part of a request's head which its signature needs was masked or removed.
 func (f *Frame) checkHead() {
 	if !f.IsSigned() {
@@ -65,7 +71,7 @@ func (f *Frame) checkHead() {
 		switch values := header.Values(name); {
 		case (name == "@target-uri" || name == "@query") && strings.Contains(f.HTTP.URL, secret.Mask):
 			f.loseHead(fmt.Sprintf("a part of the URL is masked in the %s", f.Format))
-		case masked().MatchString(strings.Join(values, ",")):
+		case isMasked(strings.Join(values, ",")):
 			f.loseHead(fmt.Sprintf("the %s header is masked in the %s", name, f.Format))
 		case f.Format == HAR && values == nil && (name == "authorization" || name == "cookie"):
 			f.loseHead(fmt.Sprintf("the HAR was exported without the %s header", name))

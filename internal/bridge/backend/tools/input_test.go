@@ -61,3 +61,20 @@ func TestExplainReadsAChallenge(t *testing.T) {
 		t.Errorf("got %s", got.Raw())
 	}
 }
+
+func TestVerifyJudgesHTTPSignatures(t *testing.T) {
+	set, forms := signedForms(t)
+	wantVerdict := func(name, text, url, want string) {
+		got := must(call(set, "verify", wire.SetText("message", text), wire.SetText("url", url))).Find("/0")
+		if !got.Get("verdict").Is(want) || got.Get("ok").True() != (want == "verified") {
+			t.Errorf("%s: want %s, got %s", name, want, got.Raw())
+		}
+	}
+	for name, text := range forms {
+		wantVerdict(name, text, "", "verified")
+		wantVerdict(name+" with another body", strings.Replace(text, "add", "sub", 1), "", "invalid")
+	}
+	proxied := strings.Replace(forms["raw"], "POST /rpc", "POST /inner/v2", 1)
+	wantVerdict("behind a proxy", proxied, "", "invalid")
+	wantVerdict("with the URL that was called", proxied, calledURL, "verified")
+}
