@@ -33,9 +33,9 @@ func (w *keyService) bundle(id string, lifetime time.Duration) []byte {
 	return must(e2ee.SignBundle(w.carol, id, w.carol.DID+"#key-3", signed, w.now(), w.now().Add(lifetime)))
 }
 
-func prekeys(from, to int) []byte {
+func prekeys(count int) []byte {
 	var list []string
-	for i := from; i < to; i++ {
+	for i := range count {
 		list = append(list, fmt.Sprintf(`{"key_id":"k%d","public_key_b64u":"%042dA"}`, i, i))
 	}
 	return []byte("[" + strings.Join(list, ",") + "]")
@@ -65,13 +65,15 @@ func (w *keyService) get(operation string, more ...wire.Member) []byte {
 	return w.build(w.alice, "get_prekey_bundle", operation, append(more, wire.SetText("target_did", w.carol.DID))...)
 }
 
-func prekeyIn(response wire.Value) string { return response.Find("/result/one_time_prekey/key_id").Text() }
+func prekeyIn(response wire.Value) string {
+	return response.Find("/result/one_time_prekey/key_id").Text()
+}
 
 func TestNoOneTimePrekeyIsHandedOutTwice(t *testing.T) {
 	t.Parallel()
 	w := newKeyService(t)
 	bundle := w.bundle("b1", time.Hour)
-	w.publish(0, bundle, prekeys(0, 40))
+	w.publish(0, bundle, prekeys(40))
 	got := make([]string, 60)
 	for round := range 3 {
 		var callers sync.WaitGroup
@@ -80,8 +82,8 @@ func TestNoOneTimePrekeyIsHandedOutTwice(t *testing.T) {
 		}
 		callers.Wait()
 		w.Restart()
-		w.publish(0, bundle, prekeys(0, 40)) // as the Go SDK does
-		w.publish(0, bundle, bytes.ReplaceAll(prekeys(0, 40), []byte(`:"k`), []byte(`:"renamed`)))
+		w.publish(0, bundle, prekeys(40)) // as the Go SDK does
+		w.publish(0, bundle, bytes.ReplaceAll(prekeys(40), []byte(`:"k`), []byte(`:"renamed`)))
 	}
 	counts := map[string]int{}
 	for _, id := range got {
@@ -109,7 +111,7 @@ func TestKeyServiceRefusals(t *testing.T) {
 	w.publish(4001, long, []byte(`[{"key_id":"short","public_key_b64u":"AAAA"}]`))
 	w.as(w.alice, 4001, w.build(w.alice, "publish_prekey_bundle", "", wire.Set("prekey_bundle", long)))
 	w.as(w.alice, 1006, w.build(w.carol, "publish_prekey_bundle", "", wire.Set("prekey_bundle", long)))
-	w.publish(0, long, prekeys(0, 1))
+	w.publish(0, long, prekeys(1))
 	w.publish(4001, w.bundle("long", time.Hour), nil)
 	w.publish(0, w.bundle("short", time.Hour), nil)
 	w.expect(1005, w.get(""))
@@ -126,7 +128,7 @@ func TestKeyServiceRefusals(t *testing.T) {
 func TestInitIsDeliveredOnceAndSpendsItsPrekey(t *testing.T) {
 	t.Parallel()
 	w := newKeyService(t)
-	w.publish(0, w.bundle("b1", time.Hour), prekeys(0, 2))
+	w.publish(0, w.bundle("b1", time.Hour), prekeys(2))
 	init := func(id string) []byte {
 		m := e2ee.Message{SessionID: strings.Repeat("A", 22), Suite: e2ee.Suite, Ciphertext: make([]byte, 20), Init: &e2ee.Init{
 			StaticKeyID: w.alice.DID + "#key-3", BundleID: "b1", SignedPrekeyID: "spk", OneTimePrekeyID: "k0", Ephemeral: make([]byte, 32),

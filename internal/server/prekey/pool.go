@@ -43,7 +43,9 @@ type prekey struct {
 }
 
 // key joins texts that a peer chose into a short one.
-func key(parts ...string) string { return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts))) }
+func key(parts ...string) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
+}
 
 func loadPool(tx *store.Tx, owner string) (*pool, error) {
 	p := &pool{tx: tx, owner: owner}
