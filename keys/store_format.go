@@ -63,7 +63,12 @@ func (r *record) describe(identity *Identity) {
 	if len(r.Handles) == 0 {
 		r.Handles = identity.handles
 	}
-	r.Handles = bindHandles(r.Handles, identity.Document)
+	isFirst := len(r.Handles) == 0
+	if r.Handles = bindHandles(r.Handles, identity.Document); isFirst {
+		for n := range r.Handles { // a backup has no generations, and each rotation had raised them
+			r.Handles[n].Generation += len(r.Earlier)
+		}
+	}
 	identity.handles = r.Handles
 }
 
