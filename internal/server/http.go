@@ -124,19 +124,18 @@ func (x *exchange) document() {
 	if errors.Is(err, keys.ErrNotFound) {
 		document, err = group.Document(x.store, x.r.URL.EscapedPath())
 	}
-	if errors.Is(err, keys.ErrNotFound) {
+	switch {
+	case errors.Is(err, keys.ErrNotFound):
 		x.decline(http.StatusNotFound, "no identity or group here has its document at this path")
-		return
-	} else if err != nil {
+	case err != nil:
 		x.decline(http.StatusServiceUnavailable, errUnreadable.Error())
-		return
-	} else if x.directory.isWithdrawn(document) {
+	case x.directory.isWithdrawn(document):
 		x.decline(http.StatusGone, "this DID is deactivated")
-		return
+	default:
+		x.event.Outcome, x.event.Status = Answered, http.StatusOK
+		x.log(x.event)
+		x.write(http.StatusOK, "application/json", document.Raw)
 	}
-	x.event.Outcome, x.event.Status = Answered, http.StatusOK
-	x.log(x.event)
-	x.write(http.StatusOK, "application/json", document.Raw)
 }
 
 const plainText = "text/plain; charset=utf-8"

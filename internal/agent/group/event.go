@@ -27,7 +27,10 @@ func Describe(event wire.Value, name func(did string) string) string {
 	case "group-policy-updated":
 		return actor + " changed the policy"
 	case "member-did-updated", "member-credential-rebound":
-		return name(event.Get("previous_subject_did").Text()) + " has a new DID: " + subject
+		if previous := name(event.Get("previous_subject_did").Text()); previous != subject {
+			return previous + " has a new DID: " + subject
+		}
+		return subject + " has a new DID" // a local name stands for both
 	default:
 		return actor + " caused the event " + safetext.Quote(kind)
 	}
