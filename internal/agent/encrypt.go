@@ -28,6 +28,9 @@ const (
 	NeverEncrypt
 )
 
+// maxPlaintextBytes is what fits in a message as base64url, beside the rest of its envelope.
+const maxPlaintextBytes = wire.MaxBytes/4*3 - 64<<10
+
 // Encrypts reports whether a draft is to be encrypted. If it must be and cannot be, that is an error.
 func (a *Agent) Encrypts(d catalog.Draft) (bool, error) {
 	switch {
@@ -40,12 +43,13 @@ func (a *Agent) Encrypts(d catalog.Draft) (bool, error) {
 	case a.Identity() == nil:
 		return false, nil
 	}
+	_, err := os.Stat(a.home.Inbox(a.Identity().FirstDID()))
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return false, nil // there is no inbox, so nothing has been encrypted
+	}
 	box, err := a.Inbox()
 	if err == nil {
 		return e2ee.IsConversationEncrypted(box, d.Target)
-	}
-	if _, statErr := os.Stat(a.home.Inbox(a.Identity().FirstDID())); errors.Is(statErr, os.ErrNotExist) || errors.Is(statErr, syscall.ENOTDIR) {
-		return false, nil // there is no inbox, so nothing has been encrypted
 	}
 	return false, fmt.Errorf("not sent, since the conversation may be an encrypted one; --plain sends it anyway: %w", err)
 }
@@ -148,6 +152,10 @@ func (a *Agent) encrypt(ctx context.Context, m *Message) error {
 	contentType := wire.Set("application_content_type", plain.Meta.Get("content_type").Raw())
 	if o.Plaintext, err = wire.Canonical(plain.Body.Edit(contentType)); err != nil {
 		return err
+	}
+	if size := len(o.Plaintext); size > maxPlaintextBytes {
+		return client.Refusef("not sent: an encrypted message may have up to %s, and this one has %d bytes; "+
+			"send large content with --file", wire.Size(maxPlaintextBytes), size)
 	}
 	d := m.draft
 	d.Profile, d.MessageID, d.ContentType, m.plaintext = o.Profile, o.MessageID, "", o.Plaintext

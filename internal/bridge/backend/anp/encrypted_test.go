@@ -8,6 +8,7 @@ import (
 	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/home"
+	"github.com/anpctl/anpctl/internal/wire/nps"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -21,8 +22,12 @@ func TestAnEncryptedConversationStaysEncrypted(t *testing.T) {
 		return self
 	}
 	carol, dave := as("carol"), as("dave")
+	node.Agent, carol.Encryption = carol, agent.AlwaysEncrypt
+	_, err := node.Invoke(t.Context(), action("direct.send", `{"to":"dave","text":"private words"}`))
+	if err == nil || !bytes.Contains(nps.AsError(err).JSON(), []byte(`"anp_code":"anp.direct.e2ee.bundle_not_found"`)) {
+		t.Errorf("without prekeys: %v", err)
+	}
 	must(dave.PublishPrekeys(t.Context(), node.Endpoint, true))
-	node.Agent = carol
 	for _, carol.Encryption = range []agent.Encryption{agent.AlwaysEncrypt, agent.KeepEncrypting} {
 		must(node.Invoke(t.Context(), action("direct.send", `{"to":"dave","text":"private words"}`)))
 	}

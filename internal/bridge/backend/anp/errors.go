@@ -66,6 +66,9 @@ func (n *Node) failure(result client.Result, err error) *nps.Error {
 }
 
 func (n *Node) cause(result client.Result, err error) *nps.Error {
+	if refusal, ok := errors.AsType[*agent.KeyServiceError](err); ok {
+		result = refusal.Result
+	}
 	if decoded, ok := inspect.DecodeError(secret.MaskJSON(result.Response)); ok && result.Failed {
 		return endpointError(decoded)
 	}
