@@ -19,7 +19,13 @@ const (
 	// After a close frame, a server that does not answer with its own may be silent for
 	// closeSilence, and may go on sending for closeTimeout.
 	closeSilence, closeTimeout = 2 * time.Second, 10 * time.Second
+	// lastRead is how long a read still has once its time is up. A process that was suspended finds
+	// its timers expired before it finds what has arrived meanwhile.
+	lastRead = 250 * time.Millisecond
 )
+
+// The first bytes of two frames, and the second byte's flag (RFC 6455 §5.2).
+const finalClose, finalPong, masked = 0x88, 0x8a, 0x80
 
 var errNoPong = errors.New("no pong")
 
@@ -32,7 +38,7 @@ type link struct {
 	silent atomic.Bool // it was cut because nothing came
 
 	mu                  sync.Mutex
-	reading             bool
+	reading, overdue    bool
 	ping, cut           *time.Timer
 	pingAfter, cutAfter time.Duration // 0 is never
 
@@ -42,12 +48,21 @@ type link struct {
 
 func newLink(conn io.ReadWriteCloser) *link {
 	l := &link{conn: conn, closed: make(chan struct{})}
-	l.cut = stoppedTimer(func() {
+	l.cut, l.ping = stoppedTimer(l.expire), stoppedTimer(func() {})
+	return l
+}
+
+func (l *link) expire() {
+	l.mu.Lock()
+	overdue := l.overdue
+	if l.overdue = l.reading; l.reading && !overdue {
+		l.cut.Reset(lastRead)
+	}
+	l.mu.Unlock()
+	if overdue {
 		l.silent.Store(true)
 		l.Close()
-	})
-	l.ping = stoppedTimer(func() {})
-	return l
+	}
 }
 
 func stoppedTimer(f func()) *time.Timer {
@@ -82,6 +97,7 @@ func (l *link) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
+	l.overdue = false
 	set := func(timer *time.Timer, after time.Duration) {
 		if l.reading && after > 0 {
 			timer.Reset(after)
@@ -100,7 +116,12 @@ func (l *link) Write(p []byte) (int, error) {
 	if l.closeSent {
 		return len(p), nil
 	}
-	return l.conn.Write(p)
+	n, err := l.conn.Write(p)
+	// After a failed pong, the library would not read what has already arrived.
+	if err != nil && len(p) > 0 && p[0] == finalPong {
+		return len(p), nil
+	}
+	return n, err
 }
 
 func (l *link) Close() error {
@@ -125,7 +146,6 @@ func (l *link) leave(reason string, messages sync.Locker) {
 
 // closeFrame is a client's normal close, with a reason of at most 123 bytes (RFC 6455 §5.2, §5.5.1).
 func closeFrame(reason string) []byte {
-	const finalClose, masked = 0x88, 0x80
 	payload := append(binary.BigEndian.AppendUint16(nil, uint16(websocket.StatusNormalClosure)), reason...)
 	frame := append([]byte{finalClose, masked | byte(len(payload))}, make([]byte, 4)...)
 	mask := frame[2:]

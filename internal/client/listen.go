@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -117,11 +118,12 @@ func (r *reception) dial(ctx context.Context, e Endpoint) (err error) {
 }
 
 // mayConfirm runs before each pong, which tells the server that all frames before its ping have arrived.
-func (r *reception) mayConfirm(context.Context, []byte) bool {
+func (r *reception) mayConfirm(ctx context.Context, _ []byte) bool {
 	_, err := r.flush()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return err == nil && !r.leaving
+	// A pong that is too late for the library would end the socket, with frames still unread.
+	return err == nil && !r.leaving && ctx.Err() == nil
 }
 
 // run returns the error with which the socket ended.
@@ -160,7 +162,7 @@ func (r *reception) read(ctx context.Context) error {
 			wanted = r.Wanted(ctx)
 		}
 		// Cancelling a read would drop the connection without a close frame.
-		_, frame, err := r.socket.Read(context.WithoutCancel(ctx))
+		frame, err := r.next(context.WithoutCancel(ctx))
 		if err != nil {
 			return err
 		}
@@ -172,6 +174,20 @@ func (r *reception) read(ctx context.Context) error {
 			r.mu.Unlock()
 		}
 	}
+}
+
+// next keeps only the beginning of a frame that is too large. To close the socket would lose those behind it.
+func (r *reception) next(ctx context.Context) ([]byte, error) {
+	r.socket.SetReadLimit(-1)
+	_, content, err := r.socket.Reader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	frame, err := io.ReadAll(io.LimitReader(content, maxFrameBytes))
+	if err == nil && len(frame) == maxFrameBytes {
+		_, err = io.Copy(io.Discard, content)
+	}
+	return frame, err
 }
 
 func (r *reception) add(frame []byte) {
