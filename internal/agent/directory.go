@@ -50,6 +50,8 @@ func (b beforeFirstRequest) RoundTrip(request *http.Request) (*http.Response, er
 type Name struct {
 	DID    keys.DID
 	Handle *keys.Handle
+
+	isGroup bool // so its host chose the DID, and not the user
 }
 
 // Parse reads a DID, a handle, or the name of a local identity or a saved group. It takes no network
@@ -71,7 +73,7 @@ func (d *Directory) Parse(text string) (Name, error) {
 		return Name{}, groupErr
 	case group != "":
 		did, err := keys.ParseDID(group)
-		return Name{DID: did}, err
+		return Name{DID: did, isGroup: true}, err
 	case err == nil:
 		return Name{DID: local.Document.DID()}, nil
 	case !errors.Is(err, keys.ErrNoIdentity):
@@ -94,7 +96,7 @@ func (d *Directory) ParseTyped(text string) (Name, error) {
 	name, err := d.Parse(text)
 	if err == nil && name.Handle != nil {
 		d.Trust(name.Handle.Domain())
-	} else if err == nil {
+	} else if err == nil && !name.isGroup {
 		d.Trust(name.DID.Host())
 	}
 	return name, err
