@@ -20,6 +20,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/dev/recorded"
 	"github.com/anpctl/anpctl/internal/dev/testenv"
 )
 
@@ -69,6 +70,14 @@ func runExample(t *testing.T, script string) {
 	testenv.Program(t, "curl")
 	port := examplePort(t)
 	script = strings.NewReplacer("7443", port, "go run ./cmd/anpctl", "anpctl").Replace(script)
+	if strings.Contains(script, "https://awiki.example.com") {
+		server, err := recorded.Start(recorded.Config{Domain: "awiki.example.com"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer server.Close()
+		script = strings.ReplaceAll(script, "https://awiki.example.com", server.URL)
+	}
 	script = goCommand.ReplaceAllString(script, "")
 	script = failsOnPurpose.ReplaceAllString(script, `code=0; { $1; } || code=$$?; [ $$code = $2 ]`)
 	script = inBackground.ReplaceAllString(script, "$1\nawait listening")

@@ -107,7 +107,7 @@ func (r *fetchRun) fetchStored(ctx context.Context, box *inbox.Inbox, id string)
 		id = ids[0]
 	}
 	var chosen *files.Message
-	q, exists := inbox.Query{MessageID: id}, false
+	q, exists := inbox.Query{MessageID: id, Vouched: true}, false
 	for stored, err := range box.List(q) {
 		if err != nil {
 			return err
@@ -118,6 +118,7 @@ func (r *fetchRun) fetchStored(ctx context.Context, box *inbox.Inbox, id string)
 		case len(m.Attachments) == 0:
 		case chosen == nil:
 			chosen = &m
+			r.noteServersWord(&envelope)
 		case chosen.Sender != m.Sender || chosen.Group != m.Group || m.Group == "" && chosen.Target != m.Target:
 			return usagef("several messages have the id %s; choose one with: anpctl inbox --with PEER ID | anpctl fetch",
 				safetext.Quote(id))
@@ -178,6 +179,7 @@ func (r *fetchRun) fetchItem(ctx context.Context, item wire.Item) error {
 		r.fail(fmt.Errorf("%s:%d: nothing is fetched for this message: %w", stdinName, item.Line, err))
 		return nil
 	}
+	r.noteServersWord(&envelope)
 	return r.fetch(ctx, &m)
 }
 

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/anpctl/anpctl/internal/agent"
+	"github.com/anpctl/anpctl/internal/agent/awiki"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/text/safetext"
@@ -35,6 +36,7 @@ type networkFlags struct {
 
 	command    *cobra.Command
 	showedBase atomic.Bool
+	fetches    bool // the command fetches what a lost socket has missed
 	// onEvent, if set, gets the client's events in place of showEvent.
 	onEvent func(client.Event)
 }
@@ -102,6 +104,13 @@ func (a *app) agent(f *networkFlags) (*agent.Agent, error) {
 	home, err := a.home()
 	if err != nil {
 		return nil, err
+	}
+	if config.Identity != nil {
+		if account, err := awiki.Open(home, config.Identity, config.Transport); err != nil {
+			return nil, err
+		} else if account != nil {
+			config.Account = account
+		}
 	}
 	return agent.New(config, directory, home), nil
 }
@@ -207,6 +216,8 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 	case client.Connected:
 		if event.Duration == 0 {
 			a.notef("Listening on %s", event.Endpoint)
+		} else if f.fetches {
+			a.notef("gap: reconnected after %v; what came meanwhile is fetched", event.Duration.Round(time.Millisecond))
 		} else {
 			a.notef("gap: reconnected after %v; a server that keeps no mailbox does not repeat what it pushed meanwhile", event.Duration.Round(time.Millisecond))
 		}

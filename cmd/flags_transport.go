@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/anpctl/anpctl/internal/agent/awiki"
 	"github.com/anpctl/anpctl/internal/net/localca"
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/text/safetext"
@@ -56,6 +57,8 @@ func (a *app) transport(f *transportFlags) (*transport.Transport, error) {
 	}
 	if home, err := a.home(); err == nil { // without a home there is no local CA to trust
 		config.LocalCAFile = localca.CertFile(string(home))
+		store, _ := a.store()                                                                // it needs only the home
+		config.MapHosts = append(awiki.HostMappings(home, store, a.identity), f.mapHosts...) // the later one wins
 	}
 	if f.verbose {
 		config.OnRequest = func(r transport.Request) { a.trace(">", r.Method+" "+r.URL, r.Header) }

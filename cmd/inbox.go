@@ -53,6 +53,7 @@ Messages come into the inbox through "anpctl listen", and stay until they are pr
 	flags.IntVar(&o.query.Last, "last", 0, "only the newest `N`")
 	flags.StringVar(&o.with, "with", "", "the conversation with `PEER`, in both directions: a DID, a handle, a local identity or a group")
 	flags.BoolVar(&o.query.Unverified, "unverified", false, "also what was held back, and why")
+	flags.BoolVar(&o.query.Vouched, "trust-server", false, "in a pipe, also what only the identity's own server vouches for")
 	flags.BoolVar(&o.events, "events", false, "in a pipe, print the events of groups as JSON lines too")
 	_ = command.RegisterFlagCompletionFunc("with", a.completeRecipient)
 	o.network.documentFlags.bind(command)
@@ -93,6 +94,7 @@ func (a *app) runInbox(ctx context.Context, o *inboxOptions) error {
 	forPeople, printEvents := a.stdout.terminal && !a.json, o.events || o.query.Unverified
 	// In a pipe, --last counts the lines that are printed.
 	if o.query.Events = forPeople || printEvents || o.query.Last == 0; forPeople {
+		o.query.Vouched = true // they are marked
 		return a.showInbox(self, box, o.query)
 	}
 	out, found := bufio.NewWriter(a.stdout), false
@@ -114,6 +116,7 @@ func (a *app) runInbox(ctx context.Context, o *inboxOptions) error {
 	if !found && o.query.MessageID != "" {
 		return noSuchMessage(box, o.query)
 	}
+	a.noteVouched(box, o.query)
 	return out.Flush()
 }
 
@@ -121,6 +124,9 @@ func noSuchMessage(box *inbox.Inbox, q inbox.Query) error {
 	id := safetext.Quote(q.MessageID)
 	q.Unverified = true
 	for m, err := range box.List(q) {
+		if m.State == inbox.Vouched {
+			return exitError{exitWrong, fmt.Errorf("only the server vouches for the message %s; --trust-server shows it", id)}
+		}
 		return exitError{exitWrong, cmp.Or(err, fmt.Errorf("the message %s is held back, and --unverified shows it: %s", id, m.Reason))}
 	}
 	return exitError{exitWrong, fmt.Errorf("the inbox has no message %s", id)}

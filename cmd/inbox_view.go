@@ -25,6 +25,7 @@ type inboxView struct {
 	self      *agent.Agent
 	now       time.Time
 	fromWidth int
+	vouched   bool // the list has a message that only the server vouches for
 }
 
 func (a *app) showInbox(self *agent.Agent, box *inbox.Inbox, q inbox.Query) error {
@@ -62,6 +63,9 @@ func (a *app) showInbox(self *agent.Agent, box *inbox.Inbox, q inbox.Query) erro
 	default:
 		a.notef(`No messages. "anpctl listen" receives them, and --unverified shows what was held back.`)
 	}
+	if v.vouched {
+		fmt.Fprintln(v.out, v.Warn("~"), v.Faint(serversWord))
+	}
 	return v.out.Flush()
 }
 
@@ -93,6 +97,10 @@ func (v *inboxView) list(page []inbox.Message) {
 			text = v.Faint(group.Describe(pushes[i].Body, v.self.Directory.ShortName))
 		case m.State == inbox.Sent, m.State == inbox.Echo:
 			mark = v.Faint("→")
+		case m.State.OnServersWord():
+			if mark, v.vouched = v.Warn("~"), true; !m.Read {
+				text = v.Bold(text)
+			}
 		case m.State != inbox.Verified:
 			mark = v.Warn("?")
 		case !m.Read:
@@ -171,6 +179,8 @@ func (v *inboxView) details(page []inbox.Message) {
 			status = strings.TrimSuffix("sent; "+m.Reason, "; ")
 		} else if m.State == inbox.Event {
 			status = v.Good("an event with the group's receipt: ") + group.Describe(push.Body, v.self.Directory.ShortName)
+		} else if m.State.OnServersWord() || m.State == inbox.Echo && m.FromServer && !push.Auth.Exists() {
+			status = v.Warn(serversWord)
 		} else if !m.State.Genuine() {
 			status = v.Warn("held back: " + m.Reason)
 		}

@@ -24,9 +24,9 @@ $ANPCTL_HOME. The first one made is the default; -i NAME picks another.`,
 		RunE: showSubcommands,
 	}
 	command.AddCommand(
-		newKeysNewCommand(a), newKeysImportCommand(a), newKeysSetCommand(a), newKeysListCommand(a),
+		newKeysNewCommand(a), newKeysRegisterCommand(a), newKeysImportCommand(a), newKeysSetCommand(a), newKeysListCommand(a),
 		newKeysUseCommand(a), newKeysDIDCommand(a), newKeysDocCommand(a), newKeysExportCommand(a),
-		newKeysPublishCommand(a), newKeysEditCommand(a), newKeysRotateCommand(a), newKeysDeactivateCommand(a),
+		newKeysPublishCommand(a), a.unlessRegistered(newKeysEditCommand(a)), a.unlessRegistered(newKeysRotateCommand(a)), a.unlessRegistered(newKeysDeactivateCommand(a)),
 		newKeysRemoveCommand(a),
 	)
 	return command

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/internal/agent"
+	"github.com/anpctl/anpctl/internal/agent/awiki"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -50,6 +51,12 @@ func (a *app) removeIdentity(name string, yes bool) error {
 	before, _ := store.DefaultName()
 	if err := store.Remove(name); err != nil {
 		return err
+	}
+	if _, err := store.ByDID(did); did != "" && errors.Is(err, keys.ErrNoIdentity) { // two names may share a DID
+		home, _ := a.home() // the store is in it
+		if err := awiki.Remove(home, did); err != nil {
+			return err
+		}
 	}
 	after, _ := store.DefaultName()
 	if a.json {

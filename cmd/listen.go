@@ -25,6 +25,7 @@ type listenOptions struct {
 	network           networkFlags
 	count             int
 	unverified, reply bool
+	trustServer       bool
 	exec              string
 }
 
@@ -44,6 +45,10 @@ Where the endpoint offers encryption, listen keeps the identity's prekeys publis
 
 A group's messages are printed like any other, except the identity's own. Its
 events, and a gap in its order, each get a line on stderr.
+
+An AWiki server passes on no proofs. For an identity from "anpctl keys register",
+--trust-server prints its messages on that server's word, and listen also fetches
+what the server does not push.
 
 What was not printed, or not read from the pipe, is printed by the next run.
 "anpctl inbox" shows all of it again.
@@ -73,6 +78,7 @@ In URL's query, {token} stands for the bearer token.`,
 	flags.StringVar(&o.exec, "exec", "", "run the shell `COMMAND` for each message, in place of printing it")
 	flags.BoolVar(&o.reply, "reply", false, "send the output of --exec back to the sender, or to the group")
 	flags.BoolVar(&o.unverified, "unverified", false, "print every frame, also one that is forged, repeated or no message")
+	flags.BoolVar(&o.trustServer, "trust-server", false, "also print messages for which only the identity's own server vouches")
 	o.network.bind(command)
 	return command
 }
@@ -115,6 +121,7 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 			return deliver(ctx, m)
 		},
 	}
+	a.useAccount(o, self, endpoint, &receiver)
 	ended := make(chan error, 1)
 	go func() { ended <- self.Receive(ctx, endpoint, receiver) }()
 	const lastResort = 20 * time.Second // as when stderr is a pipe that nobody reads
@@ -165,7 +172,7 @@ func (a *app) messageLine(m inbox.Message) []byte {
 }
 
 func (a *app) noteUnverified(m inbox.Message) {
-	if !m.State.Genuine() && m.State != inbox.Sent {
+	if !m.State.Genuine() && m.State != inbox.Sent && !m.State.OnServersWord() {
 		fmt.Fprintln(a.stderr, a.stderr.Warn("unverified:"), cmp.Or(m.Reason, "it has not been judged yet"))
 	}
 }

@@ -23,6 +23,7 @@ var recordedServers sync.Map
 //	recorded register HANDLE DOCUMENT TOKENFILE  registers a DID document, and saves the access token
 //	recorded await DID                           waits until DID has a socket open
 //	recorded drop                                cuts every socket
+//	recorded revoke                              ends every token
 //	recorded changes N                           checks how often its state has changed, registrations included
 func scriptRecorded(ts *testscript.TestScript, _ bool, args []string) {
 	running, _ := recordedServers.Load(ts)
@@ -44,6 +45,8 @@ func scriptRecorded(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(server.AwaitListener(ctx, args[1]))
 	case "drop":
 		server.DropSockets()
+	case "revoke":
+		server.RevokeTokens()
 	case "changes":
 		if got := strconv.Itoa(server.Changes()); got != args[1] {
 			ts.Fatalf("the server's state changed %s times, want %s", got, args[1])

@@ -91,7 +91,7 @@ func readEncrypted(frame []byte, report *inspect.Report) *encryptedPush {
 func (j *judge) judgeOne(tx *inbox.Tx, m *inbox.Message, report *inspect.Report, r *batchResolver) (bool, error) {
 	push, s := r.encrypted[m.ID], report.Summary
 	if push == nil {
-		verdict, key := j.verdictOn(m.Frame, report, r)
+		verdict, key := j.verdictOn(m, report, r)
 		return tx.Judge(m, verdict, key)
 	}
 	v := inbox.Verdict{State: inbox.Verified, Peer: label(s.Sender), MessageID: label(s.MessageID)}

@@ -65,7 +65,7 @@ func (d *deliverer) deliver(ctx context.Context, batch []inbox.Message) (err err
 		if d.OnGroup != nil && (m.Gap != "" || m.State == inbox.Event) {
 			d.OnGroup(m)
 		}
-		if !d.Unverified && m.State != inbox.Verified { // an event, or the identity's own message
+		if !d.Unverified && m.State != inbox.Verified && m.State != inbox.Vouched { // an event, or the identity's own message
 			c.markRead(m)
 			continue
 		}

@@ -33,10 +33,13 @@ type Receiver struct {
 	// OnGroup, if not nil, gets each unread event and each push that follows a gap, in their turn. Events
 	// and the identity's own group messages are not delivered or counted, unless Unverified is set.
 	OnGroup func(inbox.Message)
+	// Source, if not nil, fills the inbox in place of a plain socket, until ctx ends. It calls onStored after each addition.
+	Source func(ctx context.Context, self *Agent, e client.Endpoint, onStored func()) error
 
-	Count      int  // if not 0, how many messages to deliver
-	Unverified bool // deliver what is held back too
-	OneByOne   bool // mark each message as read before delivering the next
+	Count       int  // if not 0, how many messages to deliver
+	Unverified  bool // deliver what is held back too
+	TrustServer bool // deliver what only the identity's own server vouches for too
+	OneByOne    bool // mark each message as read before delivering the next
 }
 
 // Receive stores what an endpoint pushes, judges what is stored, and delivers what has been judged.
@@ -52,6 +55,9 @@ func (a *Agent) Receive(ctx context.Context, e client.Endpoint, r Receiver) (err
 		return err
 	}
 	defer func() { err = cmp.Or(err, reader.Close()) }()
+	if r.TrustServer {
+		reader.TrustServer()
+	}
 	waiting, err := reader.Available(r.Count)
 	if err != nil {
 		return err
@@ -85,14 +91,18 @@ func (a *Agent) Receive(ctx context.Context, e client.Endpoint, r Receiver) (err
 	// There is no need to connect if the inbox has all that is wanted.
 	if r.Count == 0 || waiting < r.Count || wanted(ctx) > 0 && ctx.Err() == nil {
 		defer restocking.begin(callerCtx)()
-		var local atomic.Bool
-		err = a.listenThroughRotations(ctx, e, client.Listener{
-			Limit: r.Count, Wanted: wanted, Connected: local.Store,
-			Store: func(frames ...[]byte) error {
-				defer judging.notify()
-				return box.AddFrom(local.Load(), frames...)
-			},
-		}, restocking.notify)
+		if r.Source != nil {
+			err = r.Source(ctx, a, e, judging.notify)
+		} else {
+			var local atomic.Bool
+			err = a.listenThroughRotations(ctx, e, client.Listener{
+				Limit: r.Count, Wanted: wanted, Connected: local.Store,
+				Store: func(frames ...[]byte) error {
+					defer judging.notify()
+					return box.AddFrom(local.Load(), frames...)
+				},
+			}, restocking.notify)
+		}
 		// What is in the inbox does not need the server.
 		if wanted(ctx) == 0 && r.Count > 0 && !errors.Is(err, inbox.ErrWrite) {
 			err = nil

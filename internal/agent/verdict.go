@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/agent/inbox"
@@ -17,10 +18,10 @@ const maxLabelBytes = 2048
 func label(text string) string { return text[:min(len(text), maxLabelBytes)] }
 
 // verdictOn decides whether a frame is a verified push to this identity.
-func (j *judge) verdictOn(frame []byte, report *inspect.Report, r *batchResolver) (inbox.Verdict, inbox.Key) {
+func (j *judge) verdictOn(m *inbox.Message, report *inspect.Report, r *batchResolver) (inbox.Verdict, inbox.Key) {
 	s, body := report.Summary, wire.Value{}
 	if s.Method != "direct.incoming" {
-		push, _ := wire.ParseEnvelope(frame) // an unreadable one has no group
+		push, _ := wire.ParseEnvelope(m.Frame) // an unreadable one has no group
 		body = push.Body
 	}
 	group := body.Get("group_did").Text()
@@ -39,8 +40,16 @@ func (j *judge) verdictOn(frame []byte, report *inspect.Report, r *batchResolver
 	case v.Reason == "": // by signed members alone (P3 §8.2, P4 §10.3)
 		return v, inbox.KeyOf(s.Sender, group, s.MessageID)
 	}
+	if m.FromServer && j.lacksOnlyProof(m.Frame, report) {
+		if v.Reason = ""; v.State != inbox.Echo {
+			v.State = inbox.Vouched
+		}
+		if !j.willWait || !r.isWaiting(report) {
+			return v, inbox.KeyOf("vouched", s.Sender, group, s.MessageID)
+		}
+	}
 	v.State = inbox.Held
-	if !j.isMine(s) || !hasOriginProof(report) && s.Method != eventMethod {
+	if !j.isMine(s) || !hasOriginProof(report) && s.Method != eventMethod && !m.FromServer {
 		return v, inbox.Key{}
 	}
 	for _, proof := range report.Proofs {
@@ -59,6 +68,21 @@ func (j *judge) verdictOn(frame []byte, report *inspect.Report, r *batchResolver
 
 func (j *judge) isMine(s inspect.Summary) bool {
 	return catalog.IsPush(s.Method) && s.TargetKind == catalog.Agent && j.self.HasDID(s.Target)
+}
+
+// lacksOnlyProof reports whether a frame is a message to this identity with no origin proof, and no receipt that fails.
+func (j *judge) lacksOnlyProof(frame []byte, report *inspect.Report) bool {
+	push, _ := wire.ParseEnvelope(frame)
+	fails := func(p inspect.Proof) bool { return p.Verdict == inspect.Invalid }
+	return j.isMine(report.Summary) && report.Summary.Method != eventMethod && !push.Auth.Exists() &&
+		report.Verdict != inspect.Invalid && !slices.ContainsFunc(report.Proofs, fails)
+}
+
+// isWaiting reports whether a signer's host has yet to answer.
+func (r *batchResolver) isWaiting(report *inspect.Report) bool {
+	return slices.ContainsFunc(report.Proofs, func(p inspect.Proof) bool {
+		return r.results[p.Signer] != nil && errors.Is(r.results[p.Signer].err, errSlowHost)
+	})
 }
 
 func hasOriginProof(report *inspect.Report) bool {

@@ -21,7 +21,7 @@ func (a *Agent) Vouch(ctx context.Context, message *wire.Envelope) error {
 	}
 	text, _ := wire.Canonical(message.Root.Raw())
 	if id := message.Meta.Get("message_id").Text(); id != "" && text != nil {
-		for m, err := range box.List(inbox.Query{MessageID: id}) {
+		for m, err := range box.List(inbox.Query{MessageID: id, Vouched: true}) {
 			if stored, _ := wire.Canonical(m.Readable()); err != nil || bytes.Equal(stored, text) {
 				return err
 			}

@@ -36,6 +36,8 @@ type Config struct {
 	Bearer, BearerFile string
 	Header             http.Header
 	Auth               Auth
+	// Account, if not nil, has the token to use when the user has given none.
+	Account Account
 	// Diagnose looks for the URL that a server rebuilds, once it has refused a signature.
 	Diagnose bool
 
@@ -90,6 +92,9 @@ func (c *Client) SetIdentity(self *keys.Identity) {
 // Resolver returns what finds DID documents, or nil.
 func (c *Client) Resolver() keys.Resolver { return c.config.Resolver }
 
+// Account returns the identity's account with a server, or nil.
+func (c *Client) Account() Account { return c.config.Account }
+
 // BearerFile returns the file that the user's token comes from, or "".
 func (c *Client) BearerFile() string { return c.credentials.file }
 
@@ -102,6 +107,9 @@ func (c *Client) Close() {
 		slot.(*socketSlot).close()
 		return true
 	})
+	if c.config.Account != nil {
+		c.config.Account.Close()
+	}
 	c.transport.CloseIdleConnections()
 }
 

@@ -21,10 +21,24 @@ import (
 
 const maxTokenBytes = 64 << 10
 
+// Account is an identity's registration with a server that issues short-lived tokens and keeps its messages.
+type Account interface {
+	// URL is on the only origin that gets the token.
+	URL() *url.URL
+	// Token returns a current token. refused is one that the server has just refused, or "".
+	Token(refused string) (string, error)
+	// RefusesToken reports whether an answer says that its request was not carried out because of the token.
+	RefusesToken(Answer) bool
+	// Close returns when no token is being renewed.
+	Close()
+}
+
 // credentials holds the user's bearer token and the tokens that servers issued.
 type credentials struct {
 	file string
 	home map[string]bool // if not nil, the only origins that get the user's token
+
+	account Account // if the token is its own
 
 	issued *lru.Cache[string, issuedToken] // by origin
 
@@ -48,6 +62,27 @@ func (c *credentials) init(config Config) {
 	if self := config.Identity; self != nil && c.file == "" && c.bearer == "" {
 		c.file, c.home = self.Settings.BearerFile, homeOrigins(self, config.Transport)
 	}
+	if config.Account != nil && c.file == "" && c.bearer == "" {
+		c.account = config.Account
+		c.home = map[string]bool{transport.Origin(config.Transport.Map(c.account.URL())): true}
+	}
+}
+
+// accountToken is [Account.Token]. If that gets no answer, the request that needed the token is still unsent.
+func (c *credentials) accountToken(refused string) (string, error) {
+	token, err := c.account.Token(refused)
+	if failure, ok := errors.AsType[*transport.Error](err); ok {
+		failure.Unsent = true
+	}
+	return token, err
+}
+
+// renewToken returns a hop like h, with a token in place of the one that the server has refused.
+func (h *hop) renewToken(upgrade bool) (*hop, error) {
+	if _, err := h.credentials.accountToken(h.accountToken); err != nil {
+		return nil, err
+	}
+	return h.newHop(h.endpoint, h.body, upgrade)
 }
 
 func homeOrigins(self *keys.Identity, t *transport.Transport) map[string]bool {
@@ -89,6 +124,8 @@ func ParseToken(text string) (string, error) {
 func (c *credentials) userToken(origin string, reread bool) (string, error) {
 	if c.home != nil && !c.home[origin] {
 		return "", nil
+	} else if c.account != nil {
+		return c.accountToken("")
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -55,7 +55,19 @@ func (h *hop) request(ctx context.Context, r HTTPRequest) *http.Request {
 	return request.WithContext(ctx)
 }
 
+// exchange repeats a request once if its account's token is refused, as it is when another process has just renewed it.
 func (h *hop) exchange(ctx context.Context, r HTTPRequest) (Answer, error) {
+	answer, err := h.exchangeOnce(ctx, r)
+	if err != nil || h.accountToken == "" || !h.credentials.account.RefusesToken(answer) {
+		return answer, err
+	}
+	if h, err = h.renewToken(false); err != nil {
+		return Answer{}, err
+	}
+	return h.exchangeOnce(ctx, r)
+}
+
+func (h *hop) exchangeOnce(ctx context.Context, r HTTPRequest) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, h.transport.Timeout())
 	defer cancel()
 	request := h.request(ctx, r)

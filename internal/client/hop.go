@@ -23,6 +23,8 @@ type hop struct {
 	header   http.Header // the user's
 	issued   string      // the token that the server gave, in place of a signature
 	signed   []byte      // what the last signature was made over
+
+	accountToken string // if the token is the account's
 }
 
 func (c *Client) newHop(e Endpoint, body []byte, upgrade bool) (*hop, error) {
@@ -43,6 +45,9 @@ func (h *hop) addUserCredentials(reread bool) error {
 	token, err := h.credentials.userToken(transport.Origin(h.url), reread)
 	if err != nil {
 		return err
+	}
+	if h.credentials.account != nil && h.config.Header.Get("Authorization") == "" {
+		h.accountToken = token
 	}
 	if strings.Contains(h.url.RawQuery, secret.Placeholder) {
 		if h.url, err = withQueryToken(h.url, token); err != nil {

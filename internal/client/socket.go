@@ -50,6 +50,8 @@ type Socket struct {
 	mailbox Mailbox
 	link    *link
 	writing sync.Mutex // keeps Leave's close frame out of the middle of a message
+
+	toAccount bool // its server lists again whatever it pushes
 }
 
 // Dial opens an authenticated WebSocket, in one attempt. options may be nil; its HTTPClient and
@@ -61,6 +63,19 @@ func (c *Client) Dial(ctx context.Context, e Endpoint, mailbox Mailbox, options 
 	if err != nil {
 		return nil, err
 	}
+	socket, err := c.dial(ctx, h, mailbox, options)
+	refusal, refused := errors.AsType[*StatusError](err)
+	if !refused || h.accountToken == "" || h.url.RawQuery == "" ||
+		refusal.Status != http.StatusUnauthorized && refusal.Status != http.StatusForbidden {
+		return socket, err
+	}
+	if h, err = h.renewToken(true); err != nil {
+		return nil, err
+	}
+	return c.dial(ctx, h, mailbox, options)
+}
+
+func (c *Client) dial(ctx context.Context, h *hop, mailbox Mailbox, options *websocket.DialOptions) (*Socket, error) {
 	o, u := *cmp.Or(options, new(websocket.DialOptions)), &upgrade{hop: h}
 	o.HTTPClient, o.HTTPHeader = c.transport.Client(), http.Header{}
 	o.HTTPClient.Transport = u
@@ -75,7 +90,7 @@ func (c *Client) Dial(ctx context.Context, e Endpoint, mailbox Mailbox, options 
 	case errors.Is(err, websocket.ErrBadStatus):
 		return nil, h.statusError(Answer{response.StatusCode, response.Header, u.refusal}, true)
 	case err != nil && response != nil:
-		return nil, &AnswerError{fmt.Errorf("%s made an invalid WebSocket handshake: %w", e, err)}
+		return nil, &AnswerError{fmt.Errorf("%s made an invalid WebSocket handshake: %w", h.endpoint, err)}
 	case err != nil:
 		failure := *c.transport.Explain(h.url, err)
 		failure.Unsent = true
@@ -85,7 +100,10 @@ func (c *Client) Dial(ctx context.Context, e Endpoint, mailbox Mailbox, options 
 	if mailbox != NoMailbox {
 		u.link.keepAlive(conn, cmp.Or(c.config.PingInterval, pingInterval))
 	}
-	return &Socket{Conn: conn, Request: response.Request, Response: response, client: c, mailbox: mailbox, link: u.link}, nil
+	return &Socket{
+		Conn: conn, Request: response.Request, Response: response,
+		client: c, mailbox: mailbox, link: u.link, toAccount: h.accountToken != "",
+	}, nil
 }
 
 // upgrade takes from the answer to an upgrade what the library hides: the connection, or a refusal's whole body.
@@ -128,7 +146,7 @@ func (s *Socket) Read(ctx context.Context) (websocket.MessageType, []byte, error
 // Keep gives [Config.Store] a frame that a server has pushed although the socket asked for none, or
 // only for a copy. The server may not send it again.
 func (s *Socket) Keep(frame []byte) error {
-	if s.mailbox.mode == "" || s.KeepsMail() || s.client.config.Store == nil {
+	if s.mailbox.mode == "" || s.KeepsMail() || s.toAccount || s.client.config.Store == nil {
 		return nil
 	}
 	e, _ := wire.ParseEnvelope(frame)

@@ -47,6 +47,12 @@ func (d Dir) Groups() string { return d.join("groups.json") }
 // GroupsLock is the file that is locked while those are changed.
 func (d Dir) GroupsLock() string { return d.join("groups.lock") }
 
+// Accounts is the folder of registrations with servers.
+func (d Dir) Accounts() string { return d.join("accounts") }
+
+// Account is the file of a DID's registration and tokens.
+func (d Dir) Account(did string) string { return d.join("accounts", fileName(did)+".json") }
+
 // Retry is the folder of envelopes that are to be sent again.
 func (d Dir) Retry() string { return d.join("retry") }
 

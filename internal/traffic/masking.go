@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/agent/awiki"
 	"github.com/anpctl/anpctl/internal/cli/frames"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
@@ -78,6 +80,11 @@ func maskFinding(f inspect.Finding) inspect.Finding {
 
 // maskReport returns a report of the original without the secrets that it quotes, and with its offsets in Data.
 func (e *Entry) maskReport(r inspect.Report) inspect.Report {
+	if s := &r.Summary; s.Kind == inspect.Notification && s.Sender == "" && s.Target == "" {
+		if sender, target, ok := awiki.Parties(e.Data); ok { // Data is masked already
+			s.Sender, s.TargetKind, s.Target = sender, catalog.Agent, target
+		}
+	}
 	r.Findings = slices.Clone(r.Findings)
 	for i, f := range r.Findings {
 		if f.Header != "" {

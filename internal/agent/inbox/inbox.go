@@ -27,6 +27,7 @@ var migrations = []string{`
 		state      INTEGER NOT NULL,
 		read       INTEGER NOT NULL DEFAULT 0,
 		local      INTEGER NOT NULL DEFAULT 0,        -- it came from a mailbox of the local endpoint
+		from_server INTEGER NOT NULL DEFAULT 0,       -- it came from the server that the identity is registered with
 		reader     INTEGER,                           -- who has claimed it
 		peer       TEXT,
 		message_id TEXT,
@@ -54,7 +55,7 @@ var migrations = []string{`
 
 	-- Outlives pruning, so that a message which a server delivers again is still a repeat.
 	CREATE TABLE seen (key BLOB PRIMARY KEY, id INTEGER NOT NULL) WITHOUT ROWID;
-` + encryptionSchema}
+` + encryptionSchema + serverSchema}
 
 // ErrWrite is wrapped by the error of a transaction, as on a full disk.
 var ErrWrite = errors.New("could not write to the inbox")

@@ -11,20 +11,24 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// Query chooses messages. The zero value chooses all verified ones.
+// Query chooses messages. The zero value chooses all verified and [Trusted] ones.
 type Query struct {
 	// Peer and MessageID also choose among what was sent.
 	Peer, MessageID string
 	EarlierPeers    string // the DIDs that Peer had before, with spaces between them
 	Unread          bool
 	Unverified      bool // also what is held back or not judged yet
+	Vouched         bool // also what only the server vouches for, and no listener has trusted
 	Events          bool // also the changes in groups
 	Last            int  // if not 0, only that many of the newest
 }
 
 // ids selects the ids after the parameter $after, in no order.
 func (q Query) ids() string {
-	states := []State{Verified}
+	states := []State{Verified, Trusted}
+	if q.Vouched || q.Unverified {
+		states = append(states, Vouched)
+	}
 	if q.Events {
 		states = append(states, Event)
 	}

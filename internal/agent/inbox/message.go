@@ -22,10 +22,15 @@ const (
 	Sent     State = 5
 	Event    State = 6 // a change in a group, with the group's own receipt
 	Echo     State = 7 // the identity's own message, verified, as a group pushed it back
+	Vouched  State = 8 // it has no proof, and came from the identity's own server
+	Trusted  State = 9 // Vouched, and read by a listener that trusts the server
 )
 
 // Genuine reports whether a push in this state has been verified.
 func (s State) Genuine() bool { return s == Verified || s == Event || s == Echo }
+
+// OnServersWord reports whether only the identity's own server vouches for a push in this state.
+func (s State) OnServersWord() bool { return s == Vouched || s == Trusted }
 
 // Message is a stored frame with its verdict.
 type Message struct {
@@ -38,6 +43,8 @@ type Message struct {
 	Plaintext []byte
 	// Gap says what is missing before the message in its group's order, if anything is.
 	Gap string
+	// FromServer means that it was stored by [Inbox.AddFromServer].
+	FromServer bool
 	Verdict
 }
 
@@ -106,7 +113,7 @@ type querier interface {
 // load returns the messages whose ids a query selects, oldest first, as far as they fit in a batch.
 func load(db querier, ids string, args ...any) (batch []Message, err error) {
 	rows, err := db.Query(`SELECT id, stored, read, local, state, peer, message_id, reason, signer, document, frame,
-		plaintext, coalesce(gap, '')
+		plaintext, coalesce(gap, ''), from_server
 		FROM messages JOIN frames USING (id) LEFT JOIN plaintexts USING (id) WHERE id IN (`+ids+`) ORDER BY id`, args...)
 	if err != nil {
 		return nil, fmt.Errorf("could not read the inbox: %w", err)
@@ -119,7 +126,7 @@ func load(db querier, ids string, args ...any) (batch []Message, err error) {
 			peer, messageID, reason, signer, document sql.NullString
 		)
 		err := rows.Scan(&m.ID, &stored, &m.Read, &m.Local, &m.State, &peer, &messageID, &reason, &signer, &document,
-			&m.Frame, &m.Plaintext, &m.Gap)
+			&m.Frame, &m.Plaintext, &m.Gap, &m.FromServer)
 		if err != nil {
 			return nil, err
 		}

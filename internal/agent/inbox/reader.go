@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gofrs/flock"
 )
@@ -12,16 +13,17 @@ type Reader struct {
 	inbox  *Inbox
 	number int
 	lock   *flock.Flock
-	unread string // selects the ids of what may be claimed
+	states []State // of what may be claimed
+	trusts bool    // the identity's own server
 }
 
 // NewReader returns a reader of the genuine pushes or, with unverified, of every judged frame.
 func (b *Inbox) NewReader(unverified bool) (*Reader, error) {
 	states := []State{Verified, Event, Echo}
 	if unverified {
-		states = append(states, Held, Repeat)
+		states = append(states, Held, Repeat, Vouched)
 	}
-	r := &Reader{inbox: b, unread: inStates(states, true, "reader IS NULL") + " ORDER BY id LIMIT ?"}
+	r := &Reader{inbox: b, states: states}
 	for ; ; r.number++ {
 		r.lock = b.readerLock(r.number)
 		if locked, err := r.lock.TryLock(); err != nil {
@@ -36,6 +38,18 @@ func (b *Inbox) NewReader(unverified bool) (*Reader, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+// TrustServer makes the reader take what is [Vouched] too, which is [Trusted] once it has been read.
+func (r *Reader) TrustServer() {
+	if r.trusts = true; !slices.Contains(r.states, Vouched) {
+		r.states = append(r.states, Vouched)
+	}
+}
+
+// unread selects the ids of what may be claimed, up to a limit.
+func (r *Reader) unread() string {
+	return inStates(r.states, true, "reader IS NULL") + " ORDER BY id LIMIT ?"
 }
 
 func (b *Inbox) readerLock(number int) *flock.Flock { return b.lock(fmt.Sprint("reader-", number)) }
@@ -76,7 +90,7 @@ func (r *Reader) TakeOver() error {
 
 // Available counts the messages that could be claimed now, up to a limit.
 func (r *Reader) Available(limit int) (count int, err error) {
-	err = r.inbox.db.QueryRow("SELECT count(*) FROM ("+r.unread+")", limit).Scan(&count)
+	err = r.inbox.db.QueryRow("SELECT count(*) FROM ("+r.unread()+")", limit).Scan(&count)
 	return count, err
 }
 
@@ -86,10 +100,10 @@ func (r *Reader) Claim(limit int) (batch []Message, err error) {
 		return nil, err
 	}
 	err = r.inbox.Update(func(tx *Tx) error {
-		if batch, err = load(tx.tx, r.unread, min(limit, MaxBatch)); err != nil {
+		if batch, err = load(tx.tx, r.unread(), min(limit, MaxBatch)); err != nil {
 			return err
 		}
-		return tx.run("UPDATE messages SET reader = ? WHERE id IN ("+r.unread+")", r.number, len(batch))
+		return tx.run("UPDATE messages SET reader = ? WHERE id IN ("+r.unread()+")", r.number, len(batch))
 	})
 	return batch, err
 }
@@ -101,7 +115,8 @@ func (r *Reader) Finish(read, unread []Message) error {
 	}
 	return r.inbox.Update(func(tx *Tx) error {
 		const among = " WHERE id IN (SELECT value FROM json_each(?))"
-		if err := tx.run("UPDATE messages SET read = 1, reader = NULL"+among, idList(read)); err != nil {
+		const markRead = "UPDATE messages SET read = 1, reader = NULL, state = iif(? AND state = ?, ?, state)"
+		if err := tx.run(markRead+among, r.trusts, Vouched, Trusted, idList(read)); err != nil {
 			return err
 		}
 		if err := tx.run("UPDATE messages SET reader = NULL"+among, idList(unread)); err != nil {

@@ -16,6 +16,7 @@ const directProfile = "anp.direct.base.v1"
 type message struct {
 	sent   []byte     // the canonical body as it came
 	result wire.Value // its body may have gained a member
+	read   bool
 }
 
 // directFromUser checks no proof and no content type, unless the recipient is in another domain.
@@ -77,7 +78,7 @@ func (s *Server) deliver(c *call, body jsontext.Value) (jsontext.Value, refusal)
 	common := object("message_id", id, "sender_did", c.Sender(), "recipient_did", to, "content_type", contentType)
 	result := extend(common, "accepted", true, "operation_id", c.Meta.Get("operation_id"), "server_seq", sequence, "target_did", to,
 		"delivery_state", "accepted", "final_acceptance", true, "accepted_at", now, "body", body)
-	s.messages = append(s.messages, message{sent, parse(result)})
+	s.messages = append(s.messages, message{sent: sent, result: parse(result)})
 	s.changes++
 	s.addEvent(recipient, "direct.message.created", id, object(
 		"message", extend(common, "id", id, "receiver_did", to, "server_seq", strconv.Itoa(sequence)),
@@ -85,17 +86,6 @@ func (s *Server) deliver(c *call, body jsontext.Value) (jsontext.Value, refusal)
 	pushed := extend(common, "body", body, "server_seq", sequence, "created_at", now)
 	recipient.push("direct.incoming", "direct.message.created", object("message", pushed))
 	return result, nil
-}
-
-func (s *Server) inbox(c *call) (jsontext.Value, refusal) {
-	var rows []jsontext.Value
-	for _, m := range slices.Backward(s.messages) {
-		if r, at := m.result, m.result.Get("accepted_at"); r.Get("recipient_did").Is(c.user.did) {
-			rows = append(rows, extend(listed(r, at), "recipient_did", c.user.did, "receiver_did", c.user.did, "body_json", string(r.Get("body").Raw()),
-				"read_at", nil, "sent_at", at, "received_at", at, "is_read", false, "direction", "incoming"))
-		}
-	}
-	return object("messages", rows, "total", len(rows), "has_more", false, "source", "remote_http"), nil
 }
 
 // listed returns a message's row in a listing, given the result of sending it.

@@ -3,6 +3,7 @@ package recorded
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -121,18 +122,27 @@ func (s *Server) fanOut(g *group, method string, meta jsontext.Value, auth wire.
 			params := object("meta", extend(meta, "target", object("kind", "agent", "did", member)), "auth", auth, "body", body)
 			s.forward(peer, object("jsonrpc", "2.0", "method", method, "params", params))
 		} else if u := s.users[member]; u != nil {
-			s.addGroupEvent(u, method, body)
+			s.addGroupEvent(u, method, parse(meta), parse(body))
 		}
 	}
 }
 
-func (s *Server) addGroupEvent(u *user, method string, body jsontext.Value) (eventType string) {
-	if eventType = method; method == "group.incoming" {
-		eventType = "group.message.created"
+// addGroupEvent tells sync.delta of an event whole, and of a message without its content.
+func (s *Server) addGroupEvent(u *user, method string, meta, body wire.Value) (eventType string) {
+	did := body.Get("group_did").Text()
+	if method != "group.incoming" {
+		if eventType = method; s.groups[did] != nil {
+			eventType = "group." + strings.ReplaceAll(body.Get("event_type").Text(), "-", ".")
+		}
+		s.addEvent(u, eventType, did, body.Raw())
+		return eventType
 	}
-	did := parse(body).Get("group_did").Text()
-	s.addEvent(u, eventType, did, object("thread", object("group_did", did, "kind", "group"), "thread_kind", "group"))
-	return eventType
+	seq := body.Get("group_event_seq")
+	message := object("group_did", did, "group_event_seq", seq, "server_seq", seq, "message_id", meta.Get("message_id"),
+		"sender_did", meta.Get("sender_did"), "content_type", meta.Get("content_type"))
+	s.addEvent(u, "group.message.created", meta.Get("message_id").Text(),
+		object("message", message, "thread", object("group_did", did, "kind", "group"), "thread_kind", "group"))
+	return "group.message.created"
 }
 
 // groupFromPeer pushes the body alone, as flat params.
@@ -143,22 +153,7 @@ func (s *Server) groupFromPeer(c *call) (jsontext.Value, refusal) {
 	if _, member := c.Target(); s.users[member] != nil {
 		s.changes++
 		u, method := s.users[member], c.Method.Text()
-		u.push(method, s.addGroupEvent(u, method, c.Body.Raw()), c.Body.Raw())
+		u.push(method, s.addGroupEvent(u, method, c.Meta, c.Body), c.Body.Raw())
 	}
 	return nil, nil
-}
-
-// groupMessages takes flat params.
-func (s *Server) groupMessages(c *call) (jsontext.Value, refusal) {
-	g := s.groups[c.Params.Get("group_did").Text()]
-	if g == nil {
-		return nil, refuse(notFound, "group_not_found")
-	}
-	var rows []jsontext.Value
-	for _, r := range g.sent {
-		rows = append(rows, extend(listed(r, r.Get("accepted_at")), "group_did", g.DID,
-			"group_event_seq", r.Get("group_event_seq"), "group_receipt", r.Get("group_receipt")))
-	}
-	return object("group_did", g.DID, "messages", rows, "total", len(rows), "has_more", false,
-		"next_since_seq", strconv.Itoa(g.sequence), "next_server_seq", strconv.Itoa(g.sequence), "source", "local_projection"), nil
 }

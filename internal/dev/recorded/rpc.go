@@ -85,11 +85,11 @@ func (s *Server) dispatch(c *call) (jsontext.Value, refusal) {
 		return s.capabilities(), nil
 	}
 	handle := map[string]map[string]method{
-		RegisterPath: {"register": s.register},
+		RegisterPath: {"register": s.register, "get_me": s.getMe},
 		PublicPath: {"direct.send": s.directFromPeer, "group.incoming": s.groupFromPeer, "group.state_changed": s.groupFromPeer,
 			"attachment.get_download_ticket": s.ticketForPeer},
 		UserPath: {
-			"direct.send": s.directFromUser, "inbox.get": s.inbox, "sync.delta": s.delta,
+			"direct.send": s.directFromUser, "inbox.get": s.inbox, "inbox.mark_read": s.markRead, "sync.delta": s.delta,
 			"group.create": s.createGroup, "group.add": s.addMember, "group.send": s.sendToGroup, "group.list_messages": s.groupMessages,
 			"attachment.create_slot": s.createSlot, "attachment.commit_object": s.commitObject, "attachment.get_download_ticket": s.downloadTicket,
 		},

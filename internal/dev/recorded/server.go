@@ -1,6 +1,6 @@
 // Package recorded is a test server that answers as a deployed third-party server was seen to:
 // AWiki Open Server 0.1.0. It has that server's paths, tokens and pushes, and each of its deviations
-// from P1. It is written from a recording of traffic, and shares no code with the original.
+// from P1. It is written from a recording of traffic and from facts in its source, and shares no code with the original.
 //
 // Users register at /did-auth/rpc, send to /im/rpc with a bearer token, and listen at
 // /im/ws?token=. Other servers call /anp-im/rpc, the only path that DID documents name.
@@ -38,7 +38,12 @@ type Config struct {
 	Domain    string           // of its DIDs, without a port; "localhost" by default
 	PublicURL string           // the base URL that it names and expects, if not its own
 	GroupDID  string           // what every new group is called, if not a new DID
-	Now       func() time.Time // the clock for proofs
+	Now       func() time.Time // the clock for proofs and tokens
+
+	TokenLifetime time.Duration // an hour by default
+	NoLogin       bool          // get_me gives no tokens for a signature
+	// Wrap, if not nil, stands between clients and the server, to lose or change requests and answers.
+	Wrap func(http.Handler) http.Handler
 }
 
 // Server is a running imitation, on loopback and without TLS.
@@ -88,7 +93,11 @@ func Start(c Config) (*Server, error) {
 	mux.HandleFunc("GET /objects/{object}", s.download)
 	mux.HandleFunc("GET "+SocketPath, s.socket)
 	mux.HandleFunc("GET /", s.document)
-	s.http = httptest.NewUnstartedServer(mux)
+	mux.HandleFunc("GET /.well-known/handle/{name}", s.handle)
+	if s.http = httptest.NewUnstartedServer(mux); c.Wrap != nil {
+		s.http.Config.Handler = c.Wrap(mux)
+	}
+	c.TokenLifetime = cmp.Or(c.TokenLifetime, time.Hour)
 	s.URL, s.ServiceDID = "http://"+s.http.Listener.Addr().String(), "did:wba:"+s.Domain
 	if c.PublicURL = cmp.Or(c.PublicURL, s.URL); c.Now == nil {
 		c.Now = time.Now

@@ -1,6 +1,7 @@
 package recorded
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
+	"github.com/anpctl/anpctl/sign"
 )
 
 type user struct {
@@ -20,6 +22,7 @@ type user struct {
 	access, refresh string
 	sockets         map[*websocket.Conn]bool
 	events          []jsontext.Value
+	expires         time.Time // of the access token
 }
 
 // NewUser makes an identity that suits this server, registers it, and returns its access token.
@@ -76,8 +79,10 @@ func (s *Server) register(c *call) (jsontext.Value, refusal) {
 func (s *Server) issueTokens(u *user) jsontext.Value {
 	s.changes++
 	u.access, u.refresh = newID("access"), newID("refresh")
+	u.expires = s.config.Now().Add(s.config.TokenLifetime)
 	return object("did", u.did, "user_id", u.did, "token", u.access, "access_token", u.access, "refresh_token", u.refresh,
-		"token_type", "Bearer", "expires_in", 3600, "expires_at", s.timestamp(time.Hour), "refresh_expires_at", s.timestamp(30*24*time.Hour))
+		"token_type", "Bearer", "expires_in", int(s.config.TokenLifetime.Seconds()), "expires_at", s.timestamp(s.config.TokenLifetime),
+		"refresh_expires_at", s.timestamp(30*24*time.Hour))
 }
 
 func (s *Server) findUser(match func(*user) bool) *user {
@@ -94,7 +99,7 @@ func (s *Server) bearer(r *http.Request) (*user, refusal) {
 	if !found {
 		return nil, refuse(unauthorized, "missing_bearer_token")
 	}
-	if u := s.findUser(func(u *user) bool { return u.access == token }); u != nil {
+	if u := s.findUser(func(u *user) bool { return s.accepts(u, token) }); u != nil {
 		return u, nil
 	}
 	return nil, refuse(unauthorized, "invalid_bearer_token")
@@ -120,7 +125,7 @@ func (s *Server) ticket(r *http.Request, _ []byte) (int, []byte) {
 func (s *Server) socket(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	s.mu.Lock()
-	u := s.findUser(func(u *user) bool { return u.access == query.Get("token") || u.access == query.Get("ticket") })
+	u := s.findUser(func(u *user) bool { return s.accepts(u, cmp.Or(query.Get("token"), query.Get("ticket"))) })
 	s.mu.Unlock()
 	if u == nil {
 		w.WriteHeader(http.StatusForbidden)
@@ -191,7 +196,34 @@ func (u *user) push(method, eventType string, params jsontext.Value) {
 	}
 }
 
-func (s *Server) delta(c *call) (jsontext.Value, refusal) {
-	return object("owner_did", c.user.did, "owner_subject_id", c.user.did, "events", c.user.events, "next_event_seq", strconv.Itoa(len(c.user.events)),
-		"has_more", false, "snapshot_required", false, "retention_floor_event_seq", "0", "warnings", []string{}), nil
+func (s *Server) accepts(u *user, token string) bool {
+	return u.access == token && s.config.Now().Before(u.expires)
+}
+
+// getMe issues new tokens to a user who signs the request and sends no token.
+func (s *Server) getMe(c *call) (jsontext.Value, refusal) {
+	if c.http.Header.Get("Authorization") != "" || s.config.NoLogin {
+		u, refused := s.bearer(c.http)
+		if refused != nil {
+			return nil, refused
+		}
+		return object("did", u.did), nil
+	}
+	signature, err := sign.ParseHTTPRequest(c.http, c.body)
+	if err == nil {
+		did, _ := keys.SplitKeyID(signature.Input.KeyID)
+		if key := s.key(did, signature.Input.KeyID); s.users[did] != nil && key != nil && signature.Verify(key) == nil {
+			return s.issueTokens(s.users[did]), nil
+		}
+	}
+	return nil, refuse(unauthorized, "invalid_http_signature")
+}
+
+// RevokeTokens ends every token, as a refresh whose answer was lost does.
+func (s *Server) RevokeTokens() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, u := range s.users {
+		s.issueTokens(u)
+	}
 }
