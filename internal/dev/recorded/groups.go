@@ -43,6 +43,9 @@ func (s *Server) createGroup(c *call) (jsontext.Value, refusal) {
 			"permissions", object("send", "member", "add", "admin", "remove", "admin", "update_profile", "admin", "update_policy", "owner"),
 			"attachments_allowed", false, "max_members", "100"),
 	}
+	for member := range c.Body.Get("initial_members").Children() {
+		g.members = append(g.members, member.Get("member_did").Text())
+	}
 	s.groups[g.DID] = g
 	return extend(s.accept(g, c), "created_at", s.timestamp(0), "creator_did", c.Sender(), "group_profile", g.profile, "group_policy", g.policy), nil
 }
