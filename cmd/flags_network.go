@@ -214,11 +214,12 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 	case client.Disconnected:
 		a.notef("gap: disconnected at %s: %v", time.Now().Format(time.TimeOnly), client.ProblemOf(event.Err))
 	case client.Connected:
-		if event.Duration == 0 {
+		switch {
+		case event.Duration == 0:
 			a.notef("Listening on %s", event.Endpoint)
-		} else if f.fetches {
+		case f.fetches:
 			a.notef("gap: reconnected after %v; what came meanwhile is fetched", event.Duration.Round(time.Millisecond))
-		} else {
+		default:
 			a.notef("gap: reconnected after %v; a server that keeps no mailbox does not repeat what it pushed meanwhile", event.Duration.Round(time.Millisecond))
 		}
 	}

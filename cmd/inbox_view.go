@@ -175,13 +175,14 @@ func (v *inboxView) details(page []inbox.Message) {
 			target = m.Peer
 		}
 		status := v.Good("verified")
-		if m.State == inbox.Sent {
+		switch {
+		case m.State == inbox.Sent:
 			status = strings.TrimSuffix("sent; "+m.Reason, "; ")
-		} else if m.State == inbox.Event {
+		case m.State == inbox.Event:
 			status = v.Good("an event with the group's receipt: ") + group.Describe(push.Body, v.self.Directory.ShortName)
-		} else if m.State.OnServersWord() || m.State == inbox.Echo && m.FromServer && !push.Auth.Exists() {
+		case m.State.OnServersWord() || m.State == inbox.Echo && m.FromServer && !push.Auth.Exists():
 			status = v.Warn(serversWord)
-		} else if !m.State.Genuine() {
+		case !m.State.Genuine():
 			status = v.Warn("held back: " + m.Reason)
 		}
 		if m.Plaintext != nil {

@@ -131,7 +131,7 @@ func (l *listener) note(b *backlog, eventType string, payload wire.Value) {
 // The direct ones come newest first, and are paged by offset. With the read ones included, no row ever
 // leaves that list, so a new message can make a row come twice and never makes one be skipped.
 func (l *listener) find(ctx context.Context, b *backlog, group string) error {
-	missing, position := b.missing[group], b.since[group]
+	missing, position, unreadable := b.missing[group], b.since[group], 0
 	for limit := int64(min(len(missing)+4, maxRows)); len(missing) > 0; {
 		method, params := "inbox.get", []wire.Member{number("skip", position), wire.Set("include_read", []byte("true"))}
 		if group != "" {
@@ -142,8 +142,8 @@ func (l *listener) find(ctx context.Context, b *backlog, group string) error {
 		case isUnreadable(err) && limit > 1:
 			limit /= 2
 			continue
-		case isUnreadable(err): // one sender's message must not block everybody's
-			position++
+		case isUnreadable(err) && unreadable < len(missing)+maxRows: // one sender's message must not block everybody's
+			position, unreadable = position+1, unreadable+1
 			continue
 		case err != nil:
 			return err

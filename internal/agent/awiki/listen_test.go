@@ -22,9 +22,9 @@ import (
 	"github.com/anpctl/anpctl/keys"
 )
 
-func (w *world) send(from *agent.Agent, method, target, text string) wire.Value {
+func (w *world) send(from *agent.Agent, method, target, text string) {
 	body := wire.NewObject(wire.SetText("text", text))
-	return w.invoke(from, catalog.Draft{Method: method, Target: target, Body: body})
+	w.invoke(from, catalog.Draft{Method: method, Target: target, Body: body})
 }
 
 func (w *world) invoke(from *agent.Agent, d catalog.Draft) wire.Value {
@@ -119,8 +119,8 @@ func TestALongListenOutlivesItsToken(t *testing.T) {
 			w.send(alice, "group.send", group, "after")
 		}
 	})
-	if _, err := account.Token(""); err != nil || !slices.Equal(got, []string{"before", "after"}) || w.count(refreshPath) != 1 {
-		t.Errorf("got %q and %v after %d refreshes", got, err, w.count(refreshPath))
+	if _, err := account.Token(""); err != nil || !slices.Equal(got, []string{"before", "after"}) || w.refreshes() != 1 {
+		t.Errorf("got %q and %v after %d refreshes", got, err, w.refreshes())
 	}
 }
 

@@ -115,9 +115,9 @@ func (w *world) age(a *Account, by time.Duration) record {
 	return r
 }
 
-func (w *world) count(path string) (n int) {
+func (w *world) refreshes() (n int) {
 	for _, r := range w.server.Requests() {
-		if r.Path == path {
+		if r.Path == refreshPath {
 			n++
 		}
 	}
@@ -143,8 +143,8 @@ func TestSimultaneousCommandsRefreshOnceAndStoreFirst(t *testing.T) {
 			}
 		})
 	}
-	if commands.Wait(); w.count(refreshPath) != 1 {
-		t.Errorf("%d refreshes, want 1", w.count(refreshPath))
+	if commands.Wait(); w.refreshes() != 1 {
+		t.Errorf("%d refreshes, want 1", w.refreshes())
 	}
 }
 
@@ -156,7 +156,7 @@ func TestATokenThatExpiresEarlyIsRefreshed(t *testing.T) {
 	w.check(w.call(a))
 	ahead.Add(int64(2 * time.Hour))
 	must(a.Dial(t.Context(), must(a.PushEndpoint()), client.Consume, nil)).CloseNow()
-	if n := w.count(refreshPath); n != 2 {
+	if n := w.refreshes(); n != 2 {
 		t.Errorf("%d refreshes, want 2", n)
 	}
 }
@@ -195,8 +195,8 @@ func TestNoRefreshWithoutRoomForItsAnswer(t *testing.T) {
 	w.age(account, 50*time.Minute)
 	w.check(w.call(a)) // the old token still works
 	w.age(account, time.Hour)
-	if err := w.call(a); err == nil || !strings.Contains(err.Error(), "could not be stored") || w.count(refreshPath) != 0 {
-		t.Fatalf("got %v after %d refreshes", err, w.count(refreshPath))
+	if err := w.call(a); err == nil || !strings.Contains(err.Error(), "could not be stored") || w.refreshes() != 0 {
+		t.Fatalf("got %v after %d refreshes", err, w.refreshes())
 	}
 	w.check(os.Remove(account.path + nextSuffix))
 	w.check(w.call(a))
