@@ -180,7 +180,11 @@ func (a *app) noteUnverified(m inbox.Message) {
 func (a *app) showVerdict(m inbox.Message, report *inspect.Report, willPrint bool) {
 	if !m.State.Genuine() && !willPrint {
 		fmt.Fprintln(a.stderr, a.stderr.Warn("not printed:"), m.Reason)
-		a.traceBody("", m.Frame)
+		if len(m.Frame) <= 16<<10 {
+			a.traceBody("", m.Frame)
+		} else {
+			a.notef(`The frame has %s; "anpctl inbox --unverified" shows it.`, wire.Size(int64(len(m.Frame))))
+		}
 	}
 	a.showFindings("<frame>", wire.Item{}, report) // with no excerpt, which would not be masked
 }

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -15,6 +18,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/agent/inbox"
+	"github.com/anpctl/anpctl/internal/cli/pipe"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -29,6 +33,10 @@ type commandHandler struct {
 }
 
 func (h *commandHandler) handle(ctx context.Context, m inbox.Message) error {
+	// Every command would fail on its output, and listen would never end.
+	if file, _ := h.stdout.writer.(*os.File); !h.reply && pipe.NewWriter(nil, file).Closed() {
+		return syscall.EPIPE
+	}
 	output, err := h.run(ctx, append(wire.AsLine(m.Readable()), '\n'))
 	if err == nil && output != "" {
 		err = h.self.AutoReply(ctx, m, output)
@@ -56,7 +64,7 @@ func (h *commandHandler) run(ctx context.Context, line []byte) (string, error) {
 		shell = []string{"cmd", "/C"}
 	}
 	command := exec.CommandContext(ctx, shell[0], shell[1], h.command)
-	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	command.Cancel = func() error { return terminate(command.Process) }
 	command.WaitDelay = 2 * time.Second // and then it is killed
 	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(line), h.stdout.writer, h.stderr.writer
 	var output limitedBuffer
@@ -64,17 +72,33 @@ func (h *commandHandler) run(ctx context.Context, line []byte) (string, error) {
 		command.Stdout = &output
 	}
 	// Only the exit code counts: a command may leave a child behind, or finish its work on a signal.
-	if err := command.Run(); command.ProcessState == nil || !command.ProcessState.Success() {
-		return "", fmt.Errorf("the command failed: %w", err)
-	}
+	err := command.Run()
 	switch text := strings.TrimRight(string(output.kept), "\r\n"); {
 	case len(output.kept) > wire.MaxBytes:
 		return "", fmt.Errorf("the command printed more than the %s that a message may have", wire.Size(wire.MaxBytes))
+	case command.ProcessState == nil || !command.ProcessState.Success():
+		return "", fmt.Errorf("the command failed: %w", err)
 	case !utf8.ValidString(text):
 		return "", errors.New("what the command printed is not valid UTF-8")
 	default:
 		return text, nil
 	}
+}
+
+// terminate sends SIGTERM to a process and, on Linux, to all that it has started: a shell passes no signal on.
+// A process group of their own would cut them off from the terminal.
+func terminate(process *os.Process) error {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", process.Pid))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list) // it may have ended
+		for field := range strings.FieldsSeq(string(children)) {
+			pid, _ := strconv.Atoi(field)
+			if child, err := os.FindProcess(pid); err == nil && pid > 0 {
+				defer terminate(child) //nolint:errcheck // after the shell, which would go on to its next step
+			}
+		}
+	}
+	return process.Signal(syscall.SIGTERM)
 }
 
 // limitedBuffer keeps little more than the largest message.
