@@ -32,6 +32,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("ANPCTL_HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("TESTDATA", filepath.Join(testenv.Root(), "inspect", "testdata"))
+			env.Setenv("HOMES", filepath.Join(testenv.Root(), "cmd", "testdata", "homes"))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
