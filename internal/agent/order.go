@@ -8,6 +8,7 @@ import (
 	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 )
 
 const eventMethod = "group.state_changed"
@@ -62,10 +63,18 @@ func eventReason(report *inspect.Report, event wire.Value) string {
 		return "it is unproven: the event has no receipt that its group has signed"
 	}
 	if at := positionOf(event); at.Seq == 0 || at != positionOf(receipt) ||
-		report.Proofs[0].Signer != at.Group || report.Summary.Sender != at.Group {
+		report.Proofs[0].Signer != at.Group || report.Summary.Sender != at.Group ||
+		contradicts(event.Get("event_type").Text(), receipt.Get("subject_method").Text()) {
 		return "it is unproven: its receipt is not for this event"
 	}
 	return ""
+}
+
+// contradicts reports whether an event's type, which is not signed, cannot come from the method that is.
+// A host may have types and methods of its own.
+func contradicts(eventType, method string) bool {
+	i := slices.IndexFunc(catalog.Events, func(e catalog.Event) bool { return e.Type == eventType })
+	return i >= 0 && !slices.Contains(catalog.Events[i].Methods, method) && catalog.Lookup(method, catalog.GroupBase) != nil
 }
 
 // awaitsGroup reports whether all that an event lacks is its group's DID document.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -38,14 +39,16 @@ func TestEventsAndGaps(t *testing.T) {
 	own := wire.NewResult([]byte("1"), fmt.Appendf(nil, `{"group_did":%q,"group_event_seq":"7"}`, team.DID))
 	must(0, self.RecordPosition(client.Result{Response: own}))
 	must(0, box.Add(good(5), good(6), good(8), good(10), event(11, 11, mallory, bob.DID), event(900, 10, team, bob.DID),
-		good(14), good(9), good(17), event(30, 30, team, bob.DID), good(31)))
+		good(14), good(9), good(17), event(30, 30, team, bob.DID), good(31),
+		bytes.Replace(good(32), []byte("member-activated"), []byte("member-removed"), 1), good(32),
+		bytes.Replace(good(33), []byte("member-activated"), []byte("x-member-invited"), 1)))
 	must(0, self.JudgeStored(t.Context(), false))
 	var got []string
 	for m := range box.List(inbox.Query{Events: true, Unverified: true}) {
 		got = append(got, map[inbox.State]string{inbox.Event: "ok", inbox.Held: "held"}[m.State]+strings.TrimRight(" "+m.Gap, " "))
 	}
 	const want = "ok, ok, ok, ok number 9 has not arrived, held, held, ok 2 of the numbers 11 to 13 did not arrive, ok, " +
-		"ok numbers 15 to 16 have not arrived, ok, ok"
+		"ok numbers 15 to 16 have not arrived, ok, ok, held, ok, ok"
 	if strings.Join(got, ", ") != want {
 		t.Errorf("got %q", got)
 	}
