@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/traffic"
+	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/secret"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -91,8 +91,6 @@ func (m *model) exchangeLines(e *traffic.Entry) []string {
 	return lines
 }
 
-var challengeError = regexp.MustCompile(`\berror="?(\w+)`)
-
 // headerNote takes a value that is escaped.
 func headerNote(name, value string, report *inspect.Report) note {
 	i := slices.IndexFunc(report.Proofs, func(p inspect.Proof) bool {
@@ -113,10 +111,9 @@ func headerNote(name, value string, report *inspect.Report) note {
 	case name == "Content-Digest" && proof.Verdict == inspect.Verified:
 		return provenNote("matches the body", "", "")
 	case name == "Www-Authenticate":
-		if match := challengeError.FindStringSubmatch(value); match != nil {
-			if meaning, fix := reference.HTTPError(match[1]); meaning != "" {
-				return note{text: match[1] + ": " + meaning, fix: fix, refusal: true}
-			}
+		named := wire.AuthParams(value)["error"]
+		if meaning, fix := reference.HTTPError(named); meaning != "" {
+			return note{text: named + ": " + meaning, fix: fix, refusal: true}
 		}
 	case strings.Contains(value, secret.Mask):
 		return note{text: cmp.Or(headerNotes[name], "has a secret") + ", which anpctl has masked"}

@@ -82,7 +82,8 @@ func NewRequest(in *report.HTTPRequest) (r Request, others []URL) {
 	schemes := []string{strings.Replace(r.Scheme, "ws", "http", 1)}
 	upgrade := strings.HasPrefix(r.Scheme, "ws") || strings.EqualFold(in.Header.Get("Upgrade"), "websocket")
 	if r.Scheme == "" {
-		r.Host, r.Port = SplitHost(strings.TrimSpace(in.Header.Get("Host")))
+		host, _ := Field(in.Header, "Host") // of two, neither is the request's
+		r.Host, r.Port = SplitHost(host)
 		schemes = []string{"https", "http"}
 	} else if r.Path == "" {
 		others = append(others, r.URL) // as it was typed; a client sends "/"

@@ -339,10 +339,7 @@ func (c *httpCheck) diagnose() {
 		f.Spec = didwbaSpec
 		return
 	}
-	shown := h.request // a finding is logged and sent on, so it has no secret that the base may cover
-	shown.Query, shown.Header = httpsig.ParseURL(secret.MaskURL(shown.String())).Query, secret.MaskHeader(shown.Header)
-	base, _ := c.base(&shown, c.Input.Params)
-	f.Expected = safetext.Clip(string(base), 4000)
+	f.Expected = safetext.Clip(string(maskBase(c.message)), 4000)
 }
 
 // signedText returns the signature base, or the JSON whose hash a DIDWba header signs.

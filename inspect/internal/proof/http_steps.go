@@ -2,7 +2,11 @@ package proof
 
 import (
 	"bytes"
+	"net/http"
+	"regexp"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect/internal/check"
@@ -47,8 +51,8 @@ func (c *httpCheck) steps(proof *report.Proof) []report.Step {
 	if c.DIDWba != nil {
 		title, name = "Rebuild the signed JSON, hash it and verify that", "canonical bytes"
 	}
-	l.add(title, status(c.signed), fact(name, string(c.signedText())),
-		fact("the signer signed", textOrHex(c.signedBytes)))
+	l.add(title, status(c.signed), fact(name, string(maskBase(c.signedText()))),
+		fact("the signer signed", textOrHex(maskBase(c.signedBytes))))
 
 	var judged time.Time
 	if !proof.Created.IsZero() {
@@ -58,6 +62,29 @@ func (c *httpCheck) steps(proof *report.Proof) []report.Step {
 		timeFact("created", proof.Created), timeFact("expires", proof.Expires), timeFact("judged at", judged),
 		fact("nonce", proof.Nonce))
 	return l.steps
+}
+
+// baseLine also matches the lines of a signer who gets their form wrong.
+var baseLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^("?([@\w-]+)"?(?:;name="([^"\n]*)"|;[^:\n]*)?: ?)([^\r\n]*)`)
+})
+
+// maskBase hides the secrets that a signature base covers, since reports are logged and sent on.
+func maskBase(base []byte) []byte {
+	return baseLine().ReplaceAllFunc(base, func(line []byte) []byte {
+		parts := baseLine().FindStringSubmatch(string(line))
+		start, name, parameter, value := parts[1], parts[2], parts[3], parts[4]
+		switch {
+		case name == "@signature-params":
+		case parameter != "":
+			_, value, _ = strings.Cut(secret.MaskURL("?"+parameter+"="+value), "=")
+		case name[0] == '@':
+			value = secret.MaskURL(value)
+		default:
+			value = secret.MaskHeader(http.Header{name: {value}})[name][0]
+		}
+		return []byte(start + value)
+	})
 }
 
 func (h *hop) header(name string) check.Header {

@@ -5,13 +5,14 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/cli/reference"
 	"github.com/anpctl/anpctl/internal/cli/render"
+	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
 	"github.com/anpctl/anpctl/internal/wire/formats"
 	"github.com/anpctl/anpctl/internal/wire/secret"
@@ -20,9 +21,11 @@ import (
 // ToLint reports whether lint has something to say about a frame.
 func ToLint(f *formats.Frame) bool { return f.HasMessage() && !f.IsCompressed() || f.LacksBody() }
 
-// ToVerify reports whether a frame gets a verdict.
+// ToVerify reports whether a frame gets a verdict. A request that is not signed gets none only if it merely reads.
 func ToVerify(f *formats.Frame) bool {
-	return f.HasMessage() || f.IsSigned() || f.LacksBody() || f.Kind == capture.Gap
+	reading := []string{"", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodConnect}
+	return f.HasMessage() || f.IsSigned() || f.LacksBody() || f.Kind == capture.Gap ||
+		f.IsRequest() && !slices.Contains(reading, f.HTTP.Method)
 }
 
 // Input returns what a verifier needs of a frame, which is judged at its recorded time unless the user gave one.
@@ -91,11 +94,11 @@ func RefusalIn(f *formats.Frame) (r Refusal, found bool) {
 	}
 	_, isError := inspect.DecodeError(f.Data)
 	isError = isError && f.HasMessage()
-	challenge := strings.Join(f.HTTP.ResponseHeader.Values("WWW-Authenticate"), ", ")
-	r = Refusal{
-		Status: f.HTTP.Status, Error: challengeParameter(challenge, "error"),
-		Description: challengeParameter(challenge, "error_description"),
-	}
+	secret.LearnRequest(f.HTTP.URL, f.HTTP.RequestHeader) // a server may repeat the token that it refuses
+	challenges := f.HTTP.ResponseHeader.Values("WWW-Authenticate")
+	params := wire.AuthParams(challenges...)
+	shown := func(name string) string { return strings.ToValidUTF8(secret.MaskText(params[name]), "") }
+	r = Refusal{Status: f.HTTP.Status, Error: shown("error"), Description: shown("error_description")}
 	if !isError {
 		const longest = 300
 		body := secret.MaskMessage(f.Data).Text
@@ -107,16 +110,5 @@ func RefusalIn(f *formats.Frame) (r Refusal, found bool) {
 			break
 		}
 	}
-	return r, challenge != "" || !isError
-}
-
-// challengeParameter returns the first value of a parameter in a WWW-Authenticate field (RFC 9110 §11.2).
-func challengeParameter(challenge, name string) string {
-	parameter := regexp.MustCompile(`([\w-]+) *= *(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))`)
-	for _, found := range parameter.FindAllStringSubmatch(challenge, -1) {
-		if strings.EqualFold(found[1], name) {
-			return strings.ToValidUTF8(strings.NewReplacer(`\"`, `"`, `\\`, `\`).Replace(found[2]+found[3]), "")
-		}
-	}
-	return ""
+	return r, challenges != nil || !isError
 }

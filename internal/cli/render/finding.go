@@ -13,6 +13,7 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
 // Finding writes a finding as a compiler would, with the line of item that it is about. An item
@@ -117,7 +118,9 @@ func excerpt(text []byte, start, end, room int) (before, marked, after string) {
 	end = min(max(end, start+firstSize), to)
 
 	show := func(part []byte) string { return safetext.Escape(strings.ReplaceAll(string(part), "\t", "  ")) }
-	before, marked, after = show(text[from:start]), show(text[start:end]), show(text[end:to])
+	masked := secret.MaskMessage(text[from:to])
+	start, end = masked.Span(start-from, end-from)
+	before, marked, after = show(masked.Text[:start]), show(masked.Text[start:end]), show(masked.Text[end:])
 	if ansi.StringWidth(before+marked+after) <= room {
 		return before, marked, after
 	}

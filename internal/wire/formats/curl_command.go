@@ -16,6 +16,7 @@ import (
 
 var (
 	commandStart = lazyRegexp(`^\s*([$%>] +)?curl(\.exe)? +["'$^\\h-]`)
+	urlParts     = lazyRegexp(`(?s)^(.*?)://([^/?]*)(.*)`)
 	cmdQuoting   = lazyRegexp(`^[^']*(\^"| \^\s*$)|^[^']*curl\.exe [^']*[^'\\\s]\s*$`)
 )
 
@@ -54,6 +55,8 @@ type command struct {
 	body               []byte
 	hasBody, json, get bool
 	targets            []word
+	requestTarget      string
+	query              []string
 }
 
 // The options that take a value. All others are taken for switches.
@@ -66,7 +69,8 @@ var (
 		cookie user-agent referer user oauth2-bearer form form-string upload-file config output write-out cacert
 		capath cert key cert-type key-type pass proxy preproxy proxy-user proxy-header noproxy resolve connect-to
 		max-time connect-timeout retry retry-delay retry-max-time max-redirs dump-header cookie-jar range
-		interface unix-socket limit-rate trace trace-ascii stderr ciphers tls-max doh-url output-dir`)
+		interface unix-socket limit-rate trace trace-ascii stderr ciphers tls-max doh-url output-dir
+		request-target url-query`)
 )
 
 const shortWithValue = "XHdbAeuFTKowExUmDcrCYyz"
@@ -111,6 +115,18 @@ func (c *command) option(name string, value word) {
 		c.targets = append(c.targets, value)
 	case "request":
 		c.method = value.text
+	case "request-target":
+		if c.requestTarget = value.text; value.dynamic {
+			c.lostHead = "the curl command takes its path from the shell, and nothing is expanded"
+		}
+	case "url-query":
+		text, verbatim := strings.CutPrefix(value.text, "+")
+		if !verbatim {
+			text = urlEncoded(text)
+		}
+		if c.query = append(c.query, text); value.dynamic || !verbatim && namesFile(value.text) {
+			c.lostHead = "the curl command takes its query from the shell or a file, which is not read"
+		}
 	case "head":
 		c.method = cmp.Or(c.method, http.MethodHead)
 	case "get":
@@ -158,16 +174,44 @@ func (c *command) addData(option string, value word) {
 	switch {
 	case value.dynamic:
 		c.lostBody = "the curl command takes its body from the shell, and nothing is expanded"
-	case option != "data-raw" && strings.HasPrefix(value.text, "@"):
+	case option != "data-raw" && strings.HasPrefix(value.text, "@"),
+		option == "data-urlencode" && namesFile(value.text):
 		c.lostBody = "the curl command takes its body from a file, which is not read"
 	case option == "data-urlencode":
-		name, content, named := strings.Cut(value.text, "=")
-		if !named {
-			name, content = "", name
-		}
-		value.text = strings.TrimPrefix(name+"=", "=") + url.QueryEscape(content)
+		value.text = urlEncoded(value.text)
 	}
 	c.body = append(c.body, value.text...)
+}
+
+// namesFile reports whether a value to be URL-encoded is name@file.
+func namesFile(text string) bool { return strings.Contains(text, "@") && !strings.Contains(text, "=") }
+
+func urlEncoded(text string) string {
+	name, content, named := strings.Cut(text, "=")
+	if !named {
+		name, content = "", name
+	}
+	return strings.TrimPrefix(name+"=", "=") + url.QueryEscape(content)
+}
+
+// sentURL returns the URL that the server gets, which several options make differ from the one that is typed.
+func (c *command) sentURL(typed string) string {
+	if typed, _, _ = strings.Cut(typed, "#"); !strings.Contains(typed, "://") {
+		typed = "http://" + typed
+	}
+	parts := urlParts().FindStringSubmatch(typed)
+	scheme, host, rest := parts[1], parts[2], parts[3]
+	host = strings.TrimSuffix(host, map[string]string{"http": ":80", "https": ":443"}[scheme])
+	if given := c.header.Get("Host"); given != "" && !isMasked(given) {
+		host = given
+	}
+	if len(c.query) > 0 {
+		rest += map[bool]string{false: "?", true: "&"}[strings.Contains(rest, "?")] + strings.Join(c.query, "&")
+	}
+	if strings.Contains(c.requestTarget, "://") && c.requestTarget[0] != '/' {
+		return c.requestTarget
+	}
+	return scheme + "://" + host + cmp.Or(c.requestTarget, rest)
 }
 
 // finish adds what curl would.
@@ -181,18 +225,15 @@ func (c *command) finish() error {
 	if len(c.targets) != 1 {
 		return errors.New("expected one URL, and found " + strconv.Itoa(len(c.targets)))
 	}
-	if target := c.targets[0]; !target.dynamic {
-		if c.url, _, _ = strings.Cut(target.text, "#"); !strings.Contains(c.url, "://") {
-			c.url = "http://" + c.url
-		}
-	}
 	if c.lostBody != "" {
 		c.body = nil
 	}
 	if c.get && c.hasBody {
-		separator := map[bool]string{false: "?", true: "&"}[strings.Contains(c.url, "?")]
-		c.url, c.lostHead = c.url+separator+string(c.body), cmp.Or(c.lostHead, c.lostBody)
+		c.query, c.lostHead = []string{string(c.body)}, cmp.Or(c.lostHead, c.lostBody) // --url-query then has no effect
 		c.body, c.hasBody, c.lostBody = nil, false, ""
+	}
+	if target := c.targets[0]; !target.dynamic {
+		c.url = c.sentURL(target.text)
 	}
 	if !c.hasBody {
 		c.method = cmp.Or(c.method, http.MethodGet)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"net/http"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 const meterPattern = `(?:\r|^) *\d+(?: +[\d.]+[kMGTP]?){7}(?: +[-\d:]{7,8}){0,3} +[\d.]+[kMGTP]?`
@@ -13,6 +15,7 @@ var (
 	meterLine = lazyRegexp(`(?:` + meterPattern + `)+(?:[ \t]*\r?\n)?`)
 	// What --trace-time and --trace-ids put first.
 	tracePrefix  = lazyRegexp(`^\d\d:\d\d:\d\d\.\d{6} (\[[\dx]+-[\dx]+\] )?`)
+	ownLine      = lazyRegexp(`^([*<>]\s|[{}] \[\d+ bytes|\d\d:\d\d:\d\d\.)`)
 	verboseStart = lazyRegexp(`^(\* +(Trying|Host|Connected|Connection|Established|Uses proxy|Rebuilt|About to|` +
 		`Added|Could not|Expire|processing|WARNING|ALPN|TLS|SSL|[Uu]sing|Found bundle|Re-?using|IPv[46])|` +
 		`> ` + requestLinePattern + `|< ` + statusLinePattern + `)`)
@@ -30,9 +33,19 @@ func withoutMeter(text []byte) []byte {
 	return meterLine().ReplaceAll(text, nil)
 }
 
-func withoutTrace(line []byte) []byte { return line[len(tracePrefix().Find(line)):] }
+// undecorated takes away colours, the prefix of --trace-time, and the non-breaking spaces that a web
+// page puts into curl's own lines. Those of a body may be its content.
+func undecorated(line []byte) []byte {
+	if bytes.IndexByte(line, '\x1b') >= 0 {
+		line = []byte(ansi.Strip(string(line)))
+	}
+	if spaced := bytes.ReplaceAll(line, []byte("\u00a0"), []byte(" ")); ownLine().Match(spaced) {
+		line = spaced
+	}
+	return line[len(tracePrefix().Find(line)):]
+}
 
-func isVerboseLine(line []byte) bool { return verboseStart().Match(withoutTrace(line)) }
+func isVerboseLine(line []byte) bool { return verboseStart().Match(undecorated(line)) }
 
 // verbose reads the output of curl -v, in which stderr has the heads and stdout the response's body.
 type verbose struct {
@@ -48,7 +61,7 @@ func (r *reader) readVerbose() error {
 	v := verbose{reader: r}
 	for !r.stopped && r.has(0) && !commandStart().Match(r.peekLine(0)) {
 		number := r.line
-		if err := v.addLine(number, withoutTrace(withoutMeter(r.nextLine()))); err != nil {
+		if err := v.addLine(number, undecorated(withoutMeter(r.nextLine()))); err != nil {
 			return err
 		}
 	}

@@ -92,6 +92,7 @@ func Read(source io.Reader, o Options, yield func(Frame) bool) error {
 }
 
 func (r *reader) readAll() (err error) {
+	r.restoreLineFeeds()
 	for err == nil && !r.stopped && r.skipFiller() {
 		switch {
 		case r.atHAR(0):
@@ -110,6 +111,17 @@ func (r *reader) readAll() (err error) {
 		r.recognised = true
 	}
 	return err
+}
+
+// restoreLineFeeds converts an input whose lines end in CR alone. To JSON, a CR is white space as it is.
+func (r *reader) restoreLineFeeds() {
+	if !r.has(0) || r.atJSON() {
+		return
+	}
+	line := r.peekLine(0)
+	if bytes.ContainsRune(bytes.TrimSpace(line), '\r') && !r.has(len(line)) {
+		r.pending = bytes.ReplaceAll(line, []byte("\r"), []byte("\n"))
+	}
 }
 
 type reader struct {

@@ -101,6 +101,7 @@ func rawSamples() []sample {
 	sent := "POST /a " + call
 	return []sample{
 		{"CRLF", crlf(post("", call)), lines(sent)},
+		{"CR", strings.ReplaceAll("# try 2\n"+post(digest(pretty), pretty), "\n", "\r") + "\n", lines("POST /a " + pretty)},
 		{"LF and a final newline", post("", call) + "\n", lines(sent)},
 		{"comments and fences", "# try 2\n```http\n" + post("", call) + "\n```\n", lines(sent)},
 		{"several", post("", call) + "HTTP/1.1 100 Continue\n\nHTTP/1.1 401 No\n\nno\nGET /b HTTP/2\n",
@@ -155,6 +156,11 @@ func curlSamples(t testing.TB) []sample {
 	return append(samples,
 		sample{"interleaved", heads + refusal[:30] + "{ [5 bytes data] \n" + refusal[30:60] + meter + " \n" + refusal[60:] +
 			"* Connection #0 to host h left intact\n", lines("POST http://h/a !body", answer)},
+		sample{"colours", "\x1b[2m" + strings.ReplaceAll(heads+refusal, "\n", "\x1b[0m\n\x1b[1;34m") + "\x1b[0m",
+			lines("POST http://h/a !body", answer)},
+		sample{"non-breaking spaces", strings.ReplaceAll(heads+`"a b"`, " ", "\u00a0"),
+			lines("POST http://h/a !body", "200 \"a\u00a0b\"")},
+		sample{"CR", strings.ReplaceAll(heads, "\n", "\r") + refusal, lines("POST http://h/a !body", answer)},
 		sample{"under its command", "$ curl -v http://h/a -d {}\n" + heads + refusal, lines("POST http://h/a {}", answer)},
 		sample{"bad header", "> GET / HTTP/1.1\n> ?\n",
 			lines(`2:1: invalid curl -v output: expected "Name: value", or an empty line before the body`)})
@@ -175,6 +181,12 @@ func commandSamples() []sample {
 			lines("POST https://h/a?b=1&c=%20 " + `{"a":"x\n\""` + "\n}")},
 		{"older cmd", `curl "https://h/a" ^` + "\n" + ` --data-raw "{""a"":1}"`, lines(sent + `{"a":1}`)},
 		{"query", u + "-G -d a=1 --data-urlencode 'b=&'", lines("GET https://h/a?a=1&b=%26")},
+		{"more query", u + "--url-query 'a=b c' --url-query +d=%2f", lines("GET https://h/a?a=b+c&d=%2f")},
+		{"query from a file", u + "-H 'Signature: s' --url-query a@file", lines("GET https://h/a?a%40file !head")},
+		{"another target", u + "--request-target /admin", lines("GET https://h/admin")},
+		{"another host", u + "-H 'Host: other:8'", lines("GET https://other:8/a")},
+		{"default port", "curl https://h:443/a", lines("GET https://h/a")},
+		{"encoded file", u + "--data-urlencode a@file", lines(sent + "!body")},
 		{"file", u + "-d @body.json", lines(sent + "!body")},
 		{"not a file", u + "--data-raw @a", lines(sent + "@a")},
 		{"substitution", u + `-d "$(cat body.json)"`, lines(sent + "!body")},

@@ -2,6 +2,7 @@ package formats
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -64,8 +65,10 @@ func (f *Frame) checkHead() {
 	needed := []string{"authorization"}
 	if header["Signature-Input"] != nil || header["Signature"] != nil {
 		lists := componentList().FindAllString(strings.Join(header.Values("Signature-Input"), ","), -1)
-		needed = strings.FieldsFunc(strings.Join(lists, " "), func(c rune) bool { return strings.ContainsRune(`()" `, c) })
-		needed = append(needed, "signature", "signature-input")
+		needed = strings.FieldsFunc(strings.ToLower(strings.Join(lists, " ")),
+			func(c rune) bool { return strings.ContainsRune(`()" `, c) })
+		slices.Sort(needed) // a name may be repeated, and its header long
+		needed = append(slices.Compact(needed), "signature", "signature-input")
 	}
 	for _, name := range needed {
 		switch values := header.Values(name); {
