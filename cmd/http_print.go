@@ -18,7 +18,7 @@ import (
 )
 
 // printRequest is http --dry-run and --curl. Such output gets pasted into bug reports, so it leaves
-// out a token that the user keeps in a file or a variable.
+// out a token that the user keeps in a file or a variable. --dry-run is not run, so it masks typed ones too.
 func (a *app) printRequest(c *client.Client, o *httpOptions, e client.Endpoint, r client.HTTPRequest) error {
 	if strings.Contains(e.URL.RawQuery, secret.Placeholder) {
 		return usagef("the signature covers the URL, so the request cannot be printed without the token that %s stands for", secret.Placeholder)
@@ -49,10 +49,22 @@ func (a *app) printRequest(c *client.Client, o *httpOptions, e client.Endpoint, 
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s %s HTTP/1.1\r\n", request.Method, &address)
-	for _, line := range headerLines(request.Header) {
+	for _, line := range headerLines(maskedRequestHeader(request.Header)) {
 		text.WriteString(line + "\r\n")
 	}
 	return a.printText("request", text.String()+"\r\n"+string(r.Body))
+}
+
+// maskedRequestHeader keeps all that verify needs.
+func maskedRequestHeader(header http.Header) http.Header {
+	masked := secret.MaskHeader(header)
+	for name, values := range header {
+		if slices.Contains([]string{"Host", "Content-Digest", "Signature", "Signature-Input"}, name) ||
+			name == "Authorization" && strings.HasPrefix(header.Get(name), "DIDWba ") {
+			masked[name] = values
+		}
+	}
+	return masked
 }
 
 func headerLines(header http.Header) (lines []string) {

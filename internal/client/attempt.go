@@ -42,8 +42,9 @@ func (c *Client) attempt(ctx context.Context, e Endpoint, r Request) outcome {
 	if code, _ := o.response.Error.Get("code").Int(); h.issued != "" && (code == 1005 || code == -32001) {
 		// Some servers refuse a stale token with HTTP 200.
 		c.credentials.issued.Remove(transport.Origin(h.url))
-		h.issued = ""
-		o = h.attempt(ctx, r)
+		if h.issued = ""; !r.plain {
+			o = h.attempt(ctx, r)
+		}
 	}
 	return o
 }

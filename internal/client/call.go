@@ -46,6 +46,7 @@ type Request struct {
 
 	id                     string // as idKey gives it
 	notification, readOnly bool
+	plain                  bool // no ANP message, so its members and error codes mean what its agent wants
 	// optional marks a call that the user's own can go without. It is retried only after a lost
 	// answer, and once after a Retry-After.
 	optional bool
@@ -59,6 +60,13 @@ func NewRequest(envelope []byte) Request {
 	r.readOnly = method != nil && !method.ChangesState && !method.WantsOperationID && !method.Notification
 	r.Idempotent = r.readOnly || e.Meta.Get("operation_id").Text() != ""
 	return r
+}
+
+// NewPlainRequest returns a call to an agent with a description. Nothing says what it changes, so it is
+// retried only if the user asks for retries, and only when it cannot have taken effect.
+func NewPlainRequest(envelope []byte) Request {
+	e, _ := wire.ParseEnvelope(envelope)
+	return Request{Envelope: envelope, id: idKey(e.ID), plain: true}
 }
 
 // Call is [Client.Do] for a [NewRequest].
@@ -111,8 +119,10 @@ func (r *Result) record(request Request, o outcome) {
 
 func (c *Client) mayRetry(ctx context.Context, e Endpoint, r Request, o outcome) bool {
 	switch policy := o.retryPolicy(); {
-	case policy == nil || !r.Idempotent || ctx.Err() != nil:
+	case policy == nil || ctx.Err() != nil:
 		return false
+	case !r.Idempotent:
+		return r.plain && c.config.Retries != nil && !o.mayHaveWorked()
 	case r.optional:
 		return policy == lostAnswer || o.retryAfter > 0
 	case policy == noConnection && c.config.Retries == nil:

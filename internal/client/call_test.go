@@ -55,6 +55,48 @@ func TestWhatIsRetried(t *testing.T) {
 	}
 }
 
+func TestAPlainCallIsRetriedOnlyIfItHadNoEffect(t *testing.T) {
+	for name, c := range map[string]struct {
+		retries  *int
+		reply    mock.Reply
+		attempts int
+	}{
+		"429":            {new(2), mock.Status(429, ""), 3},
+		"503":            {new(2), mock.Status(503, ""), 3},
+		"429 by default": {nil, mock.Status(429, ""), 1},
+		"502":            {new(2), mock.Status(502, ""), 1},
+		"a lost answer":  {new(2), mock.HangUp, 1},
+	} {
+		server, client := mock.Start(t, c.reply), newClient(t, Config{Retries: c.retries})
+		_, _ = client.Do(t.Context(), must(client.Endpoint(server.URL)), NewPlainRequest([]byte(keyed)))
+		if seen := len(server.Requests()); seen != c.attempts {
+			t.Errorf("%s: %d attempts, want %d", name, seen, c.attempts)
+		}
+	}
+}
+
+func TestAnAgentsOwnErrorIsNotTakenForAStaleToken(t *testing.T) {
+	server := mock.Start(t, issue(60), mock.Respond(`"error":{"code":-32001,"message":"charged, but not shipped"}`))
+	client := newClient(t, Config{Identity: newIdentity("alice", "")})
+	for range 2 {
+		must(client.Do(t.Context(), must(client.Endpoint(server.URL)), NewPlainRequest([]byte(unkeyed))))
+	}
+	if seen := len(server.Requests()); seen != 2 {
+		t.Errorf("two calls made %d requests", seen)
+	}
+}
+
+func TestARefusedSchemeIsNotBlamedOnTheURL(t *testing.T) {
+	for auth, want := range map[Auth]string{AuthDIDWba: "try without --auth didwba", AuthSignature: "try --auth didwba"} {
+		server := mock.Start(t, mock.Status(401, "", "WWW-Authenticate", `DIDWba error="invalid_request"`))
+		client := newClient(t, Config{Identity: newIdentity("alice", ""), Auth: auth, Diagnose: true})
+		_, err := client.Call(t.Context(), must(client.Endpoint(server.URL)), []byte(unkeyed))
+		if seen := len(server.Requests()); seen != 1 || err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %d requests, and %v", auth, seen, err)
+		}
+	}
+}
+
 func TestRetryAfterSetsTheWait(t *testing.T) {
 	server := mock.Start(t, mock.Status(429, "", "Retry-After", "90"))
 	ctx, cancel := context.WithCancel(t.Context())

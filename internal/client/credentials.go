@@ -170,7 +170,7 @@ func (c *credentials) issuedBy(origin string) string {
 
 // keep remembers the token that an answer issues, if it does. Servers of the older header send it as Authorization.
 func (c *credentials) keep(origin string, header http.Header) {
-	params := authParams(strings.Join(header.Values("Authentication-Info"), ","))
+	params := wire.AuthParams(header.Values("Authentication-Info")...)
 	if scheme, token, _ := strings.Cut(header.Get("Authorization"), " "); len(params) == 0 && token != "" {
 		params["token_type"], params["access_token"] = scheme, token
 	}
@@ -184,41 +184,4 @@ func (c *credentials) keep(origin string, header http.Header) {
 	}
 	// Given up a little early, so that it does not expire on the way.
 	c.issued.Add(origin, issuedToken{token, time.Now().Add(time.Duration(seconds) * time.Second / 10 * 9)})
-}
-
-// authParams reads the name=value pairs of WWW-Authenticate or Authentication-Info (RFC 9110 §11.2),
-// passing over scheme names. The first of a name counts.
-func authParams(field string) map[string]string {
-	params := map[string]string{}
-	for {
-		before, after, found := strings.Cut(field, "=")
-		if !found {
-			return params
-		}
-		before = strings.TrimRight(before, " \t")
-		name := strings.ToLower(before[strings.LastIndexAny(before, " \t,")+1:])
-		var value string
-		value, field = cutAuthValue(strings.TrimLeft(after, " \t"))
-		if _, seen := params[name]; !seen {
-			params[name] = value
-		}
-	}
-}
-
-func cutAuthValue(text string) (value, rest string) {
-	if !strings.HasPrefix(text, `"`) {
-		value, rest, _ = strings.Cut(text, ",")
-		return strings.TrimSpace(value), rest
-	}
-	var unquoted []byte
-	for i := 1; i < len(text); i++ {
-		switch {
-		case text[i] == '"':
-			return string(unquoted), text[i+1:]
-		case text[i] == '\\' && i+1 < len(text):
-			i++
-		}
-		unquoted = append(unquoted, text[i])
-	}
-	return "", ""
 }

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -134,17 +133,6 @@ func TestParseToken(t *testing.T) {
 			t.Errorf("ParseToken(%q) = %q, %v; want %q", text, got, err, want)
 		}
 	}
-}
-
-func FuzzAuthParams(f *testing.F) {
-	f.Add(`a "b", c=d`, "nonce")
-	f.Fuzz(func(t *testing.T, quoted, rest string) {
-		authParams(rest)
-		field := `Scheme A = "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(quoted) + `", b=1 ,a=2`
-		if got := authParams(field); !maps.Equal(got, map[string]string{"a": quoted, "b": "1"}) {
-			t.Errorf("%s gave %q", field, got)
-		}
-	})
 }
 
 func TestEchoedTokensAreMasked(t *testing.T) {

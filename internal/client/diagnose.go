@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/anpctl/anpctl/internal/net/netguard"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/secret"
@@ -31,6 +33,9 @@ type spelling struct {
 func (h *hop) asCalled() *spelling {
 	u := *h.url
 	u.Host = strings.TrimSuffix(strings.ToLower(cmp.Or(h.header.Get("Host"), u.Host)), ":"+defaultPort(u.Scheme))
+	if ascii, err := httpguts.PunycodeHostPort(u.Host); err == nil {
+		u.Host = ascii // as net/http sends it
+	}
 	return &spelling{url: &u, audience: u.Hostname(), version: "1.1"}
 }
 

@@ -125,7 +125,8 @@ func successorIn(body []byte) string {
 
 func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
 	said := ""
-	if challenge := challengeOf(answer.Header); challenge["error"] != "" {
+	challenge := challengeOf(answer.Header)
+	if challenge["error"] != "" {
 		reason := strings.TrimSuffix(challenge["error"]+": "+challenge["error_description"], ": ")
 		said = "its challenge says " + excerpt(secret.MaskText(reason)) + "; "
 	}
@@ -133,7 +134,12 @@ func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
 	if upgrade && h.url.RawQuery == "" {
 		inQuery = fmt.Sprintf("; some servers want it in the query, as in '%s?token=%s'", h.endpoint, secret.Placeholder)
 	}
+	refusesScheme := challenge["error"] == "invalid_request" && h.signed != nil
 	switch {
+	case refusesScheme && h.config.Auth == AuthDIDWba:
+		return said + "the server may not take the older header, so try without --auth didwba"
+	case refusesScheme && answer.Header.Get("Accept-Signature") == "" && !secret.HasCredentials(h.url.String(), h.header):
+		return said + "the server may take only the older header, so try --auth didwba"
 	case secret.HasCredentials(h.url.String(), h.header):
 		return said + "check that your token is current and is this server's" + inQuery
 	case cmp.Or(h.credentials.file, h.config.Bearer) != "" || len(h.config.Header) > 0 && !h.endpoint.chosen:

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/net/transport"
+	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/secret"
 	"github.com/anpctl/anpctl/sign"
 )
@@ -118,9 +119,11 @@ func (h *hop) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // mayRefuseSignature leaves out the challenges that name another fault, such as a DID that could not be resolved.
 func mayRefuseSignature(response *http.Response) bool {
-	named := challengeOf(response.Header)["error"]
+	others := []string{
+		"invalid_request", "invalid_did", "invalid_nonce", "invalid_timestamp", "invalid_verification_method", "forbidden_did",
+	}
 	return (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) &&
-		!slices.Contains([]string{"invalid_did", "invalid_nonce", "invalid_timestamp", "invalid_verification_method", "forbidden_did"}, named)
+		!slices.Contains(others, challengeOf(response.Header)["error"])
 }
 
 // send makes one exchange. After a 401 it gives up an issued token for a signature, and answers one challenge.
@@ -159,7 +162,7 @@ func discard(response *http.Response) {
 }
 
 func challengeOf(header http.Header) map[string]string {
-	return authParams(strings.Join(header.Values("WWW-Authenticate"), ","))
+	return wire.AuthParams(header.Values("WWW-Authenticate")...)
 }
 
 func isNonce(text string) bool {

@@ -90,8 +90,7 @@ func (m *Method) Input() Schema {
 	return Schema{schema}
 }
 
-// Request returns the plain JSON-RPC call for an object of parameters. It is never retried, since
-// nothing says what the method changes.
+// Request returns the plain JSON-RPC call for an object of parameters.
 func (m *Method) Request(params wire.Value) client.Request {
 	text := params.Raw()
 	if m.byPosition {
@@ -112,9 +111,7 @@ func (m *Method) Request(params wire.Value) client.Request {
 		}
 		text = array(values)
 	}
-	request := client.NewRequest(wire.NewRequest(wire.Quote(catalog.NewID("req")), m.Name, wire.Compact(text)))
-	request.Idempotent = false
-	return request
+	return client.NewPlainRequest(wire.NewRequest(wire.Quote(catalog.NewID("req")), m.Name, wire.Compact(text)))
 }
 
 // JSON-RPC's own error codes. Any other is the agent's, and does not mean what it means in ANP's messaging.

@@ -356,7 +356,7 @@ func fuzz(f *testing.F, samples []sample) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		frames, err := readAll(strings.NewReader(text), Options{Unwrap: true})
-		last, broken := strings.Count(text, "\n")+1, new(Error)
+		last, broken := strings.Count(text, "\n")+strings.Count(text, "\r")+1, new(Error)
 		if err != nil && !errors.Is(err, capture.ErrNewer) && (!errors.As(err, &broken) || broken.Line < 1) {
 			t.Errorf("the error is %#v", err)
 		}
