@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/traffic"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -20,6 +22,8 @@ type list struct {
 	top   int // its position among the frames shown
 	rows  []*traffic.Entry
 	stats traffic.Stats
+	// widest has the widths that the rows shown so far need. They only grow, so columns keep still while scrolling.
+	widest columns
 }
 
 func (l *list) read(v traffic.View, height int) {
@@ -42,7 +46,13 @@ func (l *list) read(v traffic.View, height int) {
 	top, _ := v.Position(l.first)
 	window := scroll{cursor: position, top: top}
 	for i, end := window.window(v.Len(), height); i < end; i++ {
-		l.rows = append(l.rows, v.At(i))
+		e := v.At(i)
+		l.rows = append(l.rows, e)
+		l.widest.method = max(l.widest.method, ansi.StringWidth(e.Title()))
+		l.widest.outcome = max(l.widest.outcome, ansi.StringWidth(e.Outcome()))
+		if e.Latency != 0 {
+			l.widest.latency = latencyCells
+		}
 	}
 	if l.top = window.top; len(l.rows) > 0 {
 		l.first = l.rows[0].Number
@@ -118,7 +128,7 @@ func (m *model) setFilter(filter *traffic.Filter) {
 }
 
 // columns are the widths of the list's cells. One of 0 is omitted.
-type columns struct{ number, time, method, party, size, remark int }
+type columns struct{ number, time, method, party, size, latency, outcome, remark int }
 
 const latencyCells, outcomeCells = 6, 11
 
@@ -130,15 +140,22 @@ func (m *model) columns() columns {
 	if m.width >= wide {
 		c.method, c.size = 24, 9
 	}
-	c.number = max(c.number, 2)
+	// Room for "direct.incoming", and for a name of five letters with its tag.
+	const leastMethod, leastParty = 15, 10
+	widest := m.list.widest
+	c.number, c.method = max(c.number, 2), min(c.method, max(widest.method, leastMethod))
+	c.latency, c.outcome = widest.latency, min(max(widest.outcome, len("verified")), outcomeCells)
 	// The cursor, the mark and the arrow, and a space after each cell.
-	room := m.width - (3 + c.number + 1 + c.time + 1 + 2 + c.method + 1 + latencyCells + 1 + outcomeCells + 1)
-	switch {
+	room := m.width - (3 + c.number + 1 + c.time + 1 + 2 + c.method + 1 + c.outcome + 1)
+	if c.latency > 0 {
+		room -= c.latency + 1
+	}
+	switch short := max(2*(leastParty+1)-room, 0); {
 	case m.width >= wide:
 		c.party = min(12+max(m.width-150, 0)/3, 32)
 		c.remark = room - 2*(c.party+1) - (c.size + 1)
-	case room >= 2*(8+1):
-		c.party = room/2 - 1
+	case c.method-short >= leastMethod:
+		c.method, c.party = c.method-short, (room+short)/2-1
 	default:
 		c.method += room
 	}
@@ -150,13 +167,18 @@ func (c columns) row(mark, number, time, arrow, method, from, to, size, latency,
 	switch {
 	case c.party > 0 && from == "" && to == "" && c.remark == 0:
 		parts = append(parts, fit(remark, 2*c.party+1))
+	case c.party > 0 && to == "":
+		parts = append(parts, fit(from, 2*c.party+1))
 	case c.party > 0:
 		parts = append(parts, fit(from, c.party), fit(to, c.party))
 	}
 	if c.size > 0 {
 		parts = append(parts, fitRight(size, c.size))
 	}
-	parts = append(parts, fitRight(latency, latencyCells), fit(outcome, outcomeCells))
+	if c.latency > 0 {
+		parts = append(parts, fitRight(latency, c.latency))
+	}
+	parts = append(parts, fit(outcome, c.outcome))
 	if c.remark > 0 {
 		parts = append(parts, remark)
 	}
@@ -207,6 +229,9 @@ func (m *model) viewRow(c columns, e *traffic.Entry) string {
 	}
 	mark, outcome := e.Paint(t.Style, e.Mark()), e.Paint(t.Style, e.Outcome())
 	from, to := traffic.ShortDID(s.Sender, c.party), traffic.ShortDID(s.Target, c.party)
+	if s.Target == "" {
+		from = traffic.ShortDID(s.Sender, 2*c.party+1)
+	}
 	return c.row(mark, t.Faint(strconv.Itoa(e.Number)), t.Faint(when), t.Accent(e.Arrow()), title,
 		from, to, t.Faint(size), traffic.Latency(e.Latency), outcome, remark)
 }
