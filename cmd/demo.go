@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,7 +23,8 @@ func newDemoCommand(a *app) *cobra.Command {
 		Use:   "demo",
 		Short: "Send, receive and break a signed message, step by step",
 		Long: `Start an endpoint, make two identities, send a signed message and receive it over
-WSS, and then see a changed byte and a signer's mistake caught.
+WSS, and then see a changed byte, a signer's mistake and an HTTP signature
+for the wrong URL caught and explained.
 
 The commands shown are really run, in a temporary home and on a free port.
 Nothing leaves this machine, and your own identities are not touched.`,
@@ -48,7 +50,7 @@ func (a *app) demo(ctx context.Context) error {
 }
 
 func runDemoSteps(t *tour) {
-	t.say(t.stdout.Bold("A signed message from Alice to Bob, and two ways to break it.") + "\n" +
+	t.say(t.stdout.Bold("A signed message from Alice to Bob, and three ways to break it.") + "\n" +
 		t.stdout.Faint("Each command is really run, in a temporary home that is then removed."))
 
 	t.step("Start a local endpoint, with TLS from its own CA")
@@ -81,14 +83,27 @@ func runDemoSteps(t *tour) {
 	t.show("# python.json is signed over json.dumps(request, sort_keys=True)", "")
 	t.run(exitRefused, "anpctl call < python.json > answer.json")
 
-	t.step("The endpoint's log has it all")
-	t.show("", t.stopEndpoint())
+	t.step("Add a query to a signed HTTP request, and the signature is diagnosed")
+	t.run(exitOK, "anpctl http https://"+host+"/book seats:=2 --dry-run > post.http")
+	t.make("query.http", func() ([]byte, error) {
+		return bytes.Replace(t.read("post.http"), []byte("/book"), []byte("/book?room=7"), 1), nil
+	})
+	t.show("sed '1s,/book,/book?room=7,' post.http > query.http", "")
+	t.run(exitWrong, "anpctl verify < query.http")
+
+	t.step("The endpoint logged each exchange")
+	t.show("", withoutFindings(t.stopEndpoint()))
 
 	t.say("\n" + t.stdout.Bold("Your turn.") + ` Run "anpctl serve" in one terminal, and in another:
 
    anpctl keys new alice && anpctl keys new bob
    anpctl send bob hello
    anpctl listen -i bob`)
+}
+
+// withoutFindings drops the findings that a log has under its lines, since the tour has shown them.
+func withoutFindings(log string) string {
+	return regexp.MustCompile(`(?m)^ +(\x1b\[[\d;]*m)?(error|warning|note)\[.*\n( .*\n)*`).ReplaceAllString(log, "")
 }
 
 func textOf(push []byte) string {

@@ -83,9 +83,13 @@ func (t *tour) show(line, output string) {
 	}
 }
 
-// fit shortens the DIDs in a row that is too wide, first by their fingerprints, and then wraps it.
+// fit shortens the DIDs in a row that is too wide, first by their fingerprints, then its digest and
+// signature parameters, and then wraps it.
 func (t *tour) fit(row string) string {
-	for _, cut := range [][2]string{{`(e1_[\w-]{12})[\w-]+`, "$1…"}, {`localhost%3A\d+:user(:\w+):e1_[\w-]+…`, "…$1"}} {
+	for _, cut := range [][2]string{
+		{`(e1_[\w-]{12})[\w-]+`, "$1…"}, {`localhost%3A\d+:user(:\w+):e1_[\w-]+…`, "…$1"},
+		{`(sha-256=:.{12})[^:]+`, "$1…"}, {`\("@method".*\);created.*;(keyid)`, "(…);…;$1"},
+	} {
 		if ansi.StringWidth(row) > t.style.Width {
 			row = regexp.MustCompile(cut[0]).ReplaceAllString(row, cut[1])
 		}
