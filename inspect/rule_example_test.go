@@ -1,25 +1,18 @@
 package inspect
 
 import (
-	"slices"
-	"strings"
+	"context"
 	"testing"
 )
 
-// Rules of these families need keys, broken JSON or several messages, and are tested with the
-// verifier and the session.
-func testedElsewhere(id string) bool {
-	family, _, _ := strings.Cut(id, ".")
-	return slices.Contains([]string{"json", "report", "proof", "object", "document", "session", "http"}, family) || id == "envelope.batch" || id == "envelope.object"
-}
-
+// The examples that have a command are run with it, in package cmd.
 func TestRuleExamples(t *testing.T) {
 	for _, rule := range Rules() {
 		example, ok := rule.Example()
 		if !ok {
-			if !testedElsewhere(rule.ID) {
-				t.Errorf("%s has no example", rule.ID)
-			}
+			t.Errorf("%s has no example", rule.ID)
+		}
+		if !ok || example.Part != "" {
 			continue
 		}
 		passing := Lint(example.Passing, example.Options)
@@ -30,5 +23,19 @@ func TestRuleExamples(t *testing.T) {
 		if len(failing.Findings) != 1 || failing.Findings[0].Rule != rule.ID {
 			t.Errorf("%s: the failing example has: %s", rule.ID, briefly(failing))
 		}
+	}
+}
+
+func TestCancelledExample(t *testing.T) {
+	rule, _ := RuleByID("report.cancelled")
+	example, _ := rule.Example()
+	verifier := NewVerifier(Options{AtCreated: true})
+	ctx, cancel := context.WithCancel(t.Context())
+	if passing := verifier.Verify(ctx, example.Passing); passing.Verdict != Verified {
+		t.Errorf("the passing example has: %s", briefly(passing))
+	}
+	cancel()
+	if failing := verifier.Verify(ctx, example.Failing); len(failing.Findings) != 1 || failing.Findings[0].Rule != rule.ID {
+		t.Errorf("the failing example has: %s", briefly(failing))
 	}
 }

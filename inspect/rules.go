@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"github.com/anpctl/anpctl/inspect/internal/check"
+	"github.com/anpctl/anpctl/inspect/internal/example"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -40,24 +41,42 @@ func publicRule(r *rules.Rule) Rule {
 	return Rule{r.ID, Severity(r.Severity), r.Spec, r.Summary, r.Explanation, r.Advice, r.Code}
 }
 
-// Example is a message that breaks a rule and its twin that does not. They differ in one value.
+// Example is an input that breaks a rule or shows a cause, and its twin that does not.
 type Example struct {
-	// Context says what the message is, such as "a direct.send request".
+	// Context says what the input is, such as "a direct.send request".
 	Context string
-	Pointer string
-	// Wrong and Right are the two JSON values at Pointer. "" means that there is none.
+	// Pointer is the one value in which the two differ, unless Part names what does, such as "the bytes hashed".
+	Pointer, Part string
+	// Wrong and Right are the JSON values at Pointer, "" for none, or else Part around its first difference.
 	Wrong, Right string
-	// Failing and Passing are the whole messages. Their proofs have the right form, and are not real.
+	// Failing and Passing are the whole inputs: JSON, raw HTTP or a capture. With a Part, their proofs are
+	// made with a throw-away key. Otherwise they only have the right form.
 	Failing, Passing []byte
+	// FailingDocument and PassingDocument are the signer's, where one is needed. Command reads it from "did.json".
+	FailingDocument, PassingDocument []byte
+	// Command reproduces an example that has a Part. It reads the file "example" if it names it, or else a pipe.
+	Command string
 	// Options are those to give [Lint].
 	Options LintOptions
 }
 
-// Example returns a rule's example. Rules that need keys or several messages have none.
+func exampleFrom(id string, recipe rules.Recipe) (Example, bool) {
+	if recipe.Scene == "" {
+		return Example{}, false
+	}
+	p := example.Make(id, recipe)
+	return Example{Context: string(recipe.Scene), Part: string(p.Step), Wrong: p.Wrong, Right: p.Right,
+		Failing: p.Failing, Passing: p.Passing,
+		FailingDocument: p.FailingDocument, PassingDocument: p.PassingDocument, Command: p.Command}, true
+}
+
+// Example makes a rule's example, which is the same on every call.
 func (r Rule) Example() (Example, bool) {
 	rule := rules.ByID(r.ID)
-	if rule == nil || rule.Edit == nil {
+	if rule == nil || rule.Edit == nil && rule.Recipe == nil {
 		return Example{}, false
+	} else if rule.Edit == nil {
+		return exampleFrom(r.ID, *rule.Recipe)
 	}
 	edit := rule.Edit
 	e := exampleOf(edit.Base)
@@ -96,7 +115,17 @@ type CauseInfo struct {
 // Causes returns every cause that a finding can name.
 func Causes() (all []CauseInfo) {
 	for _, c := range check.Causes {
-		all = append(all, CauseInfo(c))
+		all = append(all, CauseInfo{c.ID, c.Summary, c.Explanation, c.Fix})
 	}
 	return all
+}
+
+// Example makes a cause's example, which is the same on every call.
+func (c CauseInfo) Example() (Example, bool) {
+	for _, known := range check.Causes {
+		if known.ID == c.ID {
+			return exampleFrom(string(c.ID), known.Recipe)
+		}
+	}
+	return Example{}, false
 }

@@ -9,7 +9,8 @@ import (
 var ruleProofReplay = rules.Error(RuleProofReplay, "P1 A.6", 2007,
 	"A key never uses one nonce on two different requests.",
 	"The same request twice is a retry, and a push may repeat a nonce. Only an authentic request uses a nonce up.").
-	Fix("take each nonce from the system's random source")
+	Fix("take each nonce from the system's random source").
+	Made(rules.TwoRequests.Change(rules.Input, "n-2", "n-1"))
 
 // MarkReplayed fails a report whose origin proof reuses the nonce of a different request. It is for
 // those who keep nonces themselves; the report must have an origin proof.
@@ -30,7 +31,8 @@ var ruleHTTPReplay = rules.Error(RuleHTTPReplay, "ANP-02 §3.2.1", CodeUnauthori
 	"A key signs one HTTP request with each nonce.",
 	"Unlike an origin proof, the same headers sent again are a replay too. "+
 		"The Java SDK keeps its header for each domain, and a client's own retry may resend one.").
-	Fix("sign each request anew, also when it is a retry")
+	Fix("sign each request anew, also when it is a retry").
+	Made(rules.TwoHTTP.Change(rules.Input, "n-2", "n-1"))
 
 // MarkHeaderReplayed fails a report whose proof number i, which is in a header, reuses a nonce.
 func (r *Report) MarkHeaderReplayed(i int) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/inspect/report"
 )
 
@@ -44,34 +45,47 @@ const (
 var httpCauses = []causeInfo{
 	{"http-method", "signed another method",
 		"The Python SDK's get_auth_header signs a GET unless it is given the method.",
-		"sign the method that is sent, in upper case"},
-	{"http-scheme", "signed the other scheme", "Behind a proxy that ends TLS, the server sees http.", fixHTTPURL},
+		"sign the method that is sent, in upper case",
+		rules.HTTP.Change(rules.Signed, "POST", "GET")},
+	{"http-scheme", "signed the other scheme", "Behind a proxy that ends TLS, the server sees http.", fixHTTPURL,
+		rules.HTTP.Change(rules.Signed, "https", "http")},
 	{"http-host", "signed another host",
-		"A proxy may rewrite Host, and localhost is not 127.0.0.1 to a signature.", fixHTTPURL},
+		"A proxy may rewrite Host, and localhost is not 127.0.0.1 to a signature.", fixHTTPURL,
+		rules.HTTP.Change(rules.Signed, "example.com", "localhost")},
 	{"http-port", "signed another port",
-		"A proxy or container may map the port, and libraries disagree on writing a default one.", fixHTTPURL},
+		"A proxy or container may map the port, and libraries disagree on writing a default one.", fixHTTPURL,
+		rules.HTTP.Change(rules.Signed, ":8443", "")},
 	{"http-path", "signed another path",
-		"That comes of signing the base URL, of a prefix that a proxy strips, or of a trailing slash.", fixHTTPURL},
+		"That comes of signing the base URL, of a prefix that a proxy strips, or of a trailing slash.", fixHTTPURL,
+		rules.HTTP.Change(rules.Signed, "/rpc", "/rpc/")},
 	{"http-query", "did not sign the query as it was sent",
-		"HTTP clients add their params argument to the URL after it was signed.", fixHTTPURL},
+		"HTTP clients add their params argument to the URL after it was signed.", fixHTTPURL,
+		rules.HTTP.Change(rules.Signed, `\?room=7`, "")},
 	{"parameter-order", "signed the parameters in another order than the header has them",
 		"The official SDKs rebuild them as created, expires, nonce, keyid, and leave out any others.",
-		"write the parameters once, for both the base and Signature-Input"},
+		"write the parameters once, for both the base and Signature-Input",
+		rules.HTTP.Change(rules.Sent, `(;created.*)(;nonce="n-1")`, "$2$1")},
 	{"body-reserialized", "hashed the same JSON in another layout than was sent",
 		"An HTTP client that is given an object, as with json= in Python, writes it anew.",
-		"serialize the body once, and hash and send those same bytes"},
+		"serialize the body once, and hash and send those same bytes",
+		rules.HTTP.Change(rules.Hashed, "[:,]", "$0 ")},
 	{"digest-not-covered", "sent a body that the signature does not cover",
 		"The Python SDK's get_auth_header leaves it out unless it is given the body.",
-		`send Content-Digest, cover "content-digest", and sign again`},
+		`send Content-Digest, cover "content-digest", and sign again`,
+		rules.HTTP.Change(rules.Input, ` "content-digest"`, "")},
 	{"signature-unpadded", "dropped a leading zero from r or s",
-		"The Java SDK does that to about one ECDSA signature in 256.", fixRaw},
+		"The Java SDK does that to about one ECDSA signature in 256.", fixRaw,
+		rules.HTTP.Mistake().By(rules.ECDSA)},
 	{"didwba-audience", "signed another audience than the server's host name",
-		"The DIDWba header signs the host alone, with no scheme or port.", "sign the host name that is in the Host header"},
+		"The DIDWba header signs the host alone, with no scheme or port.", "sign the host name that is in the Host header",
+		rules.DIDWba.Change(rules.Hashed, "example.com", "$0:8443")},
 	{"didwba-version", "named the audience as another version of the header does",
 		"It is aud from v=1.1 on, which is the default, and service before that.",
-		`sign "aud" with v="1.1", or "service" with v="1.0"`},
+		`sign "aud" with v="1.1", or "service" with v="1.0"`,
+		rules.DIDWba.Change(rules.Hashed, `("aud":"example.com",)(.*)("timestamp")`, `$2"service":"example.com",$3`)},
 	{"didwba-unhashed", "signed the JSON itself",
-		"The DIDWba header signs its SHA-256, which ECDSA then hashes again.", "give the key the 32 bytes of the hash"},
+		"The DIDWba header signs its SHA-256, which ECDSA then hashes again.", "give the key the 32 bytes of the hash",
+		rules.DIDWba.Mistake()},
 }
 
 // inHeaders rewords the causes whose usual text is about origin proofs.
@@ -99,5 +113,6 @@ func (c causeInfo) inHeader() causeInfo {
 		c.Fix = fixHTTPBase
 	}
 	own := inHeaders[c.ID]
-	return causeInfo{c.ID, cmp.Or(own.Summary, c.Summary), cmp.Or(own.Explanation, c.Explanation), cmp.Or(own.Fix, c.Fix)}
+	return causeInfo{ID: c.ID, Summary: cmp.Or(own.Summary, c.Summary),
+		Explanation: cmp.Or(own.Explanation, c.Explanation), Fix: cmp.Or(own.Fix, c.Fix)}
 }

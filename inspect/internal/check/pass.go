@@ -48,7 +48,8 @@ func Begin(message []byte) *Pass {
 // RuleTooMany marks a shortened report.
 var RuleTooMany = rules.Note("report.shortened", "anpctl",
 	"A report shows at most 50 findings of one rule.",
-	"More of the same were found. They appear once the first ones are fixed.")
+	"More of the same were found. They appear once the first ones are fixed.").
+	Made(rules.Padded.Mistake())
 
 // Report adds a finding at a value, which may be missing. The caller may refine what is returned,
 // until the next report. Text from the message must be passed through safetext first.

@@ -74,11 +74,13 @@ var RuleHTTPInput = rules.Error("http.input", "ANP-02 §3.1, RFC 9421 §4.1", 10
 	"Components, nonce and keyid are quoted strings, times are integers, and nothing is given twice. "+
 		"Each label has a signature under the same label in Signature.").
 	Fix(`write sig1=("@method" "@target-uri" "@authority" "content-digest");created=N;expires=N;nonce="…";` +
-		`keyid="DID#KEY" and sign again`)
+		`keyid="DID#KEY" and sign again`).
+	Made(rules.HTTP.Change(rules.Input, `;created=\d+`, ""))
 
 var ruleForeignSignature = rules.Note("http.other-signature", "RFC 9421 §4.3",
 	"A signature whose keyid is no DID URL is not checked, if another one's is.",
-	"A proxy may add a signature of its own, with a key that only the server knows.")
+	"A proxy may add a signature of its own, with a key that only the server knows.").
+	Made(rules.TwoSignatures.Change(rules.Input, `(proxy=.*keyid=)".*"`, `$1"gateway-1"`))
 
 // Signatures reads Signature-Input and Signature.
 func (h *Headers) Signatures() (all []*HTTPFields) {
@@ -151,7 +153,8 @@ var RuleHTTPSignatureForm = rules.Error("http.signature-form", "RFC 9421 §3.3, 
 	"Signature is LABEL=:BASE64: of 64 bytes.",
 	"Ed25519 gives 64 bytes. ECDSA is written as r and s, of 32 bytes each, and not as DER. "+
 		"The older DIDWba header has the same bytes in base64url.").
-	Fix("write the 64 bytes in padded, standard base64, as sig1=:BASE64:")
+	Fix("write the 64 bytes in padded, standard base64, as sig1=:BASE64:").
+	Made(rules.HTTP.Change(rules.SignatureField, ":", ""))
 
 func (h *Headers) findSignature(f *HTTPFields, alone bool) {
 	field, label := h.Header.Value, f.Input.Label
@@ -260,7 +263,8 @@ var RuleHTTPDigestForm = rules.Error("http.digest-form", "RFC 9530 §2, §5", 10
 	"Content-Digest has sha-256=:BASE64: or sha-512=:BASE64:.",
 	"The raw bytes of the hash stand between colons, in standard base64 with its padding. "+
 		"Other algorithms are deprecated, and are ignored beside these two.").
-	Fix("write sha-256=:BASE64: and sign again")
+	Fix("write sha-256=:BASE64: and sign again").
+	Made(rules.HTTP.Change(rules.DigestField, "sha-256", "SHA256"))
 
 // Digests reads the members of Content-Digest that can be checked.
 func (h *Headers) Digests() (digests []Digest, malformed bool) {
@@ -317,14 +321,16 @@ var ruleDIDWbaForm = rules.Error("http.didwba-form", "did:wba 0.1 §3.1", 1005,
 	"The DIDWba header has did, nonce, timestamp, verification_method and signature.",
 	"Each is given once, in double quotes. The timestamp is an RFC 3339 time, and v is optional.").
 	Fix(`write DIDWba v="1.1", did="…", nonce="…", timestamp="2026-01-02T03:04:05Z", ` +
-		`verification_method="key-1", signature="…"`)
+		`verification_method="key-1", signature="…"`).
+	Made(rules.DIDWba.Change(rules.Sent, `nonce="n-1"`, "nonce=n-1"))
 
 // RuleHTTPSDK names what is valid, and will be refused all the same.
 var RuleHTTPSDK = rules.Warning("http.sdk-limit", "official SDKs 0.9.2",
 	"A signed request keeps to what the official SDKs can verify.",
 	"They take one signature over @method, @target-uri, @authority and plain headers, with one sha-256 digest. "+
 		"They rebuild its parameters as created, expires, nonce, keyid, and allow no time after expires. "+
-		"A bearer token is tried before the signature.")
+		"A bearer token is tried before the signature.").
+	Made(rules.HTTP.Change(rules.Input, ";nonce", `;tag="shop"$0`))
 
 // DIDWba reads the older Authorization header, if the request has it.
 func (h *Headers) DIDWba() *HTTPFields {

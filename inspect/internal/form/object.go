@@ -36,7 +36,8 @@ var ruleObjectValue = rules.Error("object.proof-value", "P1 B.2", 0,
 	`proofValue is "z" and base58.`,
 	"The official SDKs write base64url in a DID document's own proof, "+
 		"but an object proof is always base58 multibase.").
-	Fix(`write "z" and the base58-btc of the 64-byte signature`)
+	Fix(`write "z" and the base58-btc of the 64-byte signature`).
+	Made(rules.Object.Change(rules.SignatureField, "^z", ""))
 
 // LintObjectProof checks the form of an object's proof (P1 B.2), once.
 func (p *Message) LintObjectProof(object wire.Value) *ObjectFields {

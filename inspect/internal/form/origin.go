@@ -156,12 +156,14 @@ var ruleInput = rules.Error("proof.input", "P1 A.5", 2005,
 	"It contains one signature. "+
 		"Components, nonce and keyid are quoted strings, times are integers, and no parameter is given twice.").
 	Fix(`write sig1=("@method" "@target-uri" "content-digest");created=N;expires=N;nonce="…";keyid="DID#KEY" and ` +
-		`sign again`)
+		`sign again`).
+	Made(rules.Request.Change(rules.Input, `;created=\d+`, ""))
 
 var ruleComponents = rules.Error("proof.components", "P1 A.2", 2005,
 	`The signature covers ("@method" "@target-uri" "content-digest").`,
 	"With fewer, part of the request is unsigned. "+
-		"Others, such as @authority, belong to one HTTP hop and would not survive forwarding.")
+		"Others, such as @authority, belong to one HTTP hop and would not survive forwarding.").
+	Made(rules.Request.Change(rules.Input, ` "@target-uri"`, ""))
 
 func (p *Message) readInput(o *OriginFields) {
 	o.InputField = o.InputAt.Text()
@@ -199,7 +201,8 @@ func (p *Message) readInput(o *OriginFields) {
 
 var ruleLabel = rules.Error("proof.label", "P1 A.2", 2005,
 	"signatureInput and signature use the label sig1.",
-	"RFC 9421 allows any label, and its libraries have their own defaults. ANP fixes it.")
+	"RFC 9421 allows any label, and its libraries have their own defaults. ANP fixes it.").
+	Made(rules.Request.Change(rules.Input, "^sig1", "sig"))
 
 func (p *Message) checkLabel(field wire.Value, label string) {
 	if label != sign.Label {
@@ -211,7 +214,8 @@ func (p *Message) checkLabel(field wire.Value, label string) {
 var ruleSignatureForm = rules.Error("proof.signature-form", "P1 A.2", 2005,
 	"signature is sig1=:BASE64: of 64 bytes.",
 	"Ed25519 gives 64 bytes. ECDSA is written as r and s, of 32 bytes each, and not as DER.").
-	Fix("write the 64 bytes in padded, standard base64, as sig1=:BASE64:")
+	Fix("write the 64 bytes in padded, standard base64, as sig1=:BASE64:").
+	Made(rules.Request.Change(rules.SignatureField, ":", ""))
 
 func (p *Message) readSignature(o *OriginFields) {
 	field := o.SignatureAt.Text()

@@ -210,7 +210,8 @@ var ruleObjectContext = rules.Error("object.context", "P4 §7.9", 3010,
 
 var ruleObjectPayloadDigest = rules.Warning("object.payload-digest", "P4 §7.9",
 	"A receipt's payload_digest is the request's contentDigest.",
-	"P4 does not define the field, but its examples and deployed servers use that value, and some refuse any other.")
+	"P4 does not define the field, but its examples and deployed servers use that value, and some refuse any other.").
+	Example(rules.Delivery, "body/group_receipt/payload_digest", `"sha-256=:AAAA:"`)
 
 func (l walker) receiptInPlace(receipt wire.Value) {
 	if receipt.Kind() != wire.Object || l.faulted[receipt] {

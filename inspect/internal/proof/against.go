@@ -45,7 +45,8 @@ func (j *Job) signedTexts() []signedText {
 var ruleAgainst = rules.Note("proof.against", "P1 A.3, A.5",
 	"With --against, the peer's bytes are compared with ours.",
 	"The file may contain canonical JSON, a signature base or the body of an HTTP request. "+
-		"The first byte that differs is where the peer's code goes wrong.")
+		"The first byte that differs is where the peer's code goes wrong.").
+	Made(rules.Request.Change(rules.Command, "$", " --against example example"))
 
 // compareWithPeer shows where the peer's bytes first differ from whichever of ours they are most like.
 func (j *Job) compareWithPeer() {

@@ -12,16 +12,19 @@ import (
 var ruleDocumentProof = rules.Error("document.proof", "did:wba §2.5.5", 0,
 	"A DID document's own proof verifies.",
 	"An e1_ document must have one. Both the official SDKs' form and the W3C form are read.").
-	Fix("sign the document again after any edit")
+	Fix("sign the document again after any edit").
+	Made(rules.Document.Change(rules.Sent, `"authentication"`, `"alsoKnownAs":[],$0`).By(rules.Bound))
 
 var ruleDocumentBinding = rules.Error("document.binding", "did:wba §2.2.2", 0,
 	"The fingerprint in an e1_ or k1_ DID is that of the document's key.",
-	"It is the RFC 7638 thumbprint of the key that signs the document, so a new key means a new DID.")
+	"It is the RFC 7638 thumbprint of the key that signs the document, so a new key means a new DID.").
+	Made(rules.Document.Change(rules.DID, "e1_....", "e1_AAAA").By(rules.Bound))
 
 var ruleDocumentDeactivated = rules.Warning("document.deactivated", "did:wba §2.5.4",
 	"A DID document is active.",
 	"A deactivated document stays online so that old signatures can be checked, and may name a successor.").
-	Fix("`anpctl resolve DID` checks the successor")
+	Fix("`anpctl resolve DID` checks the successor").
+	Made(rules.Document.Change(rules.OwnDocument, `"authentication"`, `"deactivated":true,$0`).By(rules.Bound))
 
 // verifyDocument checks a DID document's own proof, and its binding to its DID.
 func (m *subject) verifyDocument() report.Proof {
@@ -64,7 +67,8 @@ var ruleDocumentUnbound = rules.Note("document.unbound", "did:wba §2.2",
 	"A document's proof shows who made it only if the DID contains that key's fingerprint.",
 	"Otherwise it shows only that the document agrees with its own key. "+
 		"That is not enough for --signer, or for a DID that is bound to another key.").
-	Fix("fetch it with `anpctl resolve DID`")
+	Fix("fetch it with `anpctl resolve DID`").
+	Made(rules.Document.Change(rules.DID, ":e1_.*", "").By(rules.Bound))
 
 // judgeDocumentKey says whether the key that signed a document speaks for its DID. A document lists
 // its own keys, so only the DID can show that.

@@ -223,18 +223,21 @@ var ruleHTTPSignature = rules.Error("http.signature", hopSpec+", RFC 9421 §2.5"
 	"The named key signed the request's signature base.",
 	"The base is rebuilt from the URL that was called and the headers as sent, so this is judged apart from the "+
 		"digest. If it fails, anpctl tries other methods and URLs, and the ways in which signers get a base wrong.").
-	Fix("sign exactly the expected base, or give the signer's own to `anpctl verify --against`")
+	Fix("sign exactly the expected base, or give the signer's own to `anpctl verify --against`").
+	Made(rules.HTTP.Change(rules.Signed, "POST", "GET"))
 
 var ruleHTTPLost = rules.Warning("http.not-recorded", "anpctl",
 	"The input has all that an HTTP signature covers.",
 	"Logs and exports leave out bodies and URLs, and captures mask credentials. "+
-		"That is no fault of the signer's, but what is missing cannot be verified.")
+		"That is no fault of the signer's, but what is missing cannot be verified.").
+	Made(rules.HTTP.Change(rules.Sent, `https://[^/]+|Host: .*\n`, ""))
 
 var ruleHTTPScheme = rules.Note("http.scheme-assumed", "RFC 9421 §2.2.2",
 	"Where the input states no scheme, the one that was signed is accepted.",
 	"A raw request has only a path and a Host header. "+
 		"A server that rebuilds the URL with the other scheme refuses the same signature.").
-	Fix("give the URL that the server sees with --url")
+	Fix("give the URL that the server sees with --url").
+	Made(rules.HTTP.Change(rules.Sent, "https://[^/]+", ""))
 
 func (c *httpCheck) judgeSignature() {
 	h := c.hop
@@ -281,7 +284,8 @@ var ruleHTTPRelayed = rules.Warning("http.relayed", "RFC 9421 §2.2.2",
 	"A request that goes through the relay is signed for the URL that the server sees.",
 	"The relay calls a server on another machine by that server's own name, "+
 		"so a signature for the relay's URL is valid and will be refused.").
-	Fix("have the agent sign the server's URL, or run the server on this machine")
+	Fix("have the agent sign the server's URL, or run the server on this machine").
+	Made(rules.Relayed.Change(rules.Signed, "example.com", "localhost"))
 
 func (c *httpCheck) checkForwarding() {
 	in := c.hop.input
@@ -354,7 +358,8 @@ var ruleHTTPDigest = rules.Error("http.digest", hopSpec+", RFC 9530 §2", 1005,
 	"Content-Digest is the hash of the body as sent.",
 	"It covers the bytes, after any content coding, and not the JSON that they stand for. "+
 		"If it differs, anpctl hashes the body in the layouts of common libraries.").
-	Fix("serialize the body once, and hash and send those same bytes")
+	Fix("serialize the body once, and hash and send those same bytes").
+	Made(rules.HTTP.Change(rules.Sent, `"seats":2`, `"seats":9`))
 
 func (h *hop) judgeDigest(hashed diagnose.Result, digestWasSigned bool) {
 	headers := h.headers.In(form.DigestHeader)
@@ -389,13 +394,15 @@ func (h *hop) judgeDigest(hashed diagnose.Result, digestWasSigned bool) {
 
 var ruleHTTPBody = rules.Error("http.body-unsigned", "ANP-02 §3.1", 1005,
 	"The signature of a request with a body covers content-digest.",
-	"Otherwise anybody on the way can replace the body, and its digest with it.")
+	"Otherwise anybody on the way can replace the body, and its digest with it.").
+	Made(rules.HTTP.Change(rules.Input, ` "content-digest"`, ""))
 
 var ruleHTTPPartial = rules.Warning("http.partly-signed", "ANP-02 §3.1",
 	"An HTTP signature covers the method and the whole URL.",
 	"@authority, @path and @query may stand in for @target-uri. "+
 		"With less, the signature also holds for other requests, so the verdict is unconfirmed.").
-	Fix(`cover "@method" and "@target-uri", and sign again`)
+	Fix(`cover "@method" and "@target-uri", and sign again`).
+	Made(rules.HTTP.Change(rules.Input, ` "@target-uri"`, ""))
 
 const didwbaSpec = "did:wba 0.1 §3.1"
 
@@ -403,7 +410,8 @@ var ruleDIDWba = rules.Warning(report.RuleDIDWba, didwbaSpec,
 	"The older Authorization: DIDWba header vouches for no method, path or body.",
 	"It signs the server's host name, a nonce and a time, so a good one is unconfirmed. "+
 		"The Java SDK speaks only this header, and the other SDKs accept it unless it is turned off.").
-	Fix("sign the request itself (RFC 9421), where the server accepts that")
+	Fix("sign the request itself (RFC 9421), where the server accepts that").
+	Made(rules.HTTP.Change(rules.Sent, "", ""))
 
 func (c *httpCheck) judgeCoverage() {
 	inputHeader, _ := c.headerNames()

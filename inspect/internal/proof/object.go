@@ -70,7 +70,8 @@ func (j *Job) findObjects(parent wire.Value) {
 var ruleObjectTooMany = rules.Error("object.limit", "anpctl", 1003,
 	"A message has at most 256 object proofs.",
 	"Each proof may cost a DID look-up, so those beyond the limit stay unproven.").
-	Fix("take the objects out, for example with jq, and verify them as a stream")
+	Fix("take the objects out, for example with jq, and verify them as a stream").
+	Made(rules.Bindings.Mistake())
 
 func (j *Job) prepareObject(object wire.Value) {
 	kind := form.KindOf(object)
@@ -105,7 +106,8 @@ var ruleObjectSignature = rules.Error("object.signature", "P1 B.4", 0,
 	"The named key signed the hash of the proof's options, then that of the object.",
 	"Both are SHA-256 over RFC 8785 bytes: of the proof without proofValue, and of the whole object without proof.").
 	Fix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
-	DespiteLint()
+	DespiteLint().
+	Made(rules.Object.Change(rules.Sent, "pay 100", "pay 900"))
 
 func (c *objectCheck) conclude() report.Proof {
 	proof := report.Proof{Kind: report.ObjectProof, Verdict: verified, Signer: c.signer(), KeyID: c.keyID,
@@ -150,7 +152,8 @@ func (c *objectCheck) conclude() report.Proof {
 var ruleObjectNoIssuer = rules.Note("object.no-issuer", "P1 B.5",
 	"An object of no known kind has no issuer rule.",
 	"Its proof shows who signed it, but not that this was the right party.").
-	Fix("check the signer, for example with --signer DID")
+	Fix("check the signer, for example with --signer DID").
+	Made(rules.Object.Change(rules.Unsigned, `"issuer"`, `"author"`))
 
 func (c *objectCheck) judgeIssuer() report.Verdict {
 	switch issuer, ruled := c.kind.IssuerOf(c.object); {
@@ -196,7 +199,8 @@ type failure func(rule *rules.Rule, at wire.Value, format string, args ...any) *
 var ruleObjectFields = rules.Error("object.fields", "P1 B.6", 0,
 	"A signed object has the fields that its profile requires.",
 	"A good signature over an incomplete object proves nothing about what is left out.").
-	Fix("fix the object, and sign it again")
+	Fix("fix the object, and sign it again").
+	Made(rules.Binding.Change(rules.Unsigned, `"issued_at":"[^"]+",`, ""))
 
 // requireFields reports what an object lacks of the members that every version of its profile has.
 func requireFields(object wire.Value, shape *catalog.Shape, issuer string, fail failure) {
@@ -218,7 +222,8 @@ var ruleObjectKeys = rules.Error("object.keys", "P1 B.6", 0,
 	"The keys that a signed object names are in its issuer's document.",
 	"A bundle's static key must be under keyAgreement, and a binding's under assertionMethod. "+
 		"If the object names a device, they must be that device's.").
-	Fix("name the right key, and sign again")
+	Fix("name the right key, and sign again").
+	Made(rules.Binding.Change(rules.Unsigned, `#\w+`, "#key-9"))
 
 func (c *objectCheck) checkBundle(fail failure) {
 	if f := c.checkValidity(wire.Value{}, c.object.Get("signed_prekey").Get("expires_at"), fail); f != nil {
@@ -271,7 +276,8 @@ func (c *objectCheck) objectDevice(member string) *keys.Device {
 
 var ruleObjectTime = rules.Error("object.time", "P1 B.7", 0,
 	"A signed prekey or a binding is inside its own period of validity.",
-	"60 seconds are allowed for clock skew. The age of the proof itself is not judged.")
+	"60 seconds are allowed for clock skew. The age of the proof itself is not judged.").
+	Made(rules.Binding.Change(rules.Unsigned, "2026-12-31", "2026-01-31"))
 
 // checkValidity judges an object's own window, and returns the finding if it has expired.
 func (c *objectCheck) checkValidity(from, until wire.Value, fail failure) *check.Finding {

@@ -76,7 +76,8 @@ var ruleRequest = rules.Error("proof.request", "P1 A.3, A.4", 1003,
 	"A signed request has a method, meta, body and target.",
 	"The digest covers the first three, and @target-uri is made from a target whose kind is agent, "+
 		"group or service.").
-	Fix("add what is missing, and sign again")
+	Fix("add what is missing, and sign again").
+	Made(rules.Request.Change(rules.Unsigned, `"target":\{.*?\},`, ""))
 
 func (m *subject) hasSignedParts() bool {
 	whole := true
@@ -148,7 +149,8 @@ var ruleAlgorithm = rules.Error("proof.algorithm", "RFC 9421 §3.2", 2005,
 	"An alg parameter names the algorithm of the key.",
 	"That is ed25519, ecdsa-p256-sha256 or, for secp256k1, which has no registered name, "+
 		"ecdsa-secp256k1-sha256 or ecdsa-k256-sha256.").
-	Fix("leave alg out, as the official SDKs do, and sign again")
+	Fix("leave alg out, as the official SDKs do, and sign again").
+	Made(rules.Request.Change(rules.Input, ";nonce", `;alg="rsa-pss-sha512"$0`))
 
 func (c *originCheck) judgeAlgorithm() {
 	if c.key == nil {
@@ -188,7 +190,8 @@ func (c *originCheck) judgeDevice() report.Verdict {
 var ruleDevice = rules.Error("proof.device", "P1 1.2 A.6", 1016,
 	"A proof that names a device is made with that device's signing key.",
 	"The device must be in the signer's deviceManifest, and the proof's key must be its signing_key_id.").
-	Fix("sign with the device's own key, or publish the device in the DID document")
+	Fix("sign with the device's own key, or publish the device in the DID document").
+	Made(rules.Request.Change(rules.Unsigned, `"target"`, `"sender_device_id":"unlisted",$0`))
 
 func (m *subject) deviceSigningWith(document *keys.Document, id wire.Value, keyID string, code int) *keys.Device {
 	i := slices.IndexFunc(document.Devices, func(d keys.Device) bool { return id.Is(d.ID) })
@@ -208,7 +211,8 @@ var ruleSignature = rules.Error("proof.signature", "P1 A.5", 2005,
 	"The named key signed the RFC 9421 signature base.",
 	"The base is rebuilt with the digest as carried, so this is judged apart from the digest. "+
 		"If it fails, anpctl tries the ways in which signers get a base wrong.").
-	Fix("compare what the signer signed with `anpctl canon --base`, or give it to `anpctl verify --against`")
+	Fix("compare what the signer signed with `anpctl canon --base`, or give it to `anpctl verify --against`").
+	Made(rules.Request.Change(rules.Signed, "direct.send", "POST"))
 
 func (c *originCheck) judgeBytes() {
 	fields := c.fields
@@ -271,7 +275,8 @@ var ruleDigest = rules.Error("proof.digest", "P1 A.3", 2005,
 	"The digest is recomputed from the message. "+
 		"If it differs, anpctl hashes the message as common libraries would, to find out which one the signer used.").
 	Fix("compare what the signer hashed with `anpctl canon --signed`, or give it to `anpctl verify --against`").
-	DespiteLint()
+	DespiteLint().
+	Made(rules.Request.Change(rules.Sent, "pay 100", "pay 900"))
 
 func (c *originCheck) reportDigest(result diagnose.Result, digestWasSigned bool) {
 	at, message := c.fields.DigestAt, "the digest does not match the message"

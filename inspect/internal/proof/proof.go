@@ -148,7 +148,8 @@ func (m *subject) cancelled() bool { return m.ctx.Err() != nil }
 var ruleCancelled = rules.Error(report.RuleCancelled, "anpctl", -32603,
 	"A check runs to its end.",
 	"The caller left or its deadline passed, so the work was stopped. "+
-		"This says nothing about the message, whose verdict is unproven.")
+		"This says nothing about the message, whose verdict is unproven.").
+	Made(rules.Request.Change(rules.Caller, ".+", "cancels the context first"))
 
 // NeedsSearch reports whether Conclude may have to diagnose a digest or a signature.
 func (j *Job) NeedsSearch() bool {

@@ -227,7 +227,8 @@ var ruleUnconfirmed = rules.Warning(report.RuleUnconfirmed, "P1 A.9",
 	"A service may drop or change created_at and extensions, "+
 		"but then lost metadata and altered content look alike. The verdict is unconfirmed.").
 	Fix("have the service copy meta and body unchanged").
-	DespiteLint()
+	DespiteLint().
+	Made(rules.Push.Change(rules.Sent, `"target"`, `"x_trace":"7",$0`))
 
 func (push *rebuiltPush) reportUncovered() report.Verdict {
 	verdict := verified

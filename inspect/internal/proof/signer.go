@@ -105,30 +105,35 @@ var ruleKey = rules.Error("proof.key", "P1 A.7, B.5", 2005,
 	"The key is in the signer's document, under the relationship that the proof needs.",
 	"Origin proofs need authentication, and object proofs assertionMethod. "+
 		"On a push, a key that is gone leaves the message unproven, since it may have been retired after sending.").
-	Fix("`anpctl resolve DID` lists the document's keys")
+	Fix("`anpctl resolve DID` lists the document's keys").
+	Made(rules.Request.Change(rules.KeyID, ".+", "key-9"))
 
 var ruleUnresolved = rules.Error(report.RuleUnresolved, "P1 A.7, B.7", 2005,
 	"The signer's DID document can be fetched.",
 	"Without the document there is no key, so the proof is neither good nor bad: its verdict is unproven.").
-	Fix("give the document with --did-doc FILE, or its host's address with --map-host")
+	Fix("give the document with --did-doc FILE, or its host's address with --map-host").
+	Made(rules.Request.Change(rules.DID, ".+", "did:wba:example.com:alice"))
 
 var ruleDocument = rules.Error("proof.document", "P1 A.7, B.5", 2005,
 	"The signer's document passes its DID method's checks.",
 	"The last segment of an e1_ or k1_ DID is the fingerprint of its key, "+
 		"and an e1_ document is signed by that key. That is what keeps a host from swapping keys.").
-	Fix("`anpctl resolve DID` shows each check; sign the document again after any edit")
+	Fix("`anpctl resolve DID` shows each check; sign the document again after any edit").
+	Made(rules.Request.Change(rules.DID, "e1_....", "e1_AAAA").By(rules.Bound))
 
 var ruleDeactivated = rules.Error("proof.deactivated", "P1 A.6", 2005,
 	"The signer's DID is not deactivated.",
 	"A deactivated DID authenticates nothing new. "+
 		"A push or object that it signed is unproven: nothing shows that it was made in time.").
-	Fix("sign as the successor; `anpctl resolve DID` checks who that is")
+	Fix("sign as the successor; `anpctl resolve DID` checks who that is").
+	Made(rules.Request.Change(rules.OwnDocument, `"authentication"`, `"deactivated":true,$0`).By(rules.Bound))
 
 var ruleJWKLength = rules.Warning("json.jwk-length", "RFC 7518 §6.2.1.2",
 	"The coordinates of the signer's JSON Web Key have 32 bytes each.",
 	"Code that writes an integer in as few bytes as it needs drops a leading zero from one key in 128. "+
 		"The key is the same, so the proof is checked.").
-	Fix("pad x and y to 32 bytes with leading zeros, and publish the document again")
+	Fix("pad x and y to 32 bytes with leading zeros, and publish the document again").
+	Made(rules.Request.Mistake().By(rules.JWK))
 
 // judgeKey reports why the named key cannot speak for its DID, and returns the verdict that follows.
 func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {

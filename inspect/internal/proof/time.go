@@ -21,12 +21,14 @@ func (m *subject) timeFor(created time.Time) time.Time {
 
 var ruleDeliveredLate = rules.Note("proof.delivered-late", "P6 §13.6",
 	"A push may arrive after its proof has expired.",
-	"The window was checked when the message was submitted. A mailbox may keep it for much longer.")
+	"The window was checked when the message was submitted. A mailbox may keep it for much longer.").
+	Made(rules.Push.Change(rules.Input, "=17747", "=17746"))
 
 var ruleTime = rules.Error(report.RuleProofTime, "P1 A.6", 2005,
 	"A request's proof is inside its time window.",
 	"The window runs from created to expires, with 60 seconds for clock skew at each end. "+
-		"Without expires it lasts 300 seconds.")
+		"Without expires it lasts 300 seconds.").
+	Made(rules.Request.Change(rules.Input, "=17747", "=17746"))
 
 // judgeTime judges an origin proof's window. A delivered proof was judged when it was submitted, so
 // there the window is only worth a note.
@@ -76,7 +78,8 @@ func (m *subject) judgeTime(input *sign.Input, at wire.Value, delivered bool) re
 var ruleReplayable = rules.Warning("proof.replayable", "P1 §13.2",
 	"A proof has a nonce and a short life.",
 	"Whoever sees a request can send it again for as long as its proof lasts.").
-	Fix("sign with a random nonce, and with expires 300 seconds after created")
+	Fix("sign with a random nonce, and with expires 300 seconds after created").
+	Made(rules.Request.Change(rules.Input, `;nonce="n-1"`, ""))
 
 func (m *subject) checkReplayGuards(input *sign.Input, at wire.Value) {
 	const longest = 24 * time.Hour

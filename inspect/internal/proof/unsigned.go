@@ -67,7 +67,8 @@ func (c *coverage) checkCoverage() (signer string) {
 var ruleWantedSigner = rules.Error("proof.wanted-signer", "P1 A.7", 1006,
 	"With --signer, that DID signed.",
 	"Anybody can make a DID and a good proof. "+
-		"Naming the expected signer turns a check of integrity into one of origin.")
+		"Naming the expected signer turns a check of integrity into one of origin.").
+	Made(rules.Request.Change(rules.Name, "alice", "mallory"))
 
 func (c *coverage) checkWantedSigner(main []report.Proof) {
 	want := c.options.Signer
@@ -116,7 +117,8 @@ var ruleUnsignedMember = rules.Warning("proof.unsigned-member", "P1 A.3",
 		"Anybody on the way can add a member elsewhere, so the verdict is unproven. "+
 		"What a server writes, such as a group's counters, time and receipt, passes only in its standard form. "+
 		`So does "client":{"response_mode":"wait-final"}, which deployed servers add to a request that they forward.`).
-	Fix("do not rely on it, or move it into meta or body")
+	Fix("do not rely on it, or move it into meta or body").
+	Made(rules.Request.Change(rules.Sent, `"auth"`, `"note":"pay 900",$0`))
 
 func (c *coverage) reportUnsigned(object wire.Value, standard []string) {
 	if object.Kind() != wire.Object {
@@ -134,12 +136,14 @@ func (c *coverage) reportUnsigned(object wire.Value, standard []string) {
 var ruleAbsent = rules.Warning("proof.absent", "P1 A.8",
 	"A message is proven only by its sender's origin proof.",
 	"A push or an end-to-end encrypted message may lack one. "+
-		"Its verdict is then unproven, even beside a good receipt: `verify` exits 1, and `inspect` sees no fault.")
+		"Its verdict is then unproven, even beside a good receipt: `verify` exits 1, and `inspect` sees no fault.").
+	Made(rules.Push.Change(rules.Sent, `,"auth":.*`, "}}"))
 
 var ruleUncovered = rules.Note("proof.uncovered", "P1 A.8, B.3",
 	"Only what a proof covers is verified.",
 	"A private call or an object needs no proof, but without one nothing shows who wrote it. "+
-		"Its verdict is unproven: `verify` exits 1, and `inspect` sees no fault.")
+		"Its verdict is unproven: `verify` exits 1, and `inspect` sees no fault.").
+	Made(rules.Object.Change(rules.Sent, `,"proof":.*`, "}"))
 
 // lacksOriginProof judges a call that has no origin proof, and reports whether it calls for one.
 func (c *coverage) lacksOriginProof() bool {
@@ -167,7 +171,8 @@ func (c *coverage) lacksOriginProof() bool {
 var ruleObjectsOnly = rules.Note("proof.objects-only", "P1 B.3",
 	"An object proof covers its object and nothing around it.",
 	"Anybody can copy a signed object into another message, so that message is unproven. "+
-		"Only a standard result that agrees with the object is verified.")
+		"Only a standard result that agrees with the object is verified.").
+	Made(rules.Binding.Change(rules.Sent, ".+", `{"jsonrpc":"2.0","id":"req-1","result":{"did_wba_binding":$0}}`))
 
 func (c *coverage) checkCallAroundObjects() {
 	switch {
@@ -221,7 +226,8 @@ var ruleShadowMember = rules.Error("proof.shadow-member", "P1 A.3", 2005,
 	"Go's encoding/json matches names without regard to case, "+
 		"so it would read Body in place of the signed body, or Sender_DID in place of the sender whose proof was "+
 		"checked. That the member is signed does not help.").
-	Fix("refuse this message")
+	Fix("refuse this message").
+	Made(rules.Request.Change(rules.Sent, `"auth"`, `"Body":{"text":"pay 900"},$0`))
 
 // checkLetterCase fails a message with a variant, signed or not: the signer may be the one who lies.
 func (c *coverage) checkLetterCase() {

@@ -13,6 +13,7 @@ type Rule struct {
 	Summary, Explanation, Advice string
 	Code                         int
 	Edit                         *Edit
+	Recipe                       *Recipe // where there is no Edit
 	// Separate keeps an error that lint found in the same value from hiding this rule's finding.
 	Separate bool
 }

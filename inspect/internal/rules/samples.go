@@ -33,6 +33,8 @@ type Base struct {
 	Draft catalog.Draft
 	// Result asks for the answer to the draft, and Alone for that answer without its request.
 	Result, Alone bool
+	// signed adds a proof that the method does not require.
+	signed bool
 	// literal is a message of another kind, which context describes.
 	literal, context string
 }
@@ -53,7 +55,7 @@ func (b Base) Build() (context string, message, request []byte) {
 	}
 	d = catalog.WithPlaceholders(d)
 	call, _ := catalog.Build(d) // a test lints every one
-	if row.Proof == catalog.ProofRequired || row.Proof == catalog.ProofCopiedRequired {
+	if b.signed || row.Proof == catalog.ProofRequired || row.Proof == catalog.ProofCopiedRequired {
 		call = WithValue(call, "/params/auth", placeholderAuth(d.Sender))
 	}
 	if row.Proof == catalog.ProofCopiedRequired {
@@ -129,6 +131,7 @@ var (
 	Publish      = Call("group.e2ee.publish_key_package")
 	Ticket       = Call("attachment.get_download_ticket")
 	Accepted     = Answer("direct.send")
+	Delivery     = Base{Draft: catalog.Draft{Method: "group.incoming"}, signed: true}
 	Lone         = Base{Draft: catalog.Draft{Method: "direct.send"}, Result: true, Alone: true}
 
 	JSON     = sending("direct.send", catalog.JSON, `{"payload":{"a":1}}`, "a JSON message")

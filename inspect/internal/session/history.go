@@ -38,7 +38,8 @@ var ruleOperationReused = rules.Error("session.operation-reused", "P1 §9.1", 10
 	"A server remembers each operation by sender, target, method and operation_id. "+
 		"The same four with another body, message_id or content_type are a conflict, "+
 		"unless the first request was refused.").
-	Fix("make a new operation_id for new content, and sign again")
+	Fix("make a new operation_id for new content, and sign again").
+	Made(rules.Traffic.Change(rules.SecondID, "2", "1"))
 
 func (s *Tracker) checkOperation(o *observation, c *call) {
 	m := &o.Summary
@@ -103,18 +104,21 @@ func (s *Tracker) learnCapabilities(o *observation) {
 var ruleNotOffered = rules.Error("session.not-offered", "P1 §8.3", 1001,
 	"A request uses a profile and a security profile that the endpoint offers.",
 	"The endpoint's latest answer to anp.get_capabilities is the authority, over any hint in a DID document.").
-	Fix("use one that the capabilities list")
+	Fix("use one that the capabilities list").
+	Made(rules.Traffic.Change(rules.Frames, `,"anp.direct.base.v1"\]`, "]"))
 
 var ruleContentNotOffered = rules.Warning("session.content-type", "P1 §8.2.2",
 	"A message has a content type that the endpoint lists.",
 	"An endpoint that lists supported_content_types is likely to refuse any other with error 1009.").
-	Fix("use one that the capabilities list")
+	Fix("use one that the capabilities list").
+	Made(rules.Traffic.Change(rules.Frames, `\["text/plain"`, `["application/json"`))
 
 var ruleOverLimit = rules.Error("session.over-limit", "P1 §8.1", 0,
 	"A request fits the limits that the endpoint stated.",
 	"The whole request must fit max_request_bytes, and the body of a message max_message_bytes. "+
 		"Both are measured without white space.").
-	Fix("send large content as an attachment")
+	Fix("send large content as an attachment").
+	Made(rules.Traffic.Change(rules.Frames, `"65536"`, `"512"`))
 
 func (s *Tracker) checkCapabilities(o *observation) {
 	m := &o.Summary
@@ -162,7 +166,8 @@ var ruleDowngrade = rules.Warning("session.downgrade", "P1 §13.1",
 	"Neither side may fall back to transport-protected by itself, "+
 		"not even after error 1002: servers can read such a message. "+
 		"This is a warning because the two may have agreed on it elsewhere.").
-	Fix("keep the security profile, or ask the user before lowering it")
+	Fix("keep the security profile, or ask the user before lowering it").
+	Made(rules.EncryptedTraffic.Change(rules.SecondProfile, "e2ee", "base"))
 
 // checkDowngrade follows each conversation: that of two agents, in both directions, or of a group.
 func (s *Tracker) checkDowngrade(o *observation) {

@@ -126,7 +126,8 @@ var ruleReusedID = rules.Warning("session.reused-id", "P1 §5.6",
 	"Different requests on one connection have different ids.",
 	"Answers may come in any order, and a late one would be taken for the other request's. "+
 		"A retry of the same call may keep its id.").
-	Fix("give each request an id of its own")
+	Fix("give each request an id of its own").
+	Made(rules.Traffic.Change(rules.Frames, "req-2", "req-1"))
 
 // claimID files a request under its id, behind any that still wait with the same one.
 func (s *Tracker) claimID(o *observation, c *call) {
@@ -168,13 +169,16 @@ var ruleUnknownID = rules.Error("session.unknown-id", "P1 §5.6", 0,
 	"A caller finds its answer by the id alone, so it drops one whose id it did not send, "+
 		"sent with another type, or has had an answer to. "+
 		"Where no request at all has been seen, this is not checked.").
-	Fix("answer each request once, and copy its id unchanged")
+	Fix("answer each request once, and copy its id unchanged").
+	Made(rules.Traffic.Change(rules.Frames, `(< .*)req-2(.*\n)`, "$0${1}req-9$2"))
 
 var ruleAnsweredNotification = rules.Error("session.answered-notification", "P1 §5.3, JSON-RPC 2.0 §4.1", 0,
 	"A notification is not answered.",
 	"Nobody waits for the answer to a notification or a push. "+
 		"Only a call that is refused as malformed may get an error with a null id.").
-	Fix("send nothing back")
+	Fix("send nothing back").
+	Made(rules.Traffic.Change(rules.Frames, "$",
+		`> {"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"Internal error"}}`))
 
 func (s *Tracker) observeAnswer(o *observation) report.Pairing {
 	conn := s.connection(o.Connection)
@@ -247,7 +251,8 @@ var ruleUnanswered = rules.Warning(report.RuleUnanswered, "P1 §5.6",
 	"Every request is answered.",
 	"A server must answer every request, if only with an error. "+
 		"This is a warning because the caller may have left first. A log that contains only requests is not checked.").
-	Fix("look for a crash or a dropped connection at the server; a retry keeps its operation_id")
+	Fix("look for a crash or a dropped connection at the server; a retry keeps its operation_id").
+	Made(rules.Traffic.Change(rules.Frames, `< .*"req-2".*\n`, ""))
 
 // giveUp reports a request as unanswered. A late answer is still paired with it.
 func (s *Tracker) giveUp(c *call, out Sink) {

@@ -38,7 +38,8 @@ var ruleBinary = rules.Warning("session.binary", "P1 §7.2",
 	"A WebSocket frame is a text frame.",
 	"An ANP message is JSON text, and bytes travel inside it as base64url. "+
 		"Many peers drop a binary frame unread, even one that holds JSON.").
-	Fix("send JSON in a text frame")
+	Fix("send JSON in a text frame").
+	Made(rules.Traffic.Change(rules.Frames, "^>", "> binary"))
 
 // Observe applies the rules to the next frame.
 func (s *Tracker) Observe(f report.Frame, r *report.Report) report.Pairing {

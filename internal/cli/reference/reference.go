@@ -3,6 +3,7 @@
 package reference
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/text/spelling"
+	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/internal/wire/nps"
 )
@@ -67,11 +69,11 @@ type Topic struct {
 func Lookup(term string, style render.Style) (found []Topic) {
 	term = strings.TrimSpace(term)
 	if rule, ok := inspect.RuleByID(term); ok {
-		return []Topic{{describeRule(rule), style.Rule(rule)}}
+		return []Topic{{ruleJSON{rule, describeExample(rule.Example())}, style.Rule(rule)}}
 	}
 	for _, cause := range inspect.Causes() {
 		if string(cause.ID) == term {
-			return []Topic{{cause, style.Cause(cause)}}
+			return []Topic{{causeJSON{cause, describeExample(cause.Example())}, style.Cause(cause)}}
 		}
 	}
 	for _, c := range nps.Codes() {
@@ -123,13 +125,33 @@ type bridgeCodeJSON struct {
 
 type ruleJSON struct {
 	inspect.Rule `json:",inline"`
-	Failing      jsontext.Value `json:"failing,omitzero"`
-	Passing      jsontext.Value `json:"passing,omitzero"`
+	exampleJSON  `json:",inline"`
 }
 
-func describeRule(rule inspect.Rule) ruleJSON {
-	example, _ := rule.Example()
-	return ruleJSON{rule, example.Failing, example.Passing}
+type causeJSON struct {
+	inspect.CauseInfo `json:",inline"`
+	exampleJSON       `json:",inline"`
+}
+
+type exampleJSON struct {
+	Failing         jsontext.Value `json:"failing,omitzero"`
+	Passing         jsontext.Value `json:"passing,omitzero"`
+	FailingDocument jsontext.Value `json:"failing_document,omitzero"`
+	PassingDocument jsontext.Value `json:"passing_document,omitzero"`
+	Command         string         `json:"command,omitzero"`
+}
+
+// describeExample gives one JSON object as it is, and any other input as a string, so "jq -r" prints either.
+func describeExample(e inspect.Example, _ bool) exampleJSON {
+	value := func(input []byte) jsontext.Value {
+		const deepest = 100 // jq reads no more than 128 levels of objects
+		if root, err := wire.ParseObject(input); e.Part != "" &&
+			(err != nil || root.Get("anpctl_capture").Exists() || bytes.Count(input, []byte("{")) > deepest) {
+			return wire.Quote(string(input))
+		}
+		return input
+	}
+	return exampleJSON{value(e.Failing), value(e.Passing), e.FailingDocument, e.PassingDocument, e.Command}
 }
 
 type methodJSON struct {

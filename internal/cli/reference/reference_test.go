@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/go-json-experiment/json"
 
+	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/cli/render"
 )
 
@@ -24,7 +25,7 @@ func TestEverythingInTheIndexIsFound(t *testing.T) {
 				t.Errorf("%s: %q, %v", word, heading, err)
 			}
 			for line := range strings.Lines(topics[0].Text) {
-				if entry.Kind != "rule" && ansi.StringWidth(line) > 80 {
+				if !isLintExample(entry) && ansi.StringWidth(line) > 80 {
 					t.Errorf("%s: a line is too wide: %s", word, line)
 				}
 			}
@@ -55,4 +56,10 @@ func TestTheErrorsOfAChallengeAreExplained(t *testing.T) {
 			t.Errorf("%s: got %v", term, topics)
 		}
 	}
+}
+
+// isLintExample reports whether an entry shows a finding, whose heading is not wrapped.
+func isLintExample(entry Entry) bool {
+	example, ok := inspect.Rule{ID: entry.Name}.Example()
+	return ok && example.Part == ""
 }

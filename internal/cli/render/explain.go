@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -74,6 +76,8 @@ func (s Style) Rule(r inspect.Rule) string {
 	example, ok := r.Example()
 	if !ok {
 		return out
+	} else if example.Part != "" {
+		return out + s.example(r.ID, example)
 	}
 	out += "\n" + s.Hang("  ", "In "+example.Context+", at "+cmp.Or(example.Pointer, "the top")+":") + "\n" +
 		s.Facts("fails", cmp.Or(example.Wrong, "(left out)"), "passes", cmp.Or(example.Right, "(left out)"))
@@ -88,8 +92,44 @@ func (s Style) Rule(r inspect.Rule) string {
 
 // Cause explains a signer's mistake.
 func (s Style) Cause(c inspect.CauseInfo) string {
-	return s.Heading(string(c.ID), strings.TrimSpace("The signer "+c.Summary+". "+c.Explanation)) +
+	out := s.Heading(string(c.ID), strings.TrimSpace("The signer "+c.Summary+". "+c.Explanation)) +
 		s.Facts("fix", c.Fix)
+	if example, ok := c.Example(); ok {
+		out += s.example(string(c.ID), example)
+	}
+	return out
+}
+
+// example shows the wrong text over the right one, marks where they part, and says how to run it.
+// Neither they nor the commands are wrapped: the first must line up, and the second be copied.
+func (s Style) example(id string, e inspect.Example) string {
+	wrong, right, same := []rune(e.Wrong), []rune(e.Right), 0
+	for same < min(len(wrong), len(right)) && wrong[same] == right[same] {
+		same++
+	}
+	common := string(wrong[:same])
+	out := "\n" + s.Hang("  ", "In "+e.Context+", "+e.Part+":") + "\n" +
+		"  " + s.Faint("fails:") + "  " + common + s.Bad(string(wrong[same:])) + "\n" +
+		"  " + s.Faint("passes:") + " " + common + s.Good(string(right[same:])) + "\n" +
+		strings.Repeat(" ", ansi.StringWidth("  passes: "+common)) + s.Bad("^") + "\n"
+	if e.Command == "" {
+		return out
+	}
+	explain := "anpctl explain --json " + id + " | jq -r .failing"
+	lines := []string{explain + " |", "  " + e.Command}
+	if strings.HasSuffix(e.Command, " example") {
+		lines = []string{explain + " > example", e.Command}
+	} else if e.FailingDocument != nil {
+		lines = slices.Insert(lines, 0, explain+"_document >did.json")
+	}
+	out += "  To reproduce it:\n"
+	for _, line := range lines {
+		if last := strings.LastIndex(line, " --"); len(line) > 78 && last > 0 {
+			line = line[:last] + " \\\n     " + line[last:]
+		}
+		out += "  " + s.Accent(line) + "\n"
+	}
+	return out
 }
 
 // Method describes one row of the catalog, down to the members of its body and result.

@@ -31,7 +31,9 @@ const introduction = `# Rule reference
 Every finding names one of these rules. ~anpctl explain RULE~ prints the same text, and ~anpctl explain --json RULE~ the whole
 messages of its example. A broken MUST is an error and a broken SHOULD a warning. The code is what a conforming server answers;
 a finding has its profile's own code where there is one, such as 2002 for a direct message's body or 3008 for a group's proof.
-A rule that needs keys, broken JSON or several messages shows no example here: its cases are in the tests of package inspect.
+An example shows the part that differs. In the JSON, ~failing~ and ~passing~ are objects, or strings for raw HTTP, captures and broken JSON.
+Where it has a ~command~, that reproduces the finding from ~jq -r .failing~, and the proofs are real ones, made with a throw-away key.
+A signer that is no did:key has its DID document in ~failing_document~ and ~passing_document~.
 
 P1 is the Core Binding, and "P1 1.2" its later revision. P3 is direct messaging, P4 groups, P5 and P6 their end-to-end encryption,
 P7 attachments and P9 mentions.
@@ -55,11 +57,13 @@ func page() string {
 		writeRule(&body, rule)
 	}
 
-	body.WriteString("\n## Causes of a failed proof\n\nA cause is named only when redoing the signer's work with that mistake gives the signer's bytes.\n\n")
-	body.WriteString("| Cause | The signer… | Fix |\n| --- | --- | --- |\n")
+	body.WriteString("\n## Causes of a failed proof\n\nA cause is named only when redoing the signer's work with that mistake gives the signer's bytes.\n")
 	for _, c := range inspect.Causes() {
-		fmt.Fprintf(&body, "| `%s` | %s | %s |\n",
-			c.ID, cell(strings.TrimSpace(c.Summary+". "+c.Explanation)), cell(c.Fix))
+		fmt.Fprintf(&body, "\n#### %s\n\n**The signer %s.** %s\nFix: %s.\n",
+			c.ID, prose(c.Summary), prose(c.Explanation), prose(c.Fix))
+		if example, ok := c.Example(); ok {
+			writeExample(&body, example)
+		}
 	}
 
 	body.WriteString("\n## The MUSTs of P1\n\nWhat a message can show is checked by a rule. What an endpoint does is checked by a probe of `anpctl check`, and for anpctl's own\n")
@@ -87,13 +91,19 @@ func writeRule(out *strings.Builder, rule inspect.Rule) {
 		fmt.Fprintf(out, "Fix: %s.\n", prose(rule.Fix))
 	}
 	if example, ok := rule.Example(); ok {
-		place := ""
-		if example.Pointer != "" {
-			place = ", at " + code(example.Pointer)
-		}
-		fmt.Fprintf(out, "\nIn %s%s:\n\n```text\nfails:  %s\npasses: %s\n```\n",
-			example.Context, place, cmp.Or(example.Wrong, "(left out)"), cmp.Or(example.Right, "(left out)"))
+		writeExample(out, example)
 	}
+}
+
+func writeExample(out *strings.Builder, example inspect.Example) {
+	place := ""
+	if example.Part != "" {
+		place = ", " + prose(example.Part)
+	} else if example.Pointer != "" {
+		place = ", at " + code(example.Pointer)
+	}
+	fmt.Fprintf(out, "\nIn %s%s:\n\n```text\nfails:  %s\npasses: %s\n```\n",
+		example.Context, place, cmp.Or(example.Wrong, "(left out)"), cmp.Or(example.Right, "(left out)"))
 }
 
 func code(text string) string { return "`" + text + "`" }
