@@ -28,7 +28,7 @@ func TestExplainExamplesReproduce(t *testing.T) {
 	// found returns the names that a command reports for one of the two inputs.
 	found := func(topic wire.Value, twin, command, pattern string) (names []string, output string) {
 		input := topic.Get(twin)
-		text, args := input.Raw(), append(strings.Fields(command)[1:], "--json")
+		text, args := input.Raw(), strings.Fields(command + " --json")[1:]
 		if input.Kind() == wire.String {
 			text = []byte(input.Text())
 		}

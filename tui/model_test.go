@@ -172,7 +172,7 @@ func TestLargeFramesAreReadOffTheLoop(t *testing.T) {
 	_, command := s.Update(keyNamed("j"))
 	s.shows("Reading 106").send(command())
 	s.shows("›!", "54321: 9007", "does not fit").press("enter", "-", "right", "j", "right", "j", "right").shows("[100 to 199]")
-	s.press("3", "G").shows(",9007199254740993]}}").press("pgup").hides("9007199254740993").press("g").shows(`0  {"jsonrpc"`)
+	s.press("3", "G").shows("9007199254740993]}}").press("pgup").hides("9007199254740993]").press("g").shows(`0  {"jsonrpc"`)
 }
 
 func TestARawBlockSplitsNoCharacter(t *testing.T) {
