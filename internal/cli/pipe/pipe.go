@@ -41,6 +41,9 @@ func NewWriter(w io.Writer, file *os.File) *Writer {
 // WriteLine returns nil once the line has been read, or written where the system cannot tell.
 // Only one line is in a pipe at a time, since a reader such as head takes all that is there.
 func (w *Writer) WriteLine(ctx context.Context, line []byte) error {
+	if w.mode == os.ModeNamedPipe && len(line) > os.Getpagesize() {
+		makeRoom(w.file, len(line))
+	}
 	n, err := w.w.Write(line)
 	switch {
 	case err != nil && n > 0 && w.mode.IsRegular():

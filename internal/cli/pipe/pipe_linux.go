@@ -39,6 +39,15 @@ func pause(waited time.Duration) {
 	_ = unix.Nanosleep(&nap, nil)
 }
 
+// makeRoom enlarges a pipe to hold a whole line, which can then be taken back. The system's limit is commonly 1 MiB.
+func makeRoom(pipe *os.File, size int) {
+	control(pipe, func(fd int) {
+		if room, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0); err == nil && room < size {
+			_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size)
+		}
+	})
+}
+
 // takeBack reads what is in the pipe, and reports whether it got there before the reader.
 func takeBack(pipe *os.File, size int) (taken bool) {
 	control(pipe, func(fd int) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func TestALineCountsOnceItIsRead(t *testing.T) {
@@ -67,5 +68,21 @@ func TestAFullDiskLeavesNoHalfLine(t *testing.T) {
 	first, second := w.WriteLine(t.Context(), []byte("first\n")), w.WriteLine(t.Context(), []byte("second\n"))
 	if text, _ := os.ReadFile(path); first != nil || !errors.Is(second, syscall.ENOSPC) || string(text) != "first\n" {
 		t.Errorf("got %v and %v, and the file holds %q", first, second, text)
+	}
+}
+
+func TestAnInterruptedLongLineLeavesNothingInThePipe(t *testing.T) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	_ = w.SetWriteDeadline(time.Now().Add(10 * time.Second))
+	err = NewWriter(w, w).WriteLine(ctx, make([]byte, 200_000))
+	w.Close()
+	if left, _ := io.ReadAll(r); !errors.Is(err, context.Canceled) || len(left) > 0 {
+		t.Errorf("%v, and the reader got %d bytes", err, len(left))
 	}
 }

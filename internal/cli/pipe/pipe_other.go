@@ -13,3 +13,5 @@ func state(*os.File) (unread int, closed bool) { return 0, false }
 func pause(time.Duration)         {}
 func takeBack(*os.File, int) bool { return false }
 func ancestorReads(*os.File) bool { return false }
+
+func makeRoom(*os.File, int) {}
