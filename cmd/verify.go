@@ -211,7 +211,7 @@ func (s *stream) printVerdict(frame *formats.Frame, report *inspect.Report, reas
 // describeVerdict says what was checked and who signed it, claiming no more than was proven.
 func describeVerdict(frame *formats.Frame, report *inspect.Report) string {
 	subject := safetext.Clip(cmp.Or(report.Summary.Method, string(report.Summary.Kind)), 80)
-	if frame.IsSigned() && report.Summary.Method == "" {
+	if frame.IsSigned() && report.Summary.Method == "" || report.Summary.Kind == inspect.PlainHTTP {
 		subject = safetext.Clip(frame.HTTP.Method, 20) + " request"
 	}
 	signer := safetext.Clip(report.Signer, 600)

@@ -43,7 +43,8 @@ func (j *Job) isPlainCall() bool {
 func isMeantAsMessage(header http.Header, body []byte) bool {
 	mediaType, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
 	isJSON := mediaType == "" || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
-	return isJSON && startsAsObject(body) || bytes.Contains(body, []byte(`"origin_proof"`))
+	has := func(name string) bool { return bytes.Contains(body, []byte(`"`+name+`"`)) }
+	return isJSON && startsAsObject(body) || has("origin_proof") || has("jsonrpc") && has("sender_did")
 }
 
 func startsAsObject(text []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/capture"
@@ -139,6 +140,9 @@ func (r *reader) emit(f Frame) {
 	if f.HTTP != nil && r.URL != nil {
 		x := *f.HTTP
 		x.URL = completeURL(x.URL, r.URL)
+		if f.IsSigned() && x.URL == f.HTTP.URL && !strings.HasPrefix(x.URL, r.URL.String()) {
+			f.addNote("the request states its own URL, so the one that was given is not used")
+		}
 		f.HTTP = &x
 	}
 	r.emitted, r.stopped = true, r.stopped || !r.yield(f)
