@@ -195,7 +195,7 @@ func (a *app) exchange(ctx context.Context, c *caller, d catalog.Draft) (result 
 	}
 	message, err := c.Prepare(ctx, endpoint, d, c.raw)
 	if refusal, ok := errors.AsType[*agent.LintError](err); ok {
-		return result, a.refuseToSend(builtName, firstLine(refusal.Envelope), &refusal.Report)
+		return result, a.refuseToSend(refusal.Envelope, &refusal.Report)
 	} else if refusal, ok := errors.AsType[*agent.KeyServiceError](err); ok && (a.json || !a.stdout.terminal) {
 		_, _ = a.stdout.Write(a.formatAnswer(refusal.Result.Body)) // the output remembers a failure
 		return result, err
@@ -250,7 +250,7 @@ func (a *app) runCallParams(ctx context.Context, o *callOptions, to, method, fil
 	// P1's rules are for its own shape of params, which a vendor's method need not have.
 	if catalog.Default(method) != nil && !o.raw {
 		if report := inspect.Lint(envelope, inspect.LintOptions{}); !report.OK {
-			return a.refuseToSend(builtName, firstLine(envelope), &report)
+			return a.refuseToSend(envelope, &report)
 		}
 	}
 	if o.dryRun {

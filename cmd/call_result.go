@@ -25,8 +25,8 @@ func (a *app) showFindings(source string, item wire.Item, report *inspect.Report
 
 var errNotLinted = errors.New("not sent, because of the errors above; --raw sends it as it is")
 
-func (a *app) refuseToSend(source string, item wire.Item, report *inspect.Report) error {
-	a.showFindings(source, item, report)
+func (a *app) refuseToSend(envelope []byte, report *inspect.Report) error {
+	a.showFindings(builtName, firstLine(envelope), report)
 	return exitError{exitWrong, errNotLinted}
 }
 

@@ -255,7 +255,7 @@ and the policy are changed by one request each, in that order.
 			d.Sender = g.Identity().DID
 			envelope, _ := catalog.Build(d)
 			if report := inspect.Lint(envelope, inspect.LintOptions{Unsigned: true}); !report.OK && !g.raw {
-				return a.refuseToSend(builtName, firstLine(envelope), &report)
+				return a.refuseToSend(envelope, &report)
 			}
 		}
 		for _, d := range drafts {

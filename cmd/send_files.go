@@ -118,7 +118,7 @@ func (a *app) upload(ctx context.Context, c *caller, d catalog.Draft, sources []
 	}
 	m, err := c.Rehearse(ctx, endpoint, d, c.raw)
 	if refusal, ok := errors.AsType[*agent.LintError](err); ok {
-		return nil, a.refuseToSend(builtName, firstLine(refusal.Envelope), &refusal.Report)
+		return nil, a.refuseToSend(refusal.Envelope, &refusal.Report)
 	} else if err != nil {
 		return nil, err
 	}
