@@ -29,8 +29,7 @@ func newServeLog(a *app, home string) *serveLog {
 		l.queues = append(l.queues, server.NewLogQueue(a.stdout.writer, formatEventJSON))
 	}
 	if doubled := a.json && a.stdout.terminal; !doubled {
-		names, _ := lru.New[string, localName](256) // it fails only for a size below 1
-		format := eventFormat{a.stderr.Style, keys.OpenStore(home), names}
+		format := newEventFormat(a.stderr.Style, home)
 		l.queues = append(l.queues, server.NewLogQueue(a.stderr.writer, format.text))
 	}
 	return l
@@ -65,6 +64,11 @@ type eventFormat struct {
 	render.Style
 	identities *keys.Store
 	names      *lru.Cache[string, localName] // a look-up costs as much as the rest of a line
+}
+
+func newEventFormat(style render.Style, home string) eventFormat {
+	names, _ := lru.New[string, localName](256) // it fails only for a size below 1
+	return eventFormat{style, keys.OpenStore(home), names}
 }
 
 type localName struct {

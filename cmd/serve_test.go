@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/server"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -171,7 +172,7 @@ func TestServeLogEscapesWhatPeersSay(t *testing.T) {
 		Transport: hostile, Method: hostile, Sender: hostile, Target: hostile, MessageID: hostile, Detail: hostile, Outcome: server.Accepted,
 		Findings: []inspect.Finding{{Pointer: hostile}},
 	}
-	format := eventFormat{identities: keys.OpenStore(t.TempDir())}
+	format := newEventFormat(render.Style{}, t.TempDir())
 	for text, lines := range map[string]int{format.text(event): 3, format.text(&server.Event{Path: hostile}): 1, formatEventJSON(event): 1} {
 		if strings.ContainsAny(text, "\x1b\u202e") || strings.Count(text, "\n") != lines {
 			t.Errorf("got %q", text)
