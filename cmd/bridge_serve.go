@@ -24,15 +24,16 @@ func newBridgeServeCommand(a *app) *cobra.Command {
 		Long: `Run the bridge. One port serves MCP at /mcp, A2A at /a2a, gRPC, and NWP with the
 manifest at /.nwm and the Announce at /.announce. --stdio serves MCP alone.
 
-With no --node and no --anp, the tools are anpctl's own lint, verify, explain
+With no --node, --anp or --agent, the tools are anpctl's own lint, verify, explain
 and canon. Every tool and skill is named node__action.
 
 It listens on loopback, and refuses requests that web pages make. Any other
-address needs --token-file and --tls-cert. --anp signs as you, so it needs
+address needs --token-file and --tls-cert. --anp and --agent sign as you, so they need
 --token-file or --stdio. Ctrl+C lets the calls in flight finish.`,
-		Example: `  echo '{"jsonrpc":"2.0","id":1,"method":"tools/list"}' | anpctl bridge serve --stdio
+		Example: `  echo '{"jsonrpc":"2.0","id":1,"method":"tools/list"}' |
+    anpctl bridge serve --stdio
   anpctl bridge serve --stdio -i alice --anp chat=https://example.com/anp
-  anpctl bridge serve --node orders=https://example.com/orders --outbound http,mcp`,
+  anpctl bridge serve --node shop=https://example.com/shop --outbound http,mcp`,
 		Args: needArgs(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error { return a.runBridgeServe(command.Context(), &f) },
 	}

@@ -27,7 +27,8 @@ final newline, so its bytes can be hashed or compared as they are.
 With a flag, print what a proof covers instead. For a push that is the request
 which it delivers, and for a signed object the object without its proof.`,
 		Example: `  echo '{"b": 1.0, "a": "é"}' | anpctl canon
-  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl canon --base`,
+  anpctl build direct.send --to bob text=hello | anpctl sign |
+    anpctl canon --base`,
 		RunE: func(command *cobra.Command, files []string) error { return a.runCanon(command.Context(), o, files) },
 	}
 	flags := command.Flags()

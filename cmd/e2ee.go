@@ -21,7 +21,7 @@ func newE2EECommand(a *app) *cobra.Command {
 		Use:   "e2ee",
 		Short: "Publish prekeys, and list or reset encrypted sessions",
 		Long: `"anpctl send --e2ee" encrypts a message for its recipient alone, and "anpctl listen"
-decrypts it. Those two need no set-up. These commands are for looking at the
+decrypts it. Once the recipient has listened, neither needs set-up. These commands are for looking at the
 keys behind them, and for starting again.`,
 		Example: `  anpctl e2ee publish -i bob && anpctl send bob "for your eyes only" --e2ee
   anpctl e2ee sessions`,
@@ -162,7 +162,7 @@ func newE2EEResetCommand(a *app) *cobra.Command {
 	var network networkFlags
 	command := &cobra.Command{
 		Use:   "reset PEER",
-		Short: "Delete the sessions with a peer, so that the next message starts a new one",
+		Short: "Delete the sessions with a peer, to start a new one",
 		Long: `Delete every session with PEER. The conversation stays encrypted, and the inbox keeps
 its messages. What PEER sends in a deleted session cannot be opened any more, so
 listen first, and send PEER a message afterwards: that tells it the new session.`,

@@ -26,7 +26,7 @@ import (
 func newExplainCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain [CODE|NAME|RULE|CAUSE|METHOD|DID|FILE]...",
-		Short: "Decode an error response, or look up a code, rule, cause, method or DID",
+		Short: "Decode an error, or look up a code, rule, cause, method or DID",
 		Long: `Decode an error: what it means, whether to retry and what to do next. Give its
 number or name, or the response in a file or a pipe. A response is also checked
 against the error model of the Core Binding. The file may also be the output of
@@ -43,7 +43,8 @@ binds, without the network. The exit code is 1 if the DID cannot be used.`,
   anpctl explain group.create
   anpctl explain meta.target-kind
   anpctl explain did:wba:example.com%3A8800:user:alice
-  echo '{"jsonrpc":"2.0","id":"1","error":{"code":-32001,"message":"group.not_member"}}' | anpctl explain`,
+  echo '{"jsonrpc":"2.0","id":"1","error":{"code":1007,"message":"gone"}}' |
+    anpctl explain`,
 		Annotations:       map[string]string{takesNegativeNumbers: "yes"},
 		ValidArgsFunction: completeTopics,
 		RunE:              func(c *cobra.Command, args []string) error { return a.runExplain(c.Context(), args) },

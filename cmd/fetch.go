@@ -56,6 +56,7 @@ it gives no answer. The other files are still fetched.`,
 	_ = command.MarkFlagDirname("output")
 	_ = command.RegisterFlagCompletionFunc("max-size", cobra.NoFileCompletions)
 	o.network.bind(command)
+	command.Flags().Lookup("endpoint").Usage = "ask only the endpoint at this `URL` for download tickets"
 	return command
 }
 

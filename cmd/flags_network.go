@@ -48,7 +48,7 @@ func (f *networkFlags) bind(command *cobra.Command) {
 	f.transportFlags.bind(command)
 	f.documentFlags.bind(command)
 	flags := command.Flags()
-	flags.StringVar(&f.endpoint, "endpoint", "", "use this https or wss `URL`, and resolve no recipient to find one")
+	flags.StringVar(&f.endpoint, "endpoint", "", "use the endpoint at this https or wss `URL` instead of discovering one")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "add a `HEADER`, as \"Name: value\" (repeatable)")
 	flags.StringVar(&f.bearerFile, "bearer-file", "", "authenticate with the token in this `FILE` (default: the token in $ANPCTL_BEARER)")
 	flags.StringVar(&f.auth, "auth", "", "authenticate the HTTP request by `SCHEME`: signature (the default), didwba or none")

@@ -73,7 +73,7 @@ func (a *app) groupCommand(command *cobra.Command, run func(g *groupCall, args [
 	if takesGroup {
 		command.ValidArgsFunction = a.completeGroup
 	}
-	command.Flags().StringVar(&g.profile, "profile", "", "use this `PROFILE` (default: the group's, or the newest that the host has)")
+	command.Flags().StringVar(&g.profile, "profile", "", "the profile `ID` (default: the group's, or the newest version that the endpoint has)")
 	_ = command.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(
 		[]string{catalog.GroupBase, catalog.GroupBaseV2}, cobra.ShellCompDirectiveNoFileComp))
 	o.bind(command)
@@ -129,7 +129,7 @@ member may send, admins add and remove members, and owners change the policy.
 
 ` + settingsHelp,
 		Example: `  anpctl group create crew --member bob
-  anpctl group create news --open 'permissions[send]=admin' description="Release notes"`,
+  anpctl group create news --open 'permissions[send]=admin' description=Releases`,
 		Args: needArgs(1, -1),
 	}
 	command.Flags().StringArrayVar(&members, "member", nil, "add `WHO` as a member (repeatable)")
@@ -239,7 +239,8 @@ func newGroupSetCommand(a *app) *cobra.Command {
 and the policy are changed by one request each, in that order.
 
 ` + settingsHelp,
-		Example: `  anpctl group create club && anpctl group set club --open description="Say hello" max_members=50`,
+		Example: `  anpctl group create club
+  anpctl group set club --open description="Say hello" max_members=50`,
 	}
 	command.Flags().Bool("open", false, "let anybody join who knows the group's DID; --open=false closes it again")
 	return a.groupCommand(command, func(g *groupCall, args []string) error {

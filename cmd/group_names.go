@@ -17,7 +17,7 @@ import (
 
 func newGroupListCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the saved groups, and others that the identity has heard from",
+		Use: "list", Aliases: []string{"ls"}, Short: "List saved groups, and others that the identity has heard from",
 		Example: "  anpctl group list\n  anpctl group list --json",
 		Args:    needArgs(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error { return a.listGroups() },
@@ -78,7 +78,10 @@ func newGroupSaveCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return group.Save(home, args[0], args[1])
+			if err := group.Save(home, args[0], args[1]); err != nil || !a.json {
+				return err
+			}
+			return a.printJSON(groupnames.Entry{Name: args[0], DID: args[1]})
 		},
 	}
 }
@@ -93,7 +96,12 @@ func newGroupForgetCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return groupnames.Forget(home, args[0])
+			if err := groupnames.Forget(home, args[0]); err != nil || !a.json {
+				return err
+			}
+			return a.printJSON(struct {
+				Removed string `json:"removed"`
+			}{args[0]})
 		},
 	}
 }

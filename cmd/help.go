@@ -19,9 +19,37 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
+// helpWidth is the terminal's width, up to what is still easy to read.
+func (a *app) helpWidth() int { return min(cmp.Or(a.stdout.Width, 80), 120) }
+
+func (a *app) printHelp(command *cobra.Command, _ []string) {
+	fmt.Fprintf(command.OutOrStdout(), "%s\n\n", reflow(cmp.Or(command.Long, command.Short), a.helpWidth()))
+	_ = a.printUsage(command) // it returns no error
+}
+
+// reflow fills paragraphs to width, and leaves indented lines alone. It breaks only at spaces, so no flag is split.
+func reflow(text string, width int) string {
+	var lines []string
+	filling := false
+	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
+		if line == "" || line[0] == ' ' || line[0] == '\t' {
+			lines, filling = append(lines, line), false
+			continue
+		}
+		for word := range strings.FieldsSeq(line) {
+			if last := len(lines) - 1; filling && len(lines[last])+1+len(word) <= width {
+				lines[last] += " " + word
+			} else {
+				lines, filling = append(lines, word), true
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
 // printUsage is the part of --help below the description.
 func (a *app) printUsage(command *cobra.Command) error {
-	width := min(cmp.Or(a.stdout.Width, 80), 120)
+	width := a.helpWidth()
 	section := func(title, text string) {
 		if text = strings.TrimRight(text, " \n"); text != "" {
 			fmt.Fprintf(command.OutOrStderr(), "\n%s\n%s\n", title, text)

@@ -53,7 +53,7 @@ Messages come into the inbox through "anpctl listen", and stay until they are pr
 	flags.IntVar(&o.query.Last, "last", 0, "only the newest `N`")
 	flags.StringVar(&o.with, "with", "", "the conversation with `PEER`, in both directions: a DID, a handle, a local identity or a group")
 	flags.BoolVar(&o.query.Unverified, "unverified", false, "also what was held back, and why")
-	flags.BoolVar(&o.query.Vouched, "trust-server", false, "in a pipe, also what only the identity's own server vouches for")
+	flags.BoolVar(&o.query.Vouched, "trust-server", false, "in a pipe, also messages without a proof from the identity's own server")
 	flags.BoolVar(&o.events, "events", false, "in a pipe, print the events of groups as JSON lines too")
 	_ = command.RegisterFlagCompletionFunc("with", a.completeRecipient)
 	o.network.documentFlags.bind(command)

@@ -34,8 +34,8 @@ func newInspectCommand(a *app) *cobra.Command {
 		Short: "Watch ANP traffic, with each field judged beside its value",
 		Long: `Show ANP traffic as it happens, with each field judged beside its value.
 
-  anpctl inspect wss://HOST/PATH    a socket of your own, on which you can also send
-  anpctl inspect --proxy ADDR URL   a relay between somebody's agent and its server
+  anpctl inspect wss://HOST/PATH    your own socket, on which you can send
+  anpctl inspect --proxy ADDR URL   a relay between an agent and its server
   anpctl inspect FILE               recorded traffic; "-" is standard input
   anpctl inspect --demo             good and faulty traffic, with no set-up
 
@@ -53,8 +53,9 @@ With no terminal it prints a line per frame. For a file it then exits 1 if a
 message is wrong, and 4 if the only trouble is a DID document that is unreachable.`,
 		Example: `  anpctl inspect --demo
   anpctl inspect --demo --filter 'is:error from:alice' | cat
-  anpctl inspect --proxy 127.0.0.1:8443 wss://localhost:7443/anp --record session.jsonl
-  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl inspect --json`,
+  anpctl inspect --proxy 127.0.0.1:8443 wss://localhost:7443/anp --record trace
+  anpctl build direct.send --to bob text=hello | anpctl sign |
+    anpctl inspect --json`,
 		Args: needArgs(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.runInspect(command.Context(), &o, strings.TrimSpace(strings.Join(args, "")))

@@ -23,7 +23,8 @@ func newKeysEditCommand(a *app) *cobra.Command {
 the DID, which stays the same. Everything else in the document is kept. Services
 are removed before any is added, so the two flags together replace one.`,
 		Example: `  anpctl keys edit alice --handle alice
-  anpctl keys edit alice --add-service AgentDescription=https://example.com/ad.json
+  anpctl keys edit alice \
+    --add-service AgentDescription=https://example.com/ad.json
   anpctl keys edit alice --remove-service AgentDescription --add-key-agreement`,
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: a.completeName,

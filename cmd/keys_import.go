@@ -29,7 +29,8 @@ The key may be in any form that the official SDKs or OpenSSL write (PKCS#8, SEC 
 be listed under authentication. If the document has another key for object proofs,
 give that with a second --key.`,
 		Example: `  anpctl keys export alice backup
-  anpctl keys import alice-again --key backup/key-1_private.pem --did-doc backup/did.json`,
+  anpctl keys import alice-again --key backup/key-1_private.pem \
+    --did-doc backup/did.json`,
 		Args:                  needArgs(1, 1),
 		ValidArgsFunction:     cobra.NoFileCompletions,
 		DisableFlagsInUseLine: true,

@@ -23,7 +23,8 @@ func newKeysSetCommand(a *app) *cobra.Command {
 print the settings. What you leave out stays as it is; an empty value clears it.
 
 Only the path of the token's file is saved, so the token can be renewed in place.`,
-		Example: `  anpctl keys set alice --send-url https://example.com/im/rpc --listen-url wss://example.com/im/ws
+		Example: `  anpctl keys set alice --send-url https://example.com/im/rpc \
+    --listen-url wss://example.com/im/ws
   anpctl keys set alice --send-url '' --listen-url ''`,
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: a.completeName,

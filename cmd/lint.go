@@ -40,7 +40,8 @@ The input may also be raw HTTP, curl's output, a curl command, a HAR or a captur
 
 Exits 1 if there is an error.`,
 		Example: `  anpctl build direct.send --to bob text=hello | anpctl lint --unsigned
-  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl lint --strict --json`,
+  anpctl build direct.send --to bob text=hello | anpctl sign |
+    anpctl lint --strict --json`,
 		RunE: func(command *cobra.Command, files []string) error { return a.runLint(command.Context(), o, files) },
 	}
 	command.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")

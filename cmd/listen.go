@@ -58,8 +58,11 @@ input. Only exit code 0 marks the message as read; otherwise the next run offers
 it again. With --reply, what the command prints is sent back.
 
 In URL's query, {token} stands for the bearer token.`,
-		Example: `  anpctl send bob hello && anpctl listen -i bob --count 1 | jq -r .params.body.text
-  anpctl send bob ping && anpctl listen -i bob --count 1 --reply --exec 'jq -r .params.body.text | tr i o'`,
+		Example: `  anpctl send bob hello && anpctl listen -i bob --count 1 |
+    jq -r .params.body.text
+  anpctl send bob ping
+  anpctl listen -i bob --count 1 --reply \
+    --exec 'jq -r .params.body.text | tr i o'`,
 		Args: needArgs(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			switch {
@@ -78,7 +81,7 @@ In URL's query, {token} stands for the bearer token.`,
 	flags.StringVar(&o.exec, "exec", "", "run the shell `COMMAND` for each message, in place of printing it")
 	flags.BoolVar(&o.reply, "reply", false, "send the output of --exec back to the sender, or to the group")
 	flags.BoolVar(&o.unverified, "unverified", false, "print every frame, also one that is forged, repeated or no message")
-	flags.BoolVar(&o.trustServer, "trust-server", false, "also print messages for which only the identity's own server vouches")
+	flags.BoolVar(&o.trustServer, "trust-server", false, "also print messages without a proof from the identity's own server")
 	o.network.bind(command)
 	return command
 }

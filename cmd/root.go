@@ -53,6 +53,7 @@ answer, or no DID document.`,
 	_ = root.RegisterFlagCompletionFunc("identity", a.completeIdentities) // the flag exists
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
+	root.SetHelpFunc(a.printHelp)
 	root.SetUsageFunc(a.printUsage)
 
 	addGroup(root, "Start here:", newDemoCommand(a), newKeysCommand(a), newServeCommand(a))

@@ -28,7 +28,7 @@ func newSendCommand(a *app) *cobra.Command {
 	o := sendOptions{callOptions: callOptions{brief: true}}
 	command := &cobra.Command{
 		Use:   "send TO [TEXT]",
-		Short: "Send a signed message to an agent or a group",
+		Short: "Send a message or files to an agent or a group",
 		Long: `Send a message to TO: a DID, a handle, a local identity or a saved group. Without TEXT
 or --payload, the text is standard input. In a group, --mention marks each @WHO in
 the text, and puts one before the text if it has none. With --file, the message
@@ -70,7 +70,7 @@ A pipe gets the JSON-RPC response. Exits 3 if that is an error, and 4 if none co
 	_ = command.RegisterFlagCompletionFunc("mention", a.completeIdentities)
 	flags.StringVar(&o.draft.MessageID, "message-id", "", "use this `ID` as message_id and operation_id (default random)")
 	flags.Var(&o.createdAt, "created-at", "date the message: Unix seconds or RFC 3339 (default now)")
-	flags.StringVar(&o.draft.Profile, "profile", "", "use this `PROFILE` (default: the newest that the endpoint has)")
+	flags.StringVar(&o.draft.Profile, "profile", "", "the profile `ID` (default: the newest version that the endpoint has)")
 	flags.StringVar(&o.draft.ContentType, "content-type", "", "label the content with this `TYPE` (default: text/plain or application/json)")
 	_ = command.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(
 		[]string{catalog.DirectBase, catalog.GroupBase, catalog.GroupBaseV2}, cobra.ShellCompDirectiveNoFileComp))

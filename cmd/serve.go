@@ -33,8 +33,9 @@ func newServeCommand(a *app) *cobra.Command {
 		Use:   "serve",
 		Short: "Run a strict local ANP endpoint to develop against",
 		Long: `Run a strict ANP endpoint, with TLS from this home's own CA. It hosts direct
-messages, groups and attachments over POST and WSS at /anp, pushes to a socket
-whose upgrade is signed, and serves DID documents.
+messages, groups, attachments and prekeys over POST and WSS at /anp, pushes to a
+socket whose upgrade is signed, and serves DID documents. It also publishes a
+small agent at /agent/ad.json, for "anpctl describe".
 A refused request is told why, in the answer and in the log.
 
 Every identity of this home has a mailbox, and so has each --did-doc document.
@@ -162,6 +163,7 @@ func (a *app) announce(endpoint *server.Server, config *server.Config) error {
 	}
 	row("POST", endpoint.URL)
 	row("WSS", endpoint.WSURL)
+	row("agent", strings.TrimSuffix(endpoint.URL, "/anp")+server.DescriptionPath)
 	row("service", endpoint.ServiceDID)
 	row("CA", endpoint.CAFile)
 	row("mailboxes", listMailboxes(config))

@@ -60,7 +60,8 @@ Exits 1 if a proof fails, if the input has none, or if it has anything that
 no proof covers, other than responses and standard calls that need none. Exits 4
 if the only problem is a DID document that could not be fetched.`,
 		Example: `  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify
-  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify --explain --signer alice`,
+  anpctl build direct.send --to bob text=hello | anpctl sign |
+    anpctl verify --explain --signer alice`,
 		RunE: func(command *cobra.Command, files []string) error { return a.runVerify(command.Context(), &o, files) },
 	}
 	flags := command.Flags()

@@ -3,6 +3,7 @@ package files
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"sync"
@@ -95,6 +96,8 @@ func decrypt(a *Attachment, key e2ee.ObjectKey, file io.Writer, object io.Reader
 	if err != nil {
 		return &WrongError{err}
 	}
+	digest := sha256.Sum256(content)
+	a.Size, a.Digest = int64(len(content)), digest[:] // from here on they describe the file, not the object
 	_, err = file.Write(content)
 	return err
 }

@@ -80,7 +80,7 @@ func Limit(f *formats.Frame, report *inspect.Report) (reason string) {
 
 // Refusal is an HTTP error status, with what the server said about it.
 type Refusal struct {
-	Status      int    `json:"status"`
+	Status      int    `json:"http_status"`
 	Error       string `json:"error,omitzero"`
 	Description string `json:"error_description,omitzero"`
 	Body        string `json:"body,omitzero"`
