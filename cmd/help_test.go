@@ -16,7 +16,7 @@ func TestHelpFits80Columns(t *testing.T) {
 			return
 		}
 		var help strings.Builder
-		args := append(strings.Fields(command.CommandPath())[1:], "--help")
+		args := strings.Fields(command.CommandPath() + " --help")[1:]
 		if code := run(t.Context(), args, newApp(nil, &help, io.Discard, func(string) string { return "" })); code != 0 {
 			t.Errorf("%v exits %d", args, code)
 		}
