@@ -26,6 +26,7 @@ func (b *bench) bridge() {
 
 	header("`tools/call`, 32 callers", "Through the bridge", "Direct", "Ratio", "Aim")
 	for _, load := range []struct{ size, calls int }{{1000, 20_000}, {10_000, 5000}, {100_000, 1000}} {
+		load.calls = b.size(load.calls)
 		params := payload(0, load.size)
 		const invoke = `{"frame":"0x11","action_id":"orders.create","params":%s}`
 		const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"orders__orders_create","arguments":%s}}`

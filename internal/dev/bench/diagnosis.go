@@ -21,16 +21,16 @@ func (b *bench) diagnosis() {
 		limit float64
 		body  func(i int) []byte
 	}{
-		{"10,000 messages of 1 KB", 10_000, 10, func(i int) []byte { return payload(i, small) }},
+		{grouped(b.size(10_000)) + " messages of 1 KB", b.size(10_000), 10, func(i int) []byte { return payload(i, small) }},
 		{"One message, 16 MiB of text", 1, 20, func(int) []byte {
 			const phrase = "order 订单 <1> "
-			return []byte(`{"text":"` + strings.Repeat(phrase, largest/len(phrase)) + `"}`)
+			return []byte(`{"text":"` + strings.Repeat(phrase, b.size(largest)/len(phrase)) + `"}`)
 		}},
-		{"One message, 900,000 values", 1, 20, func(int) []byte { return payload(0, 11<<20) }},
+		{"One message, 900,000 values", 1, 20, func(int) []byte { return payload(0, b.size(11<<20)) }},
 	} {
 		alice := b.signers[0]
 		good := func(i int) []byte { return signed(alice, b.request(alice, load.body(i))) }
-		goodJob := anpctl(b.write("good", load.count, good), load.count, "verify", "--json")
+		goodCost := b.best(b.runs, anpctl(b.write("good", load.count, good), load.count, "verify", "--json"))[0]
 		for _, mistake := range []struct {
 			name  string
 			apply func([]byte) []byte
@@ -40,10 +40,10 @@ func (b *bench) diagnosis() {
 			{"unexplained", corruptAfter(`;nonce=\"`)},
 		} {
 			broken := b.write("broken", load.count, func(i int) []byte { return mistake.apply(good(i)) })
-			costs := b.best(b.runs, anpctl(broken, load.count, "verify", "--json").failing(), goodJob)
-			ratio := costs[0].time.Seconds() / costs[1].time.Seconds()
+			c := b.best(b.runs, anpctl(broken, load.count, "verify", "--json").failing())[0]
+			ratio := c.time.Seconds() / goodCost.time.Seconds()
 			limit := b.against(fmt.Sprintf("%gx", load.limit), ratio <= load.limit)
-			row(load.name, mistake.name, milliseconds(costs[0]), milliseconds(costs[1]), times(ratio), limit)
+			row(load.name, mistake.name, milliseconds(c), milliseconds(goodCost), times(ratio), limit)
 		}
 	}
 }

@@ -30,15 +30,23 @@ func (b *bench) features() {
 		{"`canon --signed`", 10_000, func(count int) cost {
 			return b.best(b.runs, anpctl(b.writeUnsigned("input", count, small), count, "canon", "--signed"))[0]
 		}},
-		{"`call` to `serve`, HTTPS, one at a time", 1000, b.callStream(false)},
-		{"`call` to `serve`, HTTPS, 64 senders", 2000, b.callStream(false, "--concurrency", "64")},
-		{"`call` to `serve`, WSS, 64 at a time", 2000, b.callStream(false, "--concurrency", "64", "--ws")},
-		{"The same through `inspect --proxy`", 2000, b.callStream(true, "--concurrency", "64", "--ws")},
-		{"`listen`, draining a mailbox", 2000, b.listen("")},
+		{"`call` to `serve`, HTTPS, one at a time", 500, b.callStream(false)},
+		{"`call` to `serve`, HTTPS, 64 senders", 1000, b.callStream(false, "--concurrency", "64")},
+		{"`call` to `serve`, WSS, 64 at a time", 1000, b.callStream(false, "--concurrency", "64", "--ws")},
+		{"The same through `inspect --proxy`", 1000, b.callStream(true, "--concurrency", "64", "--ws")},
+		{"`listen`, draining a mailbox", 1000, b.listen("")},
 		{"`listen --exec cat`", 200, b.listen("--exec cat")},
-		{"`inspect --json` on a capture", 10_000, b.openCapture},
+		{"`inbox`, listing all", 10_000, b.listInbox},
+		{"`send --e2ee`, a process for each message", 20, b.sendEncrypted(true)},
+		{"The same before the peer has answered", 20, b.sendEncrypted(false)},
+		{"`listen`, draining encrypted messages", 200, b.listenEncrypted},
+		{"`verify`, signed requests in a HAR", 2000, b.verifyHAR},
+		{"`http`, a process for each request", 20, b.httpRequests},
+		{"`describe`, methods of one description", 100, b.describe},
+		{"`inspect --json` on a capture", 5000, b.openCapture},
 		{"`bridge serve --stdio`, `anpctl__verify` calls", 1000, b.bridgeCalls},
 	} {
+		f.usual = b.size(f.usual)
 		usual, tenfold := f.measure(f.usual), f.measure(10*f.usual)
 		row(f.name, grouped(f.usual), rate(f.usual, usual), megabytes(usual), rate(10*f.usual, tenfold), megabytes(tenfold))
 	}
@@ -70,8 +78,8 @@ func discard(output io.Reader) { _, _ = io.Copy(io.Discard, output) }
 
 // serve starts an endpoint with an empty store, beside empty inboxes.
 func (b *bench) serve() (url string, stop func()) {
-	check(os.RemoveAll(b.path(filepath.Join("home", "endpoint.db"))))
-	check(os.RemoveAll(b.path(filepath.Join("home", "inbox"))))
+	check(os.RemoveAll(b.path(filepath.Join(b.home, "endpoint.db"))))
+	check(os.RemoveAll(b.path(filepath.Join(b.home, "inbox"))))
 	output, stop := b.background("serve", "--listen", "127.0.0.1:0", "--json")
 	var listening struct {
 		URL string `json:"url"`
@@ -106,6 +114,15 @@ func (b *bench) bestOf(run func() cost) cost {
 		}
 	}
 	return best
+}
+
+// repeat runs a job count times, one after another.
+func (b *bench) repeat(count int, j job) (total cost) {
+	for range count {
+		c := b.once(j)
+		total = cost{total.time + c.time, max(total.memory, c.memory)}
+	}
+	return total
 }
 
 func (b *bench) callStream(relayed bool, flags ...string) func(count int) cost {

@@ -3,29 +3,22 @@ package main
 import (
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/anpctl/anpctl/internal/agent/group"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
-	"github.com/anpctl/anpctl/keys"
 )
 
 // groups times messages to a group, one at a time, while none of its members listens.
 func (b *bench) groups() {
 	header("One message to a group", "100 members", "1,000 members", "Ratio", "Target", "Store at 1,000")
-	store, owner := keys.OpenStore(b.path("home")), b.signers[0]
-	members := make([]string, 999)
-	for i := range members {
-		identity := must(keys.NewIdentity(keys.Spec{Name: fmt.Sprint("member", i)}))
-		check(store.Add(identity))
-		members[i] = identity.DID
-		defer func() { check(store.Remove(identity.Name)) }()
-	}
+	owner := b.signers[0]
+	members, remove := b.addIdentities(b.size(1000) - 1)
+	defer remove()
 	for _, load := range []struct {
 		name        string
 		count, size int
-	}{{"1 KB", 100, small}, {"250 KB", 20, large}} {
+	}{{"1 KB", b.size(100), small}, {"250 KB", b.size(20), large}} {
 		measure := func(size int) cost {
 			return b.bestOf(func() cost {
 				url, stop := b.serve()
@@ -34,11 +27,10 @@ func (b *bench) groups() {
 				input := b.write("input", load.count, func(i int) []byte {
 					return signed(owner, must(catalog.Build(catalog.Draft{Method: "group.send", Target: did, Body: payload(i, load.size)})))
 				})
-				c := b.once(anpctl(input, load.count, "call", "--endpoint", url))
-				return cost{time: c.time / time.Duration(load.count)}
+				return b.once(anpctl(input, load.count, "call", "--endpoint", url)).each(load.count)
 			})
 		}
-		hundred, thousand := measure(100), measure(1000)
+		hundred, thousand := measure(b.size(100)), measure(b.size(1000))
 		ratio := thousand.time.Seconds() / hundred.time.Seconds()
 		stored := cost{memory: must(os.Stat(b.path("home/endpoint.db"))).Size()}
 		row(fmt.Sprintf("%s, %d times", load.name, load.count), milliseconds(hundred), milliseconds(thousand), times(ratio),

@@ -1,7 +1,7 @@
 // Command bench times the built anpctl binary, on two cores, beside the plain implementation in
 // ./baseline. It talks to loopback only and prints the tables of docs/performance.md.
 //
-//	go run ./internal/dev/bench [-only REGEXP] [-runs N] [-keep DIR]
+//	go run ./internal/dev/bench [-only REGEXP] [-runs N] [-shrink N] [-keep DIR]
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"time"
 )
 
 type section struct {
@@ -31,12 +32,19 @@ var sections = []section{
 }
 
 func main() {
+	if !run() {
+		os.Exit(1)
+	}
+}
+
+func run() (complete bool) {
 	only := flag.String("only", "", "run the sections whose name matches")
 	runs := flag.Int("runs", 3, "take the best of this many runs")
+	shrink := flag.Int("shrink", 1, "divide the sizes by this, to try the benchmark itself")
 	keep := flag.String("keep", "", "work in this folder and leave it, for profiling")
 	flag.Parse()
 
-	b := &bench{dir: *keep, runs: *runs}
+	b := &bench{dir: *keep, home: "home", runs: *runs, shrink: *shrink}
 	if b.dir == "" {
 		b.dir = must(os.MkdirTemp("", "anpctl-bench"))
 		defer func() { check(os.RemoveAll(b.dir)) }()
@@ -46,18 +54,32 @@ func main() {
 	fmt.Printf("%s %s/%s, 2 of %d cores, best of %d runs\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.runs)
 	wanted := regexp.MustCompile(*only)
+	complete = true
 	for _, s := range sections {
 		if wanted.MatchString(s.name) {
-			fmt.Printf("\n## %s\n\n", s.name)
-			s.measure(b)
+			complete = s.run(b) && complete
 		}
 	}
 	if b.missed {
 		fmt.Println("\nAt least one target was missed.")
 	}
+	return complete
 }
 
-// A benchmark has no use for a partial result, so any error ends it. Panicking lets it clean up.
+func (s section) run(b *bench) (complete bool) {
+	fmt.Printf("\n## %s\n\n", s.name)
+	start := time.Now()
+	defer func() {
+		if failure := recover(); failure != nil {
+			fmt.Println("\nFAILED:", failure)
+		}
+		fmt.Printf("\n(%.0f s)\n", time.Since(start).Seconds())
+	}()
+	s.measure(b)
+	return true
+}
+
+// Any error ends its section. Panicking lets that clean up.
 func check(err error) {
 	if err != nil {
 		panic(err)

@@ -43,12 +43,21 @@ func signed(from *keys.Identity, request []byte) []byte {
 	return must(sign.Request(request, from.Key, sign.Params{KeyID: from.KeyID, Expires: time.Now().Add(time.Hour)}))
 }
 
-// write makes an input file of count lines, and returns its name.
+// write makes an input file of count lines, and returns its name. It calls line from two goroutines.
 func (b *bench) write(name string, count int, line func(i int) []byte) string {
 	file := must(os.Create(b.path(name)))
 	out := bufio.NewWriter(file)
+	var lines [2]chan []byte
+	for first := range lines {
+		lines[first] = make(chan []byte, 16)
+		go func() {
+			for i := first; i < count; i += len(lines) {
+				lines[first] <- append(line(i), '\n')
+			}
+		}()
+	}
 	for i := range count {
-		must(out.Write(append(line(i), '\n')))
+		must(out.Write(<-lines[i%len(lines)]))
 	}
 	check(out.Flush())
 	check(file.Close())

@@ -2,15 +2,13 @@ package main
 
 import (
 	"fmt"
-	"time"
 )
 
 // network compares sending and receiving with the baseline's verify rate on the same messages.
 func (b *bench) network() {
-	const count = 20_000
-	header("Work on 20,000 messages of 1 KB", "anpctl", "Baseline", "Ratio", "Target")
-	input := b.writeSigned("one-signer", count, small, b.signers[0])
-	baseline := b.best(b.runs, job{args: []string{"baseline", "verify", "alice.pem"}, input: input})[0]
+	count := b.size(20_000)
+	header("Work on "+grouped(count)+" messages of 1 KB", "anpctl", "Baseline", "Ratio", "Target")
+	baseline := b.baselineVerify(5*count, small)
 	for _, work := range []struct {
 		name    string
 		target  float64
@@ -20,10 +18,10 @@ func (b *bench) network() {
 		{"`listen`, draining a mailbox into a file", 1, b.listen("")},
 		{"`listen`, draining a mailbox into a pipe", 1, b.listen("| cat")},
 	} {
-		ours := work.measure(count)
+		ours := work.measure(count).each(count)
 		ratio := baseline.time.Seconds() / ours.time.Seconds()
 		target := b.against(fmt.Sprintf("%gx", work.target), ratio >= work.target)
-		row(work.name, rate(count, ours), rate(count, baseline), fmt.Sprintf("%.1fx", ratio), target)
+		row(work.name, rate(1, ours), rate(1, baseline), fmt.Sprintf("%.2fx", ratio), target)
 	}
 }
 
@@ -38,34 +36,5 @@ func (b *bench) listen(rest string) func(count int) cost {
 			script := fmt.Sprintf("./anpctl listen -i bob --count %d %s %s", count, url, rest)
 			return b.once(job{args: []string{"sh", "-c", script}, lines: count})
 		})
-	}
-}
-
-// inbox shows that the size of an inbox costs nothing.
-func (b *bench) inbox() {
-	header("Messages in the inbox", "`inbox --last 10`", "`listen -n 1`, whole process", "`inbox`, all of them")
-	url, stop := b.serve()
-	defer stop()
-	send := func(count int) {
-		b.once(anpctl(b.writeSigned("input", count, small, b.signers...), count, "call", "--endpoint", url, "--ws", "-c", "64"))
-	}
-	listen := func(count int) cost {
-		return b.once(anpctl("", count, "listen", "-i", "bob", "--count", fmt.Sprint(count), url))
-	}
-	stored := 0
-	for _, size := range []int{10, 1_000_000} {
-		for stored < size {
-			step := min(size-stored, 50_000)
-			send(step)
-			listen(step)
-			stored += step
-		}
-		start := cost{time: time.Hour}
-		for range 5 * b.runs {
-			send(1)
-			start.time, stored = min(start.time, listen(1).time), stored+1
-		}
-		last := b.best(5*b.runs, anpctl("", 10, "inbox", "-i", "bob", "--last", "10"))[0]
-		row(grouped(size), milliseconds(last), milliseconds(start), rate(stored, b.once(anpctl("", stored, "inbox", "-i", "bob"))))
 	}
 }

@@ -15,7 +15,9 @@ import (
 // bench is a folder with the two binaries, a home and the generated inputs.
 type bench struct {
 	dir    string
+	home   string // a folder in dir
 	runs   int
+	shrink int
 	missed bool
 
 	signers []*keys.Identity // the first is the home's default identity
@@ -23,6 +25,8 @@ type bench struct {
 }
 
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
+
+func (b *bench) size(full int) int { return max(full/b.shrink, 2) }
 
 func (b *bench) setUp() {
 	check(os.RemoveAll(b.path("home")))
@@ -65,7 +69,7 @@ func (b *bench) command(args ...string) *exec.Cmd {
 	}
 	command := exec.Command(program, args[1:]...)
 	command.Dir = b.dir
-	command.Env = append(os.Environ(), "GOMAXPROCS=2", "ANPCTL_HOME="+b.path("home"), "ANPCTL_IDENTITY=", "ANPCTL_BEARER=")
+	command.Env = append(os.Environ(), "GOMAXPROCS=2", "ANPCTL_HOME="+b.path(b.home), "ANPCTL_IDENTITY=", "ANPCTL_BEARER=")
 	return command
 }
 
@@ -153,5 +157,8 @@ func grouped(n int) string {
 func rate(count int, c cost) string { return grouped(int(float64(count)/c.time.Seconds())) + "/s" }
 
 func megabytes(c cost) string { return fmt.Sprintf("%d MB", c.memory/1e6) }
+
+// each is the cost of one of count like steps.
+func (c cost) each(count int) cost { return cost{c.time / time.Duration(count), c.memory} }
 
 func milliseconds(c cost) string { return fmt.Sprintf("%.1f ms", c.time.Seconds()*1000) }
