@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/anpctl/anpctl/internal/agent/groupnames"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/home"
 	"github.com/anpctl/anpctl/internal/net/transport"
@@ -19,8 +20,9 @@ import (
 // be at a private address: the identity's own, and those that the user names.
 type Directory struct {
 	*keys.WebResolver
-	store *keys.Store
-	home  home.Dir // has the group names; "" for none
+	store  *keys.Store
+	home   home.Dir // has the group names; "" for none
+	labels groupnames.Labels
 }
 
 // NewDirectory returns a directory that fetches through t, and takes local names from store, which
@@ -130,8 +132,7 @@ func (d *Directory) LocalName(did string) string {
 			return identity.Name
 		}
 	}
-	groups, _ := d.Groups() // a DID can be shown without its name
-	return safetext.Escape(groups.Name(did))
+	return safetext.Escape(d.labels.Name(d.home, did))
 }
 
 // ShortName returns a DID's local name, or else its [ShortDID].
