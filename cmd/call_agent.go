@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -165,7 +166,7 @@ func (a *app) suggestAgent(result client.Result) {
 }
 
 // completable keeps a stranger's names away from the shell's completion script, which may evaluate them.
-var completable = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./-]*$`)
+var completable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_./-]*$`) })
 
 func (a *app) completeAgentCall(ctx context.Context, o *agentCall, args []string) (found []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
@@ -182,7 +183,7 @@ func (a *app) completeAgentCall(ctx context.Context, o *agentCall, args []string
 	}
 	offer := func(name, suffix, description string) {
 		words := strings.FieldsFunc(description, func(r rune) bool { return strings.ContainsRune("$`\\\"'", r) })
-		if completable.MatchString(name) {
+		if completable().MatchString(name) {
 			found = append(found, cobra.CompletionWithDesc(name+suffix, oneLine(strings.Join(words, ""), 80)))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -68,13 +69,15 @@ Exits 3 if the status is not 2xx, and 4 if no answer comes. Redirects are not fo
 }
 
 var (
-	httpMethod = regexp.MustCompile(`^([A-Z][A-Z-]*|(?i:get|head|post|put|patch|delete|options))$`)
-	queryItem  = regexp.MustCompile(`(?s)^([^=:@\\]+)==(.*)$`)
+	httpMethod = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([A-Z][A-Z-]*|(?i:get|head|post|put|patch|delete|options))$`)
+	})
+	queryItem = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^([^=:@\\]+)==(.*)$`) })
 )
 
 func (a *app) runHTTP(ctx context.Context, o *httpOptions, args []string) error {
 	var r client.HTTPRequest
-	if len(args) > 0 && httpMethod.MatchString(args[0]) {
+	if len(args) > 0 && httpMethod().MatchString(args[0]) {
 		r.Method, args = strings.ToUpper(args[0]), args[1:]
 	}
 	if len(args) == 0 {
@@ -86,7 +89,7 @@ func (a *app) runHTTP(ctx context.Context, o *httpOptions, args []string) error 
 	}
 	var query, items []string
 	for _, item := range args[1:] {
-		if pair := queryItem.FindStringSubmatch(item); pair != nil {
+		if pair := queryItem().FindStringSubmatch(item); pair != nil {
 			query = append(query, url.QueryEscape(pair[1])+"="+url.QueryEscape(pair[2]))
 		} else {
 			items = append(items, item)

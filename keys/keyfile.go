@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/anpctl/anpctl/internal/text/safetext"
 )
@@ -16,7 +17,7 @@ var (
 	errEncrypted = errors.New(`the private key is encrypted; decrypt it with "openssl pkey -in FILE"`)
 )
 
-var jsonLine = regexp.MustCompile(`(?m)^\s*\{\s*"`)
+var jsonLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*\{\s*"`) })
 
 // ParsePrivateKeys reads the keys in a key file: PEM blocks in PKCS#8, SEC 1 or the TypeScript SDK's
 // "ANP ... PRIVATE KEY" form; a private JWK, alone, in a JWKS or under privateKeyJwk; or a Multikey
@@ -24,7 +25,7 @@ var jsonLine = regexp.MustCompile(`(?m)^\s*\{\s*"`)
 func ParsePrivateKeys(text []byte) ([]*PrivateKey, error) {
 	// JSON after a comment or a Markdown fence goes to the JSON parser too, which names that mistake.
 	hasPEM := bytes.Contains(text, []byte("-----BEGIN "))
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || !hasPEM && jsonLine.Match(text) {
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || !hasPEM && jsonLine().Match(text) {
 		key, err := parseJSONKey(text)
 		if err != nil {
 			return nil, err

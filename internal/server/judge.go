@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
@@ -163,7 +164,9 @@ func isEnvelopeFault(f *inspect.Finding) bool {
 	return slices.Contains(codes, f.Code) || f.Pointer == "/params"
 }
 
-var signedPart = regexp.MustCompile(`^/params/(meta|body|auth/origin_context)(/|$)`)
+var signedPart = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^/params/(meta|body|auth/origin_context)(/|$)`)
+})
 
 // unconfirmed refuses what no listener would accept, while the sender can still be told why.
 func unconfirmed(report *inspect.Report) *profile.Refusal {
@@ -174,7 +177,7 @@ func unconfirmed(report *inspect.Report) *profile.Refusal {
 	}
 	cause := inspect.Finding{Pointer: "/params/auth", Message: "the proof does not cover all of the request"}
 	for _, f := range slices.Backward(report.Findings) {
-		if f.Rule == inspect.RuleBigInteger && signedPart.MatchString(f.Pointer) || f.Rule == "proof.unsigned-member" {
+		if f.Rule == inspect.RuleBigInteger && signedPart().MatchString(f.Pointer) || f.Rule == "proof.unsigned-member" {
 			cause = f
 		}
 	}

@@ -78,9 +78,11 @@ var objectProofMembers = []string{"type", "cryptosuite", "created", "verificatio
 // standardTrees has a tree for each kind of message. A method's tree covers all of its profiles,
 // because a message's own word on its profile must not decide what is looked for.
 type standardTrees struct {
-	calls, answers map[string]*nameTree // by method
-	// envelope serves a private method, and anyAnswer a result whose method is not known.
-	envelope, anyAnswer nameTree
+	// Trees by method are built on first use: all of them would take a tenth of a single verify.
+	calls, answers map[string]func() *nameTree
+	// anyAnswer serves a result whose method is not known, and envelope a private method.
+	anyAnswer func() *nameTree
+	envelope  nameTree
 	// signed has the objects of P1 B.1, which are looked for at any depth.
 	signed                                nameTree
 	document, otherObject, manifest, none nameTree
@@ -92,23 +94,15 @@ type standardTrees struct {
 type loneObject struct{ markers, tree *nameTree }
 
 var standardNames = sync.OnceValue(func() *standardTrees {
-	s := &standardTrees{calls: map[string]*nameTree{}, answers: map[string]*nameTree{}}
+	s := &standardTrees{calls: map[string]func() *nameTree{}, answers: map[string]func() *nameTree{}}
 	addEnvelope(&s.envelope)
-	addEnvelope(&s.anyAnswer)
+	s.anyAnswer = sync.OnceValue(func() *nameTree { return answerTree("") })
 	for _, m := range catalog.Methods() {
-		if s.calls[m.Name] == nil {
-			s.calls[m.Name], s.answers[m.Name] = addEnvelope(new(nameTree)), addEnvelope(new(nameTree))
-		}
-		body := s.calls[m.Name].at("params").at("body").withShapes(m.Body)
-		for _, envelope := range m.Envelopes {
-			body.withShapes(envelope.Body)
-		}
-		if m.Body.Field("group_cipher_object") != nil {
-			body.withShapes(catalog.GroupCipherObject) // P6 v1 lets it lie flat
+		if name := m.Name; s.calls[name] == nil {
+			s.calls[name] = sync.OnceValue(func() *nameTree { return callTree(name) })
+			s.answers[name] = sync.OnceValue(func() *nameTree { return answerTree(name) })
 		}
 		if m.Result != nil {
-			s.answers[m.Name].at("result").withShapes(m.Result)
-			s.anyAnswer.at("result").withShapes(m.Result)
 			if names := requiredNames(m.Result); names != nil {
 				s.required = append(s.required, names)
 			}
@@ -138,6 +132,41 @@ var standardNames = sync.OnceValue(func() *standardTrees {
 	return s
 })
 
+func callTree(method string) *nameTree {
+	root := addEnvelope(new(nameTree))
+	for _, m := range catalog.Methods() {
+		if m.Name != method {
+			continue
+		}
+		body := root.at("params").at("body").withShapes(m.Body)
+		for _, envelope := range m.Envelopes {
+			body.withShapes(envelope.Body)
+		}
+		if m.Body.Field("group_cipher_object") != nil {
+			body.withShapes(catalog.GroupCipherObject) // P6 v1 lets it lie flat
+		}
+	}
+	return root
+}
+
+// answerTree covers the results of a method, or of all if that is "".
+func answerTree(method string) *nameTree {
+	root := addEnvelope(new(nameTree))
+	for _, m := range catalog.Methods() {
+		if m.Result != nil && (method == "" || m.Name == method) {
+			root.at("result").withShapes(m.Result)
+		}
+	}
+	return root
+}
+
+func (s *standardTrees) orEnvelope(tree func() *nameTree) *nameTree {
+	if tree == nil {
+		return &s.envelope
+	}
+	return tree()
+}
+
 func addEnvelope(root *nameTree) *nameTree {
 	params := root.with(CallMembers...).with(ResponseMembers...).at("params").with(ParamsMembers...)
 	auth := params.at("auth").with(AuthMembers...)
@@ -155,12 +184,12 @@ func addEnvelope(root *nameTree) *nameTree {
 func (s *standardTrees) treeFor(p *check.Pass, asked string) *nameTree {
 	switch p.Summary.Kind {
 	case report.Request, report.Notification:
-		return cmp.Or(s.calls[p.Summary.Method], &s.envelope)
+		return s.orEnvelope(s.calls[p.Summary.Method])
 	case report.Result, report.ErrorResponse:
 		if asked == "" && s.looksStandard(p.Result) {
-			return &s.anyAnswer
+			return s.anyAnswer()
 		}
-		return cmp.Or(s.answers[asked], &s.envelope)
+		return s.orEnvelope(s.answers[asked])
 	case report.Document:
 		return &s.document
 	}
@@ -187,7 +216,7 @@ func (s *standardTrees) treeFor(p *check.Pass, asked string) *nameTree {
 // looksStandard tells a standard result from a private one, which may well have a member "Message_ID".
 // It holds a signed object, or a standard member twice, or all that some method's result requires.
 func (s *standardTrees) looksStandard(result wire.Value) bool {
-	standard, present := s.anyAnswer.member("result"), map[string]bool{}
+	standard, present := s.anyAnswer().member("result"), map[string]bool{}
 	for member := range result.Children() {
 		name := standard.folded(member.Name())
 		if s.signed.member(member.Name()) != nil || name != "" && present[name] {

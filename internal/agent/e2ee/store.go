@@ -3,6 +3,7 @@ package e2ee
 import (
 	"fmt"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -53,8 +54,8 @@ func IsConversationEncrypted(box *inbox.Inbox, peer string) (bool, error) {
 	return box.IsEncrypted(conversationWith(peer))
 }
 
-var fingerprint = regexp.MustCompile(`:[ek]1_[\w-]{43}$`)
+var fingerprint = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:[ek]1_[\w-]{43}$`) })
 
 // conversationWith leaves out a DID's fingerprint, so that a conversation stays encrypted when the peer
 // rotates its key.
-func conversationWith(did string) string { return fingerprint.ReplaceAllString(did, "") }
+func conversationWith(did string) string { return fingerprint().ReplaceAllString(did, "") }
