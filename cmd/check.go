@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -142,14 +143,14 @@ func (a *app) checkConfig(ctx context.Context, o *checkOptions, target string) (
 	if err != nil {
 		return config, err
 	}
+	// The local endpoint pushes only copies, and the agent stores what another server pushes.
+	notePush := sync.OnceFunc(func() { a.notef(`note: messages came meanwhile; "anpctl listen" prints them`) })
 	config = conformance.Config{
 		Client: c.Client, Resolver: c.Directory, Group: o.group, Only: o.only,
 		OnProgress: func(done, total int, next conformance.Result) {
 			a.stderr.progress(fmt.Sprintf("[%d/%d] %s %s", done+1, total, next.Transport, next.ID))
 		},
-		OnPush: func(frame []byte) {
-			a.traceBody("note: the endpoint pushed this meanwhile, and may count it as delivered: ", frame)
-		},
+		OnPush: func([]byte) { notePush() },
 	}
 	if o.to != "" {
 		if config.To, err = c.Directory.Recipient(ctx, o.to); err != nil {
