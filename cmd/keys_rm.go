@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/internal/agent"
 	"github.com/anpctl/anpctl/internal/agent/awiki"
+	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/keys"
 )
 
@@ -20,7 +22,9 @@ func newKeysRemoveCommand(a *app) *cobra.Command {
 		Aliases: []string{"remove"},
 		Short:   "Delete an identity and its private key",
 		Long: `Delete an identity and its private key, for good. On a terminal it asks first;
-anywhere else it needs --yes. "anpctl keys export NAME DIR" makes a backup.`,
+anywhere else it needs --yes. "anpctl keys export NAME DIR" makes a backup.
+
+Its session keys and prekeys are erased too. Its messages stay in the inbox.`,
 		Example:           "  anpctl keys new throwaway && anpctl keys rm throwaway --yes",
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: a.completeName,
@@ -37,9 +41,9 @@ func (a *app) removeIdentity(name string, yes bool) error {
 	if err != nil {
 		return err
 	}
-	did := ""
+	did, firstDID := "", ""
 	if identity, err := store.Get(name); err == nil { // a damaged identity can be removed too
-		name, did = identity.Name, identity.DID
+		name, did, firstDID = identity.Name, identity.DID, identity.FirstDID()
 	} else if errors.Is(err, keys.ErrNoIdentity) {
 		return agent.ExplainUnknownName(store, err)
 	}
@@ -58,19 +62,45 @@ func (a *app) removeIdentity(name string, yes bool) error {
 			return err
 		}
 	}
+	messages, err := a.eraseInboxKeys(store, firstDID)
+	if err != nil {
+		return fmt.Errorf("%s is removed, but its session keys are not: %w", name, err)
+	}
 	after, _ := store.DefaultName()
 	if a.json {
 		return a.printJSON(struct {
 			Removed string `json:"removed"`
 			DID     string `json:"did,omitempty"`
 			Default string `json:"default,omitempty"`
-		}{name, did, after})
+			Inbox   string `json:"inbox,omitempty"`
+		}{name, did, after, messages})
 	}
 	a.notef("Removed %s.", name)
+	if messages != "" {
+		a.notef("Its messages are kept, unencrypted, in %s", messages)
+	}
 	if after != before && after != "" {
 		a.notef("%s is now the default identity.", after)
 	}
 	return nil
+}
+
+// eraseInboxKeys erases the keys in a removed identity's inbox, and returns its folder. That is "" if it
+// has none, or if another name still uses it.
+func (a *app) eraseInboxKeys(store *keys.Store, firstDID string) (string, error) {
+	if _, err := store.ByDID(firstDID); firstDID == "" || !errors.Is(err, keys.ErrNoIdentity) {
+		return "", nil
+	}
+	home, _ := a.home() // the store is in it
+	folder := home.Inbox(firstDID)
+	if _, err := os.Stat(folder); errors.Is(err, os.ErrNotExist) {
+		return "", nil
+	}
+	box, err := inbox.Open(folder)
+	if err != nil {
+		return "", err
+	}
+	return folder, errors.Join(box.EraseKeys(), box.Close())
 }
 
 func (a *app) confirmRemoval(name, did string) error {

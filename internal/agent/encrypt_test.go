@@ -287,6 +287,24 @@ func TestOldSecretsLeaveTheFiles(t *testing.T) {
 	}
 }
 
+func TestErasedKeysLeaveTheFiles(t *testing.T) {
+	alice, bob := newParties(t)
+	establish(alice, bob)
+	static := must(e2ee.OwnKey(bob.Identity())).Key.Bytes()
+	root := base64.StdEncoding.AppendEncode(nil, must(e2ee.Sessions(bob.box(), ""))[0].Root)
+	stored := func(secret []byte) bool {
+		files := must(filepath.Glob(filepath.Join(bob.home.Inbox(bob.did), "inbox.db*")))
+		return slices.ContainsFunc(files, func(file string) bool { return bytes.Contains(must(os.ReadFile(file)), secret) })
+	}
+	if !stored(static) || !stored(root) {
+		t.Fatal("the keys are not where this test looks")
+	}
+	must(0, bob.box().EraseKeys())
+	if stored(static) || stored(root) || !slices.Equal(bob.opened(), []string{"init"}) {
+		t.Errorf("static key kept: %v, root key kept: %v, messages: %q", stored(static), stored(root), bob.opened())
+	}
+}
+
 func TestSimultaneousProcessesUseNoKeyTwice(t *testing.T) {
 	alice, bob := newParties(t)
 	establish(alice, bob)

@@ -105,6 +105,16 @@ func (b *Inbox) DeleteSessions(peer string) (count int64, err error) {
 	return count, err
 }
 
+// EraseKeys erases every session and prekey, and with those the copies of the static key. The messages stay,
+// and so does the record of which conversations are encrypted.
+func (b *Inbox) EraseKeys() error {
+	return b.Update(func(tx *Tx) error {
+		tx.erased = true
+		_, err := tx.tx.Exec("DELETE FROM sessions; DELETE FROM sealed; DELETE FROM bundles; DELETE FROM one_time_prekeys")
+		return err
+	})
+}
+
 // pruneSessions deletes the kept ciphertexts before some time, and the sessions that a newer one had
 // replaced by then.
 func (t *Tx) pruneSessions(before time.Time) error {
