@@ -65,6 +65,16 @@ func (w *keyService) get(operation string, more ...wire.Member) []byte {
 	return w.build(w.alice, "get_prekey_bundle", operation, append(more, wire.SetText("target_did", w.carol.DID))...)
 }
 
+// init starts a session from alice to carol with the one-time prekey k0.
+func (w *keyService) init(id string) []byte {
+	m := e2ee.Message{SessionID: strings.Repeat("A", 22), Suite: e2ee.Suite, Ciphertext: make([]byte, 20), Init: &e2ee.Init{
+		StaticKeyID: w.alice.DID + "#key-3", BundleID: "b1", SignedPrekeyID: "spk", OneTimePrekeyID: "k0", Ephemeral: make([]byte, 32),
+	}}
+	return must(catalog.Build(catalog.Draft{
+		Method: "direct.send", Profile: catalog.DirectE2EE, Sender: w.alice.DID, Target: w.carol.DID, MessageID: id, Body: m.Body(),
+	}))
+}
+
 func prekeyIn(response wire.Value) string {
 	return response.Find("/result/one_time_prekey/key_id").Text()
 }
@@ -72,12 +82,13 @@ func prekeyIn(response wire.Value) string {
 func TestNoOneTimePrekeyIsHandedOutTwice(t *testing.T) {
 	t.Parallel()
 	w := newKeyService(t)
-	bundle := w.bundle("b1", time.Hour)
+	bundle := w.bundle("b1", 24*time.Hour)
 	w.publish(0, bundle, prekeys(40))
 	got := make([]string, 60)
-	for round := range 3 {
+	for round := range 6 {
+		w.advance(time.Hour)
 		var callers sync.WaitGroup
-		for i := round * 20; i < (round+1)*20; i++ {
+		for i := round * 10; i < (round+1)*10; i++ {
 			callers.Go(func() { got[i] = prekeyIn(w.as(w.alice, 0, w.get(fmt.Sprint("op", i)))) })
 		}
 		callers.Wait()
@@ -99,6 +110,31 @@ func TestNoOneTimePrekeyIsHandedOutTwice(t *testing.T) {
 	if !strings.Contains(refusal.Find("/error/message").Text(), "anp.direct.e2ee.opk_unavailable") {
 		t.Errorf("the Go SDK would not recognise %s", refusal.Raw())
 	}
+}
+
+func TestOneCallerCannotDrainThePrekeys(t *testing.T) {
+	t.Parallel()
+	w := newKeyService(t)
+	w.publish(0, w.bundle("b1", 24*time.Hour), prekeys(40))
+	want := func(who *keys.Identity, id string) {
+		t.Helper()
+		response := w.as(who, 0, w.build(who, "get_prekey_bundle", "", wire.SetText("target_did", w.carol.DID)))
+		if got := prekeyIn(response); got != id {
+			t.Errorf("%s got %q, want %q", who.Name, got, id)
+		}
+	}
+	for i := range 10 {
+		want(w.alice, fmt.Sprint("k", i))
+	}
+	w.Restart()
+	want(w.alice, "")
+	w.as(w.alice, 4003, w.get("", wire.Set("require_opk", []byte("true"))))
+	want(w.bob, "k10")
+	w.as(w.alice, 0, w.init("uses-k0"))
+	want(w.alice, "k11")
+	want(w.alice, "")
+	w.advance(time.Hour)
+	want(w.alice, "k12")
 }
 
 func TestKeyServiceRefusals(t *testing.T) {
@@ -129,23 +165,15 @@ func TestInitIsDeliveredOnceAndSpendsItsPrekey(t *testing.T) {
 	t.Parallel()
 	w := newKeyService(t)
 	w.publish(0, w.bundle("b1", time.Hour), prekeys(2))
-	init := func(id string) []byte {
-		m := e2ee.Message{SessionID: strings.Repeat("A", 22), Suite: e2ee.Suite, Ciphertext: make([]byte, 20), Init: &e2ee.Init{
-			StaticKeyID: w.alice.DID + "#key-3", BundleID: "b1", SignedPrekeyID: "spk", OneTimePrekeyID: "k0", Ephemeral: make([]byte, 32),
-		}}
-		return must(catalog.Build(catalog.Draft{
-			Method: "direct.send", Profile: catalog.DirectE2EE, Sender: w.alice.DID, Target: w.carol.DID, MessageID: id, Body: m.Body(),
-		}))
-	}
-	w.expect(1005, init("a1"))
-	w.as(w.bob, 1006, init("a1"))
-	python := bytes.Replace(init("a1"), []byte(`"suite"`), []byte(`"recipient_static_key_agreement_id":"did:web:b.test#k","suite"`), 1)
+	w.expect(1005, w.init("a1"))
+	w.as(w.bob, 1006, w.init("a1"))
+	python := bytes.Replace(w.init("a1"), []byte(`"suite"`), []byte(`"recipient_static_key_agreement_id":"did:web:b.test#k","suite"`), 1)
 	if refusal := w.as(w.alice, 4007, python); !strings.Contains(refusal.Find("/error/message").Text(), "Python SDK") {
 		t.Errorf("got %s", refusal.Raw())
 	}
-	w.as(w.alice, 0, init("a1"))
-	w.as(w.alice, 0, init("a1"))
-	w.as(w.alice, 4008, init("a2"))
+	w.as(w.alice, 0, w.init("a1"))
+	w.as(w.alice, 0, w.init("a1"))
+	w.as(w.alice, 4008, w.init("a2"))
 	if got := prekeyIn(w.as(w.alice, 0, w.get(""))); got != "k1" {
 		t.Errorf("handed out %q", got)
 	}

@@ -26,12 +26,17 @@ const (
 	maxPrekeys     = 1000
 	maxBundleBytes = 16 << 10
 	maxIDBytes     = 256
+
+	// A caller may hold maxUnused of an owner's one-time prekeys that no init has named. Each counts for unusedPeriod.
+	maxUnused    = 10
+	unusedPeriod = time.Hour
 )
 
 // pool is what an owner has published and may still be handed out, oldest first. Beyond the limits, the oldest go.
 type pool struct {
 	Bundles []jsontext.Value `json:"bundles"`
 	Prekeys []prekey         `json:"prekeys"`
+	Unused  []handout        `json:"unused,omitempty"`
 
 	tx    *store.Tx
 	owner string
@@ -40,6 +45,13 @@ type pool struct {
 type prekey struct {
 	ID  string `json:"id"`
 	Key string `json:"key"`
+}
+
+// handout is a one-time prekey that a caller has got.
+type handout struct {
+	ID     string    `json:"id"`
+	Caller string    `json:"caller"` // its [key]
+	At     time.Time `json:"at"`
 }
 
 // key joins texts that a peer chose into a short one.
@@ -115,16 +127,30 @@ func (p *pool) newestBundle(owner *keys.Document, now time.Time) ([]byte, error)
 	return nil, profile.Refuse(code, "bundle", targetPointer, "P5 §7.2", "have the agent publish its prekeys", "%s", problem)
 }
 
-// take removes the oldest one-time prekey, and returns it as it is sent.
-func (p *pool) take() []byte {
+// take removes the oldest one-time prekey, and returns it as it is sent. It returns nil if there is none
+// for this caller.
+func (p *pool) take(caller string, now time.Time) []byte {
+	p.Unused = slices.DeleteFunc(p.Unused, func(h handout) bool { return now.Sub(h.At) >= unusedPeriod })
+	caller = key(caller)
+	held := 0
+	for _, h := range p.Unused {
+		if h.Caller == caller {
+			held++
+		}
+	}
+	if len(p.Prekeys) == 0 || held >= maxUnused {
+		return nil
+	}
 	k := p.Prekeys[0]
 	p.Prekeys = p.Prekeys[1:]
+	p.Unused = append(p.Unused[max(len(p.Unused)-maxPrekeys, 0):], handout{k.ID, caller, now})
 	return wire.NewObject(wire.SetText("key_id", k.ID), wire.SetText("public_key_b64u", k.Key))
 }
 
-// drop removes a one-time prekey that an init has used, and reports whether it was still here.
+// drop forgets a one-time prekey that an init has used, and reports whether it was still known.
 func (p *pool) drop(id string) bool {
-	before := len(p.Prekeys)
+	before := len(p.Prekeys) + len(p.Unused)
 	p.Prekeys = slices.DeleteFunc(p.Prekeys, func(k prekey) bool { return k.ID == id })
-	return len(p.Prekeys) < before
+	p.Unused = slices.DeleteFunc(p.Unused, func(h handout) bool { return h.ID == id })
+	return len(p.Prekeys)+len(p.Unused) < before
 }

@@ -101,14 +101,14 @@ func get(ctx context.Context, c *profile.Call) ([]byte, error) {
 			return nil, err
 		}
 		result := []wire.Member{wire.SetText("target_did", owner), wire.Set("prekey_bundle", bundle)}
-		if len(p.Prekeys) > 0 {
-			result = append(result, wire.Set("one_time_prekey", p.take()))
+		if oneTime := p.take(c.Caller, c.Now()); oneTime != nil {
+			result = append(result, wire.Set("one_time_prekey", oneTime))
 			return wire.NewObject(result...), p.save()
 		} else if c.Envelope.Body.Get("require_opk").True() {
 			// The Go SDK looks for the code's name in the message.
 			return nil, profile.Refuse(codeNoPrekey, "prekey", "/params/body/require_opk", "P5 §7.2",
 				"ask again without require_opk, under a new operation_id",
-				"anp.direct.e2ee.opk_unavailable: the agent has no one-time prekey left")
+				"anp.direct.e2ee.opk_unavailable: the agent has no one-time prekey left for this caller")
 		}
 		return wire.NewObject(result...), nil
 	})
