@@ -39,6 +39,8 @@ func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) err
 	thread := "conversation_id"
 	if push.Method.Text() != "direct.incoming" {
 		d.Method, d.Profile, thread = "group.send", push.Profile(), "thread_id"
+	} else {
+		d.Target = a.currentDID(ctx, m.Peer)
 	}
 	d.Body = wire.NewObject(append(body, wire.Set(thread, push.Body.Get(thread).Raw()))...)
 	original := cmp.Or(m.MessageID, string(push.Auth.Raw()))

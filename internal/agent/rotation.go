@@ -113,6 +113,21 @@ func (r asOf) Resolve(ctx context.Context, did string) (*keys.Document, error) {
 	return document, err
 }
 
+// maxHandOvers bounds the look-ups that a peer's host can cause.
+const maxHandOvers = 16
+
+// currentDID follows the hand-overs that a DID's own keys have signed, as far as they can be resolved.
+func (a *Agent) currentDID(ctx context.Context, did string) string {
+	for range maxHandOvers {
+		document, err := a.Resolver().Resolve(ctx, did)
+		if err != nil || document.VerifiedSuccessor() == "" {
+			break
+		}
+		did = document.Successor
+	}
+	return did
+}
+
 // EarlierDIDs returns the DIDs that a local identity had before its current one.
 func (d *Directory) EarlierDIDs(did string) []string {
 	if d.store != nil {
