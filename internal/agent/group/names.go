@@ -2,7 +2,7 @@ package group
 
 import (
 	"fmt"
-	"slices"
+	"os"
 	"strings"
 
 	"github.com/anpctl/anpctl/internal/agent/groupnames"
@@ -17,7 +17,7 @@ func CheckName(dir home.Dir, name, did string) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(keys.OpenStore(string(dir)).Names(), func(own string) bool { return strings.EqualFold(own, name) }) {
+	if _, err := os.Stat(keys.OpenStore(string(dir)).Folder(name)); err == nil && keys.CheckName(strings.ToLower(name)) == nil {
 		return fmt.Errorf("%s is the name of an identity; choose another for the group", safetext.Quote(name))
 	}
 	return saved.CheckFree(name, did)
