@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -67,7 +66,7 @@ func (a *app) runCaps(ctx context.Context, network *networkFlags, subject string
 }
 
 func (a *app) showCapabilities(e client.Endpoint, c client.Capabilities, response []byte) {
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	section := func(title string, stated, hinted []string) {
 		isStated := func(hint string) bool { return slices.Contains(stated, hint) }
 		onlyHinted := slices.DeleteFunc(slices.Clone(hinted), isStated)

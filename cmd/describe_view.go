@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/anpctl/anpctl/internal/cli/items"
 	"github.com/anpctl/anpctl/internal/client"
@@ -22,7 +21,7 @@ func oneLine(text string, limit int) string {
 
 // showAgent lists an agent's methods, each with a command that ends in flags.
 func (a *app) showAgent(agent *describe.Agent, messaging *client.Endpoint, flags []string, gap bool) {
-	out := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	out := newTable(a.stdout)
 	defer func() { _ = out.Flush() }() // the output remembers a failure
 	if gap {
 		fmt.Fprintln(out)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"text/tabwriter"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -137,7 +136,7 @@ func (a *app) runE2EESessions(ctx context.Context, network *networkFlags, args [
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	if !a.json && len(sessions) == 0 {
 		a.notef(`No sessions. "anpctl send --e2ee" starts one.`)
 	} else if !a.json && a.stdout.terminal {

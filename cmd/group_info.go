@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -72,7 +71,7 @@ func (g *groupCall) remember(info wire.Value, err error) {
 }
 
 func (g *groupCall) showInfo(info wire.Value) error {
-	table := tabwriter.NewWriter(g.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(g.stdout)
 	fmt.Fprintf(table, "did\t%s\n", g.to)
 	for _, part := range []string{"group_profile", "group_policy"} {
 		for setting := range info.Get(part).Children() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -54,7 +53,7 @@ func (a *app) listGroups() error {
 	if len(groups) == 0 {
 		a.notef(`There is no group yet; make one with "anpctl group create NAME".`)
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	for _, entry := range groups {
 		if !a.json {
 			fmt.Fprintf(table, "%s\t%s\n", safetext.Escape(cmp.Or(entry.Name, "-")), safetext.Escape(entry.DID))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -119,7 +118,7 @@ func (a *app) listIdentities() error {
 	if len(identities) == 0 && unreadable == nil {
 		a.notef(`There is no identity yet; make one with "anpctl keys new NAME".`)
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	for _, identity := range identities {
 		line, mark := describeIdentity(store, identity), " "
 		if line.Default {
