@@ -46,8 +46,20 @@ func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) err
 	original := cmp.Or(m.MessageID, string(push.Auth.Raw()))
 	d.MessageID = fmt.Sprintf("%s%x", autoReplyPrefix, inbox.KeyOf(a.reload().FirstDID(), push.Sender(), m.Peer, original))
 
+	result, err := a.sendReply(ctx, d)
+	if d.Method == "direct.send" && isSuperseded(result, err) { // the cached document is outdated
+		a.Resolver().Invalidate(d.Target)
+		stale := d.Target
+		if d.Target = a.currentDID(ctx, stale); d.Target == stale {
+			return fmt.Errorf("%s has been replaced, and its document shows no signed hand-over yet", ShortDID(stale))
+		}
+		result, err = a.sendReply(ctx, d)
+	}
+	return replyError(result, err)
+}
+
+func (a *Agent) sendReply(ctx context.Context, d catalog.Draft) (result client.Result, err error) {
 	// The peer was named by a message, so its host is not trusted.
-	var result client.Result
 	e, err := a.Route(ctx, d.Target, d.Row())
 	if err == nil {
 		result, err = a.Invoke(ctx, e, d)
@@ -55,7 +67,17 @@ func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) err
 	if err == nil && d.Method == "group.send" {
 		_ = a.RecordPosition(result) // at worst, a gap is reported that is none
 	}
-	return replyError(result, err)
+	return result, err
+}
+
+// isSuperseded reports whether the endpoint or its key service has answered 1019.
+func isSuperseded(result client.Result, err error) bool {
+	if failure, ok := errors.AsType[*KeyServiceError](err); ok {
+		result = failure.Result
+	}
+	response, _ := wire.ParseEnvelope(result.Response)
+	code, _ := response.Error.Get("code").Int()
+	return code == 1019
 }
 
 func replyError(result client.Result, err error) error {
