@@ -88,6 +88,12 @@ func (a *app) importIdentity(name string, keyFiles []string, documentFile string
 	if _, _, err := identity.AssertionKey(); err != nil {
 		a.notef("note: it cannot make object proofs: %v", err)
 	}
+	for _, method := range document.Methods {
+		isStatic := method.KeyAgreement && method.Key != nil && method.Key.Type() == keys.X25519
+		if _, fragment := keys.SplitKeyID(method.ID); isStatic && len(identity.AgreementKeys()) == 0 {
+			a.notef("note: it cannot encrypt without the private key of #%s, which takes a --key of its own", fragment)
+		}
+	}
 	return nil
 }
 
