@@ -52,7 +52,7 @@ func (a *app) runCanon(ctx context.Context, o canonOptions, files []string) erro
 	err := eachMessage(ctx, s, files, pipeline.Each(o.convert), func(item wire.Item, result canonResult) error {
 		if result.text == nil {
 			s.fail(exitWrong)
-			s.complain(item, result.findings...)
+			s.printFindings(item, result.findings...)
 			return nil
 		}
 		switch {

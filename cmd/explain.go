@@ -150,7 +150,7 @@ func (e *explainer) response(item wire.Item) error {
 	report := inspect.Lint(item.Text, inspect.LintOptions{})
 	switch {
 	case report.Summary.Kind == inspect.Unreadable:
-		e.complain(item, report.Findings...)
+		e.printFindings(item, report.Findings...)
 		e.fail(exitWrong)
 		return nil
 	case !ok:

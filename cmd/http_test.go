@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -95,11 +96,13 @@ func TestDiagnoseFindsTheURLThatTheServerRebuilds(t *testing.T) {
 	} {
 		var accepted atomic.Int32
 		var want string
-		peer := httptest.NewServer(plainVerifier(c.alice.Key.Public().Bytes(), func(*http.Request) (string, string, string) {
+		peer := httptest.NewUnstartedServer(plainVerifier(c.alice.Key.Public().Bytes(), func(*http.Request) (string, string, string) {
 			parts := regexp.MustCompile(`(\w+)://([^/]+)(.*)`).FindStringSubmatch(want)
 			return parts[1], parts[2], parts[3]
 		}, &accepted))
-		want = strings.Replace(rebuilt, "PORT", peer.URL[strings.LastIndex(peer.URL, ":")+1:], 1)
+		_, port, _ := net.SplitHostPort(peer.Listener.Addr().String())
+		want = strings.Replace(rebuilt, "PORT", port, 1)
+		peer.Start()
 		address := peer.URL + "/api/v1/rpc?a=1"
 		stdout, stderr, code := c.try("http", address, "n:=1")
 		if code != exitRefused || stdout != "Verification error: \n" || !strings.Contains(stderr, `"@target-uri": `+address+"\n") {

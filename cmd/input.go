@@ -88,8 +88,8 @@ func (s *stream) fail(code int) { s.code = worseExit(s.code, code) }
 // writeJSON is printJSON through the stream's buffer.
 func (s *stream) writeJSON(value any) error { return s.encodeLine(s.out, value) }
 
-// complain shows findings on stderr, after flushing stdout.
-func (s *stream) complain(item wire.Item, findings ...inspect.Finding) {
+// printFindings shows findings on stderr, after flushing stdout.
+func (s *stream) printFindings(item wire.Item, findings ...inspect.Finding) {
 	_ = s.out.Flush() // the output remembers a failure
 	for _, f := range findings {
 		fmt.Fprintln(s.stderr, s.stderr.Finding(s.source, item, f))

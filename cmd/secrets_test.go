@@ -38,7 +38,7 @@ func echoOf(token string) string {
 const namedSecrets = `"jwt":"j-` + secretMark + `","private_key":"p-` + secretMark + `","secret_key":"s-` + secretMark +
 	`","tokens":[{"access":"t-` + secretMark + `"}]`
 
-// echoingServer refuses every call by repeating the token. On a socket it does so unasked too, and then closes.
+// echoingServer refuses every call by repeating the token. On a socket it does so unprompted too, and then closes.
 func echoingServer(t *testing.T, token string) *httptest.Server {
 	refusal := func(request []byte) []byte {
 		id := []byte("null")

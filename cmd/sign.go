@@ -76,7 +76,7 @@ func (a *app) runSign(ctx context.Context, o *signOptions, files []string) error
 		}
 		if result.err != nil {
 			s.fail(exitWrong)
-			s.complain(item, inspect.RefusalFinding(result.err))
+			s.printFindings(item, inspect.RefusalFinding(result.err))
 			return nil
 		}
 		_, err := s.out.Write(result.text)

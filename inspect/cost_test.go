@@ -12,6 +12,7 @@ import (
 
 	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/cli/render"
+	"github.com/anpctl/anpctl/internal/dev/testenv"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -40,6 +41,9 @@ func swollen(random *rand.Rand, message string, size int) []byte {
 }
 
 func TestCostFollowsTheSizeOfTheInput(t *testing.T) {
+	if testenv.Race {
+		t.Skip("it counts allocations")
+	}
 	const size = 256 << 10
 	var messages []string
 	for _, cases := range []map[string]verdictCase{pushCases(), objectCases(), unsignedPartCases(), {"good": originCases()["Ed25519"]}} {
@@ -111,6 +115,9 @@ func TestWorkStopsWhenTheCallerLeaves(t *testing.T) {
 }
 
 func TestDiagnosisTakesMemoryInProportion(t *testing.T) {
+	if testenv.Race {
+		t.Skip("it counts allocations")
+	}
 	const size = 256 << 10
 	for _, element := range []string{`0`, `-0`, `"/"`, `{}`, `[[[[0]]]]`, `{"name":"value"}`} {
 		for _, depth := range []int{1, 240} {

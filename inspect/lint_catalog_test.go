@@ -19,7 +19,7 @@ func everyMessage() map[string]Example {
 	all := map[string]Example{}
 	for _, m := range catalog.Methods() {
 		types := []string{""}
-		if m.BearsMessage && m.Envelopes == nil {
+		if m.HasMessage && m.Envelopes == nil {
 			types = []string{catalog.TextPlain, catalog.JSON, catalog.Manifest, "image/png"}
 		} else if m.BodyFor(catalog.DirectInit) != nil && m.Envelopes != nil {
 			types = []string{catalog.DirectCipher, catalog.DirectInit}

@@ -170,7 +170,7 @@ func checkRounding(v wire.Value) error {
 
 // finish puts a signed text on one line, and refuses one that its proof took past a limit.
 func finish(original wire.Value, signed []byte) ([]byte, error) {
-	if original.Spaced() {
+	if original.HasWhitespace() {
 		signed = wire.Compact(signed)
 	}
 	const valuesInProof = 16

@@ -34,7 +34,7 @@ const maxPlaintextBytes = wire.MaxBytes/4*3 - 64<<10
 // Encrypts reports whether a draft is to be encrypted. If it must be and cannot be, that is an error.
 func (a *Agent) Encrypts(d catalog.Draft) (bool, error) {
 	switch {
-	case d.Method != "direct.send" && d.Row().BearsMessage && a.Encryption == AlwaysEncrypt:
+	case d.Method != "direct.send" && d.Row().HasMessage && a.Encryption == AlwaysEncrypt:
 		return false, client.Refusef("not sent: only direct messages can be encrypted, and this is a %s", d.Method)
 	case d.Method != "direct.send" || a.Encryption == NeverEncrypt || hasCiphertext(d):
 		return false, nil

@@ -204,7 +204,7 @@ func TestSignerWithANewKeyIsLookedUpAgain(t *testing.T) {
 	}
 }
 
-func TestListenerReconnectsAndAuthenticatesAfresh(t *testing.T) {
+func TestListenerReconnectsAndAuthenticatesAgain(t *testing.T) {
 	alice, bob := newIdentity("alice"), newIdentity("bob")
 	one, two := push(alice, bob.DID, "one"), push(alice, bob.DID, "two")
 	endpoint := mock.Start(t, mock.OnSocket(func(s *mock.Socket) { s.Send(one); s.Close(1001, "") }), mock.Status(500, ""), mock.Push(one, two))

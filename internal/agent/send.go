@@ -131,7 +131,7 @@ func (a *Agent) sign(envelope []byte) ([]byte, error) {
 // A retry takes a new nonce and signature.
 func (a *Agent) Send(ctx context.Context, m *Message) (client.Result, error) {
 	result, err := a.send(ctx, m)
-	if (m.Signed || m.plaintext != nil) && m.draft.Row().BearsMessage && (result.Unknown || err == nil && !result.Refused()) {
+	if (m.Signed || m.plaintext != nil) && m.draft.Row().HasMessage && (result.Unknown || err == nil && !result.Refused()) {
 		if err := a.recordSent(m, result); err != nil {
 			a.Noticef(m.Endpoint, "the message is not recorded: %v", err)
 		}

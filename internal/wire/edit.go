@@ -67,8 +67,8 @@ func appendValue(out, value []byte) []byte {
 	return append(append(append(out, ':'), value...), ',')
 }
 
-// Spaced reports whether the text that v is part of has white space between its tokens.
-func (v Value) Spaced() bool { return v.tree != nil && v.tree.spaced }
+// HasWhitespace reports whether the text that v is part of has white space between its tokens.
+func (v Value) HasWhitespace() bool { return v.tree != nil && v.tree.spaced }
 
 // Compact returns text on one line. Only white space between tokens goes: strings and numbers keep
 // their spelling. A text that is not JSON comes back as it is.

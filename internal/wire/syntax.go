@@ -27,7 +27,7 @@ const (
 	OverLimit
 	Batch     // an array where one message belongs
 	NotObject // any other value where an object belongs
-	Unfit     // valid JSON that the caller cannot use
+	Unusable  // valid JSON that the caller cannot use
 )
 
 // SyntaxError says why a text was refused, in terms of what its author probably did.
@@ -56,14 +56,14 @@ func Locate(err error, file string, text []byte) error {
 	return fmt.Errorf("%s: %w", file, err)
 }
 
-// Refuse returns an [Unfit] error at the position of v, or of its parent if v is missing.
+// Refuse returns an [Unusable] error at the position of v, or of its parent if v is missing.
 func (v Value) Refuse(message, fix string) error {
 	offset, _ := v.Span()
 	if !v.Exists() {
 		offset, _ = v.Parent().Span()
 	}
 	pointer, _ := v.ShortPointer()
-	return &SyntaxError{Fault: Unfit, Offset: offset, Pointer: pointer, Message: message, Fix: fix}
+	return &SyntaxError{Fault: Unusable, Offset: offset, Pointer: pointer, Message: message, Fix: fix}
 }
 
 func tooLarge() *SyntaxError {

@@ -60,7 +60,7 @@ func syntaxFinding(e *wire.SyntaxError) report.Finding {
 		wire.Malformed: ruleSyntax, wire.DuplicateName: ruleDuplicateName, wire.BadUnicode: ruleUnicode,
 		wire.NumberOverflow: ruleOverflow, wire.OverLimit: ruleLimit, wire.Batch: ruleBatch,
 		wire.NotObject: ruleNotObject,
-		wire.Unfit:     ruleUnsignable,
+		wire.Unusable:  ruleUnsignable,
 	}[e.Fault]
 	f := NewFinding(rule, e.Pointer, e.Message)
 	f.Fix, f.Start, f.End = e.Fix, e.Offset, e.Offset+1

@@ -37,7 +37,7 @@ func (l callLinter) callBody() {
 	case l.row.Envelopes != nil:
 		l.place.code = badParams
 		l.encryptedBody(contentType)
-	case l.row.BearsMessage && isCipherType(mediaType(contentType)):
+	case l.row.HasMessage && isCipherType(mediaType(contentType)):
 		l.fault(ruleContentSecurity, contentType, "%s is for ciphertext, and this profile carries none",
 			describe(contentType))
 		if carrier(l.body).Exists() {
@@ -45,7 +45,7 @@ func (l callLinter) callBody() {
 		}
 	default:
 		l.walk(l.body, l.row.Body)
-		if l.row.BearsMessage {
+		if l.row.HasMessage {
 			l.content(l.body, contentType, strings.HasPrefix(l.row.Name, "group."))
 		}
 	}

@@ -261,7 +261,7 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 	// No profile may give a standard name another meaning (P1 §11.3), so these apply under a private one too.
 	switch kind := cmp.Or(row, usual); {
 	case kind == nil:
-	case kind.BearsMessage:
+	case kind.HasMessage:
 		forOperation, forMessage, forType = ruleMetaOperation, ruleMetaMessage, ruleMetaContentType
 	case kind.ChangesState:
 		forOperation = ruleMetaOperation
@@ -272,7 +272,7 @@ func (l callLinter) metaMembers(usual *catalog.Method) {
 	message := l.metaField(forMessage, ruleMetaMessage, "message_id", anID)
 	if row != nil && row.Security == catalog.DirectEncrypted {
 		l.agree(ruleMetaSameIDsE2EE, operation, message)
-	} else if row != nil && row.BearsMessage && !row.Notification {
+	} else if row != nil && row.HasMessage && !row.Notification {
 		l.agree(ruleMetaSameIDs, operation, message)
 	}
 	contentType := l.metaField(forType, ruleMetaContentType, "content_type", anID)

@@ -244,7 +244,7 @@ func (l walker) unlisted(member wire.Value, shape *catalog.Shape) {
 		l.unknown(ruleFieldUnknown, member, shape)
 	case l.inResult:
 		l.extraInResult(member)
-	case shape.Extra == catalog.Doubtful:
+	case shape.Extra == catalog.Unspecified:
 		l.unknown(ruleFieldUnlisted, member, shape)
 	}
 }

@@ -157,7 +157,7 @@ func (c *coverage) lacksOriginProof() bool {
 		if c.verdict = invalid; !c.ReportFlatProof() {
 			c.Report(lint.RuleProofMissing, at, "%s needs an origin proof, and has none", name).Code = c.ProofCode()
 		}
-	case usual != nil && (usual.BearsMessage || c.Known == nil && usual.Proof == catalog.ProofRequired):
+	case usual != nil && (usual.HasMessage || c.Known == nil && usual.Proof == catalog.ProofRequired):
 		c.reportUncovered(ruleAbsent, at, "this %s has no origin proof, so nothing here shows who wrote it", name)
 	case usual == nil:
 		c.reportUncovered(ruleUncovered, at, "this call has no origin proof, so nothing here shows who wrote it")

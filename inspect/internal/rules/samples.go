@@ -47,7 +47,7 @@ func (b Base) Build() (context string, message, request []byte) {
 	d := b.Draft
 	d.CreatedAt = time.Date(2026, 3, 29, 12, 0, 0, 0, time.UTC)
 	row := d.Row()
-	if d.OperationID = "op-1"; row.BearsMessage {
+	if d.OperationID = "op-1"; row.HasMessage {
 		d.OperationID = "msg-1"
 	}
 	if !row.Notification {

@@ -30,7 +30,7 @@ const (
 	sessionless = "2026-07-28"
 )
 
-// methods are the six that a bridge must serve, and those that clients send unasked.
+// methods are the six that a bridge must serve, and those that clients send by themselves.
 var methods = []string{
 	methodInitialize, "ping", "tools/list", methodCallTool, "resources/list", methodRead,
 	"server/discover", "resources/templates/list",

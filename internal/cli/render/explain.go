@@ -143,8 +143,8 @@ func (s Style) Method(m *catalog.Method) string {
 		name   string
 		needed bool
 	}{
-		{"sender_did", !m.Anonymous}, {"operation_id", m.ChangesState}, {"message_id", m.BearsMessage},
-		{"content_type", m.BearsMessage},
+		{"sender_did", !m.Anonymous}, {"operation_id", m.ChangesState}, {"message_id", m.HasMessage},
+		{"content_type", m.HasMessage},
 		{"sender_device_id (v2)", m.SenderDevice}, {"recipient_device_id (v2)", m.RecipientDevice},
 	} {
 		if member.needed {

@@ -13,7 +13,7 @@ import (
 func findingAt(text, value string) (wire.Item, inspect.Finding) {
 	start := strings.Index(text, value)
 	return wire.Item{Line: 20, Column: 1, Text: []byte(text)}, inspect.Finding{
-		Rule: "a.rule", Severity: inspect.Error, Pointer: "/b", Message: "it is wrong", Fix: "mend it", Spec: "P1 §1",
+		Rule: "a.rule", Severity: inspect.Error, Pointer: "/b", Message: "it is wrong", Fix: "fix it", Spec: "P1 §1",
 		Expected: "7", Diagnosis: "the signer erred", Causes: []inspect.Cause{"expired"}, Start: start, End: start + len(value),
 	}
 }
@@ -26,7 +26,7 @@ func TestFindingReadsLikeACompilers(t *testing.T) {
 21 |   "名": 1, "b": "值"
    |                 ^^^^ expected 7
    = cause: the signer erred [expired]
-   = fix: mend it (P1 §1)
+   = fix: fix it (P1 §1)
 `
 	if got := (Style{}).Finding("a.json", item, f); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

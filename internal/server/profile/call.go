@@ -100,7 +100,7 @@ func (c *Call) Once(precondition error, do func(*store.Tx) (result []byte, err e
 	if precondition = cmp.Or(c.RetryOnly, c.checkTime(), precondition); precondition == nil {
 		outcome, err = c.Store.Once(operation, func(tx *store.Tx) ([]byte, error) {
 			result, err := do(tx)
-			if method := catalog.Default(operation.Method); err == nil && method != nil && method.BearsMessage {
+			if method := catalog.Default(operation.Method); err == nil && method != nil && method.HasMessage {
 				err = c.OnMessage(c, tx)
 			}
 			return result, err

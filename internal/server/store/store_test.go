@@ -287,7 +287,7 @@ func TestStoreThatCouldNotBeMadeLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestConsumedMessageLeavesTheFileUnasked(t *testing.T) {
+func TestConsumedMessageLeavesTheFileByItself(t *testing.T) {
 	s := must(Open(tempPath(t), atEpoch()))
 	defer s.Close()
 	accept(s, "1")

@@ -42,7 +42,7 @@ func (w *writer) check(message []byte, err error) []byte {
 func (w *writer) build(d catalog.Draft) []byte {
 	w.count++
 	d.ID = fmt.Sprintf("req-%d", w.count)
-	if d.MessageID == "" && d.Row().BearsMessage {
+	if d.MessageID == "" && d.Row().HasMessage {
 		d.MessageID = fmt.Sprintf("msg-%d", w.count)
 	}
 	return w.check(catalog.Build(d))

@@ -2,12 +2,12 @@ package catalog
 
 // The objects of P7.
 var (
-	objectDigest   = object(Doubtful, must("alg", enum("sha-256")), must("value_b64u", bytesOf(32))).named("digest", "P7 §7.4")
+	objectDigest   = object(Unspecified, must("alg", enum("sha-256")), must("value_b64u", bytesOf(32))).named("digest", "P7 §7.4")
 	encryptionMode = enum("none", "object-e2ee").coded(6013)
 	httpsURL       = &Shape{Type: HTTPSURL}
 	mediaInfo      = object(Allowed, may("width", decimal), may("height", decimal), may("duration_ms", decimal), may("codec", anyText))
 
-	encryptionInfo = object(Doubtful,
+	encryptionInfo = object(Unspecified,
 		must("mode", encryptionMode),
 		may("object_cipher", enum("chacha20-poly1305")),
 		may("object_key_b64u", bytesOf(32)),
@@ -16,12 +16,12 @@ var (
 		never("wrapped_object_key_b64u"), never("key_wrap_alg"),
 	).named("encryption_info", "P7 §8.1")
 
-	attachmentEntry = object(Doubtful,
+	attachmentEntry = object(Unspecified,
 		must("attachment_id", identifier),
 		must("mime_type", identifier),
 		must("size", decimal),
 		must("digest", objectDigest),
-		must("access_info", object(Doubtful,
+		must("access_info", object(Unspecified,
 			must("object_uri", httpsURL),
 			never("download_ticket_b64u"), never("download_ticket"), never("ticket"), never("mirror_uris"), never("mirrors"),
 		)),
@@ -32,16 +32,16 @@ var (
 	).named("attachment", "P7 §7.2")
 
 	// AttachmentMessage is the payload of the content type [Manifest].
-	AttachmentMessage = object(Doubtful,
+	AttachmentMessage = object(Unspecified,
 		must("attachments", oneOrMore(attachmentEntry)),
 		may("caption", anyText),
 		may("primary_attachment_id", identifier),
 	).named("attachment message", "P7 §7.1")
 
 	// The key of an encrypted object travels only inside an encrypted message (P7 §3.5).
-	keyless = object(Doubtful, must("attachment_id", identifier), never("object_key_b64u"), never("nonce_b64u"))
+	keyless = object(Unspecified, must("attachment_id", identifier), never("object_key_b64u"), never("nonce_b64u"))
 
-	ticketBinding = object(Doubtful,
+	ticketBinding = object(Unspecified,
 		must("attachment_id", identifier),
 		must("object_uri", url),
 		must("requester_did", did),
@@ -70,7 +70,7 @@ var attachmentMethods = []*Method{
 			should("mime_type", identifier),
 			may("filename", anyText),
 			may("expected_digest", objectDigest),
-			may("intended_target", object(Doubtful, must("kind", enum(Agent, Group)), must("did", did))),
+			may("intended_target", object(Unspecified, must("kind", enum(Agent, Group)), must("did", did))),
 		),
 		object(Allowed,
 			must("attachment_id", identifier), must("slot_id", identifier), must("upload_uri", url), must("object_uri", url),
@@ -88,7 +88,7 @@ var attachmentMethods = []*Method{
 		),
 		object(Allowed, must("committed", yes), must("attachment_id", identifier), must("object_uri", url), must("committed_at", timestamp))),
 	slotCall("attachment.abort_object", "P7 §10.4", "Abort an upload.",
-		object(Doubtful, must("attachment_id", identifier), must("slot_id", identifier)),
+		object(Unspecified, must("attachment_id", identifier), must("slot_id", identifier)),
 		object(Allowed, must("aborted", yes), must("attachment_id", identifier), must("aborted_at", timestamp))),
 	{
 		Name: "attachment.get_download_ticket", Profiles: []string{Attachment}, Security: TransportProtected,

@@ -75,12 +75,12 @@ func Build(d Draft) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the body: %w", err)
 	}
-	if body.Spaced() {
+	if body.HasWhitespace() {
 		d.Body = wire.Compact(body.Raw())
 	} else {
 		d.Body = body.Raw()
 	}
-	if m.BearsMessage && d.ContentType == "" {
+	if m.HasMessage && d.ContentType == "" {
 		d.ContentType = m.contentTypeOf(body)
 	}
 	d.fill(m)
@@ -109,7 +109,7 @@ func (d *Draft) fill(m *Method) {
 	if d.ID == "" && !m.Notification {
 		d.ID = NewID("req")
 	}
-	if d.MessageID == "" && m.BearsMessage {
+	if d.MessageID == "" && m.HasMessage {
 		if d.MessageID = d.OperationID; d.MessageID == "" {
 			d.MessageID = NewID("msg")
 		}

@@ -76,8 +76,8 @@ type Method struct {
 	ChangesState bool
 	// WantsOperationID marks methods for which the profile does not say if operation_id is required.
 	WantsOperationID bool
-	// BearsMessage means that meta.message_id and meta.content_type are required.
-	BearsMessage bool
+	// HasMessage means that meta.message_id and meta.content_type are required.
+	HasMessage bool
 	// Anonymous means that meta.sender_did may be left out.
 	Anonymous bool
 	// SenderDevice and RecipientDevice are the device members that meta has under a .v2 profile.

@@ -53,7 +53,7 @@ func TestMethodsMatchTheFactSheet(t *testing.T) {
 			"security": strings.Contains(strings.Replace(row[3], "TP", TransportProtected, 1), m.Security),
 			"target":   m.Target != "" && begins(4, m.Target),
 			"op":       m.ChangesState == begins(5, "yes", "copy") && m.WantsOperationID == begins(5, "unclear"),
-			"message":  m.BearsMessage == begins(6, "yes"),
+			"message":  m.HasMessage == begins(6, "yes"),
 			"devices":  m.SenderDevice == strings.Contains(row[7], "S") && m.RecipientDevice == strings.Contains(row[7], "R"),
 			"proof":    begins(8, proof[m.Proof]),
 		} {

@@ -44,14 +44,14 @@ var coreMethods = []*Method{
 	},
 	{
 		Name: "direct.send", Profiles: []string{DirectBase}, Security: TransportProtected, Target: Agent,
-		ChangesState: true, BearsMessage: true, Proof: ProofRequired,
+		ChangesState: true, HasMessage: true, Proof: ProofRequired,
 		Spec: "P3 §7.1", Summary: "Send a message to one agent.",
 		Body: directMessage, Result: directAccepted.with(may("conversation_id", identifier)),
 	},
 	{
 		Name: "direct.incoming", Profiles: []string{DirectBase}, Notification: true,
 		Security: TransportProtected, Target: Agent,
-		ChangesState: true, BearsMessage: true, Proof: ProofCopied,
+		ChangesState: true, HasMessage: true, Proof: ProofCopied,
 		Spec: "P3 §7.2", Summary: "Deliver a direct message to its recipient.",
 		Body: directMessage,
 	},

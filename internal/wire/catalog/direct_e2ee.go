@@ -11,13 +11,13 @@ var (
 	oneTimePrekey = object(Refused, must("key_id", identifier), must("public_key_b64u", binary)).named("one-time prekey", "P5 §6.6")
 
 	// PrekeyBundle holds the signed keys with which others open a session.
-	PrekeyBundle = object(Doubtful,
+	PrekeyBundle = object(Unspecified,
 		must("bundle_id", identifier),
 		must("owner_did", did),
 		v2(must("owner_device_id", identifier)),
 		must("suite", directSuite),
 		must("static_key_agreement_id", didURL),
-		must("signed_prekey", object(Doubtful, must("key_id", identifier), must("public_key_b64u", binary), must("expires_at", timestamp))),
+		must("signed_prekey", object(Unspecified, must("key_id", identifier), must("public_key_b64u", binary), must("expires_at", timestamp))),
 		must("proof", anyObject),
 		never("one_time_prekey"),
 	).named("prekey_bundle", "P5 §6.2").coded(4001)
@@ -76,13 +76,13 @@ var directE2EEMethods = []*Method{
 	},
 	{
 		Name: "direct.send", Profiles: directE2EEProfiles, Security: DirectEncrypted, Target: Agent,
-		ChangesState: true, BearsMessage: true, SenderDevice: true, RecipientDevice: true, Proof: ProofForbidden,
+		ChangesState: true, HasMessage: true, SenderDevice: true, RecipientDevice: true, Proof: ProofForbidden,
 		Spec: "P5 §10.7", Summary: "Send an end-to-end encrypted message to one agent.",
 		Envelopes: directEnvelopes, Body: directCipher, Result: directAccepted.with(v2(must("recipient_device_id", identifier))),
 	},
 	{
 		Name: "direct.incoming", Profiles: directE2EEProfiles, Notification: true, Security: DirectEncrypted, Target: Agent,
-		ChangesState: true, BearsMessage: true, SenderDevice: true, RecipientDevice: true, Proof: ProofForbidden,
+		ChangesState: true, HasMessage: true, SenderDevice: true, RecipientDevice: true, Proof: ProofForbidden,
 		Spec: "P5 §10.7.1", Summary: "Deliver an end-to-end encrypted direct message.",
 		Envelopes: directEnvelopes, Body: directCipher,
 	},

@@ -39,7 +39,7 @@ var (
 		v1(may("handle_binding_generation", generation)),
 	).named("group_member", "P4 §7.2")
 
-	groupStateRef = object(Doubtful,
+	groupStateRef = object(Unspecified,
 		must("group_did", did),
 		must("group_state_version", identifier),
 		may("policy_hash", identifier),
@@ -65,7 +65,7 @@ var (
 
 	groupMessage = content.with(may("thread_id", identifier))
 
-	groupEvent = object(Doubtful,
+	groupEvent = object(Unspecified,
 		should("event_id", identifier),
 		should("event_type", suggested(
 			"group-profile-updated", "group-policy-updated", "member-activated", "member-removed", "member-left",
@@ -183,7 +183,7 @@ var groupMethods = []*Method{
 		groupChanged.with(must("group_policy", groupPolicy))),
 	{
 		Name: "group.send", Profiles: groupProfiles, Security: TransportProtected, Target: Group,
-		ChangesState: true, BearsMessage: true, Proof: ProofRequired,
+		ChangesState: true, HasMessage: true, Proof: ProofRequired,
 		Spec: "P4 §8.9", Summary: "Send a message to a group.",
 		Body: groupMessage,
 		Result: groupState.with(
@@ -204,7 +204,7 @@ var groupMethods = []*Method{
 	},
 	{
 		Name: "group.incoming", Profiles: groupProfiles, Notification: true, Security: TransportProtected, Target: Agent,
-		ChangesState: true, BearsMessage: true, Proof: ProofCopied,
+		ChangesState: true, HasMessage: true, Proof: ProofCopied,
 		Spec: "P4 §8.10", Summary: "Deliver a group message to one member.",
 		Body: groupMessage.with(groupOrdering(should)...),
 	},

@@ -5,7 +5,7 @@ var (
 	groupSuite = suggested("MLS_128_DHKEMX25519_AES128GCM_SHA256_Ed25519")
 
 	// Binding ties an MLS leaf key to a DID.
-	Binding = object(Doubtful,
+	Binding = object(Unspecified,
 		must("agent_did", did),
 		v2(must("device_id", identifier)),
 		must("verification_method", didURL),
@@ -16,7 +16,7 @@ var (
 	).named("did_wba_binding", "P6 §6.3").coded(5002)
 
 	// KeyPackage is what it takes to add an agent to an MLS group.
-	KeyPackage = object(Doubtful,
+	KeyPackage = object(Unspecified,
 		must("key_package_id", identifier),
 		must("owner_did", did),
 		v2(must("owner_device_id", identifier)),
@@ -27,7 +27,7 @@ var (
 	).named("group_key_package", "P6 §7.3").coded(5001)
 
 	// groupEpoch is what every object of an MLS group states.
-	groupEpoch = object(Doubtful, must("crypto_group_id_b64u", binary), must("epoch", decimal), must("group_state_ref", groupStateRef))
+	groupEpoch = object(Unspecified, must("crypto_group_id_b64u", binary), must("epoch", decimal), must("group_state_ref", groupStateRef))
 
 	// GroupCipherObject is an encrypted group message.
 	GroupCipherObject = groupEpoch.with(
@@ -60,7 +60,7 @@ var (
 
 	// P6 v1 does not say whether a delivered ciphertext is nested or flat in the body.
 	cipherDeliveryV1 = object(Allowed, groupOrdering(should)...).with(may("group_cipher_object", GroupCipherObject))
-	cipherDelivery   = object(Doubtful, groupOrdering(must)...).with(must("group_cipher_object", GroupCipherObject))
+	cipherDelivery   = object(Unspecified, groupOrdering(must)...).with(must("group_cipher_object", GroupCipherObject))
 )
 
 var groupE2EEMethods = []*Method{
@@ -68,7 +68,7 @@ var groupE2EEMethods = []*Method{
 		Name: "group.e2ee.publish_key_package", Profiles: groupE2EEProfiles, Security: TransportProtected, Target: Service,
 		ChangesState: true, SenderDevice: true,
 		Spec: "P6 §8.1", Summary: "Publish an MLS key package at the sender's own service.",
-		Body: object(Doubtful, must("group_key_package", KeyPackage)),
+		Body: object(Unspecified, must("group_key_package", KeyPackage)),
 		Result: object(Allowed,
 			must("published", yes), must("owner_did", did), v2(must("owner_device_id", identifier)),
 			must("key_package_id", identifier), must("published_at", timestamp),
@@ -78,7 +78,7 @@ var groupE2EEMethods = []*Method{
 		Name: "group.e2ee.get_key_package", Profiles: groupE2EEProfiles, Security: TransportProtected, Target: Service,
 		WantsOperationID: true, SenderDevice: true,
 		Spec: "P6 §8.2", Summary: "Fetch a peer's MLS key package from the peer's service.",
-		Body: object(Doubtful,
+		Body: object(Unspecified,
 			must("target_did", did), v2(must("target_device_id", identifier)), may("preferred_suite", groupSuite), may("require_fresh", boolean),
 		),
 		Result: object(Allowed, must("target_did", did), v2(must("target_device_id", identifier)), must("group_key_package", KeyPackage)),
@@ -107,7 +107,7 @@ var groupE2EEMethods = []*Method{
 	},
 	{
 		Name: "group.e2ee.send", Profiles: groupE2EEProfiles, Security: GroupEncrypted, Target: Group,
-		ChangesState: true, BearsMessage: true, SenderDevice: true, Proof: ProofRequired,
+		ChangesState: true, HasMessage: true, SenderDevice: true, Proof: ProofRequired,
 		Spec: "P6 §9.5", Summary: "Send an end-to-end encrypted message to a group.",
 		Envelopes: groupEnvelopes, Body: GroupCipherObject,
 		Result: object(Allowed, groupOrdering(must)...).with(
@@ -122,13 +122,13 @@ var groupE2EEMethods = []*Method{
 	},
 	{
 		Name: "group.incoming", Profiles: []string{GroupE2EEV2}, Notification: true, Security: GroupEncrypted, Target: Agent,
-		ChangesState: true, BearsMessage: true, SenderDevice: true, RecipientDevice: true, Proof: ProofCopiedRequired,
+		ChangesState: true, HasMessage: true, SenderDevice: true, RecipientDevice: true, Proof: ProofCopiedRequired,
 		Spec: "P6 §12.5", Summary: "Deliver an end-to-end encrypted group message to one device.",
 		Envelopes: []Envelope{{GroupCipher, cipherDelivery}}, Body: cipherDelivery,
 	},
 	{
 		Name: "group.incoming", Profiles: []string{GroupE2EE}, Notification: true, Security: GroupEncrypted, Target: Agent,
-		ChangesState: true, BearsMessage: true, Proof: ProofCopied,
+		ChangesState: true, HasMessage: true, Proof: ProofCopied,
 		Spec: "P6 v1 §12.5", Summary: "Deliver an end-to-end encrypted group message to one member.",
 		Envelopes: []Envelope{{GroupCipher, cipherDeliveryV1}}, Body: cipherDeliveryV1,
 	},

@@ -47,8 +47,8 @@ type Extra uint8
 
 // An object inside a result may always have more members, unless it is Closed.
 const (
-	Allowed  Extra = iota
-	Doubtful       // the profile gives a minimum list, and does not say that more may be ignored
+	Allowed     Extra = iota
+	Unspecified       // the profile gives a minimum list, and does not say that more may be ignored
 	Refused
 	Closed
 )

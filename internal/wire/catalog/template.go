@@ -65,7 +65,7 @@ func newFiller(d *Draft, m *Method) *filler {
 	switch {
 	case m.Target == Group:
 		group = d.Target
-	case m.Notification && !m.BearsMessage:
+	case m.Notification && !m.HasMessage:
 		group = d.Sender
 	}
 	member, target, subject := peer, peer, m.Name

@@ -59,7 +59,7 @@ func settingsOf(method *catalog.Method) (settings []setting) {
 		settings = []setting{{"to", "The group: its DID, or a name that the user has saved for it."}}
 	}
 	const repeat = " Made if left out. To repeat a call whose answer was lost, give the same one: it then takes effect once."
-	if method.BearsMessage {
+	if method.HasMessage {
 		return append(settings, setting{"message_id", "The message's id." + repeat},
 			setting{"content_type", "The content's media type. Inferred if left out."})
 	} else if method.ChangesState {
@@ -131,7 +131,7 @@ func (n *Node) draft(ctx context.Context, action nwp.Action) (draft catalog.Draf
 	}
 	lifted = append(lifted, emptyAlternatives(action.Params, method.Body.OneOf)...)
 	draft = catalog.Draft{Method: method.Name, ContentType: given["content_type"], Body: action.Params.Edit(lifted...)}
-	if method.BearsMessage {
+	if method.HasMessage {
 		draft.MessageID = cmp.Or(given["message_id"], action.IdempotencyKey)
 	} else if method.ChangesState {
 		draft.OperationID = cmp.Or(given["operation_id"], action.IdempotencyKey)
