@@ -108,7 +108,7 @@ func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error
 	defer release()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	ballast.Hold(12 << 20)
+	ballast.Hold(32 << 20)
 
 	handler := &commandHandler{app: a, self: self, command: o.exec, reply: o.reply}
 	deliver := handler.handle

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math/bits"
+	"sync"
 	"time"
 
 	"github.com/anpctl/anpctl/inspect"
@@ -135,7 +136,15 @@ func (j *judge) verify(ctx context.Context, resolver *batchResolver, batch []inb
 		inputs[i] = inspect.Input{Message: m.Frame, At: m.Stored}
 	}
 	j.self, j.resolver.Resolver = j.reload(), resolver
-	reports := j.verifier.VerifyBatch(ctx, inputs)
+	const perWorker = 64 // larger batches of signatures are hardly faster
+	reports := make([]inspect.Report, len(inputs))
+	var workers sync.WaitGroup
+	for start := 0; start < len(inputs); start += perWorker {
+		workers.Go(func() {
+			copy(reports[start:], j.verifier.VerifyBatch(ctx, inputs[start:min(start+perWorker, len(inputs))]))
+		})
+	}
+	workers.Wait()
 	for i, m := range batch {
 		j.verifyAsAccepted(ctx, resolver, m, &reports[i])
 	}

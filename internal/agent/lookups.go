@@ -110,22 +110,32 @@ type batchResolver struct {
 	*lookups
 	deadline time.Time
 
-	mu      sync.Mutex
-	results map[string]*lookup
-	fixed   string // the signer whose result was known beforehand
+	signers sync.Map // of *sync.Mutex by DID, held while its result is looked up or dropped
+
+	mu          sync.Mutex
+	results     map[string]*lookup
+	invalidated map[string]bool
 
 	encrypted map[int64]*encryptedPush // the batch's, by their ids
 }
 
+// forBatch returns a resolver for one batch. known, if not nil, is the result for its signer.
 func (s *lookups) forBatch(timeout time.Duration, known *lookup) *batchResolver {
-	r := &batchResolver{lookups: s, deadline: time.Now().Add(timeout), results: map[string]*lookup{}}
+	r := &batchResolver{lookups: s, deadline: time.Now().Add(timeout), results: map[string]*lookup{}, invalidated: map[string]bool{}}
 	if known != nil {
-		r.results[known.did], r.fixed = known, known.did
+		r.results[known.did], r.invalidated[known.did] = known, false
 	}
 	return r
 }
 
+func (r *batchResolver) lock(did string) (unlock func()) {
+	signer, _ := r.signers.LoadOrStore(did, new(sync.Mutex))
+	signer.(*sync.Mutex).Lock()
+	return signer.(*sync.Mutex).Unlock
+}
+
 func (r *batchResolver) Resolve(_ context.Context, did string) (*keys.Document, error) {
+	defer r.lock(did)()
 	r.mu.Lock()
 	result := r.results[did]
 	r.mu.Unlock()
@@ -154,12 +164,17 @@ func (r *batchResolver) await(did string) *lookup {
 	return &lookup{did: did, err: errSlowHost}
 }
 
+// Invalidate gives one answer for a signer too, so that all its messages end up judged by the same document.
 func (r *batchResolver) Invalidate(did string) bool {
-	if did == r.fixed || !r.resolver.Invalidate(did) {
-		return false
-	}
+	defer r.lock(did)()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.results, did)
-	return true
+	changes, asked := r.invalidated[did]
+	if !asked {
+		changes = r.resolver.Invalidate(did)
+		if r.invalidated[did] = changes; changes {
+			delete(r.results, did)
+		}
+	}
+	return changes
 }

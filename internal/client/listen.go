@@ -14,7 +14,7 @@ import (
 
 const (
 	// maxWindow and maxWindowBytes bound the frames that have been read and are not stored yet.
-	maxWindow, maxWindowBytes = 256, 4 << 20
+	maxWindow, maxWindowBytes = 1024, 4 << 20
 	// dialGrace is how long an upgrade that is under way may still take once listening is over.
 	dialGrace = 2 * time.Second
 )

@@ -73,7 +73,7 @@ type Verdict struct {
 
 // The most that is read into memory at once. A single frame may be larger.
 const (
-	MaxBatch      = 256
+	MaxBatch      = 1024
 	maxBatchBytes = 4 << 20
 )
 
