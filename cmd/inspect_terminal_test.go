@@ -146,7 +146,9 @@ func TestInspectorOnATerminal(t *testing.T) {
 	if got := c.run(nil, "listen", "-i", "bob", "--count", "1"); !bytes.Contains(got, []byte("for bob")) {
 		t.Errorf("the inspector took bob's message; he got %s", got)
 	}
-	if got := c.run(nil, "inspect", record, "--filter", "is:verified"); bytes.Count(got, []byte("\n")) != 2 {
+	// The two messages, and the signed upgrade.
+	got := c.run(nil, "inspect", record, "--filter", "is:verified")
+	if bytes.Count(got, []byte("\n")) != 3 || bytes.Count(got, []byte("handshake")) != 1 {
 		t.Errorf("the recording has %s", got)
 	}
 }
