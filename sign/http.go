@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,22 +25,31 @@ var ErrUnsigned = errors.New("the request has no Signature-Input header")
 func HTTPRequest(r *http.Request, body []byte, key Signer, p Params) error {
 	// The server rebuilds the URL from the Host header, so that must be spelt as it is signed.
 	r.Host = authority(r)
-	names := []string{"@method", "@target-uri", "@authority"}
+	target := *r.URL
+	target.Scheme, target.Host = scheme(r), r.Host
+	_, err := HTTPRequestAs(r, &target, body, key, p)
+	return err
+}
+
+// HTTPRequestAs is [HTTPRequest] for a server that rebuilds another URL than the one that is called,
+// as it may behind a proxy. target is signed exactly as it is spelt. It returns the signature base.
+func HTTPRequestAs(r *http.Request, target *url.URL, body []byte, key Signer, p Params) ([]byte, error) {
+	components := []Component{
+		{"@method", cmp.Or(r.Method, http.MethodGet)},
+		{"@target-uri", target.Scheme + "://" + target.Host + target.RequestURI()},
+		{"@authority", target.Host},
+	}
 	if len(body) > 0 {
 		r.Header.Set("Content-Digest", ContentDigest(body))
-		names = append(names, "content-digest")
-	}
-	components, err := httpComponents(r, names)
-	if err != nil {
-		return err
+		components = append(components, Component{"content-digest", r.Header.Get("Content-Digest")})
 	}
 	input, signature, err := signComponents(components, key, p)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.Header.Set("Signature-Input", input)
 	r.Header.Set("Signature", signature)
-	return nil
+	return Base(components, strings.TrimPrefix(input, Label+"=")), nil
 }
 
 // HTTPSignature is the signature on one hop of a request.
