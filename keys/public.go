@@ -14,6 +14,7 @@ import (
 	"github.com/decred/dcrd/dcrec/secp256k1/v4"
 	k1ecdsa "github.com/decred/dcrd/dcrec/secp256k1/v4/ecdsa"
 	"github.com/mr-tron/base58"
+	"github.com/oasisprotocol/curve25519-voi/curve"
 	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
 )
 
@@ -59,6 +60,9 @@ type PublicKey struct {
 	edwards *ed25519.ExpandedPublicKey
 	k1      *secp256k1.PublicKey
 	p256    *ecdsa.PublicKey
+
+	batchOnce sync.Once
+	batched   *curve.EdwardsPoint
 }
 
 // NewPublicKey makes a key from its 32 bytes or, for secp256k1 and P-256, from a SEC 1 point.
