@@ -36,6 +36,7 @@ type Options struct {
 // depend on their order, so they are left to a [ReplaySet].
 type Verifier struct {
 	options proof.Options
+	checker *proof.Checker
 	memory  *diagnose.Memory
 }
 
@@ -47,7 +48,8 @@ func NewVerifier(options Options) *Verifier {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Verifier{options: proof.Options(options), memory: diagnose.NewMemory()}
+	checker := &proof.Checker{Resolver: options.Resolver}
+	return &Verifier{options: proof.Options(options), checker: checker, memory: diagnose.NewMemory()}
 }
 
 // HTTPRequest is the head of an HTTP request: its Method, URL and Header, and whether its body is missing.
@@ -83,7 +85,7 @@ func (v *Verifier) VerifyAt(ctx context.Context, message []byte, at time.Time) R
 func (v *Verifier) VerifyHTTP(ctx context.Context, request *HTTPRequest, body []byte) Report {
 	now := v.options.Now()
 	j := proof.PrepareHTTP(ctx, &v.options, body, request, now)
-	proof.CheckBatch(ctx, v.options.Resolver, []*proof.Job{j})
+	v.checker.Check(ctx, []*proof.Job{j})
 	return j.Conclude(diagnose.Search{Memory: v.memory, Context: ctx, Arrived: now})
 }
 
@@ -105,7 +107,7 @@ func (v *Verifier) Start(ctx context.Context, inputs []Input) []func() Report {
 	for i, in := range inputs {
 		jobs[i] = proof.Prepare(ctx, &v.options, in.Message, in.HTTP, cmp.Or(in.At, now), lint.Options(in.Lint))
 	}
-	proof.CheckBatch(ctx, v.options.Resolver, jobs)
+	v.checker.Check(ctx, jobs)
 	finish := make([]func() Report, len(jobs))
 	for i, j := range jobs {
 		search := diagnose.Search{Memory: v.memory, Context: ctx, Arrived: inputs[i].At}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/anpctl/anpctl/internal/coalesce"
 	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
@@ -18,6 +20,11 @@ import (
 
 // strayGrace is how long a call still waits for its own response after one that matches no call.
 const strayGrace = 2 * time.Second
+
+type socketKey struct {
+	chosen bool
+	url    string
+}
 
 // socketSlot holds the one socket that the calls to an endpoint share.
 type socketSlot struct {
@@ -30,6 +37,8 @@ type callSocket struct {
 	conn *Socket
 	dead chan struct{}
 	err  error // why it is dead
+
+	requests coalesce.Group[[]byte]
 
 	mu      sync.Mutex
 	waiting map[string]*waiter // by id
@@ -59,7 +68,7 @@ func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r Request) out
 	ctx, cancel := context.WithTimeout(ctx, c.transport.Timeout())
 	defer cancel()
 	var body []byte
-	if err = s.conn.Write(ctx, websocket.MessageText, r.Envelope); err == nil && !r.notification {
+	if err = s.write(ctx, r.Envelope); err == nil && !r.notification {
 		body, err = s.await(ctx, w)
 	}
 	if err != nil || r.notification {
@@ -74,7 +83,7 @@ func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r Request) out
 
 // register reserves an id on the endpoint's socket. Calls that have the same id take turns.
 func (c *Client) register(ctx context.Context, e Endpoint, id string) (*callSocket, *waiter, error) {
-	slot, _ := c.sockets.LoadOrStore(fmt.Sprint(e.chosen, e.URL), new(socketSlot))
+	slot, _ := c.sockets.LoadOrStore(socketKey{e.chosen, e.URL.String()}, new(socketSlot))
 	w := &waiter{response: make(chan []byte, 1), stray: make(chan []byte, 1), gone: make(chan struct{})}
 	for {
 		s, ahead, err := slot.(*socketSlot).register(ctx, c, e, id, w)
@@ -128,6 +137,18 @@ func (s *callSocket) leave(id string, w *waiter, retire bool) {
 	if s.retired = s.retired || retire; s.retired && len(s.waiting) == 0 {
 		go s.conn.Leave("")
 	}
+}
+
+// write ends the connection if ctx ends first, as part of a frame may be out.
+func (s *callSocket) write(ctx context.Context, request []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { s.conn.CloseNow() })()
+	if err := s.requests.Do(request, s.conn.writeAll); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return nil
 }
 
 func (s *callSocket) read(unsolicited func(frame []byte)) {

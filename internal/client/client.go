@@ -64,7 +64,7 @@ type Client struct {
 	credentials  credentials
 	capabilities capabilityCache
 
-	sockets     sync.Map                      // by URL, of *socketSlot
+	sockets     sync.Map                      // by socketKey, of *socketSlot
 	spellings   *lru.Cache[string, *spelling] // by URL: what a diagnosis found, or nil
 	unreachable *lru.Cache[string, struct{}]  // the origins that the last call could not connect to
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/anpctl/anpctl/internal/net/cork"
 )
 
 const (
@@ -33,6 +35,7 @@ var errNoPong = errors.New("no pong")
 // neither a large frame nor a reader that is busy looks like a dead peer.
 type link struct {
 	conn   io.ReadWriteCloser
+	out    *cork.Writer
 	closed chan struct{}
 	once   sync.Once
 	silent atomic.Bool // it was cut because nothing came
@@ -47,7 +50,7 @@ type link struct {
 }
 
 func newLink(conn io.ReadWriteCloser) *link {
-	l := &link{conn: conn, closed: make(chan struct{})}
+	l := &link{conn: conn, out: cork.NewWriter(conn), closed: make(chan struct{})}
 	l.cut, l.ping = stoppedTimer(l.expire), stoppedTimer(func() {})
 	return l
 }
@@ -116,7 +119,7 @@ func (l *link) Write(p []byte) (int, error) {
 	if l.closeSent {
 		return len(p), nil
 	}
-	n, err := l.conn.Write(p)
+	n, err := l.out.Write(p)
 	// After a failed pong, the library would not read what has already arrived.
 	if err != nil && len(p) > 0 && p[0] == finalPong {
 		return len(p), nil
@@ -137,7 +140,7 @@ func (l *link) leave(reason string, messages sync.Locker) {
 	l.writing.Lock()
 	if !l.closeSent {
 		l.closeSent = true
-		_, _ = l.conn.Write(closeFrame(reason)) // the reader learns of a broken connection too
+		_, _ = l.out.Write(closeFrame(reason)) // the reader learns of a broken connection too
 	}
 	l.writing.Unlock()
 	messages.Unlock()

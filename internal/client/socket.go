@@ -163,6 +163,20 @@ func (s *Socket) Write(ctx context.Context, kind websocket.MessageType, frame []
 	return s.Conn.Write(ctx, kind, frame)
 }
 
+// writeAll sends text frames together. Only closing the socket interrupts it.
+func (s *Socket) writeAll(frames [][]byte) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.link.out.Batch(func() error {
+		for _, frame := range frames {
+			if err := s.Conn.Write(context.Background(), websocket.MessageText, frame); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // Leave sends a close frame. Unlike Close, it discards nothing: the socket's reader gets what was
 // already on its way, and then an error. Leave returns when the reader has closed the socket.
 func (s *Socket) Leave(reason string) {

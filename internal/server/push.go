@@ -77,7 +77,7 @@ func (c *socket) pushCopies(ctx context.Context, watch *store.Watch) error {
 		if err != nil {
 			return err
 		}
-		if !c.callerIsValid(c.ctx) || c.write(push) != nil {
+		if !c.callerIsValid(c.ctx) || c.write([][]byte{push}) != nil {
 			return nil
 		}
 	}
@@ -114,18 +114,19 @@ func (c *socket) pushMail(mailboxes store.Mailboxes, window int) error {
 // There is no timeout on the pong. A listener that is merely slow already has the messages, and
 // handing them to another would deliver them twice.
 func (c *socket) deliver(messages []store.Message, confirmed, n int) int {
-	written := 0
-	for written < len(messages) && c.write(messages[written].Push) == nil {
-		written++
+	pushes := make([][]byte, len(messages))
+	for i, message := range messages {
+		pushes[i] = message.Push
 	}
-	if written == len(messages) {
+	written := c.write(pushes) == nil
+	if written {
 		slow := time.AfterFunc(c.config.Timeout, func() {
 			c.notePush(Waiting, messages[0].Push, "the listener has not answered the ping that confirms this push")
 		})
 		err := c.conn.Ping(c.ctx)
 		slow.Stop()
 		if err == nil {
-			return written
+			return len(messages)
 		}
 	}
 	// The connection is ending, and what the listener said last may not have been read yet.
@@ -135,10 +136,10 @@ func (c *socket) deliver(messages []store.Message, confirmed, n int) int {
 		c.cut()
 		<-c.ctx.Done()
 	}
-	if pong := c.lastPong.Load(); pong != nil && *pong == strconv.Itoa(n) {
-		return written
+	if pong := c.lastPong.Load(); written && pong != nil && *pong == strconv.Itoa(n) {
+		return len(messages)
 	}
-	return min(max(consumedCount(c.readErr)-confirmed, 0), written)
+	return min(max(consumedCount(c.readErr)-confirmed, 0), len(messages))
 }
 
 func consumedCount(end error) int {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -17,6 +18,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/coalesce"
+	"github.com/anpctl/anpctl/internal/net/cork"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/wire"
 )
@@ -39,6 +42,7 @@ type socket struct {
 	*Server
 	conn  *websocket.Conn
 	tcp   net.Conn
+	out   *cork.Writer
 	event Event // what each of its log entries starts from
 
 	caller credential // zero if the upgrade was not authenticated
@@ -48,6 +52,7 @@ type socket struct {
 	ctx     context.Context
 	readErr error
 
+	answers  coalesce.Group[[]byte]
 	revoke   sync.Once
 	lastPong atomic.Pointer[string]
 	calls    atomic.Int32
@@ -77,7 +82,7 @@ func (x *exchange) upgrade() {
 	}
 	defer feed.stop()
 	x.w.Header().Set(MailboxHeader, cmp.Or(mode, "consume"))
-	c.conn, err = websocket.Accept(x.w, x.r, &websocket.AcceptOptions{
+	c.conn, err = websocket.Accept(corking{x.w, c}, x.r, &websocket.AcceptOptions{
 		OnPongReceived: func(_ context.Context, payload []byte) { c.lastPong.Store(new(string(payload))) },
 	})
 	if err != nil { // it has answered
@@ -87,6 +92,21 @@ func (x *exchange) upgrade() {
 	c.note(Opened, feed.description)
 	c.run(feed.push)
 	c.note(Closed, describeEnd(c.readErr))
+}
+
+// corking puts a socket's cork beneath the library.
+type corking struct {
+	http.ResponseWriter
+	socket *socket
+}
+
+func (w corking) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if err == nil {
+		w.socket.out = cork.NewWriter(conn)
+		buffers.Writer.Reset(w.socket.out)
+	}
+	return conn, buffers, err
 }
 
 func (c *socket) note(outcome Outcome, detail string) {
@@ -220,15 +240,23 @@ func (c *socket) respond(r *reply, start time.Time) {
 	if r.dropped {
 		c.dropping.Store(true)
 	} else if response := r.response(); response != nil {
-		_ = c.write(response) // the reader learns of a broken connection too
+		_ = c.answers.Do(response, c.write) // the reader learns of a broken connection too
 	}
 }
 
-// write cuts the connection of a peer that does not take the message in time.
-func (c *socket) write(message []byte) error {
-	ctx, cancel := context.WithTimeout(c.stopped, c.config.Timeout)
-	defer cancel()
-	return c.conn.Write(ctx, websocket.MessageText, message)
+// write cuts the connection of a peer that does not take each message in time.
+func (c *socket) write(messages [][]byte) error {
+	stalled := time.AfterFunc(c.config.Timeout, c.cut)
+	defer stalled.Stop()
+	return c.out.Batch(func() error {
+		for _, message := range messages {
+			stalled.Reset(c.config.Timeout)
+			if err := c.conn.Write(context.Background(), websocket.MessageText, message); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func describeEnd(err error) string {

@@ -12,6 +12,7 @@ import (
 	"github.com/anpctl/anpctl/inspect/internal/lint"
 	"github.com/anpctl/anpctl/inspect/internal/rules"
 	"github.com/anpctl/anpctl/inspect/report"
+	"github.com/anpctl/anpctl/internal/coalesce"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -46,7 +47,7 @@ type subject struct {
 }
 
 // Job is the verification of one message. It has three parts, so that the middle one can be shared:
-// Prepare reads the proofs, CheckBatch checks the signatures of many messages, and Conclude reports.
+// Prepare reads the proofs, a Checker checks the signatures of many messages, and Conclude reports.
 type Job struct {
 	*subject
 	origin  *originCheck
@@ -97,8 +98,14 @@ func PrepareHTTP(ctx context.Context, o *Options, body []byte, in *report.HTTPRe
 	return j
 }
 
-// CheckBatch finds the keys of the jobs' signatures, and checks them all at once.
-func CheckBatch(ctx context.Context, resolver keys.Resolver, jobs []*Job) {
+// Checker is the part of verification that many messages share. It is safe for concurrent use.
+type Checker struct {
+	Resolver keys.Resolver
+	lone     coalesce.Group[*signature]
+}
+
+// Check finds the keys of the jobs' signatures, and checks them all at once.
+func (c *Checker) Check(ctx context.Context, jobs []*Job) {
 	signatures := make([]*signature, 0, len(jobs))
 	for _, j := range jobs {
 		if j.origin != nil {
@@ -108,15 +115,23 @@ func CheckBatch(ctx context.Context, resolver keys.Resolver, jobs []*Job) {
 			signatures = append(signatures, &object.signature)
 		}
 		if j.hop != nil {
-			for _, c := range j.hop.checks {
-				signatures = append(signatures, &c.signature)
+			for _, header := range j.hop.checks {
+				signatures = append(signatures, &header.signature)
 			}
 		}
 	}
-	findKeys(ctx, resolver, signatures)
-	checkSignatures(signatures)
-	if stale := invalidate(resolver, signatures); stale != nil {
-		findKeys(ctx, resolver, stale)
+	findKeys(ctx, c.Resolver, signatures)
+	if len(signatures) == 1 && signatures[0].key != nil && signatures[0].key.Type() == keys.Ed25519 {
+		// A server gets its messages one by one. With their keys found, none can hold up another.
+		_ = c.lone.Do(signatures[0], func(gathered []*signature) error {
+			checkSignatures(gathered)
+			return nil
+		})
+	} else {
+		checkSignatures(signatures)
+	}
+	if stale := invalidate(c.Resolver, signatures); stale != nil {
+		findKeys(ctx, c.Resolver, stale)
 		checkSignatures(stale)
 	}
 }

@@ -62,14 +62,19 @@ func findKeys(ctx context.Context, resolver keys.Resolver, signatures []*signatu
 		}
 		r := new(resolution)
 		s.resolution, found[did] = r, r
-		lookups.Go(func() error {
+		lookUp := func() error {
 			if r.document, r.err = resolver.Resolve(ctx, did); r.err == nil {
 				r.untrusted = r.document.Check()
 			} else {
 				r.document = nil
 			}
 			return nil
-		})
+		}
+		if len(signatures) == 1 {
+			_ = lookUp()
+		} else {
+			lookups.Go(lookUp)
+		}
 	}
 	_ = lookups.Wait() // each outcome is in its resolution
 	for _, s := range signatures {
