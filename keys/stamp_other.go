@@ -11,3 +11,5 @@ func stampOf(path string) stamp {
 	}
 	return stamp{modified: info.ModTime().UnixNano()}
 }
+
+func linksOf(string) uint64 { return 0 }

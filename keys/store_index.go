@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"hash/fnv"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -39,7 +38,8 @@ func (s stamp) ambiguous() bool {
 type storeIndex struct {
 	stamp   stamp
 	expires time.Time // if not zero, when to scan again even if the stamp is the same
-	folders uint32    // the sum of the checksums of the folders' names
+	entries uint64    // what [Store.countEntries] gave
+	scanned bool      // it was made from the folders, not from another index
 	oldest  string
 	lines   []byte // each identity's [record.lines], sorted
 	err     error  // what could not be read
@@ -100,7 +100,11 @@ func (s *Store) records(x *storeIndex, key string, match func(record) bool) (fou
 			break
 		}
 		_, name, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
-		if r, err := readRecord(filepath.Join(s.folder, name)); err == nil && match(r) {
+		r, err := readRecord(filepath.Join(s.folder, name))
+		if errors.Is(err, fs.ErrNotExist) && !x.scanned { // it was renamed during a write
+			x, _ = s.scan()
+			return s.records(x, key, match)
+		} else if err == nil && match(r) {
 			found = append(found, r)
 		}
 	}
@@ -143,7 +147,7 @@ func (s *Store) cached() *storeIndex {
 	text, _ := os.ReadFile(s.home.IdentityIndex())
 	header, lines, _ := bytes.Cut(text, []byte("\n"))
 	x, sum := &storeIndex{lines: lines}, uint32(0)
-	_, err := fmt.Sscanf(string(header), indexHeader, &x.stamp.modified, &x.stamp.changed, &x.folders, &x.oldest, &sum)
+	_, err := fmt.Sscanf(string(header), indexHeader, &x.stamp.modified, &x.stamp.changed, &x.entries, &x.oldest, &sum)
 	if err != nil || x.stamp != now || sum != x.checksum() {
 		return nil
 	}
@@ -151,10 +155,10 @@ func (s *Store) cached() *storeIndex {
 	return x
 }
 
-const indexHeader = "v2 %d %d %d %s %d"
+const indexHeader = "v3 %d %d %d %s %d"
 
 func (x *storeIndex) checksum() uint32 {
-	return crc32.Update(checksum(fmt.Sprint(x.stamp, x.folders, x.oldest)), crc32.IEEETable, x.lines)
+	return crc32.Update(checksum(fmt.Sprint(x.stamp, x.entries, x.oldest)), crc32.IEEETable, x.lines)
 }
 
 // save needs no lock or sync, and may fail: a torn file fails its checksum, and the store is scanned again.
@@ -167,7 +171,7 @@ func (s *Store) save(x *storeIndex) {
 	// Truncating to zero first would make ext4 write the file to disk at once.
 	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
 		defer file.Close()
-		n, _ := fmt.Fprintf(file, indexHeader+"\n", x.stamp.modified, x.stamp.changed, x.folders, x.oldest, x.checksum())
+		n, _ := fmt.Fprintf(file, indexHeader+"\n", x.stamp.modified, x.stamp.changed, x.entries, x.oldest, x.checksum())
 		_, _ = file.Write(x.lines)
 		_ = file.Truncate(int64(n + len(x.lines)))
 	}
@@ -175,13 +179,13 @@ func (s *Store) save(x *storeIndex) {
 
 // scan builds the index from every identity's record, and returns those too, oldest first.
 func (s *Store) scan() (*storeIndex, []record) {
-	x := &storeIndex{stamp: stampOf(s.folder)}
+	x := &storeIndex{stamp: stampOf(s.folder), entries: s.countEntries(), scanned: true}
 	ambiguous := x.stamp.ambiguous()
 	var (
 		names, lines []string
 		records      []record
 	)
-	x.folders, x.err = s.listFolder(func(name string) { names = append(names, name) })
+	names, x.err = s.listFolder()
 	for _, name := range names {
 		if CheckName(name) != nil {
 			continue
@@ -210,33 +214,33 @@ func (s *Store) scan() (*storeIndex, []record) {
 	return x, records
 }
 
-// listFolder visits each name in the store's folder, and returns the sum for storeIndex.folders.
-func (s *Store) listFolder(visit func(name string)) (sum uint32, err error) {
+func (s *Store) listFolder() ([]string, error) {
 	folder, err := os.Open(s.folder)
-	if err == nil {
-		defer folder.Close()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	for err == nil {
-		var names []string
-		names, err = folder.Readdirnames(16)
-		for _, name := range names {
-			if visit(name); name[0] != '.' {
-				sum += checksum(name)
-			}
-		}
+	defer folder.Close()
+	return folder.Readdirnames(0)
+}
+
+// countEntries returns a number that grows by one with each identity. Most file systems keep one
+// as the folder's link count, and listing 10,000 names takes half as long as the rest of a command.
+func (s *Store) countEntries() uint64 {
+	if links := linksOf(s.folder); links > 2 {
+		return links
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
-		return sum, nil
-	}
-	return sum, err
+	names, _ := s.listFolder()
+	return uint64(len(names))
 }
 
 // extend saves the index from before a write with the identity that was written, which spares the next
-// command a scan. It lists the folder, because a person or an older release takes no lock.
+// command a scan. It counts the folders, because a person or an older release takes no lock.
 func (s *Store) extend(before *storeIndex, written record, added bool) {
-	x := &storeIndex{stamp: stampOf(s.folder), folders: before.folders, oldest: before.oldest, lines: before.lines}
+	x := &storeIndex{stamp: stampOf(s.folder), entries: before.entries, oldest: before.oldest, lines: before.lines}
 	if added {
-		x.folders += checksum(filepath.Base(written.folder))
+		x.entries++
 	}
 	for _, line := range written.lines() {
 		if at := x.search(line); x.lacks(line) {
@@ -247,7 +251,7 @@ func (s *Store) extend(before *storeIndex, written record, added bool) {
 	if err != nil || before.err != nil || byAge(written, oldest) < 0 || x.stamp.coarse() || x.stamp.ambiguous() {
 		return
 	}
-	if folders, err := s.listFolder(func(string) {}); err == nil && folders == x.folders {
+	if s.countEntries() == x.entries {
 		s.save(x)
 		s.index.Store(x)
 	}

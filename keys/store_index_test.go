@@ -79,6 +79,10 @@ func TestIndexFollowsChangesByHand(t *testing.T) {
 		return nil
 	}))
 	is(stranger, "racer", "id1")
+	succeed(t, store.put(must(readRecord(store.Folder("id2"))), nil, false, func() error {
+		return os.Rename(store.Folder("racer"), store.Folder("moved"))
+	}))
+	is(stranger, "moved", "id1")
 }
 
 func TestWritesKeepTheIndexValid(t *testing.T) {
