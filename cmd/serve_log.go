@@ -56,7 +56,7 @@ func (l *serveLog) close() {
 
 func formatEventJSON(event *server.Event) string {
 	line, _ := marshalLine(event) // strings, numbers and the present time always marshal
-	return string(safetext.JSON(line))
+	return safetext.Lines(string(line))
 }
 
 // eventFormat writes events for people, with the names of local identities for their DIDs.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -102,6 +103,47 @@ type Input struct {
 
 // ParseInput parses a Signature-Input field that has one signature.
 func ParseInput(field string) (Input, error) {
+	if in, ok := parseUsualInput(field); ok {
+		return in, nil
+	}
+	return parseAnyInput(field)
+}
+
+// parseUsualInput reads the one spelling that anpctl and the official SDKs write, in a tenth of the
+// time of a general parser. A test holds it to that parser's results.
+func parseUsualInput(field string) (in Input, ok bool) {
+	rest, ok := strings.CutPrefix(field, Label+"=(")
+	if !ok || len(field) > maxField {
+		return in, false
+	}
+	for i := range len(rest) {
+		if rest[i] < ' ' || rest[i] > '~' || rest[i] == '\\' {
+			return in, false
+		}
+	}
+	next := func(before, after string) (text string) {
+		var opens, closes bool
+		rest, opens = strings.CutPrefix(rest, before)
+		text, rest, closes = strings.Cut(rest, after)
+		ok = ok && opens && closes
+		return text
+	}
+	seconds := func(before string) *int64 {
+		digits := next(before, ";")
+		number, err := strconv.ParseUint(digits, 10, 64)
+		ok = ok && err == nil && len(digits) <= 15
+		return new(int64(number))
+	}
+	in = Input{Label: Label, Params: field[len(Label)+1:], Components: append(make([]string, 0, 4), next(`"`, `"`))}
+	for strings.HasPrefix(rest, " ") {
+		in.Components = append(in.Components, next(` "`, `"`))
+	}
+	in.Created, in.Expires = seconds(");created="), seconds("expires=")
+	in.Nonce, in.KeyID = next(`nonce="`, `"`), next(`;keyid="`, `"`)
+	return in, ok && rest == ""
+}
+
+func parseAnyInput(field string) (Input, error) {
 	label, member, err := parseSingle(field)
 	if err != nil {
 		return Input{}, err

@@ -24,7 +24,7 @@ type LogQueue struct {
 func NewLogQueue(w io.Writer, format func(*Event) string) *LogQueue {
 	const capacity = 8192
 	return &LogQueue{
-		out: bufio.NewWriter(w), format: format,
+		out: bufio.NewWriterSize(w, 32<<10), format: format,
 		lines: make(chan string, capacity), stop: make(chan struct{}), done: make(chan struct{}),
 	}
 }
@@ -44,24 +44,30 @@ func (q *LogQueue) Start() {
 	go q.write()
 }
 
+// flushPause lets the lines of a busy endpoint share a write.
+const flushPause = 5 * time.Millisecond
+
 // write ignores errors: the endpoint works without its log.
 func (q *LogQueue) write() {
 	defer close(q.done)
 	for stopping := false; !stopping; {
 		select {
 		case line := <-q.lines:
-			fmt.Fprint(q.out, line)
+			_, _ = q.out.WriteString(line)
 		case <-q.stop:
 			stopping = true
 		}
 		for len(q.lines) > 0 {
-			fmt.Fprint(q.out, <-q.lines)
+			_, _ = q.out.WriteString(<-q.lines)
 		}
 		if count := q.skipped.Swap(0); count > 0 {
 			detail := fmt.Sprintf("%d entries were left out while this output was not being read", count)
 			fmt.Fprint(q.out, q.format(&Event{Time: time.Now(), Transport: "log", Outcome: Failed, Detail: detail}))
 		}
 		_ = q.out.Flush()
+		if !stopping {
+			time.Sleep(flushPause)
+		}
 	}
 }
 
