@@ -1,6 +1,7 @@
 package store
 
 import (
+	"runtime"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -59,13 +60,18 @@ func (s *Store) writeLoop() {
 	}
 }
 
+// appendWaiting gives the goroutines that are ready to run a turn, since they may be about to write.
 func (s *Store) appendWaiting(group []*write) []*write {
-	for len(group) < maxGroup {
+	for yielded := false; len(group) < maxGroup; {
 		select {
 		case w := <-s.writes:
-			group = append(group, w)
+			group, yielded = append(group, w), false
 		default:
-			return group
+			if yielded {
+				return group
+			}
+			runtime.Gosched()
+			yielded = true
 		}
 	}
 	return group
