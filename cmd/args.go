@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -9,10 +10,14 @@ import (
 // takesNegativeNumbers is the annotation of a command whose arguments may look like -32602.
 const takesNegativeNumbers = "negative-numbers"
 
-// prepareArgs keeps the flag parser from reading a negative number as short flags, by
-// putting a space before it.
+// prepareArgs keeps the flag parser from reading a negative number as short flags, by putting a
+// space before it. It also moves -v from before the command, where only it alone means the version.
 func prepareArgs(root *cobra.Command, args []string) []string {
 	args = append([]string{}, args...) // given nil, cobra would read the process's own arguments
+	if len(args) > 1 && (args[0] == "-v" || args[0] == "--verbose") {
+		end := slices.Index(append(args, "--"), "--")
+		args = slices.Insert(args, end, args[0])[1:]
+	}
 	if command, _, err := root.Find(args); err == nil && command.Annotations[takesNegativeNumbers] != "" {
 		for i, arg := range args {
 			if n, err := strconv.Atoi(arg); err == nil && n < 0 {

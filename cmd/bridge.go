@@ -41,7 +41,7 @@ type bridgeFlags struct {
 	agents, authorized               []string
 	inbound, outbound, allow         []string
 	tokenFile, certFile, certKeyFile string
-	maxBodyMiB                       int
+	maxBody                          mebibytesFlag
 	stdio, tools                     bool
 }
 
@@ -74,7 +74,8 @@ func (f *bridgeFlags) bind(command *cobra.Command) {
 		"present a bearer token to a node, as `NAME=FILE` (repeatable)")
 	flags.StringVar(&f.agent, "agent-nid", "", "tell nodes that the caller is this `NID`, in X-NWP-Agent")
 	flags.StringVar(&f.nid, "nid", bridge.DefaultNID, "the bridge's own `NID`")
-	flags.IntVar(&f.maxBodyMiB, "max-body", bridge.DefaultMaxBody>>20, "refuse a request of more than this many `MiB`")
+	f.maxBody.sizeFlag = bridge.DefaultMaxBody
+	flags.Var(&f.maxBody, "max-body", "refuse a request of more than this `SIZE`; a bare number counts MiB")
 	f.network.bind(command)
 	_ = flags.MarkHidden("endpoint")
 	for flag, values := range map[string][]string{
@@ -90,7 +91,7 @@ func (f *bridgeFlags) bind(command *cobra.Command) {
 // config returns the bridge's own settings. It has no nodes and no signer yet.
 func (f *bridgeFlags) config() (config bridge.Config, err error) {
 	config = bridge.Config{
-		Listen: f.listen, NID: f.nid, Version: version(), MaxBody: f.maxBodyMiB << 20, Allow: f.allow,
+		Listen: f.listen, NID: f.nid, Version: version(), MaxBody: int(f.maxBody.sizeFlag), Allow: f.allow,
 		Timeout: cmp.Or(f.network.timeout, transport.DefaultTimeout),
 	}
 	if config.Declared.Inbound, err = protocolList("--inbound", f.inbound, inboundProtocols); err != nil {
@@ -122,7 +123,7 @@ func (f *bridgeFlags) checkCombination(declared nps.Declaration) error {
 	switch {
 	case f.network.endpoint != "":
 		return usagef("name an ANP endpoint with --anp NAME=URL, not --endpoint")
-	case f.maxBodyMiB < 1 || f.maxBodyMiB > 64:
+	case f.maxBody.sizeFlag < 1<<20 || f.maxBody.sizeFlag > 64<<20:
 		return usagef("--max-body must be from 1 to 64 MiB")
 	case f.certKeyFile != "" && f.certFile == "":
 		return usagef("--tls-key needs --tls-cert")

@@ -18,8 +18,8 @@ func newCapsCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "caps [DID|URL]",
 		Short: "Ask an endpoint what it supports",
-		Long: `Call anp.get_capabilities at a URL, or at the service of a DID, a handle or a local
-identity; with no argument, at the identity's own. The answer is shown beside the
+		Long: `Call anp.get_capabilities at a URL, or at the service of a DID, a handle, a local
+identity or a HOST:PORT; with no argument, at the identity's own. The answer is shown beside the
 hints in the DID document. Where they differ, the answer wins (P1 §8.3).
 
 caps always asks the endpoint, and updates the cache that send uses. A pipe gets the

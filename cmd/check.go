@@ -35,13 +35,14 @@ func newCheckCommand(a *app) *cobra.Command {
 		Long: `Send an endpoint requests that are right or wrong in one way each, over HTTPS
 and WSS, and check its answers against P1. A failure shows the request, the
 answer and what was expected. The endpoint is a URL, or the service of a DID, a
-handle or a local identity.
+handle, a local identity or a HOST:PORT.
 
 Without --to, only anp.get_capabilities and unknown methods are called, so
 nothing is delivered or changed. With it, check also probes idempotency, target
 binding and origin proofs: the recipient gets about twenty test messages, and
 more from an endpoint that accepts what it should refuse. Where groups are
 offered, it also creates a private one over each transport, and leaves it empty.
+It may upload a few small objects, and use up some of the recipient's prekeys.
 
 Exits 1 if the endpoint breaks a MUST. A broken SHOULD is a warning.`,
 		Example: `  anpctl check https://localhost:7443/anp

@@ -195,7 +195,7 @@ type fetchedLine struct {
 	SHA256       string `json:"sha256"`
 	AttachmentID string `json:"attachment_id"`
 	MessageID    string `json:"message_id"`
-	Sender       string `json:"sender_did"`
+	Sender       string `json:"sender"`
 }
 
 // fetch returns an error only if the run cannot go on.

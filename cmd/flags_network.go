@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -131,8 +132,8 @@ func parseHeaders(lines []string) (http.Header, error) {
 	return header, nil
 }
 
-// endpointOf returns the endpoint that an argument names: a URL, or the service of a DID, a handle
-// or a local identity. --endpoint comes first, and "" means the identity's own.
+// endpointOf returns the endpoint that an argument names: a URL, or the service of a DID, a handle,
+// a local identity or a HOST:PORT. --endpoint comes first, and "" means the identity's own.
 func endpointOf(ctx context.Context, f *networkFlags, c *agent.Agent, text string) (client.Endpoint, error) {
 	switch text = strings.TrimSpace(text); {
 	case f.endpoint != "":
@@ -141,6 +142,13 @@ func endpointOf(ctx context.Context, f *networkFlags, c *agent.Agent, text strin
 		return c.Home()
 	case strings.Contains(text, "://") && !strings.HasPrefix(text, "wba://"):
 		return c.Endpoint(text)
+	}
+	if _, err := c.Directory.Parse(text); err != nil && !agent.LooksLikeDID(text) && !strings.Contains(text, "://") {
+		if host, port, err := net.SplitHostPort(text); strings.Contains(text, "/") {
+			return c.Endpoint("https://" + text)
+		} else if err == nil {
+			text = "did:wba:" + host + "%3A" + port
+		}
 	}
 	did, err := c.Directory.Recipient(ctx, text)
 	if err != nil {

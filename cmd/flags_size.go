@@ -30,3 +30,13 @@ func (f *sizeFlag) Set(text string) error {
 	}
 	return errors.New("give a size such as 500KiB, 20MB or 2GiB")
 }
+
+// mebibytesFlag is a size whose unit, if it has none, is MiB.
+type mebibytesFlag struct{ sizeFlag }
+
+func (f *mebibytesFlag) Set(text string) error {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "MiB"
+	}
+	return f.sizeFlag.Set(text)
+}

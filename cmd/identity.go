@@ -43,6 +43,14 @@ func (a *app) identityNamed(name string) (*keys.Identity, error) {
 	return identity, err
 }
 
+// refuseIdentityName catches an identity's name where a command takes an address or a file.
+func (a *app) refuseIdentityName(argument string) error {
+	if _, err := a.identityNamed(argument); err == nil && argument != "" {
+		return usagef("%[1]s is an identity; to act as it, use -i %[1]s", argument)
+	}
+	return nil
+}
+
 // completeIdentities completes the name of a local identity.
 func (a *app) completeIdentities(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	store, err := a.store()

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,8 @@ func (a *app) openTraffic(ctx context.Context, o *inspectOptions, argument strin
 	}
 	file, err := os.Open(argument)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; an endpoint is named by its wss:// URL or by a DID", err)
+		err = fmt.Errorf("%w; an endpoint is named by its wss:// URL or by a DID", err)
+		return nil, cmp.Or(a.refuseIdentityName(argument), err)
 	} else if err != nil {
 		return nil, err
 	}

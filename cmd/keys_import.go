@@ -19,7 +19,7 @@ func newKeysImportCommand(a *app) *cobra.Command {
 		documentFile string
 	)
 	command := &cobra.Command{
-		Use:   "import NAME --key PEM --did-doc FILE",
+		Use:   "import NAME --key FILE --did-doc FILE",
 		Short: "Import an identity that an SDK made",
 		Long: `Copy a DID document and its private key into the store, if they
 match and the document passes its checks.

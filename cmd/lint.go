@@ -29,7 +29,7 @@ func newLintCommand(a *app) *cobra.Command {
 		Short: "Check the shape of messages, field by field",
 		Long: `Check requests, notifications, results and errors against the Core Binding and
 the profile of their method. Receipts, prekey bundles, key packages, bindings
-and attachment manifests may also stand alone. No key or network is needed, and
+and attachment manifests may also stand alone, as may agent descriptions. No key or network is needed, and
 no signature is checked: that is for "anpctl verify".
 
 A broken MUST is an error, with the code that a conforming server answers. A

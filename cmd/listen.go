@@ -89,6 +89,8 @@ In URL's query, {token} stands for the bearer token.`,
 func (a *app) runListen(ctx context.Context, o *listenOptions, url string) error {
 	if _, err := a.identity(); err != nil {
 		return err
+	} else if err := a.refuseIdentityName(url); err != nil {
+		return err
 	}
 	self, err := a.agent(&o.network)
 	if err != nil {

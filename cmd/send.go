@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -146,6 +148,9 @@ func (a *app) readContent(payloadFile string, args []string) (wire.Member, error
 			return wire.Member{}, usagef("a message has a text or a --payload, not both")
 		}
 		payload, err := a.readObject(payloadFile)
+		if isA[*os.PathError](err) && strings.HasPrefix(strings.TrimSpace(payloadFile), "{") {
+			err = usagef("--payload takes a file, not the JSON itself; pipe that into --payload -")
+		}
 		return wire.Set("payload", payload.Raw()), err
 	}
 	source, text := "the text", append(args, "-")[0]

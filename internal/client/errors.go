@@ -144,6 +144,8 @@ func (h *hop) adviseOnCredentials(answer Answer, upgrade bool) string {
 		return said + "check that your token is current and is this server's" + inQuery
 	case cmp.Or(h.credentials.file, h.config.Bearer) != "" || len(h.config.Header) > 0 && !h.endpoint.chosen:
 		return said + "your token and headers were held back, since you did not choose this URL for them; to send them, give --endpoint and --bearer-file"
+	case h.config.Auth == AuthNone && h.Identity() != nil:
+		return said + "try without --auth none, or give a token (--bearer-file)" + inQuery
 	case h.signs():
 		return said + fmt.Sprintf("the server must be able to resolve %s to check its signature, or may want a token (--bearer-file)%s", h.Identity().DID, inQuery)
 	}

@@ -161,7 +161,7 @@ var proofCauses = []causeInfo{
 		rules.Request.Mistake()},
 	{"member-added", "is right: this member was added after signing",
 		"Tracing middleware, gateways and models that fill in defaults do that.",
-		"add the member before signing, or send it outside meta and body",
+		"add the member before signing, or carry it in an HTTP header",
 		rules.Request.Change(rules.Sent, `"target"`, `"trace_id":"7",$0`)},
 	{"unicode-normalized", "normalized the text before hashing it",
 		"Some canonicalizers apply NFC, and macOS and some databases change the form; " +

@@ -157,11 +157,11 @@ func (b Builder) value(rest string) ([]byte, error) {
 	case strings.HasPrefix(rest, "=@"):
 		text, err := b.read(rest[len("=@"):], readPlainText)
 		if errors.Is(err, os.ErrNotExist) {
-			err = fmt.Errorf(`%w; for text that begins with @, write =\@`, err)
+			err = fmt.Errorf(`%w; for text that begins with @, write 'name=\@text', in quotes`, err)
 		}
 		return wire.Quote(string(text)), err
 	case strings.HasPrefix(rest, "=="):
-		return nil, notationError(`ANP has no query parameters; for text that begins with =, write =\=`)
+		return nil, notationError(`ANP has no query parameters; for text that begins with =, write 'name=\=text', in quotes`)
 	case strings.HasPrefix(rest, `=\@`), strings.HasPrefix(rest, `=\=`):
 		return wire.Quote(rest[len(`=\`):]), nil
 	case strings.HasPrefix(rest, "="):
