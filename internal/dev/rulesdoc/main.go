@@ -1,4 +1,4 @@
-// Command rulesdoc writes docs/rules.md. Run it with "go generate ./...".
+// Command rulesdoc writes docs/rules.md. Run it with "go generate ./internal/dev/...".
 package main
 
 //go:generate go run . ../../../docs/rules.md
@@ -26,7 +26,7 @@ func main() {
 // A ~ stands for a backquote here.
 const introduction = `# Rule reference
 
-<!-- Written by "go generate ./..." from the rules in package inspect. Do not edit. -->
+<!-- Written by "go generate ./internal/dev/..." from the rules in package inspect. Do not edit. -->
 
 Every finding names one of these rules. ~anpctl explain RULE~ prints the same text, and ~anpctl explain --json RULE~ the whole
 messages of its example. A broken MUST is an error and a broken SHOULD a warning. The code is what a conforming server answers;

@@ -16,7 +16,7 @@ import (
 func TestRuleReferenceIsFresh(t *testing.T) {
 	written := string(testenv.Read(t, filepath.Join(testenv.Root(), "docs", "rules.md")))
 	if strings.ReplaceAll(written, "\r\n", "\n") != page() {
-		t.Error(`docs/rules.md is stale: run "go generate ./..."`)
+		t.Error(`docs/rules.md is stale: run "go generate ./internal/dev/..."`)
 	}
 }
 
