@@ -61,6 +61,9 @@ type PublicKey struct {
 	k1      *secp256k1.PublicKey
 	p256    *ecdsa.PublicKey
 
+	fingerprintOnce sync.Once
+	fingerprint     string
+
 	batchOnce sync.Once
 	batched   *curve.EdwardsPoint
 }
@@ -183,6 +186,9 @@ func (k *PublicKey) JWK() []byte {
 
 // Fingerprint returns the key's RFC 7638 thumbprint, which follows "e1_" or "k1_" in a did:wba.
 func (k *PublicKey) Fingerprint() string {
-	digest := sha256.Sum256(k.JWK())
-	return base64.RawURLEncoding.EncodeToString(digest[:])
+	k.fingerprintOnce.Do(func() {
+		digest := sha256.Sum256(k.JWK())
+		k.fingerprint = base64.RawURLEncoding.EncodeToString(digest[:])
+	})
+	return k.fingerprint
 }

@@ -72,32 +72,34 @@ var nameHints = []string{
 	"pwd", "phrase", "seed", "otp", "credential", "private", "code", "key", "kty", "grant_type", "://", `:\/`, `\u00`,
 }
 
-// hintsByStart has the hints under their first two letters, so that one pass finds any of them.
-var hintsByStart = sync.OnceValue(func() *[1 << 10][]string {
-	var table [1 << 10][]string
+// hintStarts marks the first three letters of each hint, so that one pass finds any of them.
+var hintStarts = sync.OnceValue(func() *[1 << 15]bool {
+	var starts [1 << 15]bool
 	for _, hint := range nameHints {
-		start := startOf(hint[0], hint[1])
-		table[start] = append(table[start], hint)
+		starts[startOf([]byte(hint))] = true
 	}
-	return &table
+	return &starts
 })
 
 // startOf is the same for both cases of a letter.
-func startOf(first, second byte) int { return int(first&31)<<5 | int(second&31) }
+func startOf(text []byte) int { return int(text[0]&31)<<10 | int(text[1]&31)<<5 | int(text[2]&31) }
 
 // mayNameSecret lets most messages skip parsing.
 func mayNameSecret(data []byte) bool {
 	has := func(at int, text string) bool {
 		return at >= 0 && at+len(text) <= len(data) && strings.EqualFold(string(data[at:at+len(text)]), text)
 	}
-	table := hintsByStart()
-	for i := 0; i+1 < len(data); i++ {
-		if data[i] == '%' && !has(i, "%3a") {
-			return true
+	if bytes.Count(data, []byte("%")) > bytes.Count(data, []byte("%3A"))+bytes.Count(data, []byte("%3a")) {
+		return true
+	}
+	starts := hintStarts()
+	for i := 0; i+3 <= len(data); i++ {
+		if !starts[startOf(data[i:i+3])] {
+			continue
 		}
-		for _, hint := range table[startOf(data[i], data[i+1])] {
+		for _, hint := range nameHints {
 			// Every proof has "%3A", "keyid" and "#key-".
-			if has(i, hint) && !has(i, "keyid") && !has(i-1, "#key-") {
+			if hint[0]&31 == data[i]&31 && has(i, hint) && !has(i, "keyid") && !has(i-1, "#key-") {
 				return true
 			}
 		}
