@@ -94,7 +94,9 @@ func lineOfSession(s *e2ee.Stored) sessionLine {
 	if s.Initiator {
 		line.Role = "initiator"
 	}
-	if s.Pending() {
+	if s.ReceiveOnly {
+		line.Status = "receive-only"
+	} else if s.Pending() {
 		line.Status = "pending-confirmation"
 	}
 	return line
@@ -106,8 +108,9 @@ func newE2EESessionsCommand(a *app) *cobra.Command {
 		Use:   "sessions [PEER]",
 		Short: "List the identity's encrypted sessions",
 		Long: `List the sessions with PEER, or with anybody, oldest first. A session that you have
-started is pending until the peer answers in it. SENT and RECEIVED count within
-the current chains, and SKIPPED is how many keys wait for messages that are missing.`,
+started is pending until the peer answers in it. Those of an inbox that was copied or
+restored are receive-only. SENT and RECEIVED count within the current chains, and
+SKIPPED is how many keys wait for messages that are missing.`,
 		Example: `  anpctl e2ee sessions
   anpctl e2ee sessions bob --json`,
 		Args: needArgs(0, 1), ValidArgsFunction: a.completeRecipient,

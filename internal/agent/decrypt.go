@@ -18,6 +18,7 @@ import (
 type encryptedPush struct {
 	message *e2ee.Message
 	sender  *keys.Document
+	created time.Time
 	// accepted is when the local endpoint had the message from its sender, as far as that is known.
 	accepted time.Time
 	err      error
@@ -35,8 +36,8 @@ func (j *judge) prepareEncrypted(ctx context.Context, r *batchResolver, batch []
 	for i, m := range batch {
 		if report := &reports[i]; j.isEncrypted(report.Summary) {
 			push := readEncrypted(m.Frame, report)
-			if m.Local {
-				push.accepted = createdAt(m)
+			if push.created = createdAt(m); m.Local {
+				push.accepted = push.created
 			}
 			if r.encrypted[m.ID] = push; push.err == nil {
 				bySender[push.message.Sender] = append(bySender[push.message.Sender], push)
@@ -113,7 +114,7 @@ func (j *judge) judgeOne(tx *inbox.Tx, m *inbox.Message, report *inspect.Report,
 	if recorded, err := tx.Judge(m, v, key); err != nil || !recorded {
 		return false, err
 	}
-	return true, errors.Join(opened.Commit(tx), tx.SetPlaintext(m, opened.Plaintext, opened.IsAcknowledgement()))
+	return true, errors.Join(opened.Commit(tx, push.created), tx.SetPlaintext(m, opened.Plaintext, opened.IsAcknowledgement()))
 }
 
 // retryOverdue gives up waiting for the first replies that other messages have overtaken.

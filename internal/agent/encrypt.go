@@ -157,6 +157,10 @@ func (a *Agent) encrypt(ctx context.Context, m *Message) error {
 		return client.Refusef("not sent: an encrypted message may have up to %s, and this one has %d bytes; "+
 			"send large content with --file", wire.Size(maxPlaintextBytes), size)
 	}
+	o.OnRestored = func() {
+		a.Noticef(m.Endpoint, "the inbox may have been copied or restored, so this message starts a new encrypted session with %s",
+			ShortDID(o.Meta.Recipient))
+	}
 	d := m.draft
 	d.Profile, d.MessageID, d.ContentType, m.plaintext = o.Profile, o.MessageID, "", o.Plaintext
 	if d.Body, err = e2ee.Seal(box, o, func() (*e2ee.Bundle, error) { return a.fetchBundle(ctx, m.Endpoint, o.Recipient) }); err != nil {

@@ -83,13 +83,18 @@ func (p *party) restart() {
 	p.inbox = nil
 }
 
-// seal returns the push for a text that is also its id, and that no endpoint has seen.
-func (p *party) seal(text string) []byte {
-	o := e2ee.Outgoing{
+// text is a message whose text is also its id.
+func (p *party) text(text string) e2ee.Outgoing {
+	return e2ee.Outgoing{
 		Meta: e2ee.Meta{Profile: catalog.DirectE2EE, MessageID: text, Sender: p.did, Recipient: p.peer.did},
 		Own:  must(e2ee.OwnKey(p.Identity())), Recipient: p.peer.Identity().Document, Repeatable: true,
 		Plaintext: wire.NewObject(wire.SetText("application_content_type", "text/plain"), wire.SetText("text", "says "+text)),
 	}
+}
+
+// seal returns the push for a text that no endpoint has seen.
+func (p *party) seal(text string) []byte {
+	o := p.text(text)
 	return must(catalog.Build(catalog.Draft{
 		Method: "direct.incoming", Profile: o.Profile, Sender: p.did, Target: p.peer.did, MessageID: text,
 		Body: must(e2ee.Seal(p.box(), o, p.peer.bundle)), CreatedAt: testenv.VectorTime,
@@ -324,7 +329,9 @@ func TestSimultaneousProcessesUseNoKeyTwice(t *testing.T) {
 	group.Wait()
 	used := map[string]bool{}
 	for _, push := range pushes {
-		used[keyOf(push)] = true
+		if used[keyOf(push)] = true; isInit(push) {
+			t.Error("another process was taken for a restore")
+		}
 	}
 	bob.receive(pushes...)
 	if len(used) != len(pushes) || len(bob.opened()) != len(pushes)+1 || len(alice.opened()) != processes+1 {

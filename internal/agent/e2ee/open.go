@@ -44,14 +44,26 @@ func Open(tx *inbox.Tx, m *Message, sender *keys.Document, arrived time.Time) (*
 }
 
 // Commit advances the session, spends the one-time prekey, and has the session's early messages judged again.
-func (o *Opened) Commit(tx *inbox.Tx) error {
-	var err error
-	if init := o.message.Init; init != nil && init.OneTimePrekeyID != "" {
-		err = errors.Join(tx.Remember(initKey(o.message)), tx.SpendOneTimePrekey(init.OneTimePrekeyID))
-	} else if init != nil {
-		err = errors.Join(tx.Remember(initKey(o.message)), tx.MarkPrekeysTaken())
+// It is told when the message says that it was made.
+func (o *Opened) Commit(tx *inbox.Tx, created time.Time) error {
+	if o.message.Init != nil {
+		if err := o.commitInit(tx, created); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, o.session.save(tx), tx.Retry(o.session.ID))
+	return errors.Join(o.session.save(tx), tx.Retry(o.session.ID))
+}
+
+func (o *Opened) commitInit(tx *inbox.Tx, created time.Time) error {
+	restored, err := tx.CheckStamp() // now, or the next send would take this session for a restored one
+	if err != nil {
+		return err
+	}
+	o.session.MaybeAnswered = created.Before(restored)
+	if id := o.message.Init.OneTimePrekeyID; id != "" {
+		return errors.Join(tx.Remember(initKey(o.message)), tx.SpendOneTimePrekey(id))
+	}
+	return errors.Join(tx.Remember(initKey(o.message)), tx.MarkPrekeysTaken())
 }
 
 // IsAcknowledgement reports whether the message is the text with which some clients confirm a session.

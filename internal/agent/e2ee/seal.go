@@ -19,20 +19,31 @@ type Outgoing struct {
 	Plaintext []byte
 	// Repeatable keeps the ciphertext, so that the same message under the same id gets it again.
 	Repeatable bool
+	// OnRestored, if set, is called when a new session is needed because the others are receive-only.
+	OnRestored func()
 }
 
 // Seal encrypts a message in the newest session with its recipient that can send, or else in a new one,
 // for which it calls fetch. It returns the params.body once the session's new state is on disk, so
 // whatever becomes of that body, its key is never used again.
 func Seal(box *inbox.Inbox, o Outgoing, fetch func() (*Bundle, error)) ([]byte, error) {
-	body, err := o.once(box, o.inSession(false))
+	var restored bool
+	body, err := o.once(box, func(tx *inbox.Tx) (m *Message, err error) {
+		if m, err = o.inSession(tx, false); m == nil && err == nil {
+			restored, err = tx.OnlyReceives(o.Meta.Recipient)
+		}
+		return m, err
+	})
 	if body != nil || err != nil {
 		return body, err
+	} else if restored && o.OnRestored != nil {
+		o.OnRestored()
 	}
 	bundle, fetchErr := fetch()
 	if fetchErr != nil {
 		// A session that the peer may not be able to read yet is better than none.
-		if body, err = o.once(box, o.inSession(true)); body == nil && err == nil {
+		body, err = o.once(box, func(tx *inbox.Tx) (*Message, error) { return o.inSession(tx, true) })
+		if body == nil && err == nil {
 			err = fetchErr
 		}
 		return body, err
@@ -52,8 +63,14 @@ func (o *Outgoing) once(box *inbox.Inbox, seal func(*inbox.Tx) (*Message, error)
 		if body, err = tx.Sealed(key); body != nil || err != nil {
 			return err
 		}
+		if _, err := tx.CheckStamp(); err != nil {
+			return err
+		}
 		m, err := seal(tx)
 		if m == nil || err != nil {
+			return err
+		}
+		if err := tx.RenewStamp(); err != nil {
 			return err
 		}
 		if body = m.Body(); o.Repeatable {
@@ -68,26 +85,24 @@ func (o *Outgoing) once(box *inbox.Inbox, seal func(*inbox.Tx) (*Message, error)
 }
 
 // inSession seals in the newest session whose parties still have its keys. If that session's first reply
-// was made and may never have arrived, as after a dry run, it is used only as a last resort.
-func (o *Outgoing) inSession(lastResort bool) func(*inbox.Tx) (*Message, error) {
-	return func(tx *inbox.Tx) (*Message, error) {
-		sessions, err := decodeSessions(tx.NewestSessions(o.Meta.Recipient))
-		if err != nil {
-			return nil, err
-		}
-		for _, s := range sessions {
-			current := s.Self == o.Sender && s.Profile == o.Profile &&
-				bytes.Equal(s.SelfKey, o.Own.Key.PublicKey().Bytes()) && listsKey(o.Recipient, s.PeerKey, time.Now())
-			if !current {
-				continue
-			} else if !lastResort && !s.Confirmed && !s.Replied && s.Sent > 0 {
-				break // an older one is no better: the peer may have started this one because it lost those
-			}
-			m, err := s.Seal(o.MessageID, o.Plaintext)
-			return m, errors.Join(err, s.save(tx))
-		}
-		return nil, nil
+// may never have arrived, as after a dry run, or may not be the first, it is used only as a last resort.
+func (o *Outgoing) inSession(tx *inbox.Tx, lastResort bool) (*Message, error) {
+	sessions, err := decodeSessions(tx.SendingSessions(o.Meta.Recipient))
+	if err != nil {
+		return nil, err
 	}
+	for _, s := range sessions {
+		current := s.Self == o.Sender && s.Profile == o.Profile &&
+			bytes.Equal(s.SelfKey, o.Own.Key.PublicKey().Bytes()) && listsKey(o.Recipient, s.PeerKey, time.Now())
+		if !current {
+			continue
+		} else if !lastResort && !s.Confirmed && (s.MaybeAnswered || !s.Replied && s.Sent > 0) {
+			break // an older one is no better: the peer may have started this one because it lost those
+		}
+		m, err := s.Seal(o.MessageID, o.Plaintext)
+		return m, errors.Join(err, s.save(tx))
+	}
+	return nil, nil
 }
 
 // Accepted records that the recipient's endpoint has taken an encrypted request.

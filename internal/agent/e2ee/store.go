@@ -17,7 +17,12 @@ type Stored struct {
 	// Replied means that the peer's endpoint has accepted the first reply of a session that the peer started.
 	// Until it has that message, the peer refuses any other.
 	Replied bool `json:"replied"`
+	// MaybeAnswered means that the init is older than a restore of the inbox. If the state that was lost had
+	// answered it, the peer cannot open another first reply.
+	MaybeAnswered bool `json:"maybe_answered,omitzero"`
 
+	// ReceiveOnly means that another copy of the inbox may have used the session's sending keys.
+	ReceiveOnly   bool      `json:"-"`
 	Started, Used time.Time `json:"-"`
 	number        int64
 }
@@ -25,7 +30,7 @@ type Stored struct {
 func decodeSessions(rows []inbox.Session, err error) ([]*Stored, error) {
 	sessions := make([]*Stored, len(rows))
 	for i, row := range rows {
-		sessions[i] = &Stored{Started: row.Started, Used: row.Used, number: row.Number}
+		sessions[i] = &Stored{ReceiveOnly: row.ReceiveOnly, Started: row.Started, Used: row.Used, number: row.Number}
 		if json.Unmarshal(row.State, sessions[i]) != nil { // the error could quote a secret
 			return nil, fmt.Errorf(`the stored session %s is damaged; "anpctl e2ee reset" deletes it`, row.ID)
 		}

@@ -55,7 +55,7 @@ var migrations = []string{`
 
 	-- Outlives pruning, so that a message which a server delivers again is still a repeat.
 	CREATE TABLE seen (key BLOB PRIMARY KEY, id INTEGER NOT NULL) WITHOUT ROWID;
-` + encryptionSchema + serverSchema}
+` + encryptionSchema + serverSchema, stampSchema}
 
 // ErrWrite is wrapped by the error of a transaction, as on a full disk.
 var ErrWrite = errors.New("could not write to the inbox")
@@ -136,7 +136,10 @@ func (b *Inbox) migrate() error {
 	}
 	return b.Update(func(tx *Tx) error {
 		_, err := tx.tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", strings.Join(migrations[version:], ""), len(migrations)))
-		return err
+		if err != nil || version > 0 {
+			return err
+		}
+		return tx.RenewStamp()
 	})
 }
 
@@ -150,6 +153,7 @@ func (b *Inbox) Close() error { return b.db.Close() }
 // Tx is a transaction that has the inbox to itself.
 type Tx struct {
 	tx       *sql.Tx
+	folder   string
 	prepared map[string]*sql.Stmt
 	erased   bool // it has deleted or replaced a secret
 }
@@ -157,7 +161,7 @@ type Tx struct {
 // Update runs change in one transaction, and returns when that is on disk.
 func (b *Inbox) Update(change func(*Tx) error) error {
 	tx, err := b.db.Begin()
-	own := &Tx{tx: tx, prepared: map[string]*sql.Stmt{}}
+	own := &Tx{tx: tx, folder: b.folder, prepared: map[string]*sql.Stmt{}}
 	if err == nil {
 		defer tx.Rollback() //nolint:errcheck // it fails only after a commit
 		err = change(own)

@@ -48,6 +48,7 @@ type Session struct {
 	Number        int64 // 0 until it is saved
 	ID, Peer      string
 	Pending       bool
+	ReceiveOnly   bool // set only by [Tx.CheckStamp]
 	Started, Used time.Time
 	State         []byte
 }
@@ -57,18 +58,30 @@ func (t *Tx) SessionsWithID(id string) ([]Session, error) {
 	return sessions(t.tx, "session_id = ? ORDER BY number", id)
 }
 
-// NewestSessions returns the last few sessions with a peer that are not pending, newest first.
-func (t *Tx) NewestSessions(peer string) ([]Session, error) {
-	return sessions(t.tx, "peer = ? AND pending = 0 ORDER BY number DESC LIMIT 8", peer)
+// SendingSessions returns the last few sessions with a peer that are neither pending nor receive-only, newest first.
+func (t *Tx) SendingSessions(peer string) ([]Session, error) {
+	return sessions(t.tx, "peer = ? AND pending = 0 AND NOT receive_only ORDER BY number DESC LIMIT 8", peer)
+}
+
+// OnlyReceives reports whether there are sessions with a peer, and all are receive-only.
+func (t *Tx) OnlyReceives(peer string) (yes bool, err error) {
+	err = t.tx.QueryRow("SELECT coalesce(min(receive_only), 0) FROM sessions WHERE peer = ?", peer).Scan(&yes)
+	return yes, err
 }
 
 // Sessions returns the sessions with a peer, or with anybody if that is "", oldest first.
-func (b *Inbox) Sessions(peer string) ([]Session, error) {
-	return sessions(b.db, "?1 IN ('', peer) ORDER BY number", peer)
+func (b *Inbox) Sessions(peer string) (found []Session, err error) {
+	err = b.Update(func(tx *Tx) error {
+		if _, err = tx.CheckStamp(); err == nil {
+			found, err = sessions(tx.tx, "?1 IN ('', peer) ORDER BY number", peer)
+		}
+		return err
+	})
+	return found, err
 }
 
 func sessions(db querier, condition string, args ...any) (found []Session, err error) {
-	rows, err := db.Query("SELECT number, session_id, peer, pending, started, used, state FROM sessions WHERE "+condition, args...)
+	rows, err := db.Query("SELECT number, session_id, peer, pending, receive_only, started, used, state FROM sessions WHERE "+condition, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +89,7 @@ func sessions(db querier, condition string, args ...any) (found []Session, err e
 	for rows.Next() {
 		var s Session
 		var started, used int64
-		if err := rows.Scan(&s.Number, &s.ID, &s.Peer, &s.Pending, &started, &used, &s.State); err != nil {
+		if err := rows.Scan(&s.Number, &s.ID, &s.Peer, &s.Pending, &s.ReceiveOnly, &started, &used, &s.State); err != nil {
 			return nil, err
 		}
 		s.Started, s.Used = time.UnixMilli(started), time.UnixMilli(used)
@@ -88,7 +101,7 @@ func sessions(db querier, condition string, args ...any) (found []Session, err e
 // SaveSession stores a new session, or the new state of one that was read in this transaction.
 func (t *Tx) SaveSession(s Session) error {
 	t.erased = t.erased || s.Number != 0
-	return t.run(`INSERT INTO sessions VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?5, ?6)
+	return t.run(`INSERT INTO sessions VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?5, ?6, 0)
 		ON CONFLICT DO UPDATE SET pending = ?4, used = ?5, state = ?6`,
 		s.Number, s.ID, s.Peer, s.Pending, time.Now().UnixMilli(), s.State)
 }
