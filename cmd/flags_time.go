@@ -43,20 +43,22 @@ func (f *timeFlag) Set(text string) (err error) {
 // atFlag is --at: the time at which proofs are checked.
 type atFlag struct {
 	timeFlag
-	created bool
+	created, recorded bool
 }
 
 func (f *atFlag) Set(text string) error {
-	if f.created = text == "created"; f.created {
+	*f = atFlag{created: text == "created", recorded: text == "recorded"}
+	if f.created || f.recorded {
 		return nil
 	}
 	return f.timeFlag.Set(text)
 }
 
 func (f *atFlag) bind(command *cobra.Command) {
-	command.Flags().Var(f, "at", `check proofs at this time: Unix seconds, RFC 3339, or "created" for each proof's own`)
-	created := cobra.FixedCompletions([]string{"created"}, cobra.ShellCompDirectiveNoFileComp)
-	_ = command.RegisterFlagCompletionFunc("at", created)
+	command.Flags().Var(f, "at",
+		`check proofs at this time: Unix seconds, RFC 3339, "created" for each proof's own, or "recorded" for a HAR's or capture's`)
+	words := cobra.FixedCompletions([]string{"created", "recorded"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("at", words)
 }
 
 func (f *atFlag) apply(options *inspect.Options) {

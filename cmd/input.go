@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/frames"
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/wire"
 	"github.com/anpctl/anpctl/internal/wire/formats"
@@ -224,7 +225,8 @@ func (s *stream) newMeter() func() {
 
 // reportLine is what lint, verify and inspect print for each message under --json.
 type reportLine struct {
-	Source         string `json:"source"`
-	Line           int    `json:"line"`
-	inspect.Report `json:",inline"`
+	Source          string `json:"source"`
+	Line            int    `json:"line"`
+	inspect.Report  `json:",inline"`
+	frames.Recorded `json:",inline"`
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anpctl/anpctl/inspect"
+	"github.com/anpctl/anpctl/internal/cli/frames"
 	"github.com/anpctl/anpctl/internal/cli/render"
 	"github.com/anpctl/anpctl/internal/text/safetext"
 	"github.com/anpctl/anpctl/internal/traffic"
@@ -56,14 +57,19 @@ func (a *app) inspectInLines(ctx context.Context, source *trafficSource, config 
 	s := a.newStream()
 	s.source = source.name
 	meter := s.newMeter()
+	recording := frames.Recording{Trusted: true, TimeGiven: config.AtCreated || !config.At.IsZero()}
+	var rests bool // some verdict rests on what the input says of itself
 	lines := &traffic.Lines{
 		Hold: !source.live,
 		Print: func(e *traffic.Entry) {
+			var used frames.Recorded
 			if s.count++; !source.live {
 				meter()
 				s.fail(reportExit(&e.Report))
+				used = recording.Used(e.Time, &e.Report)
+				rests = rests || !used.Time.IsZero() || used.Documents != nil
 			}
-			if filter.Match(e) && s.printFrame(e, source.live) != nil {
+			if filter.Match(e) && s.printFrame(e, used, source.live) != nil {
 				stop()
 			}
 		},
@@ -93,10 +99,16 @@ func (a *app) inspectInLines(ctx context.Context, source *trafficSource, config 
 	if source.pausing {
 		lines.HoldTimeout = pipeHoldTimeout
 	}
-	return cmp.Or(traffic.NewJudge(config, lines).Run(ctx, source.run), exitWith(s.code))
+	judge := traffic.NewJudge(config, lines)
+	recording.HasDocument = judge.HasDocument
+	err := judge.Run(ctx, source.run)
+	if rests && !a.json {
+		a.notef("note: these verdicts trust the input's recorded times or DID documents; `anpctl verify --signer` does not")
+	}
+	return cmp.Or(err, exitWith(s.code))
 }
 
-func (s *stream) printFrame(e *traffic.Entry, live bool) error {
+func (s *stream) printFrame(e *traffic.Entry, used frames.Recorded, live bool) error {
 	switch {
 	case !s.json:
 		_, err := s.out.WriteString(describeFrame(s.stdout.Style, e))
@@ -111,7 +123,7 @@ func (s *stream) printFrame(e *traffic.Entry, live bool) error {
 	}
 	summary := &e.Report.Summary
 	line := frameLine{
-		reportLine: reportLine{Source: s.source, Line: cmp.Or(e.Line, e.Number), Report: e.Report},
+		reportLine: reportLine{Source: s.source, Line: cmp.Or(e.Line, e.Number), Report: e.Report, Recorded: used},
 		Frame:      e.Number, Time: e.Time.UTC(), Connection: e.Connection, Direction: e.Direction,
 		Kind: cmp.Or(summary.Kind, inspect.Unreadable), Method: e.Method(),
 		Sender: summary.Sender, Target: summary.Target,

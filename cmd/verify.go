@@ -49,12 +49,15 @@ A push is checked as the request that it delivers. An object proof needs a key
 of the object's issuer, listed under assertionMethod.
 
 The input may also be raw HTTP, the output of curl -v or curl -i, a curl command,
-a HAR or a capture. Each request's HTTP signature is then checked too, at the
-recorded time if there is one. For logs, use "anpctl inspect".
+a HAR or a capture. Each request's HTTP signature is then checked too. For logs,
+use "anpctl inspect".
 
 When a proof fails, anpctl redoes the signer's work with likely mistakes until
-the bytes match, and names those that did it. Anybody can make a DID: use
---signer when it matters who signed.
+the bytes match, and names those that did it.
+
+Anybody can make a DID: use --signer when it matters who signed. Without it, a
+HAR or capture is judged at its recorded times, and with the DID documents in it.
+With it, those count only under --at recorded.
 
 Exits 1 if a proof fails, if the input has none, or if it has anything that
 no proof covers, other than responses and standard calls that need none. Exits 4
@@ -62,7 +65,12 @@ if the only problem is a DID document that could not be fetched.`,
 		Example: `  anpctl build direct.send --to bob text=hello | anpctl sign | anpctl verify
   anpctl build direct.send --to bob text=hello | anpctl sign |
     anpctl verify --explain --signer alice`,
-		RunE: func(command *cobra.Command, files []string) error { return a.runVerify(command.Context(), &o, files) },
+		RunE: func(command *cobra.Command, files []string) error {
+			if o.signer == "" && command.Flags().Changed("signer") { // an unset variable must not open a gate
+				return usagef("--signer is empty")
+			}
+			return a.runVerify(command.Context(), &o, files)
+		},
 	}
 	flags := command.Flags()
 	flags.BoolVar(&o.explain, "explain", false, "show each step of the check, with its bytes")
@@ -99,12 +107,16 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 	if err != nil {
 		return err
 	}
+	recording := frames.NewRecording(options, o.at.recorded)
 	if documents := a.capturedDocuments(files); len(documents) > 0 {
 		given, err := keys.LoadDocuments(o.documents.paths...)
 		if err != nil {
 			return err
 		}
-		options.Resolver = traffic.WithDocuments(options.Resolver, given, documents)
+		var captured keys.Resolver
+		if captured, recording.HasDocument = traffic.WithDocuments(options.Resolver, given, documents); recording.Trusted {
+			options.Resolver = captured
+		}
 	}
 	verifier := inspect.NewVerifier(options)
 	var replays inspect.ReplaySet
@@ -115,7 +127,7 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 		Work: func(batch []*formats.Frame) []func() inspect.Report {
 			inputs := make([]inspect.Input, len(batch))
 			for i, f := range batch {
-				inputs[i] = frames.Input(f, !o.at.IsZero())
+				inputs[i] = recording.Input(f)
 			}
 			return verifier.Start(ctx, inputs)
 		},
@@ -133,7 +145,7 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 			if f.Format.IsLog() {
 				s.pointToInspect(f)
 			}
-			return s.printVerdict(f, &report, reason, o.explain)
+			return s.printVerdict(f, &report, recording.Used(f.Time, &report), reason, o.explain)
 		},
 	})
 	if s.count > 1 && !a.json {
@@ -176,14 +188,14 @@ func reportExit(report *inspect.Report) int {
 	return exitWrong
 }
 
-func (s *stream) printVerdict(frame *formats.Frame, report *inspect.Report, reason string, explain bool) error {
+func (s *stream) printVerdict(frame *formats.Frame, report *inspect.Report, used frames.Recorded, reason string, explain bool) error {
 	item, note := frame.Item(), cmp.Or(reason, frame.Note)
 	if s.json {
 		line := struct {
 			reportLine `json:",inline"`
 			Note       string          `json:"note,omitzero"`
 			Proofs     []inspect.Proof `json:"proofs,omitempty"`
-		}{reportLine: reportLine{Source: s.source, Line: item.Line, Report: *report}, Note: note}
+		}{reportLine: reportLine{Source: s.source, Line: item.Line, Report: *report, Recorded: used}, Note: note}
 		if explain {
 			line.Proofs = report.Proofs
 		}
@@ -204,6 +216,9 @@ func (s *stream) printVerdict(frame *formats.Frame, report *inspect.Report, reas
 		description = describeVerdict(frame, report)
 	} else if reason == "" {
 		description = describeVerdict(frame, report) + " (" + description + ")"
+	}
+	if trusted := used.String(); trusted != "" {
+		description += " (" + trusted + ")"
 	}
 	_, err := s.out.WriteString(position + ": " + style.Verdict(report.Verdict) + ": " + description + "\n")
 	return err

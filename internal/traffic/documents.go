@@ -39,6 +39,11 @@ func (d *documents) get(did string) keptDocument {
 	return d.kept[did]
 }
 
+func (d *documents) isOffered(did string) bool { return d.get(did).offered }
+
+// HasDocument reports whether a DID's document came with the traffic.
+func (j *Judge) HasDocument(did string) bool { return j.documents.isOffered(did) }
+
 func (d *documents) Resolve(ctx context.Context, did string) (*keys.Document, error) {
 	kept := d.get(did)
 	if kept.offered {

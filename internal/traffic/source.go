@@ -108,13 +108,14 @@ func ReadDocuments(r io.Reader) (documents [][]byte, err error) {
 	return documents, err
 }
 
-// WithDocuments returns a resolver that answers from a capture's documents, by the inspector's rules.
-func WithDocuments(resolver keys.Resolver, given *keys.Documents, documents [][]byte) keys.Resolver {
+// WithDocuments returns a resolver that answers from a capture's documents, by the inspector's rules,
+// and what tells the DIDs for which it does.
+func WithDocuments(resolver keys.Resolver, given *keys.Documents, documents [][]byte) (keys.Resolver, func(did string) bool) {
 	d := newDocuments(Config{Resolver: resolver, Given: given})
 	for _, document := range documents {
 		d.offer(document)
 	}
-	return d
+	return d, d.isOffered
 }
 
 // Relay is the source for what passes between an agent and its server. announce describes its address.

@@ -28,21 +28,6 @@ func ToVerify(f *formats.Frame) bool {
 		f.IsRequest() && !slices.Contains(reading, f.HTTP.Method)
 }
 
-// Input returns what a verifier needs of a frame, which is judged at its recorded time unless the user gave one.
-func Input(f *formats.Frame, timeGiven bool) inspect.Input {
-	input := inspect.Input{Message: f.Data}
-	if f.Kind == capture.Handshake {
-		input.Message = nil // its data is the server's refusal
-	}
-	if !timeGiven {
-		input.At = f.Time
-	}
-	if !f.HeadLost {
-		input.HTTP = Request(&f.Frame)
-	}
-	return input
-}
-
 // Request returns the head of the HTTP request that a frame is, or nil.
 func Request(f *capture.Frame) *inspect.HTTPRequest {
 	if !f.IsRequest() {

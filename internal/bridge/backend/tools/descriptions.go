@@ -21,6 +21,7 @@ var commandsAsTools = strings.NewReplacer(
 	"`anpctl canon --signed`", `the canon tool (part="signed")`, "`anpctl canon --base`", `the canon tool (part="base")`,
 	"`anpctl verify --against`", "the verify tool as against", "`anpctl verify --against FILE`", "the verify tool's against",
 	"`anpctl verify --at created`", `at="created"`, "`anpctl verify --at TIME`", "the parameter at",
+	"`anpctl verify --at recorded`", `at="recorded"`, "count with --signer", "count with signer",
 	"`anpctl verify --explain`", "explain=true", "--unsigned", "unsigned=true",
 	"--did-doc FILE, or its host's address with --map-host", "did_documents", "--url", "the parameter url",
 	"pipe the message through `anpctl sign`", "sign the message", "sign it with `anpctl sign`", "sign it",
@@ -53,8 +54,9 @@ func (n *node) tools() []tool {
 			traffic, url,
 			{name: "did_documents", kind: wire.Array, description: "The signers' DID documents, each as JSON text. Needed for a DID on localhost " +
 				"or a private host, unless it is an identity of this anpctl. Others are fetched over HTTPS."},
-			{name: "at", kind: wire.String, description: `When to judge the proof: Unix seconds, an RFC 3339 time, or "created" for the proof's own time. ` +
-				`The default is the recorded time, or else now. Proofs last minutes, so use "created" for a message from a log.`},
+			{name: "at", kind: wire.String, description: `When to judge the proof: Unix seconds, an RFC 3339 time, "created" for the proof's own time, ` +
+				`or "recorded" for that in a HAR or capture. The default is now or, without signer, the recorded time if there is one. ` +
+				`Proofs last minutes, so use "created" for a message from a log.`},
 			{name: "signer", kind: wire.String, description: "Accept a proof from this DID only."},
 			{name: "explain", kind: wire.Bool, description: "Add each step of the check, with the canonical bytes and the signature base."},
 			{name: "against", kind: wire.String, description: "The canonical JSON or signature base that the signer's own code produced, to find the first byte that differs."},

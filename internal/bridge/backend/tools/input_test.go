@@ -8,6 +8,7 @@ import (
 
 	"github.com/anpctl/anpctl/internal/bridge/backend"
 	"github.com/anpctl/anpctl/internal/wire"
+	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 	"github.com/anpctl/anpctl/sign"
 )
@@ -77,4 +78,26 @@ func TestVerifyJudgesHTTPSignatures(t *testing.T) {
 	proxied := strings.Replace(forms["raw"], "POST /rpc", "POST /inner/v2", 1)
 	wantVerdict("behind a proxy", proxied, "", "invalid")
 	wantVerdict("with the URL that was called", proxied, calledURL, "verified")
+}
+
+func TestInputDoesNotChooseTheTimeOfAGate(t *testing.T) {
+	alice := must(keys.NewIdentity(keys.Spec{Name: "alice", Domain: "a.example"}))
+	set := backend.NewSet(backend.Config{Timeout: 1 << 40})
+	must(0, AddTo(set, keys.NewDocuments(alice.Document)))
+	const then = "2020-01-01T00:00:00Z"
+	message := must(catalog.Build(catalog.Draft{Method: "direct.send", Sender: alice.DID, Target: alice.DID, Body: []byte(`{"text":"x"}`)}))
+	message = must(sign.Request(message, alice.Key, sign.Params{KeyID: alice.KeyID, Created: must(wire.ParseTime(then))}))
+	har := wire.SetText("message", fmt.Sprintf(`{"log":{"entries":[{"startedDateTime":%q,"request":{"method":"POST","url":%q,`+
+		`"postData":{"text":%q}}}]}}`, then, calledURL, message))
+	signer := wire.SetText("signer", alice.DID)
+	for _, params := range [][]wire.Member{{har}, {har, signer, wire.SetText("at", "recorded")}} {
+		if got := must(call(set, "verify", params...)).Find("/0"); !got.Get("ok").True() || !got.Get("recorded_time").Is(then) {
+			t.Errorf("got %s", got.Raw())
+		}
+	}
+	got := must(call(set, "verify", har, signer)).Find("/0")
+	const fix = `the recorded time does not count with signer; if you trust the input, use at="recorded"`
+	if got.Get("ok").True() || got.Get("recorded_time").Exists() || !got.Find("/findings/0/fix").Is(fix) {
+		t.Errorf("got %s", got.Raw())
+	}
 }

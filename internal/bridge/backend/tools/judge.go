@@ -25,6 +25,8 @@ type report struct {
 	Note     string          `json:"note,omitempty"`
 	Findings []finding       `json:"findings"`
 	Proofs   []inspect.Proof `json:"proofs,omitempty"`
+
+	frames.Recorded `json:",inline"`
 }
 
 type finding struct {
@@ -87,15 +89,16 @@ func (n *node) verify(ctx context.Context, text string, params wire.Value) ([]an
 	} else if len(messages) == 0 {
 		return []any{report{Line: 1, Verdict: inspect.None, Note: noProof}}, nil
 	}
-	verifier := inspect.NewVerifier(options)
+	verifier, recording := inspect.NewVerifier(options), frames.NewRecording(options, timeOf(params) == "recorded")
 	var replays inspect.ReplaySet
 	nothingToVerify := true
 	records, err := eachMessage(ctx, messages, func(f *formats.Frame) any {
-		input := frames.Input(f, options.AtCreated || options.Now != nil)
-		judged := verifier.Start(ctx, []inspect.Input{input})[0]()
+		judged := verifier.Start(ctx, []inspect.Input{recording.Input(f)})[0]()
 		reason := frames.Limit(f, &judged)
 		replays.Check(&judged)
+		used := recording.Used(f.Time, &judged)
 		record := reportOf(f.Item(), judged)
+		record.Recorded = used
 		if record.Note = cmp.Or(reason, f.Note); f.Format.IsLog() {
 			record.Note = logNote(f)
 		}
@@ -135,19 +138,21 @@ func (n *node) verifierOptions(ctx context.Context, params wire.Value) (inspect.
 	if against := textOf(params.Get("against")); against != "" {
 		options.Against = []byte(against)
 	}
-	at := strings.TrimSpace(textOf(params.Get("at")))
-	if options.AtCreated = at == "created"; options.AtCreated || at == "" {
+	at := timeOf(params)
+	if options.AtCreated = at == "created"; options.AtCreated || at == "" || at == "recorded" {
 		return options, nil
 	}
 	moment, err := wire.ParseTime(at)
 	if seconds, notSeconds := strconv.ParseUint(at, 10, 36); notSeconds == nil { // too few bits for milliseconds
 		moment = time.Unix(int64(seconds), 0)
 	} else if err != nil {
-		return options, invalid(`at must be Unix seconds, an RFC 3339 time such as 2026-03-29T12:00:00Z, or "created"`)
+		return options, invalid(`at must be Unix seconds, an RFC 3339 time such as 2026-03-29T12:00:00Z, "created" or "recorded"`)
 	}
 	options.Now = func() time.Time { return moment }
 	return options, nil
 }
+
+func timeOf(params wire.Value) string { return strings.TrimSpace(textOf(params.Get("at"))) }
 
 // givenFirst keeps one call's documents out of the resolver that all calls share.
 type givenFirst struct{ given, others keys.Resolver }

@@ -20,6 +20,7 @@ const (
 		"verdict":{"type":"string","description":"verified, invalid, unconfirmed, unproven or none."},
 		"signer":{"type":"string","description":"The DID that the proof names. It is proven only if verified."},
 		"note":{"type":"string","description":"What the input lacks, and so could not be checked."},
+		"recorded_time":{"type":"string","description":"The time at which the proofs were judged, if the input chose it."},
 		"findings":` + findingsSchema + `,
 		"proofs":{"type":"array","items":{"type":"object"},"description":"The steps of each check, with explain."}}}`
 
