@@ -135,7 +135,7 @@ func (s *stream) printFrame(e *traffic.Entry, used frames.Recorded, live bool) e
 	if summary.ID != "" {
 		line.ID = jsontext.Value(summary.ID)
 	}
-	if live && line.Kind != inspect.Unreadable {
+	if live && line.Kind != inspect.Unreadable && line.Kind != inspect.PlainHTTP {
 		line.Message = e.Data
 	} else if live {
 		line.Message = wire.Quote(string(e.Data))

@@ -164,6 +164,9 @@ func TestTheRelayRecordsNoSecret(t *testing.T) {
 
 	saved, _ := os.ReadFile(record)
 	wantMasked(t, "the output", shown)
+	if !strings.Contains(shown, `"message":"again=REDACTED`) {
+		t.Errorf("the output lacks the form: %s", shown)
+	}
 	wantMasked(t, "the capture", string(saved))
 	for _, want := range []string{"bearer,REDACTED", "again=REDACTED&client_secret=REDACTED&password=REDACTED&refresh_token=REDACTED"} {
 		if !strings.Contains(string(saved), want) {

@@ -17,14 +17,15 @@ import (
 
 // This file relates a request's body to the signature on its headers.
 
-// parseBody reads a message, unless it is a signed request's body that was never meant as one or is not whole.
+// parseBody reads a message, unless it is a request's body that was never meant as one or is not whole.
 func (j *Job) parseBody(body []byte) *form.Message {
 	if j.http != nil && len(body) == 0 {
 		return plainHTTP()
 	}
 	m := form.Parse(body)
-	if j.hop != nil && m.Summary.Kind == report.Unreadable &&
+	if j.http != nil && m.Summary.Kind == report.Unreadable &&
 		(j.http.BodyMissing || !isMeantAsMessage(j.http.Header, body)) {
+		j.plainBody = true
 		return plainHTTP()
 	}
 	return m
@@ -66,7 +67,7 @@ func (m *subject) isANP() bool {
 
 // checkPlainHTTP judges a request whose body is no message. One that only reads needs no proof.
 func (c *coverage) checkPlainHTTP() {
-	if !slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions}, c.http.Method) {
+	if c.plainBody || !slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions}, c.http.Method) {
 		c.uncovered = true
 		c.Report(ruleUncovered, wire.Value{}, "this request is not signed, so nothing shows who sent it").End = 0
 	}

@@ -44,6 +44,8 @@ type subject struct {
 	at      time.Time
 	search  diagnose.Search
 	http    *report.HTTPRequest // nil unless that is how the message is known to have come
+
+	plainBody bool // that request has a body which is no message
 }
 
 // Job is the verification of one message. It has three parts, so that the middle one can be shared:
