@@ -28,6 +28,7 @@ type httpOptions struct {
 	network      networkFlags
 	body         string
 	dryRun, curl bool
+	bodyFromFile bool // some of it was not typed
 }
 
 func newHTTPCommand(a *app) *cobra.Command {
@@ -95,6 +96,7 @@ func (a *app) runHTTP(ctx context.Context, o *httpOptions, args []string) error 
 			items = append(items, item)
 		}
 	}
+	o.bodyFromFile = o.body != "" || slices.ContainsFunc(items, func(item string) bool { return strings.Contains(item, "=@") })
 	var err error
 	if r.Body, err = a.httpBody(o.body, items); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -17,8 +18,8 @@ import (
 	"github.com/anpctl/anpctl/internal/wire/secret"
 )
 
-// printRequest is http --dry-run and --curl. Such output gets pasted into bug reports, so it leaves
-// out a token that the user keeps in a file or a variable. --dry-run is not run, so it masks typed ones too.
+// printRequest is http --dry-run and --curl. Such output gets pasted into bug reports, so it has no
+// credential that the user keeps in a file or a variable. --dry-run is not run, so it masks typed headers too.
 func (a *app) printRequest(c *client.Client, o *httpOptions, e client.Endpoint, r client.HTTPRequest) error {
 	if strings.Contains(e.URL.RawQuery, secret.Placeholder) {
 		return usagef("the signature covers the URL, so the request cannot be printed without the token that %s stands for", secret.Placeholder)
@@ -41,7 +42,13 @@ func (a *app) printRequest(c *client.Client, o *httpOptions, e client.Endpoint, 
 		if err != nil {
 			return err
 		}
+		a.noteTypedCredentials(e.URL.String(), o.network.headers)
 		return a.printText("curl", command+"\n")
+	}
+	a.noteTypedCredentials(address.String(), nil) // the signature covers the query, so it stays
+	body := o.shownBody(r.Body)
+	if !bytes.Equal(body, r.Body) {
+		a.notef("note: a credential in the body is masked, so the printed request does not verify")
 	}
 	address.Host = request.Header.Get("Host")
 	if r.Body != nil {
@@ -52,7 +59,22 @@ func (a *app) printRequest(c *client.Client, o *httpOptions, e client.Endpoint, 
 	for _, line := range headerLines(maskedRequestHeader(request.Header)) {
 		text.WriteString(line + "\r\n")
 	}
-	return a.printText("request", text.String()+"\r\n"+string(r.Body))
+	return a.printText("request", text.String()+"\r\n"+string(body))
+}
+
+// shownBody masks the credentials in a body that was not typed.
+func (o *httpOptions) shownBody(body []byte) []byte {
+	if o.bodyFromFile {
+		return secret.MaskMessage(body).Text
+	}
+	return body
+}
+
+// noteTypedCredentials warns of what is printed as it was given: a shell may have filled it in unseen.
+func (a *app) noteTypedCredentials(address string, lines []string) {
+	if header, _ := parseHeaders(lines); secret.HasCredentials(address, header) { // they have been parsed before
+		a.notef("note: this has a credential from your command line; remove it before you share the output")
+	}
 }
 
 // maskedRequestHeader keeps all that verify needs.
@@ -104,11 +126,7 @@ func (a *app) curlCommand(c *client.Client, o *httpOptions, r *http.Request, bod
 	add("--key", o.network.keyFile)
 	if hasToken {
 		r.Header.Del("Authorization")
-		token := "$ANPCTL_BEARER"
-		if file := c.BearerFile(); file != "" {
-			token = "$(cat " + shellJoin([]string{file}) + ")"
-		}
-		lines = append(lines, `-H "Authorization: Bearer `+token+`"`)
+		lines = append(lines, `-H "Authorization: Bearer `+a.tokenInShell(c)+`"`)
 	}
 	for _, line := range headerLines(r.Header) {
 		add("-H", line)
@@ -119,10 +137,23 @@ func (a *app) curlCommand(c *client.Client, o *httpOptions, r *http.Request, bod
 		add("--data-binary", "@"+o.body)
 	case safetext.Lines(text) != text || len(text) > maxArgumentBytes:
 		return "", usagef("this body would not survive being pasted; save it to a file, and give that with --body")
+	case !bytes.Equal(o.shownBody(body), body):
+		return "", usagef("the command would show a credential in the body; save the body to a file, and give that with --body")
 	default:
 		add("--data-raw", text)
 	}
 	return strings.Join(lines, " \\\n  "), nil
+}
+
+// tokenInShell returns the shell's words for reading the bearer token where anpctl has read it.
+func (a *app) tokenInShell(c *client.Client) string {
+	if file := c.BearerFile(); file != "" {
+		return "$(" + shellJoin([]string{"cat", file}) + ")"
+	}
+	if home, err := a.home(); err == nil && c.Account() != nil && a.getenv("ANPCTL_BEARER") == "" {
+		return "$(" + shellJoin([]string{"jq", "-r", ".access_token", home.Account(c.Identity().DID)}) + ")"
+	}
+	return "$ANPCTL_BEARER"
 }
 
 // caFileFor returns the one CA file that curl can be given, or "".

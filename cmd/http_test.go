@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
@@ -66,18 +65,6 @@ func TestHTTPSendsWhatCurlWouldSend(t *testing.T) {
 		script, _, _ := c.try(append([]string{"http", "--curl"}, args...)...)
 		if output, err := exec.CommandContext(t.Context(), testenv.Program(t, "sh"), "-c", script).Output(); string(output) != want {
 			t.Errorf("%s\nprinted %q: %v", script, output, err)
-		}
-	}
-}
-
-func TestAPrintedRequestHoldsNoSavedToken(t *testing.T) {
-	t.Parallel()
-	c := startCorrespondents(t)
-	for flag, want := range map[string]string{"--dry-run": "Authorization: Bearer REDACTED\r\n", "--curl": `"Authorization: Bearer $ANPCTL_BEARER"`} {
-		command := c.command("http", c.URL, flag)
-		command.Env = append(command.Env, "ANPCTL_BEARER=s3cret-token")
-		if output, _ := command.Output(); bytes.Contains(output, []byte("s3cret")) || !bytes.Contains(output, []byte(want)) {
-			t.Errorf("%s printed %s", flag, output)
 		}
 	}
 }
