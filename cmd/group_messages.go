@@ -27,7 +27,7 @@ func (a *app) checkReceipt(ctx context.Context, c *caller, result client.Result)
 	} else if warning != "" {
 		fmt.Fprintln(a.stderr, a.stderr.Warn("warning:"), warning)
 	}
-	if err := c.RecordPosition(result); err != nil {
+	if err := c.RecordPosition(ctx, result); err != nil {
 		a.notef("note: its place in the group's order is not recorded: %v", err)
 	}
 	return nil

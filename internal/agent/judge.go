@@ -162,7 +162,7 @@ func (j *judge) record(ctx context.Context, batch []inbox.Message, reports []ins
 			m, before := &batch[i], batch[i].Reason
 			recorded, err := j.judgeOne(tx, m, &reports[i], r)
 			if err == nil && recorded {
-				err = j.place(tx, m, reports[i].Summary)
+				err = j.place(tx, m, &reports[i])
 			}
 			if err != nil {
 				return err

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"slices"
 	"strconv"
 
@@ -23,13 +24,26 @@ func positionOf(carrier wire.Value) inbox.Position {
 	return inbox.Position{Group: group, Seq: seq}
 }
 
+// provenPosition is positionOf, and prefers the number in a receipt that the report has verified.
+func provenPosition(carrier wire.Value, report *inspect.Report) inbox.Position {
+	receipt := carrier.Get("group_receipt")
+	at := positionOf(receipt)
+	at.Signed = report.Verdict != inspect.Invalid && slices.ContainsFunc(report.Proofs, func(p inspect.Proof) bool {
+		return p.Verdict == inspect.Verified && p.Signer == at.Group && p.Pointer == receipt.Get("proof").Pointer()
+	})
+	if claimed := positionOf(carrier); !at.Signed && claimed.Seq != 0 {
+		return claimed
+	}
+	return at
+}
+
 // place records where a judged push stands in its group's order, and what is missing before it.
-func (j *judge) place(tx *inbox.Tx, m *inbox.Message, s inspect.Summary) error {
-	if s.Method == "direct.incoming" || !j.isMine(s) {
+func (j *judge) place(tx *inbox.Tx, m *inbox.Message, report *inspect.Report) error {
+	if s := report.Summary; s.Method == "direct.incoming" || !j.isMine(s) {
 		return nil
 	}
 	push, _ := wire.ParseEnvelope(m.Frame) // it has a summary, so it can be read
-	at := positionOf(push.Body)
+	at := provenPosition(push.Body, report)
 	at.First = m.State == inbox.Event && push.Body.Get("event_type").Is("member-activated") &&
 		j.self.HasDID(push.Body.Get("subject_did").Text())
 	return tx.Place(m, at)
@@ -37,13 +51,11 @@ func (j *judge) place(tx *inbox.Tx, m *inbox.Message, s inspect.Summary) error {
 
 // RecordPosition notes the number that the identity's own call took in a group's order. A host need not
 // push it back, and that is no gap.
-func (a *Agent) RecordPosition(result client.Result) error {
+func (a *Agent) RecordPosition(ctx context.Context, result client.Result) error {
 	request, _ := wire.ParseEnvelope(result.Request)
 	response, _ := wire.ParseEnvelope(result.Response)
-	at := positionOf(response.Result)
-	if at.Seq == 0 {
-		at = positionOf(response.Result.Get("group_receipt"))
-	}
+	report := inspect.NewVerifier(inspect.Options{Resolver: a.Resolver()}).Verify(ctx, result.Response)
+	at := provenPosition(response.Result, &report)
 	if at.Seq == 0 {
 		return nil
 	}

@@ -65,7 +65,7 @@ func (a *Agent) sendReply(ctx context.Context, d catalog.Draft) (result client.R
 		result, err = a.Invoke(ctx, e, d)
 	}
 	if err == nil && d.Method == "group.send" {
-		_ = a.RecordPosition(result) // at worst, a gap is reported that is none
+		_ = a.RecordPosition(ctx, result) // at worst, a gap is reported that is none
 	}
 	return result, err
 }

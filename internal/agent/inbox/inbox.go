@@ -55,7 +55,7 @@ var migrations = []string{`
 
 	-- Outlives pruning, so that a message which a server delivers again is still a repeat.
 	CREATE TABLE seen (key BLOB PRIMARY KEY, id INTEGER NOT NULL) WITHOUT ROWID;
-` + encryptionSchema + serverSchema, stampSchema}
+` + encryptionSchema + serverSchema, stampSchema + orderSchema}
 
 // ErrWrite is wrapped by the error of a transaction, as on a full disk.
 var ErrWrite = errors.New("could not write to the inbox")

@@ -12,7 +12,7 @@ import (
 // the stamp, a small file beside the database, and records it in the same transaction. An older database
 // has not recorded the file's content, and a copy of the file has another inode or change time.
 
-// stampSchema is the second migration. No file matches its record: an inbox of version 1 may be a copy too.
+// stampSchema is part of the second migration. No file matches its record: an inbox of version 1 may be a copy too.
 const stampSchema = `
 	ALTER TABLE sessions ADD COLUMN receive_only INTEGER NOT NULL DEFAULT 0;
 	CREATE TABLE stamp (file TEXT NOT NULL, restored INTEGER NOT NULL);
