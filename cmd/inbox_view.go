@@ -26,6 +26,7 @@ type inboxView struct {
 	now       time.Time
 	fromWidth int
 	vouched   bool // the list has a message that only the server vouches for
+	encrypted bool // and one that was encrypted
 }
 
 func (a *app) showInbox(self *agent.Agent, box *inbox.Inbox, q inbox.Query) error {
@@ -63,11 +64,17 @@ func (a *app) showInbox(self *agent.Agent, box *inbox.Inbox, q inbox.Query) erro
 	default:
 		a.notef(`No messages. "anpctl listen" receives them, and --unverified shows what was held back.`)
 	}
+	if v.encrypted {
+		fmt.Fprintln(v.out, v.Good(encryptedMark), v.Faint("end-to-end encrypted"))
+	}
 	if v.vouched {
 		fmt.Fprintln(v.out, v.Warn("~"), v.Faint(serversWord))
 	}
 	return v.out.Flush()
 }
+
+// encryptedMark has a column of its own, where no text can imitate it.
+const encryptedMark = "E"
 
 const timeWidth, idWidth = len("Jan 02 15:04"), len("msg-123456…")
 
@@ -80,12 +87,12 @@ func (v *inboxView) list(page []inbox.Message) {
 		senders[i] = v.sender(m, &pushes[i])
 		v.fromWidth = min(max(v.fromWidth, len("FROM"), ansi.StringWidth(senders[i])), width/3)
 	}
-	textWidth := max(width-timeWidth-v.fromWidth-idWidth-8, 10)
+	textWidth := max(width-timeWidth-v.fromWidth-idWidth-9, 10)
 	row := func(mark, when, from, text, id string) string {
-		return fmt.Sprintf("%s %s  %s  %s  %s", mark, cell(when, timeWidth), cell(from, v.fromWidth), cell(text, textWidth), id)
+		return fmt.Sprintf("%s %s  %s  %s  %s", cell(mark, 2), cell(when, timeWidth), cell(from, v.fromWidth), cell(text, textWidth), id)
 	}
 	if first {
-		fmt.Fprintln(v.out, v.Faint(row(" ", "TIME", "FROM", "MESSAGE", "ID")))
+		fmt.Fprintln(v.out, v.Faint(row("", "TIME", "FROM", "MESSAGE", "ID")))
 	}
 	for i, m := range page {
 		if m.Gap != "" {
@@ -105,6 +112,9 @@ func (v *inboxView) list(page []inbox.Message) {
 			mark = v.Warn("?")
 		case !m.Read:
 			mark, text = v.Good("●"), v.Bold(text)
+		}
+		if m.Plaintext != nil {
+			mark, v.encrypted = mark+v.Good(encryptedMark), true
 		}
 		id := ansi.Truncate(safetext.Clip(m.MessageID, 64), idWidth, "…")
 		fmt.Fprintln(v.out, row(mark, v.time(m.Stored), v.Accent(senders[i]), text, v.Faint(id)))
