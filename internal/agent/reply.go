@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/anpctl/anpctl/internal/agent/e2ee"
 	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/text/safetext"
@@ -88,10 +89,10 @@ func replyError(result client.Result, err error) error {
 	} else if result.Refused() {
 		err = fmt.Errorf("%s refused the reply: %s", result.Endpoint, safetext.Clip(string(result.Response), 300))
 	}
-	_, refused := errors.AsType[*client.RefusedError](err)
-	if failure, ok := errors.AsType[*KeyServiceError](err); ok {
-		refused = !failure.Result.Transient
+	if _, lacksKeys := errors.AsType[*e2ee.Error](err); lacksKeys {
+		return err // like a key service's refusal, it ends when the peer publishes keys
 	}
+	_, refused := errors.AsType[*client.RefusedError](err)
 	_, invalid := errors.AsType[*LintError](err)
 	if refused || invalid || errors.Is(err, keys.ErrDeactivated) || result.Refused() && !result.Transient && !result.Unknown && result.Advice == "" {
 		return fmt.Errorf("%w: %w", ErrNoReply, err)

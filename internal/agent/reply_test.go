@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/anpctl/anpctl/internal/agent/inbox"
@@ -32,13 +33,29 @@ func TestReplyFollowsARotationThatTheCacheHides(t *testing.T) {
 	self := newAgent(t, client.Config{Identity: bob, Resolver: &staleResolver{
 		keys.NewDocuments(alice.Document), keys.NewDocuments(rotated.Earlier[0].Document, rotated.Document),
 	}})
-	push := textTo(bob.DID, "ping")
-	push.Method, push.Sender = "direct.incoming", alice.DID
-	m := inbox.Message{Frame: must(catalog.Build(push))}
-	m.Peer, m.MessageID = alice.DID, "m1"
-	must(0, self.AutoReply(t.Context(), m, "pong"))
+	must(0, self.AutoReply(t.Context(), pingFrom(alice, bob), "pong"))
 	requests := server.Requests()
 	if _, target := requests[len(requests)-1].Target(); target != rotated.DID {
 		t.Errorf("the reply went to %s, want %s", target, rotated.DID)
+	}
+}
+
+func pingFrom(alice, bob *keys.Identity) inbox.Message {
+	push := textTo(bob.DID, "ping")
+	push.Method, push.Sender = "direct.incoming", alice.DID
+	return inbox.Message{Frame: must(catalog.Build(push)), Verdict: inbox.Verdict{Peer: alice.DID, MessageID: "m1"}}
+}
+
+func TestReplyWaitsForThePeersKeys(t *testing.T) {
+	for want, hasKey := range map[string]bool{"no X25519 key": false, "bundle": true} {
+		alice := must(keys.NewIdentity(keys.Spec{Name: "alice", Domain: "alice.test", KeyAgreement: hasKey}))
+		bob := must(keys.NewIdentity(keys.Spec{Name: "bob", Domain: "bob.test", KeyAgreement: true}))
+		bob.Settings.SendURL = mock.Start(t, mock.Respond(`"result":{"prekey_bundle":{}}`)).URL
+		self := newAgent(t, client.Config{Identity: bob, Resolver: keys.NewDocuments(alice.Document)})
+		self.Encryption = AlwaysEncrypt
+		err := self.AutoReply(t.Context(), pingFrom(alice, bob), "pong")
+		if wantError(t, err, want); errors.Is(err, ErrNoReply) {
+			t.Errorf("the reply is given up: %v", err)
+		}
 	}
 }
