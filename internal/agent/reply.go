@@ -24,7 +24,19 @@ var ErrNoReply = errors.New("no reply was sent")
 
 // AutoReply answers a verified message with a text, to its sender or in its group. The reply's id
 // follows from the message, so however often that is handled, the sender gets one reply.
+// Other messages wait for it, and the sender chooses the host, so all its attempts share one timeout.
 func (a *Agent) AutoReply(ctx context.Context, m inbox.Message, text string) error {
+	timeout := a.Transport().Timeout()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := a.reply(ctx, m, text)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("the reply was not accepted within %v; --timeout allows more", timeout)
+	}
+	return err
+}
+
+func (a *Agent) reply(ctx context.Context, m inbox.Message, text string) error {
 	push, err := wire.ParseEnvelope(m.Readable())
 	if err != nil {
 		return err

@@ -3,11 +3,14 @@ package agent
 import (
 	"context"
 	"errors"
+	"net/http"
 	"testing"
+	"time"
 
 	"github.com/anpctl/anpctl/internal/agent/inbox"
 	"github.com/anpctl/anpctl/internal/client"
 	"github.com/anpctl/anpctl/internal/dev/mock"
+	"github.com/anpctl/anpctl/internal/net/transport"
 	"github.com/anpctl/anpctl/internal/wire/catalog"
 	"github.com/anpctl/anpctl/keys"
 )
@@ -57,5 +60,20 @@ func TestReplyWaitsForThePeersKeys(t *testing.T) {
 		if wantError(t, err, want); errors.Is(err, ErrNoReply) {
 			t.Errorf("the reply is given up: %v", err)
 		}
+	}
+}
+
+func TestReplyHasOneTimeoutForAllItsAttempts(t *testing.T) {
+	for _, slow := range []mock.Reply{
+		mock.Status(http.StatusServiceUnavailable, "", "Retry-After", "100"),
+		func(_ http.ResponseWriter, r mock.Request) { <-r.Context().Done() },
+	} {
+		alice, bob := newIdentity("alice"), newIdentity("bob")
+		bob.Settings.SendURL = mock.Start(t, offering(catalog.DirectBase), slow).URL
+		self := newAgent(t, client.Config{
+			Identity: bob, Resolver: keys.NewDocuments(alice.Document),
+			Transport: must(transport.New(transport.Config{Timeout: 200 * time.Millisecond})),
+		})
+		wantError(t, self.AutoReply(t.Context(), pingFrom(alice, bob), "pong"), "not accepted within 200ms")
 	}
 }
