@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -51,6 +52,7 @@ type socket struct {
 	// ctx ends once nothing more will be read. Only then may readErr be looked at.
 	ctx     context.Context
 	readErr error
+	buffer  [8 << 10]byte
 
 	answers  coalesce.Group[[]byte]
 	revoke   sync.Once
@@ -226,7 +228,12 @@ func (c *socket) read() ([]byte, error) {
 	}
 	stalled := time.AfterFunc(c.config.Timeout, c.cut)
 	defer stalled.Stop()
-	message, err := io.ReadAll(io.LimitReader(reader, wire.MaxBytes+1))
+	buffer := bytes.NewBuffer(c.buffer[:0]) // it spares a usual message the growing
+	_, err = buffer.ReadFrom(io.LimitReader(reader, wire.MaxBytes+1))
+	message := buffer.Bytes()
+	if buffer.Cap() == len(c.buffer) {
+		message = bytes.Clone(message)
+	}
 	if len(message) > wire.MaxBytes {
 		c.respond(refuseUnread(nil, errTooLarge), time.Now())
 		c.conn.Close(websocket.StatusMessageTooBig, "over max_request_bytes")

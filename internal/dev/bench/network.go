@@ -8,7 +8,6 @@ import (
 func (b *bench) network() {
 	count := b.size(20_000)
 	header("Work on "+grouped(count)+" messages of 1 KB", "anpctl", "Baseline", "Ratio", "Target")
-	baseline := b.baselineVerify(5*count, small)
 	for _, work := range []struct {
 		name    string
 		target  float64
@@ -18,7 +17,10 @@ func (b *bench) network() {
 		{"`listen`, draining a mailbox into a file", 1, b.listen("")},
 		{"`listen`, draining a mailbox into a pipe", 1, b.listen("| cat")},
 	} {
+		// A shared machine changes its speed within seconds, so the baseline is timed before and after.
+		before := b.baselineVerify(5*count, small)
 		ours := work.measure(count).each(count)
+		baseline := cost{time: (before.time + b.baselineVerify(5*count, small).time) / 2}
 		ratio := baseline.time.Seconds() / ours.time.Seconds()
 		target := b.against(fmt.Sprintf("%gx", work.target), ratio >= work.target)
 		row(work.name, rate(1, ours), rate(1, baseline), fmt.Sprintf("%.2fx", ratio), target)
