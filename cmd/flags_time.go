@@ -12,7 +12,7 @@ import (
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
-// timeFlag is a time given as Unix seconds or in RFC 3339.
+// timeFlag is a time given as Unix seconds, in RFC 3339, or as "now".
 type timeFlag struct{ time.Time }
 
 func (f *timeFlag) Type() string { return "TIME" }
@@ -25,7 +25,10 @@ func (f *timeFlag) String() string {
 }
 
 func (f *timeFlag) Set(text string) (err error) {
-	text = strings.TrimSpace(text)
+	if text = strings.TrimSpace(text); text == "now" {
+		f.Time = time.Now()
+		return nil
+	}
 	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil {
 		const year5000 = 1e11
 		if seconds < 0 || seconds > year5000 {
@@ -35,7 +38,7 @@ func (f *timeFlag) Set(text string) (err error) {
 		return nil
 	}
 	if f.Time, err = wire.ParseTime(text); err != nil {
-		return errors.New("give Unix seconds, or an RFC 3339 time such as 2026-03-29T12:00:00Z")
+		return errors.New("give Unix seconds, an RFC 3339 time such as 2026-03-29T12:00:00Z, or now")
 	}
 	return nil
 }
@@ -56,7 +59,7 @@ func (f *atFlag) Set(text string) error {
 
 func (f *atFlag) bind(command *cobra.Command) {
 	command.Flags().Var(f, "at",
-		`check proofs at this time: Unix seconds, RFC 3339, "created" for each proof's own, or "recorded" for a HAR's or capture's`)
+		`check proofs at this time: Unix seconds, RFC 3339, "now", "created" for each proof's own, or "recorded" for a HAR's or capture's`)
 	words := cobra.FixedCompletions([]string{"created", "recorded"}, cobra.ShellCompDirectiveNoFileComp)
 	_ = command.RegisterFlagCompletionFunc("at", words)
 }
