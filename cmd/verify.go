@@ -123,7 +123,7 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 	verdicts := map[inspect.Verdict]int{}
 	s := a.newStream()
 	err = eachItem(ctx, s, files, pipeline.Stages[*formats.Frame, func() inspect.Report]{
-		Split: splitFrames(formats.Options{URL: o.url.url}, frames.ToVerify),
+		Split: splitFrames(formats.Options{URL: o.url.url}, recording.ToVerify),
 		Work: func(batch []*formats.Frame) []func() inspect.Report {
 			inputs := make([]inspect.Input, len(batch))
 			for i, f := range batch {
@@ -136,7 +136,7 @@ func (a *app) runVerify(ctx context.Context, o *verifyOptions, files []string) e
 			if err := ctx.Err(); err != nil {
 				return err // the report may be of a check that was stopped
 			}
-			reason := frames.Limit(f, &report)
+			reason := recording.Limit(f, &report)
 			replays.Check(&report)
 			verdicts[report.Verdict]++
 			if s.fail(reportExit(&report)); reason != "" {

@@ -24,6 +24,21 @@ func NewRecording(o inspect.Options, asked bool) Recording {
 	return Recording{Trusted: asked || o.Signer == "", TimeGiven: o.AtCreated || o.Now != nil}
 }
 
+// ToVerify is [ToVerify] for a verifier that may be a gate.
+func (r Recording) ToVerify(f *formats.Frame) bool { return ToVerify(f) || r.refuses(f) }
+
+// Limit is [Limit] for a verifier that may be a gate.
+func (r Recording) Limit(f *formats.Frame, report *inspect.Report) (reason string) {
+	if !r.refuses(f) {
+		return Limit(f, report)
+	}
+	*report = inspect.Report{Verdict: inspect.Unproven, Findings: []inspect.Finding{}}
+	return "this line wraps a frame in members that nobody signed"
+}
+
+// refuses keeps any object from passing a gate on the strength of a signed one that it quotes as a frame.
+func (r Recording) refuses(f *formats.Frame) bool { return f.Foreign && !r.Trusted }
+
 // Input returns what a verifier needs of a frame.
 func (r Recording) Input(f *formats.Frame) inspect.Input {
 	input := inspect.Input{Message: f.Data}

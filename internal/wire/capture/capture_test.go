@@ -185,7 +185,7 @@ func TestLinesThatAreNotFrames(t *testing.T) {
 		}
 	}
 	const damaged = `{"anpctl_capture":1,"kind":"binary","base64":"?"}`
-	want := []Frame{{Kind: Ping}, {Kind: Message, Data: []byte(damaged), Note: "this line of the capture is damaged"}, {Kind: "later"}}
+	want := []Frame{{Kind: Ping}, {Kind: Message, Data: []byte(damaged), Note: "this line of the capture is damaged"}, {Kind: "later", Foreign: true}}
 	got, err := readAll([]byte(ping + damaged + "\n" + `{"anpctl_capture":1,"kind":"later","more":true}`))
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v, %v", got, err)
@@ -226,6 +226,9 @@ func TestRecordings(t *testing.T) {
 		{Time: noon, Connection: "b", Kind: Message, Direction: ToServer, Data: []byte("[]"), HTTP: &Exchange{Method: "POST", URL: "/rpc", RequestHeader: none}},
 		{Time: noon, Connection: "b", Kind: HTTP, Direction: ToClient, Data: []byte{},
 			HTTP: &Exchange{Method: "POST", URL: "/rpc", RequestHeader: none, Status: 204, ResponseHeader: none}},
+	}
+	for i := range want {
+		want[i].Foreign = true
 	}
 	if got, err := readAll([]byte(sampleRecording)); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v, %v", got, err)

@@ -28,6 +28,8 @@ const (
 	Document  Kind = "document" // a DID document used to verify other frames; it was not part of the traffic
 )
 
+var kinds = []Kind{Message, Binary, Handshake, HTTP, Ping, Pong, Close, Gap, Document}
+
 // Direction says which way a frame went.
 type Direction string
 
@@ -61,6 +63,8 @@ type Frame struct {
 	DataChanged bool
 	// URLUncertain means that the URL of a signed request may be the relay's server's, not the one that was called.
 	URLUncertain bool
+	// Foreign means that the line is from another program's log, or has a member or kind that is not known here.
+	Foreign bool
 
 	Line, Column int // where the frame begins in the file that it was read from
 

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -73,7 +74,12 @@ func fitsAsText(data []byte) bool {
 
 func decode(line []byte) (Frame, error) {
 	var r record
-	if err := json.Unmarshal(line, &r); err != nil {
+	err := json.Unmarshal(line, &r, json.RejectUnknownMembers(true))
+	foreign := errors.Is(err, json.ErrUnknownName)
+	if foreign {
+		err = json.Unmarshal(line, &r)
+	}
+	if err != nil {
 		// A later format may give any other member another type.
 		var head struct {
 			Version int `json:"anpctl_capture"`
@@ -92,7 +98,7 @@ func decode(line []byte) (Frame, error) {
 	f := Frame{
 		Time: r.Time, Connection: r.Connection, Kind: r.Kind, Direction: r.Direction,
 		Data: r.Base64, HTTP: r.HTTP, CloseCode: r.CloseCode, Note: r.Note, ProofMasked: r.Masked,
-		DataChanged: r.Changed,
+		DataChanged: r.Changed, Foreign: foreign || !slices.Contains(kinds, r.Kind),
 	}
 	f.URLUncertain = f.IsSigned() && f.HTTP.RequestHeader["Host"] == nil
 	if r.Text != "" {

@@ -43,7 +43,7 @@ func readRecording(text []byte) []Frame {
 	at := time.UnixMicro(int64(math.Round(line.Time * 1e6))).UTC()
 	direction := map[string]Direction{"client-to-server": ToServer, "server-to-client": ToClient}[line.Direction]
 	frame := func(connection string, kind Kind, direction Direction, data []byte, x *Exchange) Frame {
-		return Frame{Time: at, Connection: connection, Kind: kind, Direction: direction, Data: data, HTTP: x}
+		return Frame{Time: at, Connection: connection, Kind: kind, Direction: direction, Data: data, HTTP: x, Foreign: true}
 	}
 	if line.Type == "frame" && direction != Unknown {
 		return []Frame{frame(line.Connection, Message, direction, []byte(line.Text), nil)}

@@ -83,18 +83,19 @@ func (n *node) verify(ctx context.Context, text string, params wire.Value) ([]an
 	if err != nil {
 		return nil, err
 	}
-	messages, err := readFrames(text, params, false, frames.ToVerify)
+	recording := frames.NewRecording(options, timeOf(params) == "recorded")
+	messages, err := readFrames(text, params, false, recording.ToVerify)
 	if err != nil {
 		return nil, err
 	} else if len(messages) == 0 {
 		return []any{report{Line: 1, Verdict: inspect.None, Note: noProof}}, nil
 	}
-	verifier, recording := inspect.NewVerifier(options), frames.NewRecording(options, timeOf(params) == "recorded")
+	verifier := inspect.NewVerifier(options)
 	var replays inspect.ReplaySet
 	nothingToVerify := true
 	records, err := eachMessage(ctx, messages, func(f *formats.Frame) any {
 		judged := verifier.Start(ctx, []inspect.Input{recording.Input(f)})[0]()
-		reason := frames.Limit(f, &judged)
+		reason := recording.Limit(f, &judged)
 		replays.Check(&judged)
 		used := recording.Used(f.Time, &judged)
 		record := reportOf(f.Item(), judged)
