@@ -70,7 +70,7 @@ var (
 		capath cert key cert-type key-type pass proxy preproxy proxy-user proxy-header noproxy resolve connect-to
 		max-time connect-timeout retry retry-delay retry-max-time max-redirs dump-header cookie-jar range
 		interface unix-socket limit-rate trace trace-ascii stderr ciphers tls-max doh-url output-dir
-		request-target url-query`)
+		request-target url-query variable`)
 )
 
 const shortWithValue = "XHdbAeuFTKowExUmDcrCYyz"
@@ -79,6 +79,7 @@ func (c *command) parse(words []word) error {
 	for i := 0; i < len(words); i++ {
 		w := words[i]
 		name, isLong := strings.CutPrefix(w.text, "--")
+		name, expands := strings.CutPrefix(name, "expand-")
 		switch {
 		case isLong && !slices.Contains(longWithValue, name):
 			c.option(name, word{})
@@ -104,6 +105,7 @@ func (c *command) parse(words []word) error {
 			}
 			w = words[i]
 		}
+		w.dynamic = w.dynamic || expands && strings.Contains(w.text, "{{") // one of curl's own variables
 		c.option(name, w)
 	}
 	return c.finish()

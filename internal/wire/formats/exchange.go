@@ -187,7 +187,7 @@ func hasMember(text []byte, names ...string) bool {
 func (f *Frame) HasMessage() bool {
 	switch {
 	case f.Kind == capture.Binary:
-		return bytes.HasPrefix(f.Data, []byte("{"))
+		return bytes.HasPrefix(bytes.TrimSpace(f.Data), []byte("{"))
 	case f.Kind != capture.Message && f.Kind != capture.HTTP:
 		return false
 	case f.HTTP == nil:

@@ -188,6 +188,8 @@ func commandSamples() []sample {
 		{"default port", "curl https://h:443/a", lines("GET https://h/a")},
 		{"encoded file", u + "--data-urlencode a@file", lines(sent + "!body")},
 		{"file", u + "-d @body.json", lines(sent + "!body")},
+		{"expanded by curl", u + "--variable a=1 --expand-data '{{a}}'", lines(sent + "!body")},
+		{"nothing to expand", u + "--expand-data a=1", lines(sent + "a=1")},
 		{"not a file", u + "--data-raw @a", lines(sent + "@a")},
 		{"substitution", u + `-d "$(cat body.json)"`, lines(sent + "!body")},
 		{"variable", u + `-H "Signature: $SIG"`, lines("GET https://h/a !head")},
@@ -222,6 +224,8 @@ func harSamples() []sample {
 	return []sample{
 		{"HTTP/2 and a socket", harOf(harCall, harSocket), lines(sent+call, "200 "+refusal, "GET wss://h/a", "{}", "a")},
 		{"no postData, no answer", harOf(entry(`,"bodySize":9`, `"status":0`)), lines(sent + "!body")},
+		{"a form without its text", harOf(entry(`,"postData":{"params":[{"name":"a","value":"1"}]}`, "")), lines(sent + "!body")},
+		{"an upgrade with a body", harOf(entry(`,"postData":{"text":"a=1"}`, `"status":101`)), lines(sent+"a=1", "101")},
 		{"sanitized", harOf(entry(`,"headers":[{"name":"signature-input","value":"s=(\"cookie\")"}]`, "")), lines(sent + "!head")},
 		{"empty", harOf(), nil},
 		{"also a message", `{"log":{"entries":[]},"method":"m"}`,
@@ -250,6 +254,12 @@ func TestHAR(t *testing.T) {
 	if f := frames[4]; f.Line != 4 || f.Kind != capture.Binary || f.Direction != capture.ToClient ||
 		f.Connection != frames[2].Connection || f.Connection == frames[0].Connection {
 		t.Errorf("the last frame is %+v", f)
+	}
+}
+
+func TestABinaryMessageMayBeginWithSpace(t *testing.T) {
+	if f := (Frame{Frame: capture.Frame{Kind: capture.Binary, Data: []byte("\n " + call)}}); !f.HasMessage() {
+		t.Error("it is skipped")
 	}
 }
 

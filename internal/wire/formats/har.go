@@ -25,6 +25,8 @@ type harContent struct {
 	Text     string  `json:"text"`
 	Encoding string  `json:"encoding"`
 	Size     float64 `json:"size"`
+	// Params are the fields of a form, which a HAR may have in place of its text.
+	Params []struct{} `json:"params"`
 }
 
 type harEntry struct {
@@ -265,20 +267,21 @@ func (h *har) exchange(e *harEntry) (err error) {
 	for _, field := range e.response.Headers {
 		received.add(field.Name, field.Value)
 	}
-	if e.isSocket || received.status == http.StatusSwitchingProtocols {
-		f := sent.requestFrame(nil)
-		f.Kind, f.HTTP.Status, f.HTTP.ResponseHeader = capture.Handshake, received.status, received.header
-		h.emit(f)
-		return nil
-	}
 	var request []byte
 	if e.request.PostData != nil {
 		if request, err = e.request.PostData.bytes(); err != nil {
 			return err
 		}
 	}
+	isForm := e.request.PostData != nil && len(e.request.PostData.Params) > 0
+	if (e.isSocket || received.status == http.StatusSwitchingProtocols) && len(request) == 0 && !isForm {
+		f := sent.requestFrame(nil)
+		f.Kind, f.HTTP.Status, f.HTTP.ResponseHeader = capture.Handshake, received.status, received.header
+		h.emit(f)
+		return nil
+	}
 	stated := sent.method != http.MethodGet && sent.header["Content-Digest"] != nil && !matchesDigest(sent.header, nil)
-	if len(request) == 0 && (e.request.BodySize > 0 || stated && e.request.PostData == nil) {
+	if len(request) == 0 && (e.request.BodySize > 0 || isForm || stated && e.request.PostData == nil) {
 		sent.lostBody = "the HAR does not have the request's body (postData.text)"
 	}
 	response, err := e.response.Content.bytes()
