@@ -109,6 +109,7 @@ func rawSamples() []sample {
 		{"no length", "POST https://h/a HTTP/1.1\n\n" + call + "\n", lines("POST https://h/a " + call)},
 		{"no length, and a newline that was sent", "POST /a HTTP/1.1\n" + digest(call+"\n") + "\n" + call + "\n",
 			lines(sent + "\n")},
+		{"spaces after the body", "POST /a HTTP/1.1\n" + digest(call) + "\n" + call + " \n  \n", lines(sent)},
 		{"saved with CRLF", crlf(post(digest(pretty), pretty)), lines("POST /a " + pretty)},
 		{"saved with CRLF, ending in a newline", crlf(post("", call+"\n")), lines(sent + "\n")},
 		{"a body that quotes HTTP", post("", "x\nGET / HTTP/1.1\n"), lines("POST /a x\nGET / HTTP/1.1\n")},

@@ -185,7 +185,7 @@ func restoreLineEnds(header http.Header, text []byte) []byte {
 	lf := bytes.ReplaceAll(trimmed, []byte("\r\n"), []byte("\n"))
 	crlf := bytes.ReplaceAll(lf, []byte("\n"), []byte("\r\n"))
 	var sameLength []byte
-	for _, layout := range [][]byte{trimmed, lf, crlf} {
+	for _, layout := range [][]byte{trimmed, lf, crlf, bytes.TrimRight(lf, " \t\n")} {
 		for _, end := range []string{"", "\n", "\r\n"} {
 			body := slices.Concat(layout, []byte(end))
 			if matchesDigest(header, body) {
