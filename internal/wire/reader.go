@@ -166,7 +166,9 @@ func (r *Reader) skipToValue() {
 func (r *Reader) measure() (size int, broken bool) {
 	first := r.pending[0]
 	if first != '{' && first != '[' {
-		size = r.endOfLine(0)
+		if size = r.endOfLine(0); bytes.HasPrefix(r.pending, []byte("-----BEGIN ")) {
+			return r.endOfPEM(size), true
+		}
 		return size, !jsontext.Value(r.pending[:size]).IsValid()
 	}
 	size, closed := r.matchBrackets(0)
@@ -178,6 +180,17 @@ func (r *Reader) measure() (size int, broken bool) {
 	}
 	// The brackets were those of a log prefix, or closed too early: no part of the line is a message.
 	return r.endOfLine(size), true
+}
+
+// endOfPEM keeps a key that was given by mistake in one item: line by line, nothing would mark it as a secret.
+func (r *Reader) endOfPEM(size int) int {
+	for line := r.pending[:size]; !bytes.Contains(line, []byte("-----END ")); size += len(line) {
+		end := r.endOfLine(size) // it may move pending
+		if line = r.pending[size:end]; len(line) == 0 || bytes.ContainsAny(line, "{[") {
+			break
+		}
+	}
+	return size
 }
 
 // endOfLine returns the offset after the next line break, looking no further than the size limit.

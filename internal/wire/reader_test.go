@@ -55,6 +55,8 @@ func TestReaderCutsAndRecovers(t *testing.T) {
 		{"cut twice", "{\"a\":\n{\"b\":\n{}\n{}", "1!|2!|3 {}|4 {}"},
 		{"cut, then blank lines and a quoted message", "{\"a\":1\n\n\n{}\n\"{}\"", `1!|4 {}|5 "{}"`},
 		{"words", "{}\nhello\nworld\n{}", "1 {}|2!|3!|4 {}"},
+		{"PEM", "-----BEGIN KEY-----\r\nAA\r\n12\r\n-----END KEY-----\r\nhello\n{}", "1!|5!|6 {}"},
+		{"PEM cut short", "-----BEGIN KEY-----\nAA\n{}\n-----BEGIN KEY-----\nAA", "1!|3 {}|4!"},
 		{"log prefixes", "INFO {\"a\":1}\n[WARN] {\"a\":1}\n{}", "1!|2!|3 {}"},
 		{"numbered log prefix", "[1] {\"a\":1}\n{}", "1!|2 {}"},
 		{"closed too early", "{\"a\":{}},\"b\":{}}\n{}", "1!|2 {}"},

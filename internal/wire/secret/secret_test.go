@@ -72,6 +72,8 @@ var jsonCases = map[string]string{
 	`grant_type=password&user=al&password=a%26b&client_secret=c&refresh%5Ftoken=d&code=e`:               `grant_type=password&user=al&password=REDACTED&client_secret=REDACTED&refresh%5Ftoken=REDACTED&code=REDACTED`,
 	"Content-Disposition: form-data; name=\"password\"\r\n\r\nab\r\n":                                   "Content-Disposition: form-data; name=\"password\"\r\n\r\nREDACTED\r\n",
 	"-----BEGIN PRIVATE KEY-----\nMC4C\nAQ==\n-----END":                                                 "-----BEGIN PRIVATE KEY-----\nREDACTED\n-----END",
+	"-----BEGIN ANP ED25519 PRIVATE KEY-----\nAQ==\n-----END":                                           "-----BEGIN ANP ED25519 PRIVATE KEY-----\nREDACTED\n-----END",
+	`K="-----BEGIN PRIVATE KEY-----\r\nMC\/C\nAQ==\n-----END`:                                           `K="-----BEGIN PRIVATE KEY-----\r\nREDACTED\n-----END`,
 	`to=https://h/cb&client_secret=c`:                                                                   `to=https://h/cb&client_secret=REDACTED`,
 	`plain text`:                                                                                        `plain text`,
 }

@@ -62,7 +62,8 @@ var headerValue = sync.OnceValue(func() *regexp.Regexp {
 })
 
 var pemKey = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`BEGIN [A-Z ]*PRIVATE KEY-----\s*([\w+/=\s]*[\w+/=])`)
+	const space = `\s|\\+[rn]` // a .env file, a log or an error has the line breaks escaped
+	return regexp.MustCompile(`BEGIN [A-Z0-9 ]*PRIVATE KEY-----(?:` + space + `)*((?:(?:` + space + `)*(?:\\?/|[\w+=]))+)`)
 })
 
 var multipartField = sync.OnceValue(func() *regexp.Regexp {
