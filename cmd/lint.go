@@ -83,6 +83,7 @@ func (a *app) runLint(ctx context.Context, o lintOptions, files []string) error 
 		if a.json {
 			return s.writeJSON(&reportLine{Source: s.source, Line: item.Line, Report: report})
 		}
+		frames.LearnSecrets(f, report.Findings)
 		for _, f := range report.Findings {
 			fmt.Fprintln(s.out, a.stdout.Finding(s.source, item, f))
 		}

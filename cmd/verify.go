@@ -207,6 +207,7 @@ func (s *stream) printVerdict(frame *formats.Frame, report *inspect.Report, used
 			fmt.Fprintln(s.out, style.Steps(proof))
 		}
 	}
+	frames.LearnSecrets(frame, report.Findings)
 	for _, f := range report.Findings {
 		fmt.Fprintln(s.out, style.Finding(s.source, item, f))
 	}

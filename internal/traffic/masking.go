@@ -124,9 +124,6 @@ func (e *Entry) maskProofs(proofs []inspect.Proof) []inspect.Proof {
 		for _, step := range p.Steps {
 			for k, fact := range step.Facts {
 				step.Facts[k].Value = secret.MaskText(fact.Value)
-				if p.Header != "" && strings.HasPrefix(fact.Value, "{") { // the body, in another layout
-					step.Facts[k].Value = string(secret.MaskMessage([]byte(fact.Value)).Text)
-				}
 			}
 		}
 	}

@@ -78,9 +78,18 @@ func (j *Job) compareWithPeer() {
 	}
 	offset := commonPrefix(ours.text, peer)
 	line := bytes.Count(peer[:offset], []byte("\n")) + 1
-	f := j.Report(ruleAgainst, ours.at, "the peer's %s first differs at byte %d (line %d): it has %s where ours has %s",
-		ours.name, offset+1, line, describeByte(peer, offset), describeByte(ours.text, offset))
-	f.Diagnosis = fmt.Sprintf("ours   %s\npeer's %s", around(ours.text, offset), around(peer, offset))
+	difference := describeDifference(ours.text, peer, offset)
+	f := j.Report(ruleAgainst, ours.at, "the peer's %s first differs at byte %d (line %d): %s",
+		ours.name, offset+1, line, difference)
+	left, right := ours.text, peer
+	if ours.header.Name != "" { // an excerpt would cut a secret from its name
+		left, right = j.hop.mask(left), j.hop.mask(right)
+		offset = commonPrefix(left, right)
+	}
+	f.Diagnosis = fmt.Sprintf("ours   %s\npeer's %s", around(left, offset), around(right, offset))
+	if describeDifference(left, right, offset) != difference {
+		f.Diagnosis = "the difference is inside a secret, which is not shown"
+	}
 	if isSigners(peer) {
 		f.Diagnosis += "\nthe proof was made over the peer's bytes"
 	}
@@ -92,6 +101,10 @@ func commonPrefix(a, b []byte) int {
 		n++
 	}
 	return n
+}
+
+func describeDifference(ours, peer []byte, offset int) string {
+	return "it has " + describeByte(peer, offset) + " where ours has " + describeByte(ours, offset)
 }
 
 func describeByte(text []byte, offset int) string {

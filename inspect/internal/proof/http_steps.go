@@ -44,7 +44,7 @@ func (c *httpCheck) steps(proof *report.Proof) []report.Step {
 		}
 		l.add("Recompute the digest of the body", status(h.content), fact("body", strconv.Itoa(len(h.body))+" bytes"),
 			fact("recomputed", recomputed), fact("carried", h.header(form.DigestHeader).Value),
-			fact("the signer hashed", string(h.hashedBytes)))
+			fact("the signer hashed", string(h.mask(h.hashedBytes))))
 	}
 	l.add("Resolve the key, which must be under authentication", statusOf(c.authority), keyFacts(&c.signature)...)
 	title, name := "Rebuild the signature base and verify it", "signature base"
@@ -85,6 +85,15 @@ func maskBase(base []byte) []byte {
 		}
 		return []byte(start + value)
 	})
+}
+
+// mask hides the secrets in a body or a signature base, and any that it repeats from the request's head.
+func (h *hop) mask(text []byte) []byte {
+	if len(text) == 0 {
+		return text
+	}
+	secret.LearnRequest(h.input.URL, h.input.Header)
+	return maskBase(secret.MaskJSON(text))
 }
 
 func (h *hop) header(name string) check.Header {

@@ -63,6 +63,19 @@ func Limit(f *formats.Frame, report *inspect.Report) (reason string) {
 	return reason
 }
 
+// LearnSecrets comes before findings are shown: their excerpts are single lines, without the head or
+// the members that mark a secret.
+func LearnSecrets(f *formats.Frame, findings []inspect.Finding) {
+	if len(findings) == 0 {
+		return
+	}
+	if f.HTTP != nil {
+		secret.LearnRequest(f.HTTP.URL, f.HTTP.RequestHeader)
+		secret.LearnResponse(f.HTTP.ResponseHeader)
+	}
+	secret.LearnMessage(f.Data)
+}
+
 // Refusal is an HTTP error status, with what the server said about it.
 type Refusal struct {
 	Status      int    `json:"http_status"`
