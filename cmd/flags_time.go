@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/anpctl/anpctl/inspect"
 	"github.com/anpctl/anpctl/internal/wire"
 )
 
@@ -46,12 +45,12 @@ func (f *timeFlag) Set(text string) (err error) {
 // atFlag is --at: the time at which proofs are checked.
 type atFlag struct {
 	timeFlag
-	created, recorded bool
+	created, recorded, now bool
 }
 
 func (f *atFlag) Set(text string) error {
-	*f = atFlag{created: text == "created", recorded: text == "recorded"}
-	if f.created || f.recorded {
+	*f = atFlag{created: text == "created", recorded: text == "recorded", now: strings.TrimSpace(text) == "now"}
+	if f.created || f.recorded || f.now {
 		return nil
 	}
 	return f.timeFlag.Set(text)
@@ -64,8 +63,13 @@ func (f *atFlag) bind(command *cobra.Command) {
 	_ = command.RegisterFlagCompletionFunc("at", words)
 }
 
-func (f *atFlag) apply(options *inspect.Options) {
-	if options.AtCreated = f.created; !f.IsZero() {
-		options.Now = func() time.Time { return f.Time }
+// clock returns nil if no time was given. "now" keeps running, or in a long stream no proof would expire.
+func (f *atFlag) clock() func() time.Time {
+	switch {
+	case f.now:
+		return time.Now
+	case f.IsZero():
+		return nil
 	}
+	return func() time.Time { return f.Time }
 }

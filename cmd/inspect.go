@@ -99,7 +99,7 @@ func (a *app) runInspect(ctx context.Context, o *inspectOptions, argument string
 	}
 	defer source.close()
 
-	config := traffic.Config{At: o.at.Time, AtCreated: o.at.created, Live: source.live}
+	config := traffic.Config{At: o.at.clock(), AtCreated: o.at.created, Live: source.live}
 	config.InOrder = !source.live && !onScreen
 	if config.Resolver, err = a.directory(&o.network.documentFlags, &o.network.transportFlags); err != nil {
 		return err

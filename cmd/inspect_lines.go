@@ -57,7 +57,7 @@ func (a *app) inspectInLines(ctx context.Context, source *trafficSource, config 
 	s := a.newStream()
 	s.source = source.name
 	meter := s.newMeter()
-	recording := frames.Recording{Trusted: true, TimeGiven: config.AtCreated || !config.At.IsZero()}
+	recording := frames.Recording{Trusted: true, TimeGiven: config.AtCreated || config.At != nil}
 	var rests bool // some verdict rests on what the input says of itself
 	lines := &traffic.Lines{
 		Hold: !source.live,

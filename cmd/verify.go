@@ -89,8 +89,7 @@ func (a *app) verifierOptions(ctx context.Context, o *verifyOptions) (inspect.Op
 	if err != nil {
 		return inspect.Options{}, err
 	}
-	options := inspect.Options{Resolver: resolver, Explain: o.explain}
-	o.at.apply(&options)
+	options := inspect.Options{Resolver: resolver, Explain: o.explain, Now: o.at.clock(), AtCreated: o.at.created}
 	if o.signer != "" {
 		if options.Signer, err = resolver.Recipient(ctx, o.signer); err != nil {
 			return options, fmt.Errorf("--signer: %w", err)

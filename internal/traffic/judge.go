@@ -38,8 +38,8 @@ type Config struct {
 	Resolver keys.Resolver
 	// Given are the documents that the user named. They count before those that a capture holds.
 	Given *keys.Documents
-	// At is the time at which proofs are judged. If it is zero, each frame's own time is, or else now.
-	At        time.Time
+	// At gives the time at which proofs are judged. If it is nil, each frame's own time counts, or else now.
+	At        func() time.Time
 	AtCreated bool
 	// InOrder makes every frame wait for the DID look-ups of those before it, so that none is pending.
 	InOrder bool

@@ -32,7 +32,9 @@ func (j *Judge) begin(ctx context.Context, entries []*Entry) (finish func() []*j
 	jobs := make([]*job, len(entries))
 	var messages []*job
 	for i, e := range entries {
-		e.judgedAt = cmp.Or(j.config.At, e.Time, now)
+		if e.judgedAt = cmp.Or(e.Time, now); j.config.At != nil {
+			e.judgedAt = j.config.At()
+		}
 		e.Encrypted = j.readEncrypted(e)
 		jobs[i] = &job{entry: e, report: inspect.Report{OK: true, Verdict: inspect.None, Findings: []inspect.Finding{}}}
 		switch {

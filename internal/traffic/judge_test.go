@@ -185,7 +185,7 @@ func TestCaptureReopensWithTheSameFindings(t *testing.T) {
 	if again := judged(t, Config{}, Reader(bytes.NewReader(cut))); !slices.Equal(outline(again[:len(live)]), outline(live)) || again[len(live)].Kind != capture.Gap {
 		t.Errorf("after a cut line: got %v", outline(again))
 	}
-	if later := reopened(t, recorded, Config{At: time.Now()}); later[0].Report.Verdict != inspect.Invalid {
+	if later := reopened(t, recorded, Config{At: time.Now}); later[0].Report.Verdict != inspect.Invalid {
 		t.Errorf("judged at another time, the first frame is %s", later[0].Report.Verdict)
 	}
 }

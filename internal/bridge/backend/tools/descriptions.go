@@ -54,7 +54,7 @@ func (n *node) tools() []tool {
 			traffic, url,
 			{name: "did_documents", kind: wire.Array, description: "The signers' DID documents, each as JSON text. Needed for a DID on localhost " +
 				"or a private host, unless it is an identity of this anpctl. Others are fetched over HTTPS."},
-			{name: "at", kind: wire.String, description: `When to judge the proof: Unix seconds, an RFC 3339 time, "created" for the proof's own time, ` +
+			{name: "at", kind: wire.String, description: `When to judge the proof: Unix seconds, an RFC 3339 time, "now", "created" for the proof's own time, ` +
 				`or "recorded" for that in a HAR or capture. The default is now or, without signer, the recorded time if there is one. ` +
 				`Proofs last minutes, so use "created" for a message from a log.`},
 			{name: "signer", kind: wire.String, description: "Accept a proof from this DID only."},

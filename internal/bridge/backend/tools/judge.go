@@ -143,11 +143,15 @@ func (n *node) verifierOptions(ctx context.Context, params wire.Value) (inspect.
 	if options.AtCreated = at == "created"; options.AtCreated || at == "" || at == "recorded" {
 		return options, nil
 	}
+	if at == "now" {
+		options.Now = time.Now
+		return options, nil
+	}
 	moment, err := wire.ParseTime(at)
 	if seconds, notSeconds := strconv.ParseUint(at, 10, 36); notSeconds == nil { // too few bits for milliseconds
 		moment = time.Unix(int64(seconds), 0)
 	} else if err != nil {
-		return options, invalid(`at must be Unix seconds, an RFC 3339 time such as 2026-03-29T12:00:00Z, "created" or "recorded"`)
+		return options, invalid(`at must be Unix seconds, an RFC 3339 time such as 2026-03-29T12:00:00Z, "now", "created" or "recorded"`)
 	}
 	options.Now = func() time.Time { return moment }
 	return options, nil
