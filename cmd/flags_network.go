@@ -144,7 +144,7 @@ func endpointOf(ctx context.Context, f *networkFlags, c *agent.Agent, text strin
 		return c.Endpoint(text)
 	}
 	if _, err := c.Directory.Parse(text); err != nil && !agent.LooksLikeDID(text) && !strings.Contains(text, "://") {
-		if host, port, err := net.SplitHostPort(text); strings.Contains(text, "/") {
+		if host, port, err := net.SplitHostPort(text); strings.Contains(text, "/") || hasPassword(text) {
 			return c.Endpoint("https://" + text)
 		} else if err == nil {
 			text = "did:wba:" + host + "%3A" + port
@@ -236,4 +236,10 @@ func (a *app) showEvent(f *networkFlags, event client.Event) {
 // traceBody shows a frame or body on one line of stderr, whole but for its secrets.
 func (a *app) traceBody(lead string, data []byte) {
 	fmt.Fprintln(a.stderr, lead+safetext.Escape(string(safetext.JSON(wire.Compact(secret.MaskJSON(data))))))
+}
+
+// hasPassword tells user:password@host from a name, which an error would quote whole.
+func hasPassword(address string) bool {
+	user, _, found := strings.Cut(address, "@")
+	return found && strings.Contains(user, ":")
 }
