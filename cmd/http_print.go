@@ -32,13 +32,14 @@ func (a *app) printRequest(c *client.Client, o *httpOptions, e client.Endpoint, 
 	if address.Path == "" {
 		address.Path = "/"
 	}
-	hasToken := token != "" && request.Header.Get("Authorization") == "Bearer "+token
-	if hasToken {
+	if token != "" && request.Header.Get("Authorization") == "Bearer "+token {
 		request.Header.Set("Authorization", "Bearer "+secret.Mask)
+	} else {
+		token = ""
 	}
 	request.Header.Set("Host", cmp.Or(request.Host, address.Host))
 	if o.curl {
-		command, err := a.curlCommand(c, o, request, r.Body, hasToken)
+		command, err := a.curlCommand(c, o, request, r.Body, token)
 		if err != nil {
 			return err
 		}
@@ -110,7 +111,7 @@ func (a *app) printText(member, text string) error {
 	return err
 }
 
-func (a *app) curlCommand(c *client.Client, o *httpOptions, r *http.Request, body []byte, hasToken bool) (string, error) {
+func (a *app) curlCommand(c *client.Client, o *httpOptions, r *http.Request, body []byte, token string) (string, error) {
 	first := []string{"curl", "--globoff", "--path-as-is", "-X", r.Method, r.URL.String()}
 	if r.Method == http.MethodHead {
 		first = slices.Replace(first, 3, 5, "--head")
@@ -124,9 +125,9 @@ func (a *app) curlCommand(c *client.Client, o *httpOptions, r *http.Request, bod
 	add("--cacert", a.caFileFor(o, r))
 	add("--cert", o.network.certFile)
 	add("--key", o.network.keyFile)
-	if hasToken {
+	if token != "" {
 		r.Header.Del("Authorization")
-		lines = append(lines, `-H "Authorization: Bearer `+a.tokenInShell(c)+`"`)
+		lines = append(lines, `-H "Authorization: Bearer `+a.tokenInShell(c, token)+`"`)
 	}
 	for _, line := range headerLines(r.Header) {
 		add("-H", line)
@@ -146,14 +147,27 @@ func (a *app) curlCommand(c *client.Client, o *httpOptions, r *http.Request, bod
 }
 
 // tokenInShell returns the shell's words for reading the bearer token where anpctl has read it.
-func (a *app) tokenInShell(c *client.Client) string {
-	if file := c.BearerFile(); file != "" {
+// anpctl also takes a token from a pipe, or with "Bearer", CRLF or a byte-order mark, which a shell would not undo.
+func (a *app) tokenInShell(c *client.Client, token string) string {
+	file, variable := c.BearerFile(), a.getenv("ANPCTL_BEARER")
+	if file != "" && catGives(file, token) {
 		return "$(" + shellJoin([]string{"cat", file}) + ")"
 	}
-	if home, err := a.home(); err == nil && c.Account() != nil && a.getenv("ANPCTL_BEARER") == "" {
+	if home, err := a.home(); err == nil && file == "" && variable == "" && c.Account() != nil {
 		return "$(" + shellJoin([]string{"jq", "-r", ".access_token", home.Account(c.Identity().DID)}) + ")"
 	}
+	if variable != token {
+		a.notef("note: set ANPCTL_BEARER to the bare token before you run this; a shell cannot read it as it is stored")
+	}
 	return "$ANPCTL_BEARER"
+}
+
+func catGives(file, token string) bool {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	text, _ := os.ReadFile(file)
+	return strings.TrimRight(string(text), "\n") == token
 }
 
 // caFileFor returns the one CA file that curl can be given, or "".
