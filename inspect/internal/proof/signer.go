@@ -196,6 +196,8 @@ func (s *signature) judgeKey(at wire.Value, role keyRole) report.Verdict {
 		// A rotation under the same DID leaves the old key so.
 		if s.document.IsRevoked(s.method, s.created.Add(-time.Second)) {
 			retired = invalid
+		} else if s.options.AtCreated {
+			retired = unproven
 		}
 		fail(retired, ruleKey, "", "the key %s is revoked, and no longer listed under %s",
 			safetext.Quote(strings.TrimPrefix(s.keyID, did)), role.relationship).
