@@ -54,6 +54,7 @@ func (f *networkFlags) bind(command *cobra.Command) {
 	flags.StringVar(&f.bearerFile, "bearer-file", "", "authenticate with the token in this `FILE` (default: the token in $ANPCTL_BEARER)")
 	flags.StringVar(&f.auth, "auth", "", "authenticate the HTTP request by `SCHEME`: signature (the default), didwba or none")
 	flags.BoolVar(&f.noHopSignature, "no-hop-signature", false, "the same as --auth none; origin proofs are made as usual")
+	_ = flags.MarkHidden("no-hop-signature") // the flag exists
 	flags.BoolVar(&f.diagnose, "diagnose", false, "if the HTTP signature is refused, find the URL that the server expects")
 	_ = command.RegisterFlagCompletionFunc("auth", cobra.FixedCompletions(authSchemes, cobra.ShellCompDirectiveNoFileComp))
 	flags.IntVar(&f.retries, "retries", 0, "try again at most `N` times (default 10 after a lost answer, 5 for a busy server, 3 to connect, 2 after a timeout)")

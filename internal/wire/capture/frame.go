@@ -63,7 +63,7 @@ type Frame struct {
 	DataChanged bool
 	// URLUncertain means that the URL of a signed request may be the relay's server's, not the one that was called.
 	URLUncertain bool
-	// Foreign means that the line is from another program's log, or has a member or kind that is not known here.
+	// Foreign means that the line is from another program's log, or has a member, kind or shape that is not known here.
 	Foreign bool
 
 	Line, Column int // where the frame begins in the file that it was read from

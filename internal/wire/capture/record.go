@@ -100,6 +100,7 @@ func decode(line []byte) (Frame, error) {
 		Data: r.Base64, HTTP: r.HTTP, CloseCode: r.CloseCode, Note: r.Note, ProofMasked: r.Masked,
 		DataChanged: r.Changed, Foreign: foreign || !slices.Contains(kinds, r.Kind),
 	}
+	f.Foreign = f.Foreign || f.Kind == HTTP && f.HTTP == nil || f.HTTP != nil && f.Kind != Handshake && f.Direction == Unknown
 	f.URLUncertain = f.IsSigned() && f.HTTP.RequestHeader["Host"] == nil
 	if r.Text != "" {
 		f.Data = []byte(r.Text)

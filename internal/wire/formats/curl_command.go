@@ -81,6 +81,8 @@ func (c *command) parse(words []word) error {
 		name, isLong := strings.CutPrefix(w.text, "--")
 		name, expands := strings.CutPrefix(name, "expand-")
 		switch {
+		case isLong && isAbbreviated(name):
+			return errors.New("write " + safetext.Clip(w.text, 40) + " in full")
 		case isLong && !slices.Contains(longWithValue, name):
 			c.option(name, word{})
 			continue
@@ -109,6 +111,13 @@ func (c *command) parse(words []word) error {
 		c.option(name, w)
 	}
 	return c.finish()
+}
+
+// isAbbreviated finds what curl would take for a longer option, which may change the request.
+func isAbbreviated(name string) bool {
+	known := append([]string{"get", "head"}, longWithValue...)
+	return name != "" && !slices.Contains(known, name) &&
+		slices.ContainsFunc(known, func(full string) bool { return strings.HasPrefix(full, name) })
 }
 
 func (c *command) option(name string, value word) {

@@ -191,6 +191,7 @@ func commandSamples() []sample {
 		{"file", u + "-d @body.json", lines(sent + "!body")},
 		{"expanded by curl", u + "--variable a=1 --expand-data '{{a}}'", lines(sent + "!body")},
 		{"nothing to expand", u + "--expand-data a=1", lines(sent + "a=1")},
+		{"abbreviated", u + "--data-bin a=1", lines("1:1: invalid curl command: write --data-bin in full")},
 		{"not a file", u + "--data-raw @a", lines(sent + "@a")},
 		{"substitution", u + `-d "$(cat body.json)"`, lines(sent + "!body")},
 		{"variable", u + `-H "Signature: $SIG"`, lines("GET https://h/a !head")},
@@ -223,6 +224,8 @@ var (
 func harSamples() []sample {
 	const sent = "POST https://h/a "
 	return []sample{
+		{"opcodes", harOf(strings.NewReplacer(`"opcode":1`, `"opcode":0`, `"opcode":2`, `"opcode":9`).Replace(harSocket)),
+			lines("GET wss://h/a", "{}")},
 		{"HTTP/2 and a socket", harOf(harCall, harSocket), lines(sent+call, "200 "+refusal, "GET wss://h/a", "{}", "a")},
 		{"no postData, no answer", harOf(entry(`,"bodySize":9`, `"status":0`)), lines(sent + "!body")},
 		{"a form without its text", harOf(entry(`,"postData":{"params":[{"name":"a","value":"1"}]}`, "")), lines(sent + "!body")},

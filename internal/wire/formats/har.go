@@ -209,9 +209,9 @@ func (h *har) entry() error {
 }
 
 func (h *har) socketMessage(e *harEntry) error {
-	const text, binary = 1, 2
+	const text, binary, firstControl = 1, 2, 8 // and Chrome gives its own errors -1
 	m := harMessage{Opcode: text}
-	if err := json.UnmarshalDecode(h.decoder, &m); err != nil || m.Opcode != text && m.Opcode != binary {
+	if err := json.UnmarshalDecode(h.decoder, &m); err != nil || m.Opcode < 0 || m.Opcode >= firstControl {
 		return err
 	}
 	at := head{format: HAR, line: h.currentLine(), time: unixTime(m.Time), connection: e.sent.connection}
