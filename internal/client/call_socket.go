@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,8 @@ type callSocket struct {
 	// retired means that the socket takes no more calls, because one gave up on it: a late
 	// response could be taken for that of a later call with the same id.
 	retired bool
+	// abandoned has the ids of the calls that gave up. Their late responses are no fault of the server's.
+	abandoned []string
 }
 
 type waiter struct {
@@ -134,6 +137,9 @@ func (s *callSocket) leave(id string, w *waiter, retire bool) {
 	defer s.mu.Unlock()
 	delete(s.waiting, id)
 	close(w.gone)
+	if retire {
+		s.abandoned = append(s.abandoned, id)
+	}
 	if s.retired = s.retired || retire; s.retired && len(s.waiting) == 0 {
 		go s.conn.Leave("")
 	}
@@ -180,6 +186,9 @@ func (s *callSocket) deliver(frame []byte) bool {
 	defer s.mu.Unlock()
 	if w := s.waiting[id]; w != nil && e.IsResponse() {
 		return offer(w.response, frame)
+	}
+	if e.IsResponse() && slices.Contains(s.abandoned, id) {
+		return false
 	}
 	for _, w := range s.waiting {
 		if id == nullID && e.Error.Exists() && len(s.waiting) == 1 {

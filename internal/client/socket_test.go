@@ -2,11 +2,14 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/coder/websocket"
 
 	"github.com/anpctl/anpctl/internal/cli/pipeline"
 	"github.com/anpctl/anpctl/internal/dev/mock"
@@ -117,4 +120,27 @@ func TestListenerThatIsClosedOutGivesUp(t *testing.T) {
 func TestListenerThatIsShutOutGivesUp(t *testing.T) {
 	endpoint, client := mock.Start(t, mock.OnSocket(func(s *mock.Socket) { s.CloseNow() }), mock.Status(403, "")), newClient(t, Config{})
 	wantError(t, client.Listen(t.Context(), must(client.Endpoint(endpoint.URL)), Listener{}), "HTTP 403")
+}
+
+func TestLateAnswerIsNotTakenForThatOfAnotherCall(t *testing.T) {
+	ctx, giveUp := context.WithCancel(t.Context())
+	gaveUp := make(chan struct{})
+	server := mock.Start(t, mock.OnSocket(func(s *mock.Socket) {
+		s.Next()
+		s.Next()
+		giveUp()
+		<-gaveUp
+		s.Send(mock.Response([]byte(`"late"`), `"result":0`))
+		s.Close(websocket.StatusGoingAway, "")
+	}), mock.OnSocket(func(s *mock.Socket) { s.Send(mock.Response(s.Next().ID.Raw(), `"result":7`)) }))
+	client := newClient(t, Config{})
+	socket, late, err := client.register(ctx, must(client.Endpoint(server.SocketURL())), `"late"`)
+	must(0, errors.Join(err, socket.write(ctx, []byte(`{"id":"late","method":"x"}`))))
+	context.AfterFunc(ctx, func() {
+		socket.leave(`"late"`, late, true)
+		close(gaveUp)
+	})
+	if got := callAll(t, client, server.SocketURL(), 1, keyed); got[0] != "7" {
+		t.Errorf("got %q", got)
+	}
 }
