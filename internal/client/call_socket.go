@@ -71,7 +71,8 @@ func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r Request) out
 	ctx, cancel := context.WithTimeout(ctx, c.transport.Timeout())
 	defer cancel()
 	var body []byte
-	if err = s.write(ctx, r.Envelope); err == nil && !r.notification {
+	// A write that fails is a whole batch's, so this request may be out and answered. If not, the reader knows why.
+	if err = s.write(ctx, r.Envelope); !r.notification {
 		body, err = s.await(ctx, w)
 	}
 	if err != nil || r.notification {
@@ -225,7 +226,7 @@ func (s *callSocket) await(ctx context.Context, w *waiter) ([]byte, error) {
 		case <-graceOver:
 			return stray, nil
 		case <-s.dead:
-			err = s.err
+			err = cmp.Or(ctx.Err(), s.err) // the end of ctx may be what closed it
 		case <-ctx.Done():
 			err = ctx.Err()
 		}

@@ -144,3 +144,23 @@ func TestLateAnswerIsNotTakenForThatOfAnotherCall(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// One large request stands for a batch, whose first calls are answered while the rest is stuck.
+func TestAnswerCountsAlthoughItsWriteFailed(t *testing.T) {
+	server := mock.Start(t, mock.OnSocket(func(s *mock.Socket) {
+		_, _, _ = s.Reader(t.Context())
+		s.Send(mock.Response([]byte("1"), `"result":7`), []byte(`{"method":"after"}`))
+		<-t.Context().Done()
+	}))
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	client := newClient(t, Config{OnEvent: func(e Event) {
+		if e.Kind == Unsolicited {
+			interrupt()
+		}
+	}})
+	request := fmt.Appendf(nil, `{"id":1,"method":"x","params":"%s"}`, strings.Repeat("x", wire.MaxBytes-100))
+	if result, err := client.Call(ctx, must(client.Endpoint(server.SocketURL())), request); err != nil || result.Unknown {
+		t.Errorf("got %s, %v", result.Response, err)
+	}
+}
