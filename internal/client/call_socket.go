@@ -31,6 +31,8 @@ type socketKey struct {
 type socketSlot struct {
 	mu      sync.Mutex
 	current *callSocket
+	// failure is that of the last dial. The calls that waited for it share it, or their timeouts would add up.
+	failure atomic.Pointer[error]
 }
 
 // callSocket matches the responses on a socket to the calls that wait for them.
@@ -99,6 +101,7 @@ func (c *Client) register(ctx context.Context, e Endpoint, id string) (*callSock
 }
 
 func (slot *socketSlot) register(ctx context.Context, c *Client, e Endpoint, id string, w *waiter) (s *callSocket, ahead *waiter, err error) {
+	earlier := slot.failure.Load()
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
 	if slot.current != nil {
@@ -106,8 +109,14 @@ func (slot *socketSlot) register(ctx context.Context, c *Client, e Endpoint, id 
 			return slot.current, ahead, nil
 		}
 	}
+	if failure := slot.failure.Load(); failure != earlier {
+		return nil, nil, *failure
+	}
 	conn, err := c.Dial(ctx, e, NoMailbox, nil)
 	if err != nil {
+		if ctx.Err() == nil {
+			slot.failure.Store(new(err))
+		}
 		return nil, nil, err
 	}
 	s = &callSocket{conn: conn, dead: make(chan struct{}), waiting: map[string]*waiter{id: w}}

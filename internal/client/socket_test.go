@@ -1,9 +1,12 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -162,5 +165,23 @@ func TestAnswerCountsAlthoughItsWriteFailed(t *testing.T) {
 	request := fmt.Appendf(nil, `{"id":1,"method":"x","params":"%s"}`, strings.Repeat("x", wire.MaxBytes-100))
 	if result, err := client.Call(ctx, must(client.Endpoint(server.SocketURL())), request); err != nil || result.Unknown {
 		t.Errorf("got %s, %v", result.Response, err)
+	}
+}
+
+func TestCallsThatWaitForADialShareItsFailure(t *testing.T) {
+	const calls = 16
+	server := mock.Start(t, func(w http.ResponseWriter, _ mock.Request) {
+		for stacks := make([]byte, 1<<20); t.Context().Err() == nil; runtime.Gosched() {
+			if bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("[sync.Mutex.Lock")) >= calls-1 {
+				break // the other calls are waiting
+			}
+		}
+		w.WriteHeader(http.StatusForbidden)
+	}, mock.Status(http.StatusForbidden, ""))
+	for _, got := range callAll(t, newClient(t, Config{}), server.SocketURL(), calls, slices.Repeat([]string{keyed}, calls)...) {
+		wantError(t, errors.New(got), "HTTP 403")
+	}
+	if dials := len(server.Requests()); dials == calls {
+		t.Errorf("each of %d calls dialled in its turn", dials)
 	}
 }
