@@ -35,7 +35,7 @@ func newE2EEPublishCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "publish",
 		Short: "Publish the prekeys with which others start an encrypted session",
-		Long: fmt.Sprintf(`Give the identity's endpoint its signed prekey bundle and %d new one-time prekeys,
+		Long: fmt.Sprintf(`Give the identity's endpoint a new signed prekey bundle and %d one-time prekeys,
 and print the bundle's id. "anpctl listen" does this whenever it is due, so it is
 needed only before the first listen, or after the endpoint has lost its data.`, e2ee.Stock),
 		Example: `  anpctl e2ee publish -i bob`,

@@ -106,3 +106,25 @@ func TestCrashAfterTheStampCostsOnlyASession(t *testing.T) {
 		t.Error("the session goes on although the stamp is not the recorded one")
 	}
 }
+
+func TestRestoredInboxReplacesItsPrekeys(t *testing.T) {
+	_, bob := newParties(t)
+	restock := func(force bool) *e2ee.Publication {
+		p := must(e2ee.Restock(bob.box(), bob.Identity(), "here", force, time.Now()))
+		if p != nil {
+			must(0, p.Confirm(bob.box(), time.Now()))
+		}
+		return p
+	}
+	last := bob.published.Find("/prekey_bundle/bundle_id").Text()
+	bob.backUp()("*")
+	for _, force := range []bool{false, true} {
+		p := restock(force)
+		if p == nil || p.BundleID == last || p.OneTime != e2ee.Stock {
+			t.Fatalf("with force %v, there is no new bundle with a full stock", force)
+		}
+		if last = p.BundleID; restock(false) != nil {
+			t.Error("published again")
+		}
+	}
+}

@@ -112,6 +112,19 @@ func TestNoOneTimePrekeyIsHandedOutTwice(t *testing.T) {
 	}
 }
 
+func TestNewBundleReplacesThePrekeysThatItDoesNotList(t *testing.T) {
+	t.Parallel()
+	w := newKeyService(t)
+	w.publish(0, w.bundle("b1", time.Hour), prekeys(4))
+	w.publish(0, w.bundle("rotated", time.Hour), nil)
+	w.publish(0, w.bundle("restored", time.Hour), prekeys(2))
+	for _, want := range []string{"k0", "k1", ""} {
+		if got := prekeyIn(w.as(w.alice, 0, w.get(""))); got != want {
+			t.Errorf("handed out %q, want %q", got, want)
+		}
+	}
+}
+
 func TestOneCallerCannotDrainThePrekeys(t *testing.T) {
 	t.Parallel()
 	w := newKeyService(t)

@@ -40,8 +40,8 @@ type Publication struct {
 }
 
 // Restock rotates the identity's bundle if that is due, makes the one-time prekeys that an endpoint lacks,
-// and erases old secrets. It returns nil if there is nothing to publish. With force it always publishes,
-// and takes the endpoint to have no one-time prekeys.
+// and erases old secrets. It returns nil if there is nothing to publish. With force, or after a restore, it starts
+// over with a new bundle and a full stock, since the endpoint may have none, or keys that this inbox lacks.
 func Restock(box *inbox.Inbox, self *keys.Identity, endpoint string, force bool, now time.Time) (*Publication, error) {
 	own, err := OwnKey(self)
 	if err != nil {
@@ -62,13 +62,23 @@ func Restock(box *inbox.Inbox, self *keys.Identity, endpoint string, force bool,
 		if bundle, err = tx.NewestBundle(); err != nil {
 			return err
 		}
-		if !isCurrent(bundle, self, own, now) {
+		restored, err := tx.CheckStamp()
+		if err != nil {
+			return err
+		}
+		startOver := force || bundle.PublishedTo != "" && bundle.Published.Before(restored)
+		if startOver {
+			if err := tx.MarkPrekeysTaken(); err != nil {
+				return err
+			}
+		}
+		if startOver || !isCurrent(bundle, self, own, now) {
 			bundle = next
 			if err := tx.AddBundle(bundle); err != nil {
 				return err
 			}
 		}
-		if err := p.refill(tx, force); err != nil {
+		if err := p.refill(tx); err != nil {
 			return err
 		}
 		return tx.EraseOldPrekeys(now.Add(-eraseDelay), maxOneTimePrekeys)
@@ -90,12 +100,9 @@ func isCurrent(b inbox.Bundle, self *keys.Identity, own StaticKey, now time.Time
 }
 
 // refill never offers a key that a service has confirmed: one that has lost its records would hand it out again.
-func (p *Publication) refill(tx *inbox.Tx, force bool) error {
+func (p *Publication) refill(tx *inbox.Tx) error {
 	published, unpublished, err := tx.PrekeyStock(p.service)
-	if force {
-		published = 0
-	}
-	if p.prekeys = unpublished; err != nil || !force && published+len(unpublished) > Stock/2 {
+	if p.prekeys = unpublished; err != nil || published > 0 && published+len(unpublished) > Stock/2 {
 		return err
 	}
 	for published+len(p.prekeys) < Stock {

@@ -47,6 +47,10 @@ type prekey struct {
 	Key string `json:"key"`
 }
 
+func prekeyOf(v wire.Value) prekey {
+	return prekey{v.Get("key_id").Text(), v.Get("public_key_b64u").Text()}
+}
+
 // handout is a one-time prekey that a caller has got.
 type handout struct {
 	ID     string    `json:"id"`
@@ -77,13 +81,21 @@ func (p *pool) save() error {
 }
 
 // addBundle makes a bundle the newest. Its id may have been published before, with the same keys.
-func (p *pool) addBundle(bundle wire.Value) error {
+// A new one that comes with one-time prekeys withdraws all others: P5 has no other way for an owner
+// that has lost their secrets, and every init that used one would be lost.
+func (p *pool) addBundle(bundle, offered wire.Value) error {
 	id, signed := bundle.Get("bundle_id"), bundle.Get("signed_prekey")
 	name := key(p.owner, "bundle", id.Text())
 	definition := key(bundle.Get("suite").Text(), bundle.Get("static_key_agreement_id").Text(),
 		signed.Get("key_id").Text(), signed.Get("public_key_b64u").Text())
 	if first := p.tx.Get(knownTable, name); first != nil && string(first) != definition {
 		return invalid(id, "give new keys a new bundle_id", "this bundle_id was published with other keys")
+	} else if first == nil && offered.Exists() {
+		listed := map[prekey]bool{}
+		for v := range offered.Children() {
+			listed[prekeyOf(v)] = true
+		}
+		p.Prekeys = slices.DeleteFunc(p.Prekeys, func(k prekey) bool { return !listed[k] })
 	}
 	p.Bundles = append(slices.DeleteFunc(p.Bundles, func(old jsontext.Value) bool {
 		other, _ := wire.Parse(old) // it was parsed when it was published
@@ -96,7 +108,7 @@ func (p *pool) addBundle(bundle wire.Value) error {
 func (p *pool) addPrekeys(offered wire.Value) error {
 	all := slices.Collect(offered.Children())
 	for _, v := range all[max(len(all)-maxPrekeys, 0):] {
-		k := prekey{v.Get("key_id").Text(), v.Get("public_key_b64u").Text()}
+		k := prekeyOf(v)
 		byID, byKey := key(p.owner, "id", k.ID), key(p.owner, "key", k.Key)
 		if p.tx.Get(knownTable, byID) != nil || p.tx.Get(knownTable, byKey) != nil {
 			continue

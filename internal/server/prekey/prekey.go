@@ -44,7 +44,7 @@ func publish(ctx context.Context, c *profile.Call) ([]byte, error) {
 	return c.Once(precondition, func(tx *store.Tx) ([]byte, error) {
 		p, err := loadPool(tx, owner)
 		if err == nil {
-			err = p.addBundle(bundle)
+			err = p.addBundle(bundle, offered)
 		}
 		if err == nil {
 			err = p.addPrekeys(offered)
