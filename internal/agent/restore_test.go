@@ -93,6 +93,10 @@ func TestInitThatOpensAgainAfterARestoreIsNotAnsweredTwice(t *testing.T) {
 	alice.want(bob.send("b1"), "says b1")
 	restore("*")
 	bob.want(init, "says init")
+	down := errors.New("no prekeys")
+	if _, err := e2ee.Seal(bob.box(), bob.text("b2"), func() (*e2ee.Bundle, error) { return nil, down }); !errors.Is(err, down) {
+		t.Errorf("without prekeys, got %v", err)
+	}
 	alice.want(bob.send("b2"), "says b2")
 }
 

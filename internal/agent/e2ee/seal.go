@@ -85,7 +85,8 @@ func (o *Outgoing) once(box *inbox.Inbox, seal func(*inbox.Tx) (*Message, error)
 }
 
 // inSession seals in the newest session whose parties still have its keys. If that session's first reply
-// may never have arrived, as after a dry run, or may not be the first, it is used only as a last resort.
+// may never have arrived, as after a dry run, it is used only as a last resort. If a reply may not be the
+// first, it is not used at all, since the peer could never open that.
 func (o *Outgoing) inSession(tx *inbox.Tx, lastResort bool) (*Message, error) {
 	sessions, err := decodeSessions(tx.SendingSessions(o.Meta.Recipient))
 	if err != nil {
@@ -96,7 +97,7 @@ func (o *Outgoing) inSession(tx *inbox.Tx, lastResort bool) (*Message, error) {
 			bytes.Equal(s.SelfKey, o.Own.Key.PublicKey().Bytes()) && listsKey(o.Recipient, s.PeerKey, time.Now())
 		if !current {
 			continue
-		} else if !lastResort && !s.Confirmed && (s.MaybeAnswered || !s.Replied && s.Sent > 0) {
+		} else if !s.Confirmed && (s.MaybeAnswered || !lastResort && !s.Replied && s.Sent > 0) {
 			break // an older one is no better: the peer may have started this one because it lost those
 		}
 		m, err := s.Seal(o.MessageID, o.Plaintext)
