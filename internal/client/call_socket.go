@@ -50,6 +50,7 @@ type callSocket struct {
 	retired bool
 	// abandoned has the ids of the calls that gave up. Their late responses are no fault of the server's.
 	abandoned []string
+	largest   int // the size of its largest request
 }
 
 type waiter struct {
@@ -79,7 +80,11 @@ func (c *Client) attemptOnSocket(ctx context.Context, e Endpoint, r Request) out
 	}
 	if err != nil || r.notification {
 		s.leave(r.id, w, err != nil)
-		return outcome{body: body, err: c.explainSocket(e, err)}
+		o := outcome{body: body, err: c.explainSocket(e, err)}
+		if failure, ok := errors.AsType[*transport.Error](o.err); ok && s.refusedAsTooBig(r.Envelope, err) {
+			failure.Permanent = true
+		}
+		return o
 	}
 	c.emit(Event{Kind: Received, Endpoint: e, Data: body, Duration: time.Since(start)})
 	o := readResponse(e, r, body)
@@ -160,11 +165,21 @@ func (s *callSocket) write(ctx context.Context, request []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	s.mu.Lock()
+	s.largest = max(s.largest, len(request))
+	s.mu.Unlock()
 	defer context.AfterFunc(ctx, func() { s.conn.CloseNow() })()
 	if err := s.requests.Do(request, s.conn.writeAll); err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	return nil
+}
+
+// refusedAsTooBig reports whether a request is why the socket ended. A smaller one may only have shared it.
+func (s *callSocket) refusedAsTooBig(request []byte, end error) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return websocket.CloseStatus(end) == websocket.StatusMessageTooBig && len(request) >= s.largest
 }
 
 func (s *callSocket) read(unsolicited func(frame []byte)) {
@@ -279,7 +294,7 @@ func (c *Client) explainSocket(e Endpoint, err error) error {
 		if closed.Reason != "" {
 			problem += " " + safetext.Quote(secret.MaskText(closed.Reason))
 		}
-		return &transport.Error{Problem: problem, Permanent: closed.Code == websocket.StatusMessageTooBig, Err: err}
+		return &transport.Error{Problem: problem, Err: err}
 	}
 	return c.transport.Explain(e.URL, err)
 }

@@ -185,3 +185,13 @@ func TestCallsThatWaitForADialShareItsFailure(t *testing.T) {
 		t.Errorf("each of %d calls dialled in its turn", dials)
 	}
 }
+
+func TestOnlyTheLargestCallIsTooBig(t *testing.T) {
+	server := mock.Start(t,
+		mock.OnSocket(func(s *mock.Socket) { s.Next(); s.Next(); s.Close(websocket.StatusMessageTooBig, "") }),
+		mock.OnSocket(func(s *mock.Socket) { s.Send(mock.Response(s.Next().ID.Raw(), `"result":7`)) }))
+	large := strings.Replace(keyed, `\u0061`, strings.Repeat("b", 100), 1)
+	if got := callAll(t, newClient(t, Config{}), server.SocketURL(), 2, keyed, large); got[0] != "7" || !strings.Contains(got[1], "1009") {
+		t.Errorf("got %q", got)
+	}
+}
