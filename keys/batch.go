@@ -15,7 +15,7 @@ type Signed struct {
 	Message, Signature []byte
 }
 
-// VerifyAll gives what [PublicKey.Verify] gives for each, at up to four times the speed.
+// VerifyAll gives what [PublicKey.Verify] gives for each, at up to three times the speed.
 func VerifyAll(all []Signed) []bool {
 	valid := make([]bool, len(all))
 	if len(all) > 1 {
