@@ -100,7 +100,8 @@ func TestASlowReaderLosesNothingToCtrlC(t *testing.T) {
 	for _, count := range []string{"", "--count 20"} {
 		c := startCorrespondents(t)
 		c.run(c.messages(0, 100), "call", "--ws")
-		pipeline := c.shell(`anpctl listen -i bob ` + count + ` | while read -r m; do printf '%s\n' "$m" >>log; sleep 600; done`)
+		// With exec, since dash loses a signal that comes while it forks.
+		pipeline := c.shell(`anpctl listen -i bob ` + count + ` | { read -r m; printf '%s\n' "$m" >>log; exec sleep 600; }`)
 		c.eventually("one is handled", func() bool { return len(c.file("log")) > 0 })
 		if count != "" {
 			time.Sleep(3 * time.Second) // past the time after which a parent process is taken not to read
