@@ -45,7 +45,9 @@ func (a *app) identityNamed(name string) (*keys.Identity, error) {
 
 // refuseIdentityName catches an identity's name where a command takes an address or a file.
 func (a *app) refuseIdentityName(argument string) error {
-	if _, err := a.identityNamed(argument); err == nil && argument != "" {
+	if argument == "" {
+		return nil
+	} else if _, err := a.identityNamed(argument); err == nil {
 		return usagef("%[1]s is an identity; to act as it, use -i %[1]s", argument)
 	}
 	return nil
