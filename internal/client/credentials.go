@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -141,7 +143,9 @@ func (c *credentials) userToken(origin string, reread bool) (string, error) {
 // ReadToken returns the bearer token in a file.
 func ReadToken(file string) (string, error) {
 	text, err := wire.ReadTextFile(file, maxTokenBytes)
-	if err != nil {
+	if (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG)) && mayBeToken(file) {
+		return "", fmt.Errorf("%w; its name is not shown, since it may be the token itself", fs.ErrNotExist)
+	} else if err != nil {
 		return "", err
 	}
 	token, err := ParseToken(string(text))
@@ -150,6 +154,12 @@ func ReadToken(file string) (string, error) {
 	}
 	secret.Learn(token)
 	return token, nil
+}
+
+// mayBeToken tells a token that was typed in place of its file from a mistyped path.
+func mayBeToken(name string) bool {
+	const shortest = 20
+	return len(name) >= shortest && !strings.ContainsAny(name, `/\`)
 }
 
 func withQueryToken(u *url.URL, token string) (*url.URL, error) {
