@@ -227,11 +227,11 @@ func (c *command) sentURL(typed string) string {
 
 // finish adds what curl would.
 func (c *command) finish() error {
-	// A word without a scheme may be the value of an option that is not known here.
+	// A word without a scheme may be the value of an option that is not known here, or a second URL.
 	if full := slices.DeleteFunc(slices.Clone(c.targets), func(w word) bool {
 		return !strings.Contains(w.text, "://")
-	}); len(full) > 0 {
-		c.targets = full
+	}); len(full) > 0 && len(full) < len(c.targets) {
+		c.targets, c.lostHead = full, "the curl command has an unknown option's value, or a second URL"
 	}
 	if len(c.targets) != 1 {
 		return errors.New("expected one URL, and found " + strconv.Itoa(len(c.targets)))

@@ -191,6 +191,7 @@ func commandSamples() []sample {
 		{"file", u + "-d @body.json", lines(sent + "!body")},
 		{"expanded by curl", u + "--variable a=1 --expand-data '{{a}}'", lines(sent + "!body")},
 		{"nothing to expand", u + "--expand-data a=1", lines(sent + "a=1")},
+		{"a second URL", u + "-H 'Signature: s' --compressed other.example/b", lines("GET https://h/a !head")},
 		{"abbreviated", u + "--data-bin a=1", lines("1:1: invalid curl command: write --data-bin in full")},
 		{"not a file", u + "--data-raw @a", lines(sent + "@a")},
 		{"substitution", u + `-d "$(cat body.json)"`, lines(sent + "!body")},
